@@ -1,0 +1,1 @@
+"""Turns YAML specs into C and CUDA. docs/architecture.md maps the stages."""

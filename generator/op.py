@@ -1,0 +1,230 @@
+"""Checks a spec as a whole, and freezes it as an op."""
+
+from dataclasses import dataclass
+from itertools import product
+
+from .arguments import Argument, Scalar, Tensor
+from .dtypes import INDEX_DTYPES, U64
+from .errors import SpecError
+from .formula import read_formula
+from .guards import Audit, audits_of
+from .shapes import RankRule, rank_rules
+from .signature import Signature, make_signature
+from .spec import Spec
+from .tree import (
+    Apply,
+    Expr,
+    IdKey,
+    Index,
+    Line,
+    Load,
+    OffsetKey,
+    Reduce,
+    ScalarValue,
+    SegmentOf,
+    children,
+    walk,
+)
+
+# runtime/launch.h holds the same numbers.
+LIMITS = {"arguments": 24, "sizes": 12, "scalars": 8, "lines": 12, "indirect subscripts": 4}
+
+
+@dataclass(frozen=True)
+class Op:
+    spec: Spec
+    lines: tuple[Line, ...]
+    tensors: dict[str, Tensor]  # Arguments, then temporaries.
+    rank_rules: tuple[RankRule, ...]
+    audits: tuple[Audit, ...]
+    signatures: tuple[Signature, ...]
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        written = {line.target.tensor for line in self.lines}
+        return tuple(name for name in self.spec.args if name in written)
+
+    @property
+    def accumulates(self) -> bool:
+        return any("accumulable" in tensor.words for tensor in self.tensors.values())
+
+    def may_overwrite(self, output: str) -> tuple[str, ...]:
+        """The inputs that may be the very same view as `output`."""
+        number, line = next((i, x) for i, x in enumerate(self.lines) if x.target.tensor == output)
+        loads = [n for n in walk(line.value) if isinstance(n, Load)]
+        own = {n.tensor for n in loads if n.subscripts == line.target.subscripts}
+        unsafe = {n.tensor for n in loads if n.subscripts != line.target.subscripts}
+        for node in (*([line.reduce] if line.reduce else []), *(x.value for x in self.lines[number + 1 :])):
+            unsafe |= names_read(node)
+        return tuple(name for name in self.spec.args if name in own - unsafe and name not in self.outputs)
+
+
+def names_read(node: Expr) -> set[str]:
+    names = set()
+    for part in walk(node):
+        match part:
+            case Load(tensor=name) | ScalarValue(name=name) | SegmentOf(offsets=name):
+                names.add(name)
+            case Reduce(key=OffsetKey(offsets=name)):
+                names.add(name)
+    return names
+
+
+def check_spec(spec: Spec) -> Op:
+    rules = rank_rules(spec)
+    lines, tensors = read_formula(spec)
+    signatures = tuple(make_signature(spec, lines, choice) for choice in product(*spec.types.values()))
+    op = Op(spec, lines, tensors, rules, audits_of(lines), signatures)
+    _check_limits(op)
+    _check_data_flow(op)
+    for arg in spec.args.values():
+        _check_argument(op, arg)
+    _check_bad_index(op)
+    for line in lines:
+        _check_optional_scalars(op, line)
+        for signature in signatures:
+            _check_types(line, signature)
+    return op
+
+
+def _check_limits(op: Op) -> None:
+    loads = [node for line in op.lines for node in walk(line.value) if isinstance(node, Load)]
+    counts = {
+        "arguments": len(op.spec.args),
+        "sizes": len(op.spec.sizes),
+        "scalars": len(op.spec.args_of(Scalar)),
+        "lines": len(op.lines),
+        "indirect subscripts": max((len(load.indices) for load in loads), default=0),
+    }
+    for what, count in counts.items():
+        if count > LIMITS[what]:
+            cause = f"{count} {what} are more than the limit of {LIMITS[what]}"
+            raise SpecError(op.spec.places["formula"], cause, "Split the op in two.")
+    used = {arg.type for arg in op.spec.args_of(Tensor).values() if "optional" not in arg.words}
+    for variable in op.spec.types:
+        if variable not in used:
+            cause = f"no required tensor has the type {variable}"
+            raise SpecError(op.spec.places["types"], cause, "Use it in one, or remove it.")
+
+
+def _check_data_flow(op: Op) -> None:
+    written: set[str] = set()
+    for number, line in enumerate(op.lines):
+        name = line.target.tensor
+        if name in written:
+            raise SpecError(line.place, f"'{name}' is written twice", "Give one of the two another name.")
+        for source in sorted(names_read(line.value) & set(op.outputs)):
+            words = op.tensors[source].words
+            if "optional" in words and source != name:
+                remedy = "Compute it into a temporary, and copy that on a line of its own."
+                raise SpecError(line.place, f"'{source}' may be left out, so it cannot be read", remedy)
+            if source not in written:
+                _check_old_value(line, source, words)
+        reduce = line.reduce
+        if name not in op.spec.args:
+            if not any(name in names_read(later.value) for later in op.lines[number + 1 :]):
+                remedy = "Declare it under 'args' if it is an output; else use it or remove the line."
+                raise SpecError(line.place, f"the temporary '{name}' is never read", remedy)
+            keeps_bad = op.spec.bad_index == "keep" and _indirect_loads(line.value)
+            if line.adds or (reduce and reduce.keeps) or keeps_bad:
+                cause = f"the temporary '{name}' has no old value to add to or keep"
+                raise SpecError(line.place, cause, "Write every element of it with '='.")
+        if line.adds and reduce and reduce.default:
+            raise SpecError(line.place, "'+=' skips elements that have no terms", "Remove the default.")
+        written.add(name)
+
+
+def _check_old_value(line: Line, name: str, words: tuple[str, ...]) -> None:
+    if "inout" not in words:
+        raise SpecError(line.place, f"'{name}' is read before it is written", "Declare it 'inout'.")
+    loads = [node for node in walk(line.value) if isinstance(node, Load) and node.tensor == name]
+    if name == line.target.tensor and any(load != line.target for load in loads):
+        cause = f"'{name}' is read at another element than the one being written"
+        raise SpecError(line.place, cause, "Read from a separate input.")
+
+
+def _check_argument(op: Op, arg: Argument) -> None:
+    if not isinstance(arg, Tensor) and arg.name.upper() in op.spec.sizes:
+        raise SpecError(arg.place, f"'{arg.name}' is also the axis of {arg.name.upper()}", "Rename one.")
+    if arg.name == "accumulate" and op.accumulates:
+        raise SpecError(arg.place, "'accumulable' adds an argument of this name", "Choose another name.")
+    is_output = arg.name in op.outputs
+    is_read = any(arg.name in names_read(line.value) for line in op.lines)
+    if isinstance(arg, Tensor | Scalar) and not is_output and not is_read:
+        raise SpecError(arg.place, f"the formula does not use '{arg.name}'", "Use it, or remove it.")
+    if isinstance(arg, Tensor):
+        for word in arg.words:
+            if (word in ("broadcast", "sorted")) == is_output:
+                role = "writes" if is_output else "does not write"
+                raise SpecError(
+                    arg.place, f"'{word}' does not apply: the formula {role} it", "Remove the word."
+                )
+    if isinstance(arg, Scalar) and arg.default is not None:
+        for dtype in op.spec.dtypes_of(arg.type):
+            whole = isinstance(arg.default, int) and dtype.decode(dtype.encode(arg.default)) == arg.default
+            if not dtype.is_float and not whole:
+                raise SpecError(arg.place, f"{dtype.name} cannot hold {arg.default}", "Change the default.")
+
+
+def _indirect_loads(node: Expr) -> list[Load]:
+    """Those outside any reducer's terms."""
+    parts = ([node.default] if node.default else []) if isinstance(node, Reduce) else children(node)
+    own = [node] if isinstance(node, Load) and node.indices else []
+    return own + [load for part in parts for load in _indirect_loads(part)]
+
+
+def _check_bad_index(op: Op) -> None:
+    reduces = [line.reduce for line in op.lines if line.reduce]
+    in_terms = any(_indirect_loads(part) for reduce in reduces for part in (reduce.term, *reduce.filters))
+    outside = any(_indirect_loads(line.value) for line in op.lines)
+    given, place = op.spec.bad_index, op.spec.places.get("bad_index", op.lines[0].place)
+    if in_terms and given != "drop":
+        raise SpecError(place, "a reducer's term has an indirect load", "Say 'bad_index: drop'.")
+    if outside and (given is None or (given == "drop" and not reduces)):
+        remedy = "Say 'bad_index: zero' to write 0 there, or 'bad_index: keep' to write nothing."
+        raise SpecError(place, "a load is indirect, so the spec must say what a bad index gives", remedy)
+
+
+def _check_optional_scalars(op: Op, line: Line) -> None:
+    optional = {ScalarValue(name) for name, arg in op.spec.args_of(Scalar).items() if arg.optional}
+    for node in walk(Apply("store", (line.value,))):
+        compares = isinstance(node, Apply) and node.op in ("eq", "ne")
+        if not compares and optional.intersection(children(node)):
+            remedy = "Compare it with == or !=, or give it a default in place of 'optional'."
+            raise SpecError(line.place, "an optional scalar has no value when it is unset", remedy)
+
+
+def _check_types(line: Line, signature: Signature) -> None:
+    def error(cause: str, remedy: str) -> SpecError:
+        return SpecError(line.place, f"{cause} (with types {signature.name or 'as declared'})", remedy)
+
+    target = signature.dtypes[line.target.tensor]
+    if target.is_integer and signature.type_of(line.value).is_float:
+        raise error(f"a real number is stored in {target.name}", "Take that dtype out of 'types'.")
+    for node in walk(line.value):
+        match node:
+            case Index() if signature.type_of(node.value).is_float:
+                raise error("an index is a real number", "Index with integers.")
+            case SegmentOf(offsets=name) | Reduce(key=OffsetKey(offsets=name) | IdKey(ids=Load(tensor=name))):
+                if signature.dtypes[name] not in INDEX_DTYPES:
+                    remedy = "Ids and offsets are i32, i64 or u32. Copy narrower ids into a temporary."
+                    raise error(f"'{name}' is {signature.dtypes[name].name}", remedy)
+    for node in _computed(line.value, moved=target == U64 and not line.adds):
+        match node:
+            case Load(tensor=name) | ScalarValue(name=name) if signature.dtypes[name] == U64:
+                raise error(f"'{name}' is u64, which can only be moved", "Integers compute as i64: use that.")
+
+
+def _computed(node: Expr, moved: bool) -> list[Expr]:
+    """The nodes whose numeric value matters, as opposed to bits that go straight to the output."""
+    passed: tuple[Expr | None, ...] = ()
+    if moved and isinstance(node, Apply) and node.op == "if":
+        return [*walk(node.args[0]), *_computed(node.args[1], True), *_computed(node.args[2], True)]
+    if moved and isinstance(node, Reduce) and node.reducer == "last":
+        passed = (node.term, node.default)
+    inner = [n for child in children(node) for n in _computed(child, any(child is p for p in passed))]
+    return inner if moved else [*inner, node]

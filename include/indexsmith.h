@@ -1,0 +1,258 @@
+/* indexsmith: tensor indexing ops with the same bits on every CPU and GPU.
+ *
+ * This header holds the types that all ops share, and includes the generated prototypes. It is C99, and
+ * also compiles as C++. In every struct that the caller fills, a zeroed field means "default" or "absent".
+ */
+#ifndef INDEXSMITH_H
+#define INDEXSMITH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define IXS_API __attribute__((visibility("default")))
+#else
+#define IXS_API
+#endif
+
+/* ---- Statuses ---- */
+
+typedef enum ixs_status {
+  IXS_OK = 0,
+  IXS_MISALIGNED = 1,          /* A pointer is not aligned for its dtype. */
+  IXS_INVALID = 2,             /* The arguments break a rule of the op. */
+  IXS_UNSUPPORTED = 3,         /* They are sound, but this build, cell or plan cannot serve them. */
+  IXS_WORKSPACE_TOO_SMALL = 4, /* ctx.workspace_size is less than the call needs. */
+  IXS_CUDA_ERROR = 5,          /* The CUDA runtime refused; the message has its words. */
+  IXS_BUFFER_TOO_SMALL = 6,    /* A view reaches past its capacity. */
+  IXS_NO_DEVICE = 7,           /* There is no GPU, or the build holds no code for it. */
+  IXS_BAD_INDEX = 8,           /* From ixs_faults_check alone. */
+  IXS_OUT_OF_MEMORY = 9        /* Scratch memory could not be borrowed. */
+} ixs_status;
+
+/* Why this thread's latest failed call failed. Valid until its next failure; "" before the first. */
+IXS_API const char *ixs_last_error(void);
+
+/* "IXS_INVALID", for example. */
+IXS_API const char *ixs_status_name(ixs_status status);
+
+/* ---- Tensors ---- */
+
+#define IXS_MAX_RANK 8
+
+typedef enum ixs_dtype {
+  IXS_NO_DTYPE = 0, /* An absent tensor. */
+  IXS_BOOL = 1,     /* One byte; any value but 0 is true. */
+  IXS_I8 = 2,
+  IXS_U8 = 3,
+  IXS_I16 = 4,
+  IXS_U16 = 5,
+  IXS_I32 = 6,
+  IXS_U32 = 7,
+  IXS_I64 = 8,
+  IXS_U64 = 9,
+  IXS_F8E4M3 = 10, /* The kind with no infinity (float8_e4m3fn). */
+  IXS_F8E5M2 = 11,
+  IXS_F16 = 12,
+  IXS_BF16 = 13,
+  IXS_F32 = 14,
+  IXS_F64 = 15
+} ixs_dtype;
+
+/* Bytes in one element, and the name that specs use ("bf16"). 0 and NULL for what is not a dtype. */
+IXS_API size_t ixs_dtype_size(ixs_dtype dtype);
+IXS_API const char *ixs_dtype_name(ixs_dtype dtype);
+
+/* A view of memory that the caller owns. */
+typedef struct ixs_tensor {
+  void *data; /* The element whose subscripts are all 0. May be NULL if there are no elements. */
+  ixs_dtype dtype;
+  int32_t rank; /* 0 to IXS_MAX_RANK. */
+  int64_t shape[IXS_MAX_RANK];
+  int64_t strides[IXS_MAX_RANK]; /* In elements. 0 and negative strides are honoured. */
+  size_t capacity;               /* Bytes from `data` on. Unless 0, the view must end within them. */
+} ixs_tensor;
+
+/* Row-major views with no gaps. */
+IXS_API ixs_tensor ixs_dense(const void *data, ixs_dtype dtype, int rank, const int64_t *shape);
+IXS_API ixs_tensor ixs_vector(const void *data, ixs_dtype dtype, int64_t length);
+IXS_API ixs_tensor ixs_matrix(const void *data, ixs_dtype dtype, int64_t rows, int64_t columns);
+
+/* ---- Scalars ---- */
+
+typedef enum ixs_scalar_kind {
+  IXS_SCALAR_UNSET = 0,
+  IXS_SCALAR_INTEGER = 1,
+  IXS_SCALAR_REAL = 2,
+  IXS_SCALAR_BITS = 3 /* `integer` holds the bits of an element, such as a NaN with a payload. */
+} ixs_scalar_kind;
+
+/* A scalar that is optional, has a default, or takes its dtype from a tensor. Set it with IXS_SOME. */
+typedef struct ixs_scalar {
+  ixs_scalar_kind kind;
+  int64_t integer;
+  double real;
+} ixs_scalar;
+
+static inline ixs_scalar ixs_scalar_integer(int64_t value) {
+  ixs_scalar scalar = {IXS_SCALAR_INTEGER, value, 0};
+  return scalar;
+}
+
+static inline ixs_scalar ixs_scalar_real(double value) {
+  ixs_scalar scalar = {IXS_SCALAR_REAL, 0, value};
+  return scalar;
+}
+
+static inline ixs_scalar ixs_scalar_bits(uint64_t bits) {
+  ixs_scalar scalar = {IXS_SCALAR_BITS, (int64_t)bits, 0};
+  return scalar;
+}
+
+/* Takes any arithmetic type, and evaluates `x` once: 1 / 2 is above 0 only in a floating type. */
+#define IXS_SOME(x) ((1 ? 1 : (x)) / 2 > 0 ? ixs_scalar_real((double)(x)) : ixs_scalar_integer((int64_t)(x)))
+
+/* ---- Contexts ---- */
+
+typedef enum ixs_device { IXS_CPU = 0, IXS_CUDA = 1 } ixs_device;
+
+/* Counts bad indices. It lives in the memory of the context's device, and starts zeroed. */
+typedef struct ixs_faults {
+  uint64_t negative;  /* Indices below 0, or below -bound with wrap_negative. */
+  uint64_t too_large; /* Indices at or above their bound. */
+  int64_t position;   /* The lowest row-major position of a bad index within its tensor, */
+  int64_t value;      /* that index, */
+  int64_t bound;      /* and the size that it had to stay below. */
+  uint32_t reserved[6];
+} ixs_faults;
+
+/* Where and how a call runs. {0}, like a NULL context, is the CPU with every default. */
+typedef struct ixs_context {
+  ixs_device device;     /* IXS_CUDA is the calling thread's current GPU. */
+  void *stream;          /* A cudaStream_t. */
+  void *workspace;       /* Scratch memory on the device, of any alignment and contents. */
+  size_t workspace_size; /* In bytes. */
+  ixs_faults *faults;    /* If set, bad indices are counted here. */
+  const char *arch;      /* Use this arch ("scalar", "avx2", "sm90"), not the best that can run. */
+  int32_t threads;       /* The most CPU threads that a call may use. */
+  bool wrap_negative;    /* Read an index of -1 as the last position. */
+  bool no_workspace;     /* Choose kernels that need no scratch memory, or answer IXS_UNSUPPORTED. */
+  bool allow_atomics;    /* Permit float atomics, whose results vary from run to run. */
+} ixs_context;
+
+/* Waits for the context's stream, then reads and zeroes ctx->faults. IXS_BAD_INDEX if it held a fault. */
+IXS_API ixs_status ixs_faults_check(const ixs_context *ctx);
+
+/* ---- Plans ---- */
+
+/* Filled by ixs_<op>_plan. It owns nothing, may be copied, and may be run from many threads at once. */
+typedef struct ixs_plan {
+  uint64_t opaque[1024];
+} ixs_plan;
+
+/* Which kernels a plan chose. The strings last as long as the library is loaded. */
+typedef struct ixs_sku {
+  const char *op;       /* "embedding" */
+  const char *types;    /* "bf16_i64" */
+  const char *arch;     /* "sm90" */
+  const char *schedule; /* "gather"; one for each line of the formula, joined by "+". */
+  const char *name;     /* "embedding_bf16_i64_sm90", for cache keys. */
+} ixs_sku;
+
+typedef struct ixs_precision {
+  ixs_dtype math;        /* IXS_NO_DTYPE if the op only moves bits. */
+  ixs_dtype accumulator; /* IXS_NO_DTYPE if it reduces nothing. */
+  bool deterministic;    /* The same bits on every run. */
+  bool bit_stable;       /* And on every CPU and GPU. */
+} ixs_precision;
+
+/* These answer 0 or NULL for a plan that is zeroed, or that ixs_<op>_plan refused to fill. */
+IXS_API size_t ixs_plan_workspace_size(const ixs_plan *plan);
+IXS_API const ixs_sku *ixs_plan_sku(const ixs_plan *plan);
+IXS_API const ixs_precision *ixs_plan_precision(const ixs_plan *plan);
+
+/* ---- The registry: ops by name ----
+ *
+ * The library owns these structs. Later versions may append fields, kinds and flags.
+ */
+
+typedef struct ixs_op {
+  const char *name;
+  const char *doc;
+  const char *formula;     /* Its lines are joined by "\n". */
+  const char *gradient_of; /* The forward op, or NULL. */
+  size_t args_size;        /* sizeof(ixs_<op>_args) */
+  int32_t arg_count;
+  int32_t cell_count;
+  int32_t type_count;            /* Of type variables. */
+  const char *const *type_names; /* "T", "I" */
+} ixs_op;
+
+typedef enum ixs_arg_kind {
+  IXS_ARG_TENSOR = 0,   /* The field is an ixs_tensor. */
+  IXS_ARG_SCALAR = 1,   /* An ixs_scalar. */
+  IXS_ARG_NUMBER = 2,   /* The plain C type of `dtype`: bool, int32_t, uint32_t, int64_t, float or double. */
+  IXS_ARG_POSITION = 3, /* An int64_t: an axis, counted from the end if negative. */
+  IXS_ARG_SIZE = 4      /* An int64_t: a size, or 0 to take it from the tensors. */
+} ixs_arg_kind;
+
+enum {
+  IXS_ARG_OUTPUT = 1,      /* The op writes it. */
+  IXS_ARG_OPTIONAL = 2,    /* It may be left zeroed. */
+  IXS_ARG_BROADCAST = 4,   /* It broadcasts by NumPy's rules. */
+  IXS_ARG_SORTED = 8,      /* The caller promises that it never decreases. */
+  IXS_ARG_INOUT = 16,      /* The op may read its old contents. */
+  IXS_ARG_ACCUMULABLE = 32 /* The `accumulate` argument adds to it. */
+};
+
+typedef struct ixs_arg {
+  const char *name;
+  const char *declaration; /* As in the spec: "T[N..., D]". */
+  ixs_arg_kind kind;
+  uint32_t flags;
+  size_t offset;         /* Of its field in ixs_<op>_args. */
+  int32_t type_variable; /* Which of the op's type variables gives its dtype, or -1. */
+  ixs_dtype dtype;       /* Its dtype, where no variable gives it. */
+} ixs_arg;
+
+/* One choice of types on one arch. */
+typedef struct ixs_cell {
+  const char *name; /* "bf16_i64_sm90" */
+  const char *arch;
+  ixs_device device;
+  const ixs_dtype *types;                                       /* One for each type variable. */
+  ixs_status (*call)(const ixs_context *ctx, const void *args); /* Calls ixs_<op>_<name>. */
+} ixs_cell;
+
+/* These three link every op into the program. The last two answer NULL if there is no such op. */
+IXS_API int ixs_op_count(void);
+IXS_API const ixs_op *ixs_op_at(int number);
+IXS_API const ixs_op *ixs_op_find(const char *name);
+
+/* NULL if `number` is out of range. */
+IXS_API const ixs_arg *ixs_op_arg(const ixs_op *op, int number);
+IXS_API const ixs_cell *ixs_op_cell(const ixs_op *op, int number);
+
+/* As ixs_<op>, ixs_<op>_plan, ixs_<op>_can_implement and ixs_<op>_run; `args` is an ixs_<op>_args. */
+IXS_API ixs_status ixs_op_call(const ixs_op *op, const ixs_context *ctx, const void *args);
+IXS_API ixs_status ixs_op_plan(const ixs_op *op, const ixs_context *ctx, const void *args, ixs_plan *plan);
+IXS_API ixs_status ixs_op_can_implement(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx,
+                                        const void *args);
+IXS_API ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx,
+                              const void *args);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* The library's own sources leave the ops out, so that one spec's change rebuilds that op alone. */
+#ifndef IXSI_WITHOUT_OPS
+#include <indexsmith/ops.h>
+#endif
+
+#endif
