@@ -1,0 +1,162 @@
+"""The structs, enums and prototypes of indexsmith.h, for ctypes."""
+
+import ctypes
+from ctypes import (
+    POINTER,
+    Structure,
+    c_bool,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
+from typing import Any
+
+MAX_RANK = 8
+FAULTS_SIZE = 64
+
+# Each name stands at its enumerator's value, or at its flag's bit.
+DEVICES = ("cpu", "cuda")
+ARG_KINDS = ("tensor", "scalar", "number", "position", "size")
+ARG_FLAGS = ("output", "optional", "broadcast", "sorted", "inout", "accumulable")
+
+SCALAR_INTEGER, SCALAR_REAL = 1, 2
+
+# name: (ixs_dtype, bytes, what NumPy and PyTorch call it)
+DTYPES = {
+    "bool": (1, 1, "bool"),
+    "i8": (2, 1, "int8"),
+    "u8": (3, 1, "uint8"),
+    "i16": (4, 2, "int16"),
+    "u16": (5, 2, "uint16"),
+    "i32": (6, 4, "int32"),
+    "u32": (7, 4, "uint32"),
+    "i64": (8, 8, "int64"),
+    "u64": (9, 8, "uint64"),
+    "f8e4m3": (10, 1, "float8_e4m3fn"),
+    "f8e5m2": (11, 1, "float8_e5m2"),
+    "f16": (12, 2, "float16"),
+    "bf16": (13, 2, "bfloat16"),
+    "f32": (14, 4, "float32"),
+    "f64": (15, 8, "float64"),
+}
+
+
+class Tensor(Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("dtype", c_int),
+        ("rank", c_int32),
+        ("shape", c_int64 * MAX_RANK),
+        ("strides", c_int64 * MAX_RANK),
+        ("capacity", c_size_t),
+    )
+
+
+class Scalar(Structure):
+    _fields_ = (("kind", c_int), ("integer", c_int64), ("real", c_double))
+
+
+class Context(Structure):
+    _fields_ = (
+        ("device", c_int),
+        ("stream", c_void_p),
+        ("workspace", c_void_p),
+        ("workspace_size", c_size_t),
+        ("faults", c_void_p),
+        ("arch", c_char_p),
+        ("threads", c_int32),
+        ("wrap_negative", c_bool),
+        ("no_workspace", c_bool),
+        ("allow_atomics", c_bool),
+    )
+
+
+class Plan(Structure):
+    _fields_ = (("opaque", c_uint64 * 1024),)
+
+
+class Sku(Structure):
+    _fields_ = tuple((name, c_char_p) for name in ("op", "types", "arch", "schedule", "name"))
+
+
+class Precision(Structure):
+    _fields_ = (("math", c_int), ("accumulator", c_int), ("deterministic", c_bool), ("bit_stable", c_bool))
+
+
+class Op(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("doc", c_char_p),
+        ("formula", c_char_p),
+        ("gradient_of", c_char_p),
+        ("args_size", c_size_t),
+        ("arg_count", c_int32),
+        ("cell_count", c_int32),
+        ("type_count", c_int32),
+        ("type_names", POINTER(c_char_p)),
+    )
+
+
+class Arg(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("declaration", c_char_p),
+        ("kind", c_int),
+        ("flags", c_uint32),
+        ("offset", c_size_t),
+        ("type_variable", c_int32),
+        ("dtype", c_int),
+    )
+
+
+class Cell(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("arch", c_char_p),
+        ("device", c_int),
+        ("types", POINTER(c_int)),
+        ("call", c_void_p),
+    )
+
+
+_OP, _CONTEXT, _PLAN = POINTER(Op), POINTER(Context), POINTER(Plan)
+
+# The result's type, then those of the arguments.
+_PROTOTYPES: dict[str, tuple[Any, ...]] = {
+    "ixs_last_error": (c_char_p,),
+    "ixs_dtype_name": (c_char_p, c_int),
+    "ixs_faults_check": (c_int, _CONTEXT),
+    "ixs_plan_workspace_size": (c_size_t, _PLAN),
+    "ixs_plan_sku": (POINTER(Sku), _PLAN),
+    "ixs_plan_precision": (POINTER(Precision), _PLAN),
+    "ixs_op_count": (c_int,),
+    "ixs_op_at": (_OP, c_int),
+    "ixs_op_arg": (POINTER(Arg), _OP, c_int),
+    "ixs_op_cell": (POINTER(Cell), _OP, c_int),
+    "ixs_op_call": (c_int, _OP, _CONTEXT, c_void_p),
+    "ixs_op_plan": (c_int, _OP, _CONTEXT, c_void_p, _PLAN),
+    "ixs_op_can_implement": (c_int, _OP, _PLAN, _CONTEXT, c_void_p),
+    "ixs_op_run": (c_int, _OP, _PLAN, _CONTEXT, c_void_p),
+}
+
+
+def load(path: str) -> ctypes.CDLL:
+    """Symbols stay local, so that one process can hold several builds."""
+    dll = ctypes.CDLL(path, ctypes.RTLD_LOCAL)
+    for name, (result, *arguments) in _PROTOTYPES.items():
+        if not hasattr(dll, name):
+            raise OSError(f"{path} is not an indexsmith library: it has no {name}")
+        function = getattr(dll, name)
+        function.restype, function.argtypes = result, arguments
+    return dll
+
+
+def dtype_name(dll: ctypes.CDLL, dtype: int) -> str | None:
+    name: bytes | None = dll.ixs_dtype_name(dtype)
+    return name.decode() if name else None

@@ -1,0 +1,136 @@
+"""An op, its bound arguments and its plans."""
+
+import ctypes
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from . import _abi
+from ._context import Context
+from ._fields import encode, is_required
+from ._registry import Cell, read_cell, read_parameter
+from ._status import check
+from ._view import View, view
+
+_CPU = Context()
+
+
+class Op:
+    """One of Library.ops."""
+
+    def __init__(self, dll: ctypes.CDLL, struct: _abi.Op) -> None:
+        self._dll = dll
+        self._struct = struct
+        self.name: str = struct.name.decode()
+        self.doc: str = struct.doc.decode()
+        self.formula: str = struct.formula.decode()
+        self.gradient_of: str | None = struct.gradient_of.decode() if struct.gradient_of else None
+        self.type_variables: tuple[str, ...] = tuple(
+            struct.type_names[i].decode() for i in range(struct.type_count)
+        )
+        parameters = (read_parameter(dll, struct, i) for i in range(struct.arg_count))
+        self.parameters = {parameter.name: parameter for parameter in parameters}
+
+    def __repr__(self) -> str:
+        return f"<indexsmith.Op {self.name}({', '.join(self.parameters)})>"
+
+    @cached_property
+    def cells(self) -> tuple[Cell, ...]:
+        return tuple(read_cell(self._dll, self._struct, i) for i in range(self._struct.cell_count))
+
+    def bind(self, /, **values: Any) -> "Args":
+        """Takes the spec's arguments by name, outputs included. None is the same as leaving one out."""
+        return Args(self, values)
+
+    def call(self, args: "Args", context: Context = _CPU) -> None:
+        """Plans and runs. With no workspace in the context, the library borrows its own."""
+        args._require(self, context.device)
+        check(self._dll, self._dll.ixs_op_call(self._struct, context._struct, args._struct))
+
+    def plan(self, args: "Args", context: Context = _CPU) -> "Plan":
+        """Reads no data, so the tensors may be on any device, or on PyTorch's "meta"."""
+        args._require(self, None)
+        struct = _abi.Plan()
+        check(self._dll, self._dll.ixs_op_plan(self._struct, context._struct, args._struct, struct))
+        return Plan(self, struct)
+
+
+class Args:
+    """An ixs_<op>_args, from Op.bind. It keeps its tensors alive, and can be used for any number of calls."""
+
+    def __init__(self, op: Op, values: dict[str, Any]) -> None:
+        self._op = op
+        self._views: dict[str, View] = {}
+        self._struct = (ctypes.c_uint64 * -(-op._struct.args_size // 8))()
+        for name in values:
+            if name not in op.parameters:
+                raise TypeError(f"{op.name} has no argument '{name}'; it takes {', '.join(op.parameters)}")
+        for name, parameter in op.parameters.items():
+            value = values.get(name)
+            if value is None:
+                if is_required(parameter):
+                    raise TypeError(f"{op.name} needs the argument '{name}: {parameter.declaration}'")
+                continue
+            try:
+                if parameter.kind == "tensor":
+                    value = self._views[name] = view(value)
+                field = encode(parameter, value)
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"{op.name}: {name}: {error}") from None
+            ctypes.memmove(ctypes.addressof(self._struct) + parameter.offset, field, len(field))
+
+    def _require(self, op: Op, device: str | None) -> None:
+        """C sees only addresses, so either of these mistakes would crash it."""
+        if op is not self._op:
+            raise ValueError(f"{op.name}: the arguments were bound by another Op, {self._op.name}")
+        for name, tensor in self._views.items():
+            if device and tensor.device != device:
+                raise ValueError(f"{op.name}: {name} is on {tensor.device}, but the context is for {device}")
+
+
+@dataclass(frozen=True)
+class Sku:
+    op: str
+    types: str
+    arch: str
+    schedule: str
+    name: str  # Stable, for cache keys.
+
+
+@dataclass(frozen=True)
+class Precision:
+    math: str | None  # None if the op only moves bits.
+    accumulator: str | None
+    deterministic: bool
+    bit_stable: bool
+
+
+class Plan:
+    """An ixs_plan, from Op.plan."""
+
+    def __init__(self, op: Op, struct: _abi.Plan) -> None:
+        self._op = op
+        self._struct = struct
+        dll = op._dll
+        self.workspace_size: int = dll.ixs_plan_workspace_size(struct)
+        sku = dll.ixs_plan_sku(struct).contents
+        self.sku = Sku(*(text.decode() for text in (sku.op, sku.types, sku.arch, sku.schedule, sku.name)))
+        precision = dll.ixs_plan_precision(struct).contents
+        self.precision = Precision(
+            _abi.dtype_name(dll, precision.math),
+            _abi.dtype_name(dll, precision.accumulator),
+            precision.deterministic,
+            precision.bit_stable,
+        )
+
+    def can_implement(self, args: Args, context: Context = _CPU) -> bool:
+        """Whether `run` would accept these. If not, `run` raises the reason and writes nothing."""
+        op = self._op
+        args._require(op, context.device)
+        return not op._dll.ixs_op_can_implement(op._struct, self._struct, context._struct, args._struct)
+
+    def run(self, args: Args, context: Context = _CPU) -> None:
+        """Never allocates: the context brings `workspace_size` bytes."""
+        op = self._op
+        args._require(op, context.device)
+        check(op._dll, op._dll.ixs_op_run(op._struct, self._struct, context._struct, args._struct))
