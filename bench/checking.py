@@ -1,0 +1,80 @@
+"""Works out what an op must give, and compares its outputs with that."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+
+from indexsmith import Context, Op, Precision
+
+from .peers import find_peer
+
+_BITS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+# What the order of a sum may change, as a share of the largest result. Far below one term.
+_SLACK = {"f32": 2.0**-17, "f64": 2.0**-40}
+
+
+@dataclass(frozen=True)
+class Reference:
+    source: str
+    outputs: dict[str, torch.Tensor]
+    slack: float | None  # None where the bits must be equal.
+
+    def mismatch(self, tensors: Mapping[str, torch.Tensor]) -> str | None:
+        for name, expected in self.outputs.items():
+            actual = tensors[name]
+            wrong = self._wrong(actual, expected)
+            if wrong.any():
+                first = int(wrong.flatten().to(torch.uint8).argmax())
+                place = tuple(int(i) for i in torch.unravel_index(torch.tensor(first), wrong.shape))
+                return (
+                    f"{int(wrong.count_nonzero())} of {wrong.numel()} elements differ from {self.source}: "
+                    f"{name}{list(place)} is {actual[place].item()}, not {expected[place].item()}"
+                )
+        return None
+
+    def _wrong(self, actual: torch.Tensor, expected: torch.Tensor) -> torch.Tensor:
+        if self.slack is None or not actual.is_floating_point() or not actual.numel():
+            return _bits(actual) != _bits(expected)
+        expected = expected.double()
+        size = expected.abs().nan_to_num_(posinf=0)
+        allowed = size * torch.finfo(actual.dtype).eps + size.max() * self.slack
+        actual = actual.double()
+        return ~(((actual - expected).abs_() <= allowed) | (actual == expected))
+
+
+def poison(tensor: torch.Tensor) -> None:
+    """All bits set is NaN in every float dtype, so an element that is not written cannot pass."""
+    bits = _bits(tensor)
+    bits.fill_(-1 if bits.dtype.is_signed else 255)
+
+
+def find_reference(
+    op: Op, precision: Precision, tensors: Mapping[str, torch.Tensor], scalars: Mapping[str, float]
+) -> Reference:
+    """The outputs in `tensors` must be as the op will find them."""
+    outputs = [name for name in tensors if "output" in op.parameters[name].flags]
+    slack = _SLACK.get(precision.math or "")
+    peer = find_peer(op.name, [*tensors, *scalars])
+    if peer:
+        inputs = {name: _widen(t, slack is not None) for name, t in tensors.items() if name not in outputs}
+        expected = peer(**{**tensors, **inputs}, **scalars)
+        if slack is None:
+            expected = expected.to(tensors[outputs[0]].dtype)
+        return Reference("PyTorch", {outputs[0]: expected}, slack)
+    copies = {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
+    op.call(op.bind(**copies, **scalars), Context(arch="scalar"))
+    results = {name: copies[name].to(tensors[name].device) for name in outputs}
+    return Reference("the scalar back end", results, None if precision.bit_stable else slack)
+
+
+def _widen(tensor: torch.Tensor, floats_too: bool) -> torch.Tensor:
+    """PyTorch sums 16-bit floats in 16 bits, and has few kernels for u32."""
+    if floats_too and tensor.is_floating_point():
+        return tensor.double()
+    return tensor.long() if tensor.dtype == torch.uint32 else tensor
+
+
+def _bits(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.view(_BITS[tensor.element_size()])

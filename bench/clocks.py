@@ -1,0 +1,92 @@
+"""Times calls on a GPU or a CPU, each starting with its data out of the cache."""
+
+import platform
+import statistics
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+
+import torch
+
+Call = Callable[[], object]
+
+
+class Clock(ABC):
+    device: str
+    hardware: str
+    stream = 0
+    _copy_bytes: int
+
+    def __init__(self, repeats: int) -> None:
+        self._repeats = repeats
+
+    def medians(self, calls: Sequence[Call]) -> list[float]:
+        """Microseconds for each call. The calls take turns, so that drift falls on all alike."""
+        for call in calls:
+            call()
+        times = self._time_each(list(calls) * self._repeats)
+        return [statistics.median(times[first :: len(calls)]) for first in range(len(calls))]
+
+    def bandwidth(self) -> float:
+        """Bytes read plus bytes written in a second, by a large copy."""
+        source = torch.rand(self._copy_bytes // 4, device=self.device)
+        target = torch.empty_like(source)
+        return 2 * self._copy_bytes / self.medians([lambda: target.copy_(source)])[0] * 1e6
+
+    @abstractmethod
+    def is_usable(self) -> bool: ...
+
+    @abstractmethod
+    def _time_each(self, calls: Sequence[Call]) -> list[float]: ...
+
+
+class CudaClock(Clock):
+    device = "cuda"
+    _copy_bytes = 2 << 30
+
+    def __init__(self, repeats: int) -> None:
+        super().__init__(repeats)
+        self.hardware = torch.cuda.get_device_name()
+        self.stream = torch.cuda.current_stream().cuda_stream
+        # Far larger than L2 needs: reading it keeps the GPU busy while Python queues the timed call.
+        self._flush = torch.rand(1 << 28, device=self.device)
+
+    def is_usable(self) -> bool:
+        """A kernel's fault spoils the process's CUDA context for good."""
+        try:
+            torch.cuda.synchronize()
+        except RuntimeError:
+            return False
+        return True
+
+    def _time_each(self, calls: Sequence[Call]) -> list[float]:
+        events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in calls]
+        for call, (start, stop) in zip(calls, events, strict=True):
+            self._flush.sum()  # A write would leave dirty lines for the call to evict.
+            start.record()
+            call()
+            stop.record()
+        torch.cuda.synchronize()
+        return [start.elapsed_time(stop) * 1e3 for start, stop in events]
+
+
+class CpuClock(Clock):
+    device = "cpu"
+    _copy_bytes = 256 << 20
+
+    def __init__(self, repeats: int) -> None:
+        super().__init__(repeats)
+        self.hardware = f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
+        self._flush = b"\1" * (128 << 20)
+
+    def is_usable(self) -> bool:
+        return True
+
+    def _time_each(self, calls: Sequence[Call]) -> list[float]:
+        times = []
+        for call in calls:
+            self._flush.find(0)  # Not through PyTorch, whose threads would still spin during the call.
+            start = time.perf_counter()
+            call()
+            times.append((time.perf_counter() - start) * 1e6)
+        return times

@@ -1,0 +1,152 @@
+"""Reads a workloads file, whose form is described at the top of workloads.yaml."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from indexsmith._abi import DTYPES
+
+SHIPPED = Path(__file__).with_name("workloads.yaml")
+
+_TENSOR_KEYS = {
+    "dtype": str,
+    "shape": list,
+    "column_major": bool,
+    "below": int,
+    "draw": str,
+    "sorted": bool,
+    "segments": int,
+    "terms": int,
+    "at": str,
+    "axis": int,
+    "where": str,
+    "unless": str,
+}
+
+
+class WorkloadError(Exception):
+    """A mistake in the file."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make one tensor, and which part of it the result depends on."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    column_major: bool = False
+    below: int | None = None  # Set for indices.
+    terms: int | None = None  # Set for offsets.
+    draw: str = "uniform"
+    sorted: bool = False
+    at: str | None = None
+    axis: int = 0
+    where: str | None = None
+    unless: str | None = None
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    op: str
+    tensors: dict[str, Recipe]
+    scalars: dict[str, float]
+    target: float | None  # In microseconds.
+
+
+def read_workloads(path: Path, scale: float = 1) -> list[Workload]:
+    try:
+        document = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise WorkloadError(str(error)) from None
+    try:
+        groups = _mapping(document, "the file")
+        return [workload for name, group in groups.items() for workload in _read_group(name, group, scale)]
+    except WorkloadError as error:
+        raise WorkloadError(f"{path}: {error}") from None
+
+
+def _read_group(name: str, document: Any, scale: float) -> Iterator[Workload]:
+    group = _mapping(document, name, ("op", "args", "cases", "defaults", "scaled"))
+    args = _mapping(group.get("args"), f"{name}: args")
+    defaults = _mapping(group.get("defaults", {}), f"{name}: defaults")
+    scaled = group.get("scaled", [])
+    if not isinstance(scaled, list):
+        raise WorkloadError(f"{name}: scaled must be a list of names")
+    for case, given in _mapping(group.get("cases"), f"{name}: cases").items():
+        values = defaults | _mapping(given, f"{name}/{case}")
+        try:
+            yield _read_case(f"{name}/{case}", group.get("op", name), args, _scale(values, scaled, scale))
+        except WorkloadError as error:
+            raise WorkloadError(f"{name}/{case}: {error}") from None
+
+
+def _scale(values: dict[str, Any], names: list[str], scale: float) -> dict[str, Any]:
+    for name in names:
+        if not isinstance(values.get(name), int):
+            raise WorkloadError(f"'{name}' is scaled, so it must be an integer")
+    return values | {name: max(round(values[name] * scale), min(values[name], 1)) for name in names}
+
+
+def _read_case(name: str, op: str, args: dict[str, Any], values: dict[str, Any]) -> Workload:
+    tensors, scalars = {}, {}
+    for argument, value in _substitute(args, values).items():
+        if isinstance(value, int | float):
+            scalars[argument] = value
+        else:
+            tensors[argument] = _read_recipe(argument, value)
+    for argument, recipe in tensors.items():
+        for other in (recipe.at, recipe.where, recipe.unless):
+            if other is not None and other not in tensors:
+                raise WorkloadError(f"{argument} refers to '{other}', which is not a tensor in args")
+    target = values.get("target")
+    if target is not None and not (isinstance(target, int | float) and target > 0):
+        raise WorkloadError("target must be a number of microseconds")
+    return Workload(name, op, tensors, scalars, target)
+
+
+def _substitute(node: Any, values: dict[str, Any]) -> Any:
+    if isinstance(node, dict):
+        return {key: _substitute(value, values) for key, value in node.items()}
+    if isinstance(node, list):
+        items = (_substitute(item, values) for item in node)
+        return [part for item in items for part in (item if isinstance(item, list) else [item])]
+    if isinstance(node, str) and node.startswith("$"):
+        others = dict(values)  # Without the name itself, so that a cycle ends in an error.
+        if node[1:] not in others:
+            raise WorkloadError(f"{node} has no value")
+        return _substitute(others.pop(node[1:]), others)
+    return node
+
+
+def _read_recipe(name: str, document: Any) -> Recipe:
+    fields = dict(_mapping(document, name, _TENSOR_KEYS))
+    for key, value in fields.items():
+        if type(value) is not _TENSOR_KEYS[key]:
+            raise WorkloadError(f"{name}: {key} must be of type {_TENSOR_KEYS[key].__name__}, not {value!r}")
+    if fields.get("dtype") not in DTYPES:
+        raise WorkloadError(f"{name}: dtype must be one of {', '.join(DTYPES)}")
+    if fields.keys() & {"shape", "segments", "terms"} not in ({"shape"}, {"segments", "terms"}):
+        raise WorkloadError(f"{name} needs either a shape, or segments and terms")
+    shape = tuple(fields.pop("shape") if "shape" in fields else [fields.pop("segments") + 1])
+    if not all(isinstance(size, int) and size >= 0 for size in shape):
+        raise WorkloadError(f"{name}: the shape must be a list of sizes, not {list(shape)}")
+    if fields.keys() & {"draw", "sorted"} and not fields.keys() & {"below", "terms"}:
+        raise WorkloadError(f"{name} is drawn or sorted, so it needs a range: add `below`")
+    recipe = Recipe(shape=shape, **fields)
+    if not re.fullmatch(r"uniform|fixed|zipf \d+(\.\d+)?", recipe.draw):
+        raise WorkloadError(f"{name}: the draw must be 'uniform', 'fixed' or 'zipf A', not '{recipe.draw}'")
+    return recipe
+
+
+def _mapping(node: Any, what: str, keys: Collection[str] | None = None) -> dict[str, Any]:
+    if not isinstance(node, dict):
+        raise WorkloadError(f"{what} must be a mapping")
+    for key in node:
+        if keys is not None and key not in keys:
+            raise WorkloadError(f"{what} has the unknown key '{key}'; choose from {', '.join(keys)}")
+    return node
