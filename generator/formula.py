@@ -131,6 +131,8 @@ class _LineReader:
         value = self.value(source)
         if name not in self.spec.args and name not in self.tensors:
             check_name(name, self.place(left))
+            if name == "accumulate":
+                raise self.error(left, "'accumulate' cannot name a temporary", "Choose another name.")
             dims = tuple(self.spec.sizes[size] for size in self.output_axes)
             self.tensors[name] = Tensor(name, self.place(left), "", dims)
         target = self.load(left, name, _subscripts(left))
@@ -228,7 +230,7 @@ class _LineReader:
 
     def index(self, value: Expr, bound: Dim) -> Index:
         is_sorted = isinstance(value, Load) and "sorted" in self.tensors[value.tensor].words
-        return Index(value, bound, wraps=not is_sorted and not isinstance(value, SegmentOf | Axis))
+        return Index(value, bound, wraps=not is_sorted and not isinstance(value, SegmentOf | Axis | Reduce))
 
     def compare(self, op: str, left: Expr, right: Expr) -> Expr:
         for ids, axis in ((left, right), (right, left)):

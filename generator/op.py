@@ -50,7 +50,7 @@ class Op:
 
     @property
     def accumulates(self) -> bool:
-        return any("accumulable" in tensor.words for tensor in self.tensors.values())
+        return self.spec.accumulates
 
     def may_overwrite(self, output: str) -> tuple[str, ...]:
         """The inputs that may be the very same view as `output`."""

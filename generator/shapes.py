@@ -11,10 +11,11 @@ from .spec import Spec
 class RankRule:
     """The rank of `size` is what the first `dims` dims of `tensor` leave of a total.
 
-    The total is the value of `position` if there is one, else the tensor's rank.
+    The total is the value of `position` if there is one, else the tensor's rank. A rule with no size
+    checks a position that the ranks already imply.
     """
 
-    size: str
+    size: str | None
     tensor: str
     dims: int
     position: str | None
@@ -48,4 +49,6 @@ def rank_rules(spec: Spec) -> tuple[RankRule, ...]:
             if dim.variadic and dim.size not in rules:
                 remedy = "Add an argument like 'axis: position(V)', or drop a '...'."
                 raise SpecError(tensor.place, f"nothing tells how many axes {dim} has", remedy)
-    return tuple(rules.values())
+    used = {rule.position for rule in rules.values()}
+    checks = [RankRule(None, t.name, dims, name) for t, dims, name in spans if name and name not in used]
+    return (*rules.values(), *checks)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from .arguments import Scalar, Tensor
 from .dtypes import BOOL, DTYPES, F32, F64, I64, DType
 from .spec import Spec
-from .tree import Apply, Expr, Line, Load, Real, Reduce, ScalarValue
+from .tree import Apply, Expr, Folded, Line, Load, Real, Reduce, ScalarValue
 
 TESTS = frozenset({"eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "valid", "matches"})
 REAL_FUNCTIONS = frozenset({"div", "sqrt", "exp", "log"})
@@ -40,6 +40,8 @@ class Signature:
                 return self.real
             case Apply(op, args):
                 return self.promoted(*(args[1:] if op == "if" else args))
+            case Folded(term=term) if term:
+                return self.promoted(term)
             case Reduce(reducer="mean"):
                 return self.real
             case Reduce():
@@ -51,6 +53,8 @@ class Signature:
 def make_signature(spec: Spec, lines: tuple[Line, ...], variables: tuple[DType, ...]) -> Signature:
     chosen = DTYPES | dict(zip(spec.types, variables, strict=True))
     dtypes = {name: chosen[arg.type] for name, arg in spec.args.items() if isinstance(arg, Tensor | Scalar)}
+    if spec.accumulates:
+        dtypes["accumulate"] = BOOL
     signature = Signature(variables, dtypes, F64 if F64 in dtypes.values() else F32)
     for line in lines:
         dtypes.setdefault(line.target.tensor, signature.promoted(line.value))

@@ -38,6 +38,10 @@ class Spec:
     def args_of(self, kind: type[_Kind]) -> dict[str, _Kind]:
         return {name: arg for name, arg in self.args.items() if isinstance(arg, kind)}
 
+    @property
+    def accumulates(self) -> bool:
+        return any("accumulable" in tensor.words for tensor in self.args_of(Tensor).values())
+
     def dtypes_of(self, type_name: str) -> tuple[DType, ...]:
         return self.types.get(type_name) or (DTYPES[type_name],)
 

@@ -100,9 +100,13 @@ class Reduce:
 
 @dataclass(frozen=True)
 class Folded:
-    """What a schedule knows once it has folded the terms: `value`, `tally` or the segment's `length`."""
+    """What a schedule knows once it has folded the terms.
+
+    That is their `value` (of the type of `term`), the `stored` bits of the last, the `tally` or the `length`.
+    """
 
     part: str
+    term: "Expr | None" = None
 
 
 Expr = Integer | Real | ScalarValue | Axis | Size | Index | Load | SegmentOf | Apply | Reduce | Folded

@@ -1,0 +1,120 @@
+"""Classes a stage's loads, and orders them so that independent ones are in flight together."""
+
+from dataclasses import dataclass
+
+from .errors import Place, SpecError
+from .guards import Guards, reached
+from .schedule import LENGTH, TALLY, Stage
+from .tree import (
+    TRUE,
+    Apply,
+    Axis,
+    Expr,
+    Folded,
+    IdKey,
+    Index,
+    Load,
+    OffsetKey,
+    SegmentOf,
+    all_of,
+    children,
+    conjuncts,
+    walk,
+)
+
+MAX_OPERANDS = 24  # As in runtime/launch.h.
+
+
+@dataclass(frozen=True)
+class Step:
+    """Something that is read or worked out once, and then has a name."""
+
+    node: Load | Axis | SegmentOf | Index
+    guard: Expr  # A load is skipped, and gives 0, unless this holds.
+    phase: int  # How many loads in a row it waits for.
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """Lanes run along the output's last axis, unless an index varies along it."""
+
+    axis: str | None
+    in_tally: bool
+
+    def vary(self, node: Expr) -> bool:
+        def is_lane(part: Expr) -> bool:
+            if isinstance(part, Folded):
+                return self.in_tally if part == TALLY else part != LENGTH
+            return isinstance(part, Axis) and part.size == self.axis
+
+        return self.axis is not None and any(map(is_lane, walk(node)))
+
+
+@dataclass(frozen=True)
+class Accesses:
+    lanes: Lanes
+    operands: tuple[
+        Load | Axis | SegmentOf | None, ...
+    ]  # The target first; for an audit, None: the position.
+    key: Load | None
+    term_steps: tuple[Step, ...]
+    store_steps: tuple[Step, ...]
+
+
+def find_accesses(stage: Stage, place: Place) -> Accesses:
+    fold = stage.fold
+    store = [(stage.writes, ()), (stage.value, conjuncts(stage.writes) if stage.target else ())]
+    terms = [(fold.counts, ()), (fold.term, conjuncts(fold.counts))] if fold else []
+    if fold and fold.reducer.startswith("arg"):
+        terms.append((Axis(fold.axis), ()))
+    lanes = _lanes(stage, [root for root, _ in (*store, *terms)])
+    term_steps, store_steps = _steps(terms, lanes), _steps(store, lanes)
+    read = [step.node for step in (*term_steps, *store_steps) if not isinstance(step.node, Index)]
+    operands = tuple(dict.fromkeys([stage.target, *read]))
+    if len(operands) >= MAX_OPERANDS:
+        raise SpecError(place, f"a line has over {MAX_OPERANDS - 2} loads", "Split it with a temporary.")
+    return Accesses(lanes, operands, _key(stage), term_steps, store_steps)
+
+
+def _key(stage: Stage) -> Load | None:
+    match stage.fold and stage.fold.key:
+        case IdKey(ids=ids):
+            return ids
+        case OffsetKey(offsets, segment):
+            return Load(offsets, (Axis(segment),))
+    return None
+
+
+def _lanes(stage: Stage, roots: list[Expr]) -> Lanes:
+    fold = stage.fold
+    columns = [axis for axis in stage.axes if not (fold and fold.key and axis == fold.key.segment)]
+    lanes = Lanes(columns[-1] if columns and stage.target else None, in_tally=False)
+    if fold:
+        lanes = Lanes(lanes.axis, fold.reducer.startswith("arg") or lanes.vary(fold.counts))
+    indices = [node for root in roots for node in walk(root) if isinstance(node, Index | SegmentOf)]
+    return Lanes(None, in_tally=True) if any(map(lanes.vary, indices)) else lanes
+
+
+def _steps(roots: list[tuple[Expr, Guards]], lanes: Lanes) -> tuple[Step, ...]:
+    """Formulas are evaluated with no branches, so a load is skipped only by tests that all its uses share."""
+    shared: dict[Load | Axis | SegmentOf | Index, Guards] = {}
+    for root, outer in roots:
+        if isinstance(root, Axis):
+            shared[root] = ()
+        for node, guards in reached(root, outer):
+            if not isinstance(node, Load):  # An axis as a subscript is a stride, not a value.
+                shared |= {child: () for child in children(node) if isinstance(child, Axis)}
+            if isinstance(node, Load | SegmentOf | Index):
+                shared[node] = tuple(test for test in shared.get(node, guards) if test in guards)
+
+    steps: dict[Expr, Step] = {}
+    for node, guards in shared.items():
+        guard: Expr = TRUE
+        # One element that is read anyway costs less than waiting for a test.
+        if isinstance(node, Load) and (node.indices or lanes.vary(node)):
+            in_range = (Apply("valid", (index,)) for index in node.indices)
+            guard = all_of(*(test for test in guards if not lanes.vary(test)), *in_range)
+        needs = [steps[part] for source in (guard, *children(node)) for part in walk(source) if part in steps]
+        phase = max((step.phase + isinstance(step.node, Load) for step in needs), default=0)
+        steps[node] = Step(node, guard, phase)
+    return tuple(steps.values())

@@ -1,0 +1,178 @@
+"""Lists what is compiled and how, for build.ninja and compile_commands.json."""
+
+import json
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .archs import Arch
+from .catalog import ROOT
+from .errors import UserError
+from .op import Op
+from .options import Options
+from .render import render
+from .sources import ARCHS, REGISTRY, kernels_path, launcher_path, tests_path
+from .toolchain import Compiler
+
+SONAME = "libindexsmith.so.1"
+# Out of tree, sources are reached through this link: nvcc hands paths to a shell without quoting them.
+SOURCE_LINK = "build/source"
+
+# These come after the user's CFLAGS: the numerical rules depend on them.
+_EXACT = (
+    "-fno-fast-math",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-fno-strict-aliasing",
+)
+# Whether a kernel uses a variable, or compares a byte with -1, is the formula's affair.
+_QUIET = ("unused-variable", "unused-parameter", "type-limits", "tautological-compare", "bool-compare")
+_HOST = "-fPIC,-fvisibility=hidden,-fno-exceptions,-fno-rtti,-fno-threadsafe-statics"
+
+
+@dataclass(frozen=True)
+class Unit:
+    source: str
+    output: str
+    rule: str  # cc or nvcc
+    flags: tuple[str, ...] = ()
+
+
+def ninja_path(path: object) -> str:
+    if re.search(r"[\n\r|]", str(path)):
+        raise UserError(f"error: Ninja cannot name the path {str(path)!r}. Rename it.")
+    return re.sub(r"([$ :])", r"$\1", str(path))
+
+
+def ninja_words(words: Iterable[str]) -> str:
+    text = shlex.join(words)
+    if re.search(r"[\n\r]", text):
+        raise UserError(f"error: Ninja cannot run a command with a line break in it: {text!r}")
+    return text.replace("$", "$$")
+
+
+class Build:
+    def __init__(
+        self, folder: Path, options: Options, compiler: Compiler, ops: Sequence[Op], archs: Sequence[Arch]
+    ) -> None:
+        self.folder, self.options, self.compiler, self.ops, self.archs = folder, options, compiler, ops, archs
+        self.root = Path("." if folder == ROOT else SOURCE_LINK)
+        cuda = options.cuda
+        self.cuda_includes = [
+            w for path in (cuda.include_folders if cuda else ()) for w in ("-isystem", path)
+        ]
+        self.has_cuda = f"-DIXSI_HAS_CUDA={int(bool(cuda))}"
+        cudart = (
+            [*(f"-L{path}" for path in cuda.library_folders), "-lcudart_static", "-ldl", "-lrt"]
+            if cuda
+            else []
+        )
+        self.libraries = [*cudart, "-lpthread", "-lm"]
+
+    def _own(self, *patterns: str) -> list[str]:
+        return [str(self.root / path.relative_to(ROOT)) for p in patterns for path in sorted(ROOT.glob(p))]
+
+    def _unit(self, source: str, flags: Iterable[str]) -> Unit:
+        name = source.removeprefix(f"{self.root}/").rsplit(".", 1)[0]
+        return Unit(
+            source, f"build/objects/{name}.o", "nvcc" if source.endswith(".cu") else "cc", tuple(flags)
+        )
+
+    def commands(self) -> dict[str, list[str]]:
+        includes = [f"-I{self.root / 'include'}", "-Igenerated/include", f"-I{self.root / 'runtime'}"]
+        warnings = ["-Wall", "-Wextra", *(["-Werror"] if self.options.werror else [])]
+        cc = [*self.compiler.command, "-std=c11", "-O2", *warnings, *self.compiler.flags, *_EXACT]
+        commands = {"cc": [*cc, self.has_cuda, *includes, *self.cuda_includes]}
+        if cuda := self.options.cuda:
+            nvcc = [cuda.nvcc, "-std=c++17", "--fmad=false", f"-Xcompiler={_HOST}", *includes]
+            nvcc += ["--diag-suppress=177,186,514,550"]  # The counterparts of _QUIET.
+            nvcc += ["--compress-mode=size"] if cuda.version >= (12, 8) else ["-Xfatbin=-compress-all"]
+            commands["nvcc"] = nvcc + (["-Werror=all-warnings"] if self.options.werror else [])
+        return commands
+
+    def library_units(self) -> list[Unit]:
+        hidden = ("-fPIC", "-fvisibility=hidden")
+        kernel = (*hidden, "-O3", *(f"-Wno-{warning}" for warning in _QUIET))
+        units = []
+        for op in self.ops:
+            units += [
+                self._unit(kernels_path(op, a), a.flags if a.sm else kernel + a.flags) for a in self.archs
+            ]
+        plain = [*map(launcher_path, self.ops), REGISTRY, ARCHS, *self._own("runtime/*.c", "runtime/cpu/*.c")]
+        if self.options.cuda:
+            plain += self._own("runtime/cuda/*.c")
+            every_gpu = [flag for arch in self.archs if arch.sm for flag in arch.flags]
+            units += [self._unit(source, every_gpu) for source in self._own("runtime/cuda/*.cu")]
+        return units + [self._unit(source, hidden) for source in plain]
+
+    def test_units(self) -> dict[str, list[Unit]]:
+        flags = (f"-I{self.root / 'tests'}",)
+        by_name = (*flags, "-DIXSI_WITHOUT_OPS")  # These reach ops through the registry.
+        # Hand-written tests call the shipped ops directly, so they need all of them.
+        is_whole = not self.options.ops and not self.options.dtypes
+        return {
+            "shared": [
+                self._unit(s, by_name) for s in (*map(tests_path, self.ops), *self._own("tests/driver/*.c"))
+            ],
+            "criterion": [self._unit(source, flags) for source in self._own("tests/*.c") if is_whole],
+            "runner": [self._unit(source, by_name) for source in self._own("tests/driver/main/*.c")],
+        }
+
+    def ptx_units(self) -> list[Unit]:
+        return [
+            Unit(kernels_path(op, arch), f"build/ptx/{op.name}.ptx", "ptx", (f"-arch=compute_{arch.sm}",))
+            for arch in self.archs
+            if arch.has_ptx
+            for op in self.ops
+        ]
+
+    def ninja_file(self, inputs: Iterable[Path], generated: Sequence[str]) -> str:
+        environment = [f"CC={shlex.join(self.compiler.command)}", f"CFLAGS={shlex.join(self.compiler.flags)}"]
+        environment += [f"NVCC={self.options.cuda.nvcc}"] if self.options.cuda else []
+        python = ["env", f"PYTHONPATH={ROOT}:{ROOT / 'python'}", sys.executable]
+        source_folders = [
+            ROOT / name for name in ("runtime", "runtime/cpu", "runtime/cuda", "tests", "tests/driver")
+        ]
+        return render(
+            "build.ninja.in",
+            path=ninja_path,
+            words=ninja_words,
+            build=self,
+            soname=SONAME,
+            python=python,
+            configure=[
+                "env",
+                *environment,
+                sys.executable,
+                str(ROOT / "configure.py"),
+                *self.options.arguments(),
+            ],
+            watched=list(dict.fromkeys([*inputs, *source_folders, *generated])),
+            cuda_headers=self._own("include/*.h", "runtime/*.h", "runtime/cuda/*.h", "runtime/cuda/*.cuh"),
+        )
+
+    def compile_commands(self) -> str:
+        commands = self.commands()
+        units = [*self.library_units(), *(unit for group in self.test_units().values() for unit in group)]
+        entries = [
+            {
+                "directory": str(self.folder),
+                "file": unit.source,
+                "arguments": [*commands[unit.rule], *unit.flags, "-c", unit.source, "-o", unit.output],
+            }
+            for unit in units
+        ]
+        return json.dumps(entries, indent=1) + "\n"
+
+    def shell_flags(self) -> str:
+        includes = [f"-I{ROOT / 'include'}", f"-I{self.folder / 'generated/include'}", *self.cuda_includes]
+        return (
+            "# For programs that link the library. Each list is quoted for `eval`.\n"
+            f"IXS_HAS_CUDA={int(bool(self.options.cuda))}\n"
+            f"IXS_CFLAGS={shlex.quote(shlex.join([*includes, self.has_cuda]))}\n"
+            f"IXS_LIBS={shlex.quote(shlex.join(self.libraries))}\n"
+        )

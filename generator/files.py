@@ -1,0 +1,75 @@
+"""Writes the generator's output: whole files only, and only those that changed."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+_RECORD = "build/generated.json"
+
+
+def digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
+
+
+def write_if_changed(path: Path, text: str) -> None:
+    data = text.encode(errors="surrogateescape")
+    with suppress(OSError):
+        if path.read_bytes() == data:
+            return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class Output:
+    """Collects files in groups, each under a key that stands for all that it was made from.
+
+    Nothing is written before `commit`, so a bad spec leaves the last good output as it was.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.groups: dict[str, dict[str, str]] = {}
+        self.earlier: dict[str, dict[str, str]] = {}  # For each key, the digest of each file.
+        with suppress(OSError, ValueError, TypeError):
+            self.earlier = {k: dict(v) for k, v in dict(json.loads((folder / _RECORD).read_bytes())).items()}
+
+    def reuse(self, key: str) -> bool:
+        """Keeps a group from the last run, if its files are still as they were written."""
+        try:
+            files = {name: (self.folder / name).read_bytes() for name in self.earlier[key]}
+        except (KeyError, OSError):
+            return False
+        if self.earlier[key] != {name: digest(data) for name, data in files.items()}:
+            return False
+        self.groups[key] = {name: data.decode() for name, data in files.items()}
+        return True
+
+    @property
+    def paths(self) -> list[str]:
+        return [name for files in self.groups.values() for name in files]
+
+    def commit(self) -> None:
+        for files in self.groups.values():
+            for name, text in files.items():
+                write_if_changed(self.folder / name, text)
+        self._remove({name for files in self.earlier.values() for name in files} - set(self.paths))
+        record = {
+            key: {name: digest(text.encode()) for name, text in files.items()}
+            for key, files in self.groups.items()
+        }
+        write_if_changed(self.folder / _RECORD, json.dumps(record, indent=1))
+
+    def _remove(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name.startswith("generated/") and ".." not in name:
+                (self.folder / name).unlink(missing_ok=True)
+                with suppress(OSError):
+                    (self.folder / name).parent.rmdir()

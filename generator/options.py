@@ -1,0 +1,108 @@
+"""The command line of configure.py."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .dtypes import DTYPES, DType, find_dtype
+from .errors import UserError, choose_from
+from .toolchain import Cuda, find_cuda, gpus_present
+
+DEFAULT_SMS = (80, 90)
+
+
+@dataclass(frozen=True)
+class Options:
+    cuda: Cuda | None
+    sms: tuple[int, ...]
+    specs: tuple[Path, ...]
+    ops: tuple[str, ...] | None
+    dtypes: tuple[DType, ...] | None
+    prefix: Path
+    werror: bool
+    notices: tuple[str, ...]
+
+    def arguments(self) -> list[str]:
+        """A command line that gives these options again, whichever GPU is then present."""
+        words = [f"--arch={','.join(f'sm_{sm}' for sm in self.sms)}" if self.cuda else "--no-cuda"]
+        words += [f"--specs={folder}" for folder in self.specs]
+        words += [f"--ops={','.join(self.ops)}"] if self.ops else []
+        words += [f"--dtypes={','.join(dtype.name for dtype in self.dtypes)}"] if self.dtypes else []
+        return [*words, f"--prefix={self.prefix}", *(["--werror"] if self.werror else [])]
+
+
+def _words(text: str) -> list[str]:
+    words = [word for word in re.split(r"[,;\s]+", text) if word]
+    if not words:
+        raise argparse.ArgumentTypeError("the list is empty")
+    return words
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description="Writes build.ninja, generated/ and build/ under the current folder. Then run ninja.",
+        epilog="CC, CFLAGS and NVCC in the environment choose the compilers.",
+        allow_abbrev=False,
+    )
+    lists = {
+        "--arch": "GPU archs, like sm_80,sm_90 (default: the GPU present, else those two)",
+        "--ops": "build only these ops, like a,b",
+        "--dtypes": "build only these dtypes, like f32,bf16",
+    }
+    for flag, text in lists.items():
+        parser.add_argument(flag, type=_words, action="extend", metavar="LIST", help=text)
+    parser.add_argument("--no-cuda", action="store_true", help="build for the CPU alone")
+    parser.add_argument(
+        "--specs", type=Path, action="append", metavar="DIR", help="further specs; repeatable"
+    )
+    parser.add_argument("--prefix", type=Path, default="/usr/local", metavar="DIR", help="for ninja install")
+    parser.add_argument("--werror", action="store_true", help="make compiler warnings errors")
+    return parser
+
+
+def read_options(argv: Sequence[str]) -> Options:
+    given = _parser().parse_args(argv)
+    if given.arch and given.no_cuda:
+        raise UserError("error: --arch names GPUs, and --no-cuda leaves them out. Give one of the two.")
+    cuda = None if given.no_cuda else find_cuda()
+    notices = []
+    if not cuda and not given.no_cuda:
+        if given.arch:
+            raise UserError("error: --arch needs nvcc. Put it on PATH, or set NVCC.")
+        notices.append("nvcc was not found, so this build is CPU-only. For CUDA, put it on PATH or set NVCC.")
+    return Options(
+        cuda=cuda,
+        sms=_sms(given.arch, cuda) if cuda else (),
+        specs=tuple(folder.expanduser().resolve() for folder in given.specs or ()),
+        ops=tuple(given.ops) if given.ops else None,
+        dtypes=tuple(map(_dtype, given.dtypes)) if given.dtypes else None,
+        prefix=given.prefix.expanduser().resolve(),
+        werror=given.werror,
+        notices=tuple(notices),
+    )
+
+
+def _dtype(word: str) -> DType:
+    if dtype := find_dtype(word):
+        return dtype
+    raise UserError(f"error: --dtypes: there is no dtype '{word}'. {choose_from(word.lower(), DTYPES)}")
+
+
+def _sms(words: list[str] | None, cuda: Cuda) -> tuple[int, ...]:
+    if not words:
+        # A GPU newer than this nvcc runs the PTX of the newest arch that it knows.
+        usable = [max((sm for sm in cuda.sms if sm <= gpu), default=0) for gpu in gpus_present()]
+        return tuple(sorted(set(usable) - {0})) or DEFAULT_SMS
+    sms = []
+    for word in words:
+        match = re.fullmatch(r"(?:sm_?|compute_)?(\d{1,2})\.?(\d)[af]?", word.lower())
+        found = gpus_present() if word.lower() == "native" else [int(match[1] + match[2])] if match else []
+        if not found or not set(found) <= set(cuda.sms):
+            cause = (
+                "no GPU that nvcc supports is present" if word == "native" else f"nvcc has no arch '{word}'"
+            )
+            raise UserError(f"error: --arch: {cause}. It supports {', '.join(f'sm_{n}' for n in cuda.sms)}.")
+        sms += found
+    return tuple(sorted(set(sms)))

@@ -1,0 +1,57 @@
+"""The text of every generated source file, by its path."""
+
+from collections.abc import Sequence
+
+from .accesses import find_accesses
+from .archs import Arch
+from .cells import cells_of
+from .op import Op
+from .programs import lower
+from .reference.examples import check_examples
+from .reference.suite import describe_suite
+from .render import comment, render
+from .schedule import schedule_op
+from .tables import Tables
+
+REGISTRY, ARCHS = "generated/src/registry.c", "generated/src/archs.c"
+
+
+def launcher_path(op: Op) -> str:
+    return f"generated/src/{op.name}/{op.name}.c"
+
+
+def kernels_path(op: Op, arch: Arch) -> str:
+    return f"generated/src/{op.name}/{op.name}.{arch.name}.{'cu' if arch.sm else 'c'}"
+
+
+def tests_path(op: Op) -> str:
+    return f"generated/tests/{op.name}.c"
+
+
+def op_sources(op: Op, archs: Sequence[Arch]) -> dict[str, str]:
+    schedule = schedule_op(op)
+    accesses = [find_accesses(stage, op.spec.places["formula"]) for stage in schedule.stages]
+    check_examples(op)
+    programs, lowerings = lower(op, schedule, accesses)
+    banner = render("banner.j2", op=op, source=comment(op.spec.file_name)).rstrip()
+    shared = {"op": op, "banner": banner, "archs": archs, "cells": cells_of(op, archs)}
+    tables = Tables(op, schedule, accesses)
+    files = {
+        f"generated/include/indexsmith/ops/{op.name}.h": render("header.h.j2", tables=tables, **shared),
+        launcher_path(op): render(
+            "launcher.c.j2", tables=tables, schedule=schedule, lowerings=lowerings, **shared
+        ),
+        tests_path(op): render("test.c.j2", suite=describe_suite(op), **shared),
+    }
+    for arch in archs:
+        template = "cuda/kernels.cu.j2" if arch.sm else "cpu/kernels.c.j2"
+        files[kernels_path(op, arch)] = render(template, arch=arch, programs=programs, **shared)
+    return files
+
+
+def library_sources(ops: Sequence[Op], archs: Sequence[Arch]) -> dict[str, str]:
+    return {
+        "generated/include/indexsmith/ops.h": render("ops.h.j2", ops=ops),
+        REGISTRY: render("registry.c.j2", ops=ops),
+        ARCHS: render("archs.c.j2", archs=archs),
+    }

@@ -1,0 +1,27 @@
+/* What a kind of device does for the runtime. */
+#ifndef IXSI_BACKEND_H
+#define IXSI_BACKEND_H
+
+#include "call.h"
+
+typedef struct ixsi_backend {
+  /* The current GPU's compute capability, as in sm_90; 0 on the CPU. */
+  ixs_status (*identify)(const char *who, int *sm);
+
+  /* Takes from `arena` what `run` will, from shapes alone. */
+  void (*reserve)(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                  ixsi_arena *arena);
+
+  /* Runs the loops in call->launch, which it may change. */
+  ixs_status (*run)(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program, ixsi_arena *arena);
+
+  ixs_status (*borrow)(const ixsi_call *call, size_t size, void **memory);
+  void (*give_back)(const ixsi_call *call, void *memory);
+
+  /* Waits, copies ctx->faults to the host, and zeroes it. */
+  ixs_status (*take_faults)(const char *who, const ixs_context *ctx, ixs_faults *copy);
+} ixsi_backend;
+
+extern const ixsi_backend ixsi_cpu_backend, ixsi_cuda_backend;
+
+#endif

@@ -1,0 +1,46 @@
+/* The CPU as a device. */
+#include "../backend.h"
+#include "float_mode.h"
+#include "schedules.h"
+
+#include <stdlib.h>
+
+static ixs_status identify(const char *who, int *sm) {
+  (void)who;
+  *sm = 0;
+  return IXS_OK;
+}
+
+static void reserve(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                    ixsi_arena *arena) {
+  (void)call, (void)stage, (void)program, (void)arena;
+}
+
+static ixs_status run(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                      ixsi_arena *arena) {
+  (void)arena;
+  const uint64_t mode = ixsi_enter_standard_mode();
+  (stage->term_axis < 0 ? ixsi_cpu_map : ixsi_cpu_segments)(&call->launch, stage, program);
+  ixsi_leave_standard_mode(mode);
+  return IXS_OK;
+}
+
+static ixs_status borrow(const ixsi_call *call, size_t size, void **memory) {
+  *memory = malloc(size);
+  return *memory ? IXS_OK
+                 : IXSI_REFUSE(call, IXS_OUT_OF_MEMORY, "cannot borrow a workspace of %zu bytes", size);
+}
+
+static void give_back(const ixsi_call *call, void *memory) {
+  (void)call;
+  free(memory);
+}
+
+static ixs_status take_faults(const char *who, const ixs_context *ctx, ixs_faults *copy) {
+  (void)who;
+  *copy = *ctx->faults;
+  *ctx->faults = (ixs_faults){0};
+  return IXS_OK;
+}
+
+const ixsi_backend ixsi_cpu_backend = {identify, reserve, run, borrow, give_back, take_faults};

@@ -1,0 +1,50 @@
+/* The parts of CPU kernels that are not worth a copy in each. */
+#include "kernels.h"
+#include "../faults.h"
+
+const uint64_t ixsi_zeros[IXSI_STRIP] = {0};
+
+IXSI_INLINE void copy_as(size_t size, ixsi_address to, int64_t to_stride, ixsi_address from,
+                         int64_t from_stride, int count) {
+  for (int lane = 0; lane < count; lane++) {
+    memcpy((char *)to + lane * to_stride, (const char *)from + lane * from_stride, size);
+  }
+}
+
+IXSI_INLINE void copy(int size, ixsi_address to, int64_t to_stride, ixsi_address from, int64_t from_stride,
+                      int count) {
+  switch (size) {
+  case 1: copy_as(1, to, to_stride, from, from_stride, count); break;
+  case 2: copy_as(2, to, to_stride, from, from_stride, count); break;
+  case 4: copy_as(4, to, to_stride, from, from_stride, count); break;
+  default: copy_as(8, to, to_stride, from, from_stride, count);
+  }
+}
+
+void ixsi_pack(void *buffer, ixsi_address from, int64_t stride, int size, int count) {
+  if (stride) {
+    copy(size, (uintptr_t)buffer, size, from, stride, count);
+    return;
+  }
+  /* A broadcast element: fill one word with it, then whole words. */
+  uint64_t word = 0;
+  copy(size, (uintptr_t)&word, size, from, 0, 8 / size);
+  for (int at = 0; at < count * size; at += 8) memcpy((char *)buffer + at, &word, sizeof word);
+}
+
+void ixsi_unpack(const void *buffer, ixsi_address to, int64_t stride, int size, int count) {
+  copy(size, to, stride, (uintptr_t)buffer, size, count);
+}
+
+void ixsi_count_fault(ixs_faults *faults, int64_t position, int64_t value, int64_t bound) {
+  uint32_t *lock = &faults->reserved[IXSI_FAULT_LOCK];
+  while (__atomic_exchange_n(lock, IXSI_FAULT_LOCKED, __ATOMIC_ACQUIRE) == IXSI_FAULT_LOCKED) continue;
+  ++*(value < 0 ? &faults->negative : &faults->too_large);
+  if (!faults->reserved[IXSI_FAULT_HAS_POSITION] || position < faults->position) {
+    faults->reserved[IXSI_FAULT_HAS_POSITION] = 1;
+    faults->position = position;
+    faults->value = value;
+    faults->bound = bound;
+  }
+  __atomic_store_n(lock, 0, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,28 @@
+/* The loops around CPU kernels. */
+#ifndef IXSI_CPU_SCHEDULES_H
+#define IXSI_CPU_SCHEDULES_H
+
+#include "../call.h"
+#include "kernels.h"
+
+/* Moves `at` to the given position along the loops from `first` up to `last`. */
+static inline void ixsi_cpu_locate(const ixsi_launch *launch, int operands, int first, int last,
+                                   int64_t position, ixsi_address *at) {
+  for (int loop = first; loop < last; loop++) {
+    const int64_t outer = loop + 1 < last ? position / launch->frame.extent[loop] : 0;
+    const int64_t along = position - outer * launch->frame.extent[loop];
+    for (int k = 0; k < operands; k++) at[k] += (uint64_t)(along * launch->operand[k].stride[loop]);
+    position = outer;
+  }
+}
+
+static inline int64_t ixsi_cpu_positions(const ixsi_frame *frame, int first, int last) {
+  int64_t count = 1;
+  for (int loop = first; loop < last; loop++) count *= frame->extent[loop];
+  return count;
+}
+
+void ixsi_cpu_map(const ixsi_launch *launch, const ixsi_stage *stage, const ixsi_program *program);
+void ixsi_cpu_segments(const ixsi_launch *launch, const ixsi_stage *stage, const ixsi_program *program);
+
+#endif

@@ -1,0 +1,37 @@
+// A thread's place in a launch, and a launch's place in its stream.
+#pragma once
+
+#include "../launch.h"
+
+#define IXSI_EACH(v, count) _Pragma("unroll") for (int v = 0; (v) < (count); (v)++)
+
+namespace ixsi {
+
+// The front of an ixsi_launch.
+template <int Operands>
+struct Launch {
+  ixsi_frame frame;
+  ixsi_operand operand[Operands];
+};
+
+IXSI_INLINE uint32_t divide(uint32_t number, const ixsi_divisor &divisor) {
+  return (__umulhi(number, divisor.magic) + number) >> divisor.shift;
+}
+
+IXSI_INLINE int64_t divide(int64_t number, int64_t by, const ixsi_divisor &divisor) {
+  return (number | by) >> 31 ? number / by : divide(static_cast<uint32_t>(number), divisor);
+}
+
+IXSI_INLINE void let_next_kernel_start() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+IXSI_INLINE void wait_for_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+} // namespace ixsi

@@ -1,0 +1,33 @@
+/* The host's side of the GPU schedules. */
+#ifndef IXSI_CUDA_SCHEDULES_H
+#define IXSI_CUDA_SCHEDULES_H
+
+#include "../call.h"
+
+static inline int64_t ixsi_ceil_div(int64_t count, int64_t by) {
+  return (count + by - 1) / by;
+}
+
+/* Granlund and Montgomery's method. A divisor above 2^31 is never used this way. */
+static inline ixsi_divisor ixsi_make_divisor(int64_t by) {
+  if (by <= 1 || by > INT32_MAX) return (ixsi_divisor){1, 0, 0};
+  const uint32_t shift = 64 - (uint32_t)__builtin_clzll((uint64_t)by - 1);
+  const uint64_t excess = ((uint64_t)1 << shift) - (uint64_t)by;
+  return (ixsi_divisor){(uint32_t)by, (uint32_t)((excess << 32) / (uint64_t)by + 1), shift};
+}
+
+/* With `follows_ours`, the kernel may start while the one before it drains; it then waits on its own. */
+ixs_status ixsi_cuda_launch(const ixsi_call *call, const ixsi_kernel *kernel, int64_t blocks, void *parameter,
+                            bool follows_ours);
+
+/* Whether each operand with lanes can be accessed `lanes` elements at a time, the row's length aside. */
+bool ixsi_cuda_has_vectors(const ixsi_stage *stage, const ixsi_launch *launch, int lanes);
+
+ixs_status ixsi_cuda_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program);
+
+void ixsi_cuda_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                                ixsi_arena *arena);
+ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                              ixsi_arena *arena);
+
+#endif

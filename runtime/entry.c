@@ -1,0 +1,175 @@
+/* The ways in: one call, one cell, and plans. */
+#include "backend.h"
+
+#include <string.h>
+
+static const uint64_t PLAN_MARK = 0x6e616c7020737869; /* "ixs plan" */
+
+typedef struct __attribute__((may_alias)) plan_contents {
+  uint64_t mark;
+  const ixsi_op *op;
+  const ixsi_cell *cell;
+  size_t workspace_size;
+  bool no_workspace;
+  ixsi_extent size[IXSI_MAX_SIZES];
+} plan_contents;
+
+_Static_assert(sizeof(plan_contents) <= sizeof(ixs_plan), "a plan must fit the public struct");
+
+static const plan_contents *open_plan(const ixs_plan *plan) {
+  return plan && plan->opaque[0] == PLAN_MARK ? (const plan_contents *)plan : NULL;
+}
+
+/* Leaves the rest of the call unset: it is large, and each step fills what it owns. */
+static ixs_status begin(ixsi_call *call, const ixs_op *op, const ixs_context *ctx, const void *args) {
+  static const ixs_context defaults;
+  call->op = (const ixsi_op *)op;
+  call->ctx = ctx ? ctx : &defaults;
+  call->args = args;
+  call->no_workspace = call->ctx->no_workspace;
+  if (!op) return ixsi_fail(IXS_INVALID, "indexsmith", "op is NULL"), IXS_INVALID;
+  if (!args) return IXSI_REFUSE(call, IXS_INVALID, "args is NULL");
+  if (call->ctx->threads < 0) {
+    return IXSI_REFUSE(call, IXS_INVALID, "ctx.threads is %d, but must be 0 or more", call->ctx->threads);
+  }
+  return IXS_OK;
+}
+
+static ixs_status bind_data(ixsi_call *call) {
+  IXSI_TRY(ixsi_bind_scalars(call));
+  IXSI_TRY(ixsi_bind_views(call));
+  IXSI_TRY(ixsi_check_overlap(call));
+  return ixsi_check_term_axes(call);
+}
+
+static ixs_status check_workspace(const ixsi_call *call, size_t needed) {
+  const size_t given = call->ctx->workspace ? call->ctx->workspace_size : 0;
+  if (given < needed) {
+    return IXSI_REFUSE(call, IXS_WORKSPACE_TOO_SMALL, "ctx.workspace has %zu bytes, but needs %zu", given,
+                       needed);
+  }
+  const ixsi_address low = (uintptr_t)call->ctx->workspace;
+  for (int arg = 0; needed && arg < call->op->info.arg_count; arg++) {
+    const ixsi_view *view = &call->view[arg];
+    if (view->present && view->low != view->high && view->low < low + needed && low < view->high) {
+      return IXSI_REFUSE(call, IXS_INVALID, "ctx.workspace overlaps %s", ixsi_arg_name(call, arg));
+    }
+  }
+  return IXS_OK;
+}
+
+static ixs_status check_and_run(ixsi_call *call) {
+  size_t needed = 0;
+  IXSI_TRY(ixsi_bind_shapes(call));
+  IXSI_TRY(ixsi_measure_workspace(call, &needed));
+  IXSI_TRY(bind_data(call));
+  if (call->ctx->workspace || !needed) {
+    IXSI_TRY(check_workspace(call, needed));
+    return ixsi_run_stages(call, call->ctx->workspace);
+  }
+  const ixsi_backend *backend = call->cell->arch->backend;
+  void *borrowed = NULL;
+  IXSI_TRY(backend->borrow(call, needed, &borrowed));
+  const ixs_status status = ixsi_run_stages(call, borrowed);
+  backend->give_back(call, borrowed);
+  return status;
+}
+
+ixs_status ixs_op_call(const ixs_op *op, const ixs_context *ctx, const void *args) {
+  ixsi_call call;
+  IXSI_TRY(begin(&call, op, ctx, args));
+  IXSI_TRY(ixsi_choose_cell(&call));
+  return check_and_run(&call);
+}
+
+ixs_status ixsi_call_cell(const ixsi_op *op, int cell, const ixs_context *ctx, const void *args) {
+  ixsi_call call;
+  IXSI_TRY(begin(&call, &op->info, ctx, args));
+  call.cell = &op->cells[cell];
+  IXSI_TRY(ixsi_check_hardware(&call));
+  IXSI_TRY(ixsi_check_cell(&call));
+  return check_and_run(&call);
+}
+
+ixs_status ixs_op_plan(const ixs_op *op, const ixs_context *ctx, const void *args, ixs_plan *plan) {
+  ixsi_call call;
+  if (plan) plan->opaque[0] = 0;
+  IXSI_TRY(begin(&call, op, ctx, args));
+  if (!plan) return IXSI_REFUSE(&call, IXS_INVALID, "plan is NULL");
+  plan_contents *contents = (plan_contents *)plan;
+  IXSI_TRY(ixsi_choose_cell(&call));
+  IXSI_TRY(ixsi_bind_shapes(&call));
+  IXSI_TRY(ixsi_measure_workspace(&call, &contents->workspace_size));
+  contents->op = call.op;
+  contents->cell = call.cell;
+  contents->no_workspace = call.no_workspace;
+  memcpy(contents->size, call.size, (size_t)call.op->size_count * sizeof *call.size);
+  contents->mark = PLAN_MARK;
+  return IXS_OK;
+}
+
+static ixs_status check_sizes(const ixsi_call *call, const plan_contents *plan) {
+  for (int size = 0; size < call->op->size_count; size++) {
+    const ixsi_extent *given = &call->size[size], *planned = &plan->size[size];
+    bool same = given->rank == planned->rank;
+    for (int axis = 0; same && axis < given->rank; axis++) same = given->shape[axis] == planned->shape[axis];
+    if (same) continue;
+    return IXSI_REFUSE(call, IXS_INVALID, "%s has %s = %s, but the plan was made for %s",
+                       ixsi_arg_name(call, given->source < 0 ? planned->source : given->source),
+                       call->op->sizes[size].name, ixsi_shape_text(given->rank, given->shape).text,
+                       ixsi_shape_text(planned->rank, planned->shape).text);
+  }
+  return IXS_OK;
+}
+
+static ixs_status bind_to_plan(ixsi_call *call, const plan_contents *plan) {
+  if (!plan || plan->op != call->op) {
+    return IXSI_REFUSE(call, IXS_INVALID, "plan was not filled by ixs_%s_plan", call->op->info.name);
+  }
+  call->cell = plan->cell;
+  call->no_workspace = plan->no_workspace;
+  IXSI_TRY(ixsi_check_cell(call));
+  IXSI_TRY(ixsi_bind_shapes(call));
+  IXSI_TRY(check_sizes(call, plan));
+  return bind_data(call);
+}
+
+ixs_status ixs_op_can_implement(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx,
+                                const void *args) {
+  ixsi_call call;
+  IXSI_TRY(begin(&call, op, ctx, args));
+  IXSI_TRY(bind_to_plan(&call, open_plan(plan)));
+  IXSI_TRY(ixsi_check_hardware(&call));
+  return call.ctx->workspace ? check_workspace(&call, ixs_plan_workspace_size(plan)) : IXS_OK;
+}
+
+ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx, const void *args) {
+  ixsi_call call;
+  IXSI_TRY(begin(&call, op, ctx, args));
+  IXSI_TRY(bind_to_plan(&call, open_plan(plan)));
+  IXSI_TRY(check_workspace(&call, ixs_plan_workspace_size(plan)));
+  return ixsi_run_stages(&call, call.ctx->workspace);
+}
+
+size_t ixs_plan_workspace_size(const ixs_plan *plan) {
+  const plan_contents *contents = open_plan(plan);
+  return contents ? contents->workspace_size : 0;
+}
+
+const ixs_sku *ixs_plan_sku(const ixs_plan *plan) {
+  const plan_contents *contents = open_plan(plan);
+  return contents ? &contents->cell->sku : NULL;
+}
+
+const ixs_precision *ixs_plan_precision(const ixs_plan *plan) {
+  const plan_contents *contents = open_plan(plan);
+  return contents ? &contents->cell->signature->precision : NULL;
+}
+
+const ixs_arg *ixs_op_arg(const ixs_op *op, int number) {
+  return op && number >= 0 && number < op->arg_count ? &((const ixsi_op *)op)->args[number].info : NULL;
+}
+
+const ixs_cell *ixs_op_cell(const ixs_op *op, int number) {
+  return op && number >= 0 && number < op->cell_count ? &((const ixsi_op *)op)->cells[number].info : NULL;
+}

@@ -1,0 +1,11 @@
+/* The private fields of the fault record. */
+#ifndef IXSI_FAULTS_H
+#define IXSI_FAULTS_H
+
+/* Places in `reserved`. Position, value and bound change together, under the lock. */
+enum { IXSI_FAULT_LOCK, IXSI_FAULT_HAS_POSITION };
+
+/* The lock is held only at this value, so a record that the caller forgot to zero does not hang. */
+#define IXSI_FAULT_LOCKED 0x6b636f6cU
+
+#endif

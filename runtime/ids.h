@@ -1,0 +1,46 @@
+/* Reads and searches ids and offsets, whose dtype is known only at run time. For C and CUDA. */
+#ifndef IXSI_IDS_H
+#define IXSI_IDS_H
+
+#include "launch.h"
+
+IXSI_INLINE int64_t ixsi_read_id(ixsi_address address, ixs_dtype dtype) {
+  if (dtype == IXS_I64) return *(const int64_t *)address;
+  const int32_t word = *(const int32_t *)address;
+  return dtype == IXS_I32 ? (int64_t)word : (int64_t)(uint32_t)word;
+}
+
+IXSI_INLINE int64_t ixsi_id_at(const ixsi_ids *ids, int64_t position) {
+  return ixsi_read_id(ids->base + (uint64_t)(position * ids->stride), ids->dtype);
+}
+
+IXSI_INLINE int64_t ixsi_clamp(int64_t value, int64_t low, int64_t high) {
+  return value < low ? low : value > high ? high : value;
+}
+
+/* The first position from `low` on whose id is above `id`, or `high`. In that range for any ids at all. */
+IXSI_INLINE int64_t ixsi_first_above(const ixsi_ids *ids, int64_t low, int64_t high, int64_t id) {
+  while (low < high) {
+    const int64_t middle = low + (high - low) / 2;
+    if (ixsi_id_at(ids, middle) > id) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return low;
+}
+
+/* The segment whose offsets enclose `term`, or -1. */
+IXSI_INLINE int64_t ixsi_find_segment(const ixsi_ids *offsets, int64_t segments, int64_t term) {
+  const int64_t segment = ixsi_first_above(offsets, 0, segments + 1, term) - 1;
+  return segment < segments ? segment : -1;
+}
+
+IXSI_INLINE int64_t ixsi_segment_of(const ixsi_operand *offsets, int64_t segments, int64_t term,
+                                    bool wanted) {
+  const ixsi_ids ids = {offsets->base, offsets->index_stride[0], offsets->dtype};
+  return wanted ? ixsi_find_segment(&ids, segments, term) : -1;
+}
+
+#endif

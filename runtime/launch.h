@@ -1,0 +1,116 @@
+/* What a kernel is told: the loops to run, and where each operand lies along them. For C and CUDA. */
+#ifndef IXSI_LAUNCH_H
+#define IXSI_LAUNCH_H
+
+#define IXSI_WITHOUT_OPS 1
+#include <indexsmith.h>
+
+#ifdef __CUDACC__
+#define IXSI_INLINE static __device__ __forceinline__
+#else
+#define IXSI_INLINE static inline __attribute__((always_inline))
+#endif
+
+/* The generator refuses a spec that passes these. */
+enum {
+  IXSI_MAX_ARGS = 25, /* `accumulate` is one of them, and of the scalars. */
+  IXSI_MAX_SCALARS = 9,
+  IXSI_MAX_TEMPORARIES = 24,
+  IXSI_MAX_SIZES = 12,
+  IXSI_MAX_INDICES = 4,
+  IXSI_MAX_OPERANDS = 24
+};
+
+enum {
+  IXSI_MAX_LOOPS = IXS_MAX_RANK + 1,
+  IXSI_BLOCK = 128, /* Terms that are folded left to right. Part of the numerical contract. */
+  IXSI_LEVELS = 6,  /* Of blocks of blocks, which allows 2^42 terms. */
+  IXSI_SLOT = 64    /* Terms per partial result; see cuda/segments.cuh. */
+};
+
+/* An integer, so that it may wrap on a bad index that is then not followed, and may count an axis. */
+typedef uint64_t ixsi_address;
+
+/* One load or store of a formula. Strides are in bytes. An axis used as a value has base 0 and unit steps. */
+typedef struct ixsi_operand {
+  ixsi_address base;
+  int64_t stride[IXSI_MAX_LOOPS];
+  int64_t term_stride;                    /* Along the axis that is reduced. */
+  int64_t index_stride[IXSI_MAX_INDICES]; /* Along each indirect subscript. */
+  ixsi_address low, high;                 /* The view's reach. */
+  ixs_dtype dtype;
+  int32_t size; /* Of an element; 0 for an axis. */
+} ixsi_operand;
+
+/* A vector of i32, u32 or i64. */
+typedef struct ixsi_ids {
+  ixsi_address base;
+  int64_t stride;
+  ixs_dtype dtype;
+} ixsi_ids;
+
+/* Divides numbers below 2^31 with a multiplication. */
+typedef struct ixsi_divisor {
+  uint32_t by, magic, shift;
+} ixsi_divisor;
+
+/* Which terms belong to which output. A group is one position along all of the loops past the columns. */
+typedef struct ixsi_groups {
+  int64_t count, terms;
+  ixsi_ids ids;     /* The sorted ids; with no dtype if `offsets` is given by the caller. */
+  ixsi_ids offsets; /* Group g holds the terms from offsets[g] to offsets[g + 1]. */
+  bool skips_empty;
+
+  /* For the GPU. */
+  int32_t run;   /* Groups in one work item. */
+  int64_t units; /* Threads in one work item. */
+  ixsi_divisor by_units;
+  uint32_t slot_blocks, group_blocks;
+  int64_t slots;
+  ixsi_ids owners; /* The group that holds the last term of each slot. */
+  ixsi_address partials, arrivals;
+} ixsi_groups;
+
+typedef struct ixsi_frame {
+  int64_t size[IXSI_MAX_SIZES];      /* The spec's sizes; for `A...` the product of its axes. */
+  uint64_t scalar[IXSI_MAX_SCALARS]; /* The bits of each, in its own dtype. */
+  bool is_set[IXSI_MAX_SCALARS];
+  bool wraps;
+
+  /* Loops, innermost first. Lanes run along loop 0. In a reduction, groups start at loop `columns`. */
+  int32_t loops, columns;
+  int64_t extent[IXSI_MAX_LOOPS];
+  ixsi_divisor divisor[IXSI_MAX_LOOPS];
+  uint32_t elements; /* Of a GPU map. */
+
+  ixs_faults *faults;
+  ixsi_groups groups;
+} ixsi_frame;
+
+/* A GPU kernel declares only as many operands as it uses, so only those are sent. */
+typedef struct ixsi_launch {
+  ixsi_frame frame;
+  ixsi_operand operand[IXSI_MAX_OPERANDS];
+} ixsi_launch;
+
+typedef void (*ixsi_function)(void);
+
+typedef struct ixsi_kernel {
+  ixsi_function function; /* NULL if the formula has no such variant. */
+  int32_t threads, units; /* On the GPU: threads in a block, and units of work in a thread. */
+} ixsi_kernel;
+
+/* Variants of a GPU map, of a GPU reduction, of a CPU map; and the parts of a CPU reduction. */
+enum { IXSI_ELEMENTS, IXSI_VECTORS, IXSI_SPANS };
+enum { IXSI_NARROW = IXSI_VECTORS + 1, IXSI_SOLO };
+enum { IXSI_STRIPS = IXSI_ELEMENTS + 1 };
+enum { IXSI_FOLD, IXSI_MERGE, IXSI_FINISH };
+
+/* The kernels of one stage, for one choice of types on one arch. */
+typedef struct ixsi_program {
+  ixsi_kernel kernel[4];
+  int32_t lanes;      /* Elements in a GPU vector. */
+  int32_t state_size; /* Bytes of a partial result for one element. */
+} ixsi_program;
+
+#endif

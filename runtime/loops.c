@@ -1,0 +1,194 @@
+/* Turns a stage's axes and views into as few loops as will do, with the output's smallest stride innermost.
+ */
+#include "call.h"
+#include "dtypes.h"
+
+/* One axis of the stage, before merging. */
+typedef struct loop {
+  int64_t extent;
+  bool is_segment;
+  int64_t stride[IXSI_MAX_OPERANDS];
+} loop;
+
+typedef struct nest {
+  loop loops[IXS_MAX_RANK];
+  int count;
+  int first[IXSI_MAX_SIZES]; /* The first loop of each of the stage's sizes. */
+} nest;
+
+/* The one stride that walks all axes of a size in row-major order, if there is one. */
+static bool merge_strides(const ixsi_extent *extent, const int64_t *strides, int64_t *merged) {
+  uint64_t inner = 1;
+  *merged = 0;
+  for (int axis = extent->rank - 1; axis >= 0 && extent->count; axis--) {
+    if (extent->shape[axis] == 1) continue;
+    if (inner == 1) *merged = strides[axis];
+    if ((uint64_t)strides[axis] != (uint64_t)*merged * inner) return false;
+    inner *= (uint64_t)extent->shape[axis];
+  }
+  return true;
+}
+
+static ixs_status check_term_axis(const ixsi_call *call, int tensor, int term_axis) {
+  const ixsi_arg *declared = &call->op->args[tensor];
+  const int64_t *strides = call->view[tensor].stride;
+  int64_t merged = 0;
+  for (const ixsi_dim *dim = declared->dims; dim < declared->dims + declared->dim_count; dim++) {
+    if (dim->size == term_axis && !merge_strides(&call->size[term_axis], strides, &merged)) {
+      return IXSI_REFUSE(call, IXS_UNSUPPORTED,
+                         "the axes %s... of %s are reduced, so they must be evenly spaced",
+                         call->op->sizes[term_axis].name, declared->info.name);
+    }
+    strides += ixsi_rank_of(call, dim);
+  }
+  return IXS_OK;
+}
+
+ixs_status ixsi_check_term_axes(const ixsi_call *call) {
+  const ixsi_op *op = call->op;
+  for (const ixsi_stage *stage = op->stages; stage < op->stages + op->stage_count; stage++) {
+    if (stage->term_axis < 0 || call->size[stage->term_axis].rank < 2) continue;
+    for (int access = 0; access < stage->access_count; access++) {
+      const int tensor = stage->accesses[access].tensor;
+      const bool is_given = tensor >= 0 && tensor < op->info.arg_count && call->view[tensor].present;
+      if (is_given) IXSI_TRY(check_term_axis(call, tensor, stage->term_axis));
+    }
+  }
+  return IXS_OK;
+}
+
+static void place_tensor(ixsi_call *call, const ixsi_stage *stage, int number, nest *all) {
+  const ixsi_access *access = &stage->accesses[number];
+  const ixsi_arg *declared = &call->op->args[access->tensor];
+  const ixsi_view *view = &call->view[access->tensor];
+  ixsi_operand *operand = &call->launch.operand[number];
+  operand->base = view->base;
+  operand->low = view->low;
+  operand->high = view->high;
+  operand->dtype = call->cell->signature->dtypes[access->tensor];
+  operand->size = ixsi_dtypes[operand->dtype].size;
+  const int64_t *strides = view->stride;
+  for (int dim = 0, indices = 0; dim < declared->dim_count; dim++) {
+    const int size = declared->dims[dim].size, rank = ixsi_rank_of(call, &declared->dims[dim]);
+    int64_t merged = 0;
+    if (access->indirect >> dim & 1) {
+      operand->index_stride[indices++] = strides[0];
+    } else if (size == stage->term_axis) {
+      merge_strides(&call->size[size], strides, &merged);
+      operand->term_stride += merged;
+    } else {
+      for (int axis = 0; axis < rank; axis++)
+        all->loops[all->first[size] + axis].stride[number] += strides[axis];
+    }
+    strides += rank;
+  }
+}
+
+static void place_counter(ixsi_call *call, const ixsi_stage *stage, int number, nest *all) {
+  const ixsi_access *access = &stage->accesses[number];
+  call->launch.operand[number] = (ixsi_operand){0};
+  if (access->tensor == IXSI_AXIS && access->size == stage->term_axis) {
+    call->launch.operand[number].term_stride = 1;
+    return;
+  }
+  const int first = access->tensor == IXSI_AXIS ? all->first[access->size] : 0;
+  const int rank = access->tensor == IXSI_AXIS ? call->size[access->size].rank : all->count;
+  uint64_t step = 1;
+  for (int at = first + rank - 1; at >= first; at--) {
+    all->loops[at].stride[number] = (int64_t)step;
+    step *= (uint64_t)all->loops[at].extent;
+  }
+}
+
+static bool list_loops(const ixsi_call *call, const ixsi_stage *stage, nest *all) {
+  all->count = 0;
+  for (const int32_t *size = stage->axes; size < stage->axes + stage->axis_count; size++) {
+    const ixsi_extent *extent = &call->size[*size];
+    if (!extent->count) return false;
+    all->first[*size] = all->count;
+    for (int axis = 0; axis < extent->rank; axis++) {
+      loop *next = &all->loops[all->count++];
+      next->extent = extent->shape[axis];
+      next->is_segment = *size == stage->segment_axis;
+      for (int access = 0; access < stage->access_count; access++) next->stride[access] = 0;
+    }
+  }
+  return true;
+}
+
+static int64_t output_step(const loop *axis) {
+  return axis->stride[0] < 0 ? -axis->stride[0] : axis->stride[0];
+}
+
+static int sort_columns(const nest *all, const loop *sorted[IXS_MAX_RANK]) {
+  int count = 0;
+  for (int from = all->count - 1; from >= 0; from--) {
+    const loop *next = &all->loops[from];
+    if (next->extent == 1 || next->is_segment) continue;
+    int at = count++;
+    for (; at > 0 && output_step(sorted[at - 1]) > output_step(next); at--) sorted[at] = sorted[at - 1];
+    sorted[at] = next;
+  }
+  return count;
+}
+
+static bool continues_last(const ixsi_launch *launch, int operands, const loop *next) {
+  const int last = launch->frame.loops - 1;
+  for (int number = 0; number < operands && last >= 0; number++) {
+    const uint64_t reach =
+        (uint64_t)launch->operand[number].stride[last] * (uint64_t)launch->frame.extent[last];
+    if ((uint64_t)next->stride[number] != reach) return false;
+  }
+  return last >= 0;
+}
+
+static void push_loop(ixsi_launch *launch, int operands, const loop *next) {
+  const int at = launch->frame.loops++;
+  launch->frame.extent[at] = next->extent;
+  for (int number = 0; number < operands; number++) launch->operand[number].stride[at] = next->stride[number];
+}
+
+/* False if there is nothing to write. */
+bool ixsi_build_loops(ixsi_call *call, const ixsi_stage *stage) {
+  static const loop single = {.extent = 1};
+  ixsi_launch *launch = &call->launch;
+  const int operands = stage->access_count;
+  nest all;
+  if (!list_loops(call, stage, &all)) return false;
+  for (int number = 0; number < operands; number++) {
+    launch->operand[number].term_stride = launch->operand[number].stride[1] = 0;
+    (stage->accesses[number].tensor < 0 ? place_counter : place_tensor)(call, stage, number, &all);
+  }
+
+  const loop *sorted[IXS_MAX_RANK];
+  const int count = sort_columns(&all, sorted);
+  launch->frame.loops = 0;
+  for (int at = 0; at < count; at++) {
+    if (continues_last(launch, operands, sorted[at])) {
+      launch->frame.extent[launch->frame.loops - 1] *= sorted[at]->extent;
+    } else {
+      push_loop(launch, operands, sorted[at]);
+    }
+  }
+  if (!count) push_loop(launch, operands, &single);
+  launch->frame.columns = launch->frame.loops;
+  if (stage->segment_axis >= 0) push_loop(launch, operands, &all.loops[all.first[stage->segment_axis]]);
+  return true;
+}
+
+/* Whether lanes can run along loop 0: what is read once for a row must not move along it. */
+bool ixsi_has_rows(const ixsi_stage *stage, const ixsi_launch *launch) {
+  for (int number = 0; number < stage->access_count; number++) {
+    if (!stage->accesses[number].has_lanes && launch->operand[number].stride[0]) return false;
+  }
+  return stage->accesses[0].has_lanes;
+}
+
+/* The outputs of one group. */
+int64_t ixsi_column_count(const ixsi_call *call, const ixsi_stage *stage) {
+  int64_t count = 1;
+  for (int axis = 0; axis < stage->axis_count; axis++) {
+    if (stage->axes[axis] != stage->segment_axis) count *= call->size[stage->axes[axis]].count;
+  }
+  return count;
+}

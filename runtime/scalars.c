@@ -1,0 +1,108 @@
+/* Turns scalar arguments into the bits of their dtype, with integers alone: the caller's rounding and
+ * flush-to-zero modes must not matter. */
+#include "call.h"
+#include "dtypes.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* (-1)^negative * significand * 2^exponent. Infinity has an exponent past every dtype's. */
+typedef struct number {
+  bool negative, is_nan;
+  uint64_t significand;
+  int exponent;
+} number;
+
+static number take_apart(const ixs_scalar *scalar) {
+  if (scalar->kind == IXS_SCALAR_INTEGER) {
+    const uint64_t bits = (uint64_t)scalar->integer;
+    return (number){.negative = scalar->integer < 0, .significand = scalar->integer < 0 ? 0 - bits : bits};
+  }
+  uint64_t bits = 0;
+  memcpy(&bits, &scalar->real, sizeof bits);
+  const int field = (int)(bits >> 52 & 0x7ff);
+  const uint64_t fraction = bits << 12 >> 12;
+  return (number){bits >> 63, field == 0x7ff && fraction, fraction | (uint64_t)(field > 0) << 52,
+                  (field ? field : 1) - 1075};
+}
+
+static uint64_t shift_to_nearest_even(uint64_t value, int places) {
+  if (places <= 0) return value << -places;
+  if (places > 63) return 0;
+  const uint64_t kept = value >> places, rest = value - (kept << places), half = (uint64_t)1 << (places - 1);
+  return kept + (rest > half || (rest == half && (kept & 1)));
+}
+
+static uint64_t round_to_float(number value, ixs_dtype dtype) {
+  const int width = 8 * ixsi_dtypes[dtype].size, fraction = ixsi_dtypes[dtype].fraction;
+  const uint64_t ones = ((uint64_t)1 << (width - 1)) - 1, sign = value.negative ? ones + 1 : 0;
+  const uint64_t overflow = dtype == IXS_F8E4M3 ? ones : ones >> fraction << fraction;
+  const uint64_t nan = overflow | (uint64_t)1 << (fraction - 1);
+  if (value.is_nan) return nan;
+  if (!value.significand) return sign;
+  const int lowest = 2 - (1 << (width - fraction - 2));
+  const int top = 63 - __builtin_clzll(value.significand) + value.exponent;
+  const int scale = top > lowest ? top : lowest;
+  const uint64_t steps = shift_to_nearest_even(value.significand, scale - fraction - value.exponent);
+  const uint64_t pattern = ((uint64_t)(scale - lowest) << fraction) + steps;
+  if (pattern < overflow) return sign | pattern;
+  return overflow == nan ? nan : sign | overflow;
+}
+
+static bool fit_integer(number value, ixs_dtype dtype, uint64_t *bits) {
+  *bits = value.significand != 0;
+  if (dtype == IXS_BOOL || !value.significand) return true;
+  const int zeros = __builtin_ctzll(value.significand), exponent = value.exponent + zeros;
+  const uint64_t odd = value.significand >> zeros;
+  if (exponent < 0 || exponent > __builtin_clzll(odd)) return false;
+  const uint64_t magnitude = odd << exponent, most = UINT64_MAX >> (64 - 8 * ixsi_dtypes[dtype].size);
+  *bits = value.negative ? 0 - magnitude : magnitude;
+  if (ixsi_dtypes[dtype].is_signed) return magnitude <= most / 2 + value.negative;
+  return !value.negative && magnitude <= most;
+}
+
+static ixs_status convert(const ixsi_call *call, int arg, const ixs_scalar *scalar, uint64_t *bits) {
+  const ixs_dtype dtype = call->cell->signature->dtypes[arg];
+  const bool is_integer = scalar->kind == IXS_SCALAR_INTEGER;
+  /* IXS_SOME passes a u64 of 2^63 or more as a negative integer. */
+  if (scalar->kind == IXS_SCALAR_BITS || (is_integer && (dtype == IXS_U64 || dtype == IXS_I64))) {
+    *bits = (uint64_t)scalar->integer;
+    return IXS_OK;
+  }
+  if (!is_integer && scalar->kind != IXS_SCALAR_REAL) {
+    return IXSI_REFUSE(call, IXS_INVALID, "%s is not set: set it with IXS_SOME", ixsi_arg_name(call, arg));
+  }
+  if (ixsi_dtypes[dtype].fraction) {
+    *bits = round_to_float(take_apart(scalar), dtype);
+  } else if (!fit_integer(take_apart(scalar), dtype, bits)) {
+    return IXSI_REFUSE(call, IXS_INVALID, "%s is %.17g, which %s cannot hold", ixsi_arg_name(call, arg),
+                       is_integer ? (double)scalar->integer : scalar->real, ixsi_dtypes[dtype].name);
+  }
+  return IXS_OK;
+}
+
+static uint64_t read_number(const void *field, int size) {
+  uint32_t narrow = 0;
+  uint64_t wide = 0;
+  if (size == 1) return *(const uint8_t *)field;
+  memcpy(size == 4 ? (void *)&narrow : (void *)&wide, field, (size_t)size);
+  return wide | narrow;
+}
+
+ixs_status ixsi_bind_scalars(ixsi_call *call) {
+  ixsi_frame *frame = &call->launch.frame;
+  for (int arg = 0; arg < call->op->info.arg_count; arg++) {
+    const ixsi_arg *declared = &call->op->args[arg];
+    const int slot = declared->slot;
+    if (declared->info.kind == IXS_ARG_NUMBER) {
+      frame->scalar[slot] = read_number(ixsi_field(call, arg), ixsi_dtypes[declared->info.dtype].size);
+    } else if (declared->info.kind == IXS_ARG_SCALAR) {
+      const ixs_scalar *given = ixsi_field(call, arg);
+      const ixs_scalar *scalar = given->kind == IXS_SCALAR_UNSET ? &declared->fallback : given;
+      frame->scalar[slot] = 0;
+      frame->is_set[slot] = scalar->kind != IXS_SCALAR_UNSET || !(declared->info.flags & IXS_ARG_OPTIONAL);
+      if (frame->is_set[slot]) IXSI_TRY(convert(call, arg, scalar, &frame->scalar[slot]));
+    }
+  }
+  return IXS_OK;
+}
