@@ -183,7 +183,7 @@ class _Stage:
             lanes=VECTOR_BYTES // widest,
             output=word_type(self.output),
             store=store,
-            reduction=stage.fold and self._reduction(stage.fold),
+            reduction=self._reduction(stage.fold) if stage.fold else None,
         )
 
     def _read(self, step: Step) -> Read:

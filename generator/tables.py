@@ -121,7 +121,7 @@ class Tables:
         if accesses.key:
             rows.append(self._access(accesses.key, has_lanes=False, in_terms=False))
         fold = stage.fold
-        key = fold and fold.key
+        key = fold.key if fold else None
         schedule = "map" if stage.target else "audit"
         if key:
             schedule = "by_offsets" if isinstance(key, OffsetKey) else "by_ids"
@@ -131,8 +131,8 @@ class Tables:
             schedule=schedule,
             axes=tuple(map(self._size, stage.axes)),
             accesses=tuple(rows),
-            term_axis=self._size(fold and fold.axis),
-            segment_axis=self._size(key and key.segment),
+            term_axis=self._size(fold.axis if fold else None),
+            segment_axis=self._size(key.segment if key else None),
             skips_empty="never" if skips == FALSE else "always" if skips == TRUE else "if_accumulating",
         )
 
