@@ -1,0 +1,71 @@
+# shellcheck shell=bash
+# Sourced by the scripts: sets $root, and installs what a fresh Debian or Ubuntu machine lacks.
+
+root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
+
+fail() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+has_header() {
+  echo "#include <$1>" | "${CC:-gcc}" -E -x c - >/dev/null
+}
+
+# Looks for what the package provides, so that a copy from elsewhere counts.
+has_package() {
+  case $1 in
+    gcc) command -v "${CC:-gcc}" ;;
+    libc6-dev) has_header stdio.h ;;
+    libcriterion-dev) has_header criterion/criterion.h ;;
+    python3-venv) "$root/.venv/bin/python" -m pip --version || python3 -c 'import ensurepip, venv' ;;
+    *) command -v "$1" ;;
+  esac >/dev/null 2>&1
+}
+
+# Installs the compiler, Python and the packages named, if run as root; otherwise says how to.
+need_system_packages() {
+  local package missing=()
+  for package in gcc libc6-dev python3-venv "$@"; do
+    has_package "$package" || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
+    fail "some packages are missing. On Debian or Ubuntu, run this and try again:
+    sudo apt-get update && sudo apt-get install ${missing[*]}"
+  fi
+  echo "Installing ${missing[*]}"
+  apt-get update -qq || true # One unreachable source need not stop the install.
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" ||
+    fail "could not install ${missing[*]}"
+}
+
+# Puts .venv on the PATH, with the build's own packages and those named in it.
+need_python_packages() {
+  local python=$root/.venv/bin/python
+  if ! "$python" -m pip --version >/dev/null 2>&1; then
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' ||
+      fail "Python 3.10 or later is needed, but python3 is $(python3 --version)"
+    echo "Creating $root/.venv"
+    python3 -m venv "$root/.venv"
+  fi
+  "$python" -m pip install --quiet --disable-pip-version-check jinja2 pyyaml ninja "$@" ||
+    fail "pip could not install into $root/.venv"
+  export PATH=$root/.venv/bin:$PATH
+}
+
+# configure FOLDER [OPTION...]: runs configure.py there. Paths in the options stay relative to the caller.
+configure() {
+  local folder=$1 word previous="" options=()
+  shift
+  for word in "$@"; do
+    case $previous:$word in
+      --specs:* | --prefix:*) options+=("$(realpath -m -- "$word")") ;;
+      *:--specs=* | *:--prefix=*) options+=("${word%%=*}=$(realpath -m -- "${word#*=}")") ;;
+      *) options+=("$word") ;;
+    esac
+    previous=$word
+  done
+  mkdir -p "$folder"
+  (cd "$folder" && python "$root/configure.py" "${options[@]}")
+}
