@@ -1,0 +1,75 @@
+"""Choosing GPU archs, or having none. The builds stand in paths that a shell or Ninja could misread."""
+
+import re
+import shutil
+
+import pytest
+import yaml
+
+import indexsmith
+from builds import ROOT, Build, copy_checkout, needs, run, symbols
+
+NARROW = ("--ops", "where", "--dtypes", "f32")
+
+
+@pytest.fixture
+def awkward(tmp_path):
+    return Build(tmp_path / "my $HOME's build"), copy_checkout(tmp_path / "the $PWD checkout")
+
+
+@needs("nvcc")
+def test_one_flag_adds_archs_whether_or_not_the_table_has_them(awkward):
+    if "sm_120" not in run("nvcc", "--list-gpu-code"):
+        pytest.skip("this nvcc is older than sm_120")
+    table = yaml.safe_load((ROOT / "generator/archs.yaml").read_text())["cuda"]
+    assert 120 in table and 86 not in table
+    build, checkout = awkward
+    build.configure("--arch", "sm_86,sm_120", *NARROW, root=checkout)
+    build.ninja("build/libindexsmith.so", "build/run-tests")
+    assert "no work to do" in build.ninja()
+
+    cells = indexsmith.Library(build.shared_library).ops["where"].cells
+    assert [cell.name for cell in cells if cell.device == "cuda"] == ["f32_sm86", "f32_sm120"]
+    generated, tests = build.generated(), run(build.folder / "build/run-tests", "--list")
+    for sm in (86, 120):
+        assert f"ixs_where_f32_sm{sm}" in symbols(build.archive, "--defined-only")
+        assert f"ixs_where_f32_sm{sm}(".encode() in generated["include/indexsmith/ops/where.h"]
+        assert b"__global__" in generated[f"src/where/where.sm{sm}.cu"]
+        assert f"where.sm{sm}.o" in run("ar", "t", build.archive)
+        assert f"f32_sm{sm}" in tests
+
+
+@needs("nvcc")
+def test_an_unknown_arch_lists_those_that_nvcc_has(tmp_path):
+    assert "sm_90" in Build(tmp_path).configure("--arch", "sm_11", *NARROW, status=1)
+
+
+@needs("nvcc")
+@needs("ptxas")
+def test_ptx_is_for_the_newest_arch_and_assembles(tmp_path):
+    build, ops = Build(tmp_path), ["embedding", "segment_sum"]
+    build.configure("--arch", "sm_75,sm_80", "--ops", ",".join(ops), "--dtypes", "bf16,i32")
+    build.ninja("ptx")
+    for op in ops:
+        ptx = tmp_path / f"build/ptx/{op}.ptx"
+        assert re.search(r"^\.target sm_80$.*\.entry", ptx.read_text(), re.MULTILINE | re.DOTALL)
+        run("ptxas", "-arch=sm_90", ptx, "-o", tmp_path / "kernels.cubin")
+        assert (tmp_path / "kernels.cubin").read_bytes().startswith(b"\x7fELF")
+
+
+def test_with_no_nvcc_the_build_is_for_the_cpu_and_says_so(awkward, tmp_path):
+    tools = tmp_path / "bin"
+    tools.mkdir()
+    for name in ("gcc", "as", "ld", "ar", "ninja", "env", "rm", "mv", "ln"):
+        (tools / name).symlink_to(shutil.which(name))
+    bare = {"PATH": str(tools), "NVCC": "", "CC": ""}
+    build, checkout = awkward
+    assert "needs nvcc" in build.configure("--arch", "sm_90", *NARROW, root=checkout, env=bare, status=1)
+    assert "CPU-only" in build.configure(*NARROW, root=checkout, env=bare)
+    build.ninja(env=bare)
+    assert "CPU-only" in build.ninja("ptx", env=bare, status=1)
+
+    assert {cell.device for cell in indexsmith.Library(build.shared_library).ops["where"].cells} == {"cpu"}
+    assert not [word for word in build.flags("IXS_LIBS") if "cuda" in word]
+    (tmp_path / "user.c").write_text("#include <indexsmith.h>\nint main(void) { return ixs_op_count(); }\n")
+    run(build.link(tmp_path / "user.c", tmp_path / "user"), status=1)

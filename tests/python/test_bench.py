@@ -1,0 +1,130 @@
+import json
+import sys
+
+import pytest
+
+from bench.workloads import SHIPPED, Recipe, Workload, WorkloadError, read_workloads
+from builds import ROOT, run
+
+LOOKUP = """
+lookup:
+  op: embedding
+  args:
+    weight: {shape: [$rows, 8], dtype: f32, at: indices}
+    indices: {shape: $n, dtype: i64, below: $rows, draw: fixed}
+    padding_idx: 0
+    out: {shape: [$n, 8], dtype: f32}
+  defaults: {rows: 1000}
+  scaled: [rows]
+  cases:
+    small: {n: [2, 5], target: 7}
+"""
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+def written(tmp_path, text):
+    path = tmp_path / "workloads.yaml"
+    path.write_text(text)
+    return path
+
+
+def bench(build, *options, **how):
+    fixed = ("--library", build.shared_library, "--device", "cpu", "--repeats", "1")
+    return run(sys.executable, "-m", "bench", *fixed, *options, cwd=ROOT, **how)
+
+
+def test_values_are_scaled_substituted_and_spliced(tmp_path):
+    tensors = {
+        "weight": Recipe("f32", (100, 8), at="indices"),
+        "indices": Recipe("i64", (2, 5), below=100, draw="fixed"),
+        "out": Recipe("f32", (2, 5, 8)),
+    }
+    expected = Workload("lookup/small", "embedding", tensors, {"padding_idx": 0}, 7)
+    assert read_workloads(written(tmp_path, LOOKUP), scale=0.1) == [expected]
+
+
+def test_each_shipped_workload_has_a_target():
+    workloads = read_workloads(SHIPPED)
+    assert len({workload.name for workload in workloads if workload.target}) == len(workloads) >= 37
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("n: [2, 5]", "m: 1", r"lookup/small: \$n has no value"),
+        ("n: [2, 5]", "n: $n", r"\$n has no value"),
+        ("n: [2, 5]", "n: [1e3]", "must be a list of sizes"),
+        ("dtype: i64", "dtype: long", "indices: dtype must be one of"),
+        ("draw: fixed", "draw: zipf", "the draw must be"),
+        ("below: $rows, ", "", "needs a range"),
+        ("at: indices", "at: ids", "weight refers to 'ids'"),
+        ("cases:", "case:", "unknown key 'case'"),
+        ("[rows]", "[n]", "must be an integer"),
+        ("{rows: 1000}", "{rows: 1000", "line"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, old, new, words):
+    with pytest.raises(WorkloadError, match=words):
+        read_workloads(written(tmp_path, LOOKUP.replace(old, new)))
+
+
+def test_globs_choose_workloads(build):
+    assert bench(build, "--list", "*/gpt2").split() == ["embedding/gpt2", "embedding_backward/gpt2"]
+    assert "no workload matches 'gpt2'" in bench(build, "gpt2", status=1)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "sectors"),
+    [
+        (Recipe("f32", (6, 16), at="ids"), 4),
+        (Recipe("f32", (6, 3), at="ids"), 2),  # Row 2 straddles two sectors, and row 3 shares the second.
+        (Recipe("f32", (5, 16), at="ids", axis=-1), 5),
+        (Recipe("f32", (16, 5), at="ids", column_major=True), 5),
+        (Recipe("f32", (3, 8), where="cond"), 1),
+        (Recipe("f32", (2, 3, 8), unless="cond"), 4),
+        (Recipe("f32", (), unless="cond"), 1),
+    ],
+)
+def test_the_floor_counts_distinct_sectors(torch, recipe, sectors):
+    from bench.floor import floor_bytes
+
+    tensors = {"ids": torch.tensor([3, 2, 3]), "cond": torch.tensor([[False], [True], [False]])}
+    assert floor_bytes(Workload("", "", {"x": recipe}, {}, None), tensors, ()) == 32 * sectors
+
+
+@pytest.mark.parametrize("slack", [None, 2.0**-17])
+def test_wrong_and_unwritten_elements_are_found(torch, slack):
+    from bench.checking import Reference, poison
+
+    out = torch.randn(4, 5)
+    reference = Reference("the peer", {"out": out.clone()}, slack)
+    assert reference.mismatch({"out": out}) is None
+    out[2, 3] += 0.01
+    assert "1 of 20 elements differ from the peer: out[2, 3]" in reference.mismatch({"out": out})
+    poison(out)
+    assert "20 of 20" in reference.mismatch({"out": out})
+
+
+def test_shipped_workloads_run_side_by_side(torch, build, tmp_path):
+    options = ("--scale", "0.001", "--peers", "--library", build.shared_library)
+    assert " 0 failed" in bench(build, *options, "--json", tmp_path / "results.json")
+    row = json.loads((tmp_path / "results.json").read_text())["workloads"]["index_select/rows"]
+    assert row["checked_against"] == "PyTorch"
+    assert list(row["peers"]) == ["eager"]
+    assert [timing["sku"].startswith("index_select_f32_i64") for timing in row["timings"]] == [True, True]
+
+
+def test_a_failure_or_a_missing_op_does_not_end_the_run(torch, build, tmp_path):
+    refused = LOOKUP.replace("lookup:", "refused:").replace("[$n, 8]", "[$n, 9]")
+    missing = LOOKUP.replace("lookup:", "missing:").replace("op: embedding", "op: unheard_of")
+    path = written(tmp_path, refused + missing + LOOKUP)
+    printed = bench(build, "--workloads", path, "--json", tmp_path / "results.json", status=1)
+    assert "skipped: the build has no unheard_of" in printed
+    assert printed.endswith("1 timed, 1 failed, 1 skipped\n")
+    row = json.loads((tmp_path / "results.json").read_text())["workloads"]["lookup/small"]
+    assert row["checked_against"] == "the scalar back end"
+    assert row["floor_bytes"] == 10 * (32 + 8 + 32)
