@@ -1,0 +1,165 @@
+"""CPython's evaluation of a formula, one output element at a time."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from ..arguments import Scalar, SizeArgument
+from ..op import Op
+from ..signature import Signature
+from ..tree import Apply, axes_of, walk
+from .number import FUNCTIONS, Number
+from .reducers import Term, reduce_terms
+from .sizes import Shape, Sizes, extent_of, shape_of
+from .source import Program, compile_line
+
+
+@dataclass(frozen=True)
+class Array:
+    shape: Shape
+    bits: tuple[int, ...]  # Of each element, in row-major order.
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    signature: Signature
+    sizes: Sizes
+    arrays: dict[str, Array]  # The tensors and scalars that are given. Outputs hold their old contents.
+    wrap_negative: bool = False
+    accumulate: bool = False
+
+
+class Evaluator:
+    def __init__(self, op: Op) -> None:
+        self.op = op
+        self.programs = [compile_line(line) for line in op.lines]
+
+    def __call__(self, call: Call) -> dict[str, tuple[int, ...]]:
+        """The new bits of each output that the call gives."""
+        run = _Run(self.op, call)
+        for program in self.programs:
+            run.execute(program)
+        return {name: tuple(run.bits[name]) for name in self.op.outputs if name in call.arrays}
+
+
+def is_approximate(op: Op) -> bool:
+    """Whether the formula has functions that Python and the library may round differently."""
+    return any(isinstance(n, Apply) and n.op in ("exp", "log") for x in op.lines for n in walk(x.value))
+
+
+class _BadIndex(Exception):
+    pass
+
+
+def _expand(array: Array, full: Shape) -> list[int]:
+    if array.shape == full:
+        return list(array.bits)
+    own = (1,) * (len(full) - len(array.shape)) + array.shape
+    offsets = [0]
+    for extent, own_extent in zip(full, own, strict=True):
+        offsets = [offset * own_extent + i % own_extent for offset in offsets for i in range(extent)]
+    return [array.bits[offset] for offset in offsets]
+
+
+class _Run:
+    def __init__(self, op: Op, call: Call) -> None:
+        self.op, self.call, self.real = op, call, call.signature.real
+        self.extents = {name: [extent_of(d, call.sizes) for d in t.dims] for name, t in op.tensors.items()}
+        self.bits: dict[str, list[int]] = {}
+        for name, tensor in op.tensors.items():
+            full = shape_of(tensor.dims, call.sizes)
+            given = call.arrays.get(name)
+            self.bits[name] = _expand(given, full) if given else [0] * math.prod(full)
+        self.names: dict[str, object] = {
+            "__builtins__": {},
+            **{f"_{name}": function for name, function in FUNCTIONS.items()},
+            "_number": self.number,
+            "_load": self.load,
+            "_wrap": self.wrap,
+            "_valid": self.valid,
+            "_segment_of": self.segment_of,
+            "_axis": self.axis,
+            "_term": self.term,
+            "inf": self.number(math.inf),
+            **{size: self.number(math.prod(shape)) for size, shape in call.sizes.items()},
+            **{name: self.scalar(scalar) for name, scalar in op.spec.args_of(Scalar).items()},
+        }
+        self.names |= {name: self.names[arg.size] for name, arg in op.spec.args_of(SizeArgument).items()}
+
+    def number(self, value: float) -> Number:
+        return Number(value, self.real)
+
+    def element(self, name: str, bits: int, wraps: bool = True) -> Number:
+        dtype = self.call.signature.dtypes[name]
+        return Number(dtype.decode(bits), self.real, (dtype, bits), wraps)
+
+    def scalar(self, scalar: Scalar) -> Number:
+        if scalar.name in self.call.arrays:
+            return self.element(scalar.name, self.call.arrays[scalar.name].bits[0])
+        if scalar.default is None:
+            return self.number(math.nan)  # Which equals nothing.
+        return self.element(scalar.name, self.call.signature.dtypes[scalar.name].encode(scalar.default))
+
+    def wrap(self, index: Number, bound: Number) -> Number:
+        return index + bound if index.value < 0 and index.wraps and self.call.wrap_negative else index
+
+    def valid(self, index: Number, bound: Number) -> Number:
+        return self.number(0 <= self.wrap(index, bound).value < bound.value)
+
+    def offset(self, name: str, subscripts: Sequence[Number]) -> int:
+        offset = 0
+        for subscript, extent in zip(subscripts, self.extents[name], strict=True):
+            position = (self.wrap(subscript, self.number(extent)) if subscript.value < 0 else subscript).value
+            if not 0 <= position < extent:
+                raise _BadIndex
+            offset = offset * extent + int(position)
+        return offset
+
+    def load(self, name: str, *subscripts: Number) -> Number:
+        bits = self.bits[name][self.offset(name, subscripts)]
+        return self.element(name, bits, wraps="sorted" not in self.op.tensors[name].words)
+
+    def segment_of(self, name: str, term: Number) -> Number:
+        offsets = [self.element(name, bits).value for bits in self.bits[name]]
+        for segment in range(len(offsets) - 1):
+            if offsets[segment] <= term.value < offsets[segment + 1]:
+                return self.number(segment)
+        raise _BadIndex
+
+    def axis(self, size: Number) -> list[Number]:
+        return [self.number(position) for position in range(int(size.value))]
+
+    def term(self, position: Number, is_kept: Callable[[], object], value: Callable[[], Number]) -> Term:
+        try:
+            return position, value() if is_kept() else None
+        except _BadIndex:
+            return position, None
+
+    def execute(self, program: Program) -> None:
+        name, axes = program.line.target.tensor, axes_of(program.line.target)
+        accumulates = self.call.accumulate and "accumulable" in self.op.tensors[name].words
+        is_real = [self.call.signature.type_of(choice).is_float for choice in program.choices]
+        self.names["_promote"] = lambda choice, value: value.promoted(is_real[choice])
+        for at in product(*(self.axis(self.number(math.prod(self.call.sizes[size]))) for size in axes)):
+            self.names.update(zip(map(str.lower, axes), at, strict=True))
+            old = self.load(name, *at) if program.line.adds or accumulates else None
+            value = self.new_value(program, old)
+            if value is not None:
+                self.bits[name][self.offset(name, at)] = value.stored(self.call.signature.dtypes[name])
+
+    def new_value(self, program: Program, old: Number | None) -> Number | None:
+        """None leaves the element as it is. `old` is given where the line adds to it."""
+        if program.reduce and program.terms:
+            terms = eval(program.terms, self.names)
+            has_terms = any(value is not None for _, value in terms)
+            if not has_terms and (old is not None or program.reduce.keeps):
+                return None
+            reduction = reduce_terms(program.reduce.reducer, terms, bool(program.reduce.key), self.real)
+            self.names.update(_reduction=reduction, _has_terms=has_terms)
+        try:
+            value: Number = eval(program.value, self.names)
+        except _BadIndex:
+            return None if old is not None or self.op.spec.bad_index == "keep" else self.number(0)
+        return value if old is None else old + value

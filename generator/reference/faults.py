@@ -1,0 +1,96 @@
+"""Where a line uses an index, and which conditions keep a bad one out of the fault record."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..tree import (
+    Apply,
+    Expr,
+    IdKey,
+    Index,
+    Line,
+    Load,
+    OffsetKey,
+    Reduce,
+    SegmentOf,
+    axes_of,
+    children,
+    walk,
+)
+from .c_text import c_test
+
+
+@dataclass(frozen=True)
+class _InBag:
+    offsets: str
+    axis: str
+
+
+_Condition = _InBag | tuple[Expr, bool]  # The latter is a test, and the outcome that leads to the use.
+
+
+@dataclass(frozen=True)
+class Use:
+    index: Index
+    is_reached: str  # C: false where a condition along the index's own axes turns evaluation away.
+
+
+def index_uses(line: Line) -> list[Use]:
+    uses = []
+    for index, conditions in _uses(line.value, ()):
+        if not any(isinstance(node, SegmentOf | Reduce) for node in walk(index)):
+            tests = [_may_hold(condition, set(axes_of(index))) for condition in conditions]
+            uses.append(Use(index, _join("&&", tests)))
+    return list(dict.fromkeys(uses))
+
+
+def _uses(node: Expr, path: tuple[_Condition, ...]) -> Iterator[tuple[Index, tuple[_Condition, ...]]]:
+    match node:
+        case Apply("if", (test, then, otherwise)):
+            yield from _uses(test, path)
+            yield from _uses(then, (*path, (test, True)))
+            yield from _uses(otherwise, (*path, (test, False)))
+        case Apply("and" | "or", args):
+            for number, arg in enumerate(args):
+                yield from _uses(arg, (*path, *((earlier, node.op == "and") for earlier in args[:number])))
+        case Reduce(key=key):
+            if node.default:
+                yield from _uses(node.default, path)
+            body = Apply("and", (*node.filters, node.term))
+            path += tuple(_InBag(n.offsets, n.term.size) for n in walk(body) if isinstance(n, SegmentOf))
+            if isinstance(key, OffsetKey):
+                path += (_InBag(key.offsets, node.axis),)
+            if isinstance(key, IdKey):
+                yield key.index, (*path, *((test, True) for test in node.filters))
+                path += ((Apply("valid", (key.index,)), True),)
+            yield from _uses(body, path)
+        case _:
+            is_user = isinstance(node, Load) or (isinstance(node, Apply) and node.op == "matches")
+            for child in children(node):
+                yield from _uses(child, path)
+                if is_user and isinstance(child, Index):
+                    yield child, path
+
+
+def _may_hold(condition: _Condition, known: set[str]) -> str:
+    """What depends on an axis that is not `known` may go either way."""
+    if isinstance(condition, _InBag):
+        test = f"ref_find_segment(s, SLOT_{condition.offsets}, s->at[AXIS_{condition.axis}]) >= 0"
+        return test if condition.axis in known else "true"
+    node, outcome = condition
+    match node:
+        case Apply("not", (operand,)):
+            return _may_hold((operand, not outcome), known)
+        case Apply("and" | "or", args):
+            needs_all = (node.op == "and") == outcome
+            return _join("&&" if needs_all else "||", [_may_hold((arg, outcome), known) for arg in args])
+    if set(axes_of(node)) - known or any(isinstance(part, Reduce) for part in walk(node)):
+        return "true"
+    return f"ref_may_hold(s, {'' if outcome else '!'}{c_test(node)})"
+
+
+def _join(operator: str, tests: list[str]) -> str:
+    open_tests = [test for test in dict.fromkeys(tests) if test != "true"]
+    if not open_tests or (operator == "||" and "true" in tests):
+        return "true"
+    return open_tests[0] if len(open_tests) == 1 else "(" + f" {operator} ".join(open_tests) + ")"

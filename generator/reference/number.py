@@ -1,0 +1,131 @@
+"""Numbers whose Python operators follow the library's rules: wrapping i64, and one rounding a step."""
+
+import math
+import operator
+import struct
+from collections.abc import Callable
+
+from ..dtypes import F32, DType
+
+_Operator = Callable[[float, float], float]
+_SINGLE = struct.Struct("f")
+
+
+def _round(value: float, real: DType) -> float:
+    if real is not F32:
+        return float(value)
+    if isinstance(value, int) and abs(value) > 1 << 53:  # A detour through double would round twice.
+        return F32.decode(F32.encode(value))
+    try:
+        return float(_SINGLE.unpack(_SINGLE.pack(value))[0])
+    except OverflowError:
+        return math.copysign(math.inf, value)
+
+
+class Number:
+    """An int, or a float that the compute type `real` can hold."""
+
+    __slots__ = ("origin", "real", "value", "wraps")
+
+    def __init__(
+        self, value: float, real: DType, origin: tuple[DType, int] | None = None, wraps: bool = True
+    ) -> None:
+        self.value = _round(value, real) if isinstance(value, float) else (value + 2**63) % 2**64 - 2**63
+        self.real = real
+        self.origin = origin  # The dtype and bits of an element that has only been moved.
+        self.wraps = wraps  # Whether wrap_negative applies to it as an index.
+
+    def as_real(self) -> float:
+        return self.value if isinstance(self.value, float) else _round(self.value, self.real)
+
+    def promoted(self, to_real: bool) -> "Number":
+        """As the result of a choice, which is real if either side is."""
+        return Number(self.as_real() if to_real else self.value, self.real, self.origin)
+
+    def stored(self, dtype: DType) -> int:
+        if self.origin and self.origin[0] is dtype:
+            return self.origin[1]
+        return dtype.encode(self.as_real() if dtype.is_float else self.value)
+
+    def combine(self, function: _Operator, other: "Number") -> "Number":
+        if isinstance(self.value, float) or isinstance(other.value, float):
+            return Number(function(self.as_real(), other.as_real()), self.real)
+        return Number(function(self.value, other.value), self.real)
+
+    def __bool__(self) -> bool:
+        return self.value != 0
+
+    def __pos__(self) -> "Number":
+        return self
+
+    def __neg__(self) -> "Number":
+        return Number(-self.value, self.real)
+
+    def __add__(self, other: "Number") -> "Number":
+        return self.combine(operator.add, other)
+
+    def __sub__(self, other: "Number") -> "Number":
+        return self.combine(operator.sub, other)
+
+    def __mul__(self, other: "Number") -> "Number":
+        return self.combine(operator.mul, other)
+
+    def __truediv__(self, other: "Number") -> "Number":
+        x, y = self.as_real(), other.as_real()
+        return Number(x / y if y else x * math.copysign(math.inf, y), self.real)
+
+    def __eq__(self, other: "Number") -> "Number":  # type: ignore[override]
+        return self.combine(operator.eq, other)
+
+    def __ne__(self, other: "Number") -> "Number":  # type: ignore[override]
+        return self.combine(operator.ne, other)
+
+    def __lt__(self, other: "Number") -> "Number":
+        return self.combine(operator.lt, other)
+
+    def __le__(self, other: "Number") -> "Number":
+        return self.combine(operator.le, other)
+
+    def __gt__(self, other: "Number") -> "Number":
+        return self.combine(operator.gt, other)
+
+    def __ge__(self, other: "Number") -> "Number":
+        return self.combine(operator.ge, other)
+
+
+def signed_order(value: float) -> tuple[float, float]:
+    """A sort key that puts -0 below +0."""
+    return value, math.copysign(1, value)
+
+
+def maximum(a: Number, b: Number) -> Number:
+    return a.combine(lambda x, y: math.nan if x != x or y != y else max(x, y, key=signed_order), b)
+
+
+def minimum(a: Number, b: Number) -> Number:
+    return a.combine(lambda x, y: math.nan if x != x or y != y else min(x, y, key=signed_order), b)
+
+
+def _sqrt(x: float) -> float:
+    return math.sqrt(x) if x >= 0 else math.nan
+
+
+def _exp(x: float) -> float:
+    try:
+        return math.exp(x)
+    except OverflowError:
+        return math.inf
+
+
+def _log(x: float) -> float:
+    return math.log(x) if x > 0 else -math.inf if x == 0 else math.nan
+
+
+FUNCTIONS: dict[str, Callable[..., Number]] = {
+    "minimum": minimum,
+    "maximum": maximum,
+    "abs": lambda x: Number(abs(x.value), x.real),
+    "sqrt": lambda x: Number(_sqrt(x.as_real()), x.real),
+    "exp": lambda x: Number(_exp(x.as_real()), x.real),
+    "log": lambda x: Number(_log(x.as_real()), x.real),
+}

@@ -1,0 +1,51 @@
+"""The reducers, in the orders that the numerical rules fix."""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from ..dtypes import DType
+from .number import Number, maximum, minimum, signed_order
+
+BLOCK = 128  # Terms in one block of a keyed reduction.
+ROW_ACCUMULATORS = 128  # Of a reduction with no key.
+
+# A position along the reduced axis, and its value. A term that is left out has none, but keeps its place.
+Term = tuple[Number, Number | None]
+_Combine = Callable[[Number, Number], Number]
+
+
+def reduce_terms(reducer: str, terms: Sequence[Term], has_key: bool, real: DType) -> Number:
+    counted = [(position, value) for position, value in terms if value is not None]
+    values = [value for _, value in counted]
+    if not counted:
+        return Number({"prod": 1, "argmax": -1, "argmin": -1}.get(reducer, 0), real)
+    if reducer == "last":
+        return values[-1]
+    if reducer in ("max", "min"):
+        return reduce(maximum if reducer == "max" else minimum, values, values[0])
+    if reducer in ("argmax", "argmin"):
+        nans = [position for position, value in counted if value != value]
+        pick = max if reducer == "argmax" else min
+        return nans[0] if nans else pick(counted, key=lambda term: signed_order(term[1].value))[0]
+    combine, identity = (operator.mul, 1) if reducer == "prod" else (operator.add, 0)
+    order = _in_blocks if has_key else _across_accumulators
+    total = order(combine, Number(identity, real), [value for _, value in terms])
+    return total / Number(len(counted), real) if reducer == "mean" else total
+
+
+def _fold(combine: _Combine, identity: Number, values: Sequence[Number | None]) -> Number:
+    return reduce(combine, (value for value in values if value is not None), identity)
+
+
+def _in_blocks(combine: _Combine, identity: Number, values: Sequence[Number | None]) -> Number:
+    blocks = [_fold(combine, identity, values[i : i + BLOCK]) for i in range(0, len(values), BLOCK)]
+    return blocks[0] if len(blocks) == 1 else _in_blocks(combine, identity, blocks)
+
+
+def _across_accumulators(combine: _Combine, identity: Number, values: Sequence[Number | None]) -> Number:
+    lanes = [_fold(combine, identity, values[lane::ROW_ACCUMULATORS]) for lane in range(ROW_ACCUMULATORS)]
+    while half := len(lanes) // 2:
+        # Most lanes of a short row are still the identity, which leaves a folded value as it is.
+        lanes = [a if b is identity else combine(a, b) for a, b in zip(lanes, lanes[half:], strict=False)]
+    return lanes[0]

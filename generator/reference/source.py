@@ -1,0 +1,129 @@
+"""Compiles a line's own Python source, changed only where Python and the library differ.
+
+Names that start with an underscore, which no spec can use, are supplied by `evaluate`.
+"""
+
+import ast
+from dataclasses import dataclass
+from itertools import pairwise
+from types import CodeType
+
+from ..formula import REDUCERS
+from ..tree import Apply, Expr, Line, Load, Reduce
+
+
+@dataclass(frozen=True)
+class Program:
+    line: Line
+    reduce: Reduce | None
+    terms: CodeType | None  # Gives the reducer's terms for one output element.
+    value: CodeType
+    choices: tuple[Expr, ...]  # What the first argument of each `_promote` stands for.
+
+
+def compile_line(line: Line) -> Program:
+    rewriter = _Rewriter(line)
+    value = _compile(rewriter.rewrite(line.source))
+    terms = _compile(rewriter.terms) if rewriter.terms else None
+    return Program(line, line.reduce, terms, value, tuple(rewriter.choices))
+
+
+def _compile(node: ast.expr) -> CodeType:
+    return compile(ast.unparse(node), "<formula>", "eval")
+
+
+def _call(name: str, *args: ast.expr) -> ast.expr:
+    return ast.Call(ast.Name(name), list(args), [])
+
+
+def _later(body: ast.expr) -> ast.expr:
+    return ast.Lambda(ast.arguments([], [], None, [], [], None, []), body)
+
+
+def _all(tests: list[ast.expr]) -> ast.expr:
+    return ast.BoolOp(ast.And(), tests) if tests else ast.Constant(True)
+
+
+def _conjuncts(node: ast.expr) -> list[ast.expr]:
+    if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
+        return [part for value in node.values for part in _conjuncts(value)]
+    return [node]
+
+
+def _is_key(meaning: Expr) -> bool:
+    match meaning:
+        case Apply("matches") | Apply("not", (Apply("matches"),)):
+            return True
+    return False
+
+
+class _Rewriter:
+    def __init__(self, line: Line) -> None:
+        self.line = line
+        self.terms: ast.expr | None = None
+        self.choices: list[Expr] = []
+
+    def rewrite(self, node: ast.expr) -> ast.expr:
+        rewrite = self.rewrite
+        match node:
+            case ast.Constant():
+                return _call("_number", node)
+            case ast.Name(id=name) if isinstance(self.line.meanings.get(node), Load):
+                return _call("_load", ast.Constant(name))
+            case ast.Subscript(ast.Name(id=name), items):
+                subscripts = items.elts if isinstance(items, ast.Tuple) else [items]
+                return _call("_load", ast.Constant(name), *map(rewrite, subscripts))
+            case ast.BinOp(left, op, right):
+                return ast.BinOp(rewrite(left), op, rewrite(right))
+            case ast.UnaryOp(op, operand):
+                result = ast.UnaryOp(op, rewrite(operand))
+                return _call("_number", result) if isinstance(op, ast.Not) else result
+            case ast.BoolOp(op, values):
+                return self.promote(node, ast.BoolOp(op, list(map(rewrite, values))))
+            case ast.IfExp(test, body, orelse):
+                return self.promote(node, ast.IfExp(rewrite(test), rewrite(body), rewrite(orelse)))
+            case ast.Compare():
+                return self.compare(node)
+            case ast.Call(ast.Name(id="segment_of"), [ast.Name(id=name), term]):
+                return _call("_segment_of", ast.Constant(name), rewrite(term))
+            case ast.Call(ast.Name(id=name), args):
+                return self.reducer(node) if name in REDUCERS else _call(f"_{name}", *map(rewrite, args))
+        return node
+
+    def promote(self, node: ast.expr, result: ast.expr) -> ast.expr:
+        if node not in self.line.meanings:  # Only its truth matters.
+            return result
+        self.choices.append(self.line.meanings[node])
+        return _call("_promote", ast.Constant(len(self.choices) - 1), result)
+
+    def compare(self, node: ast.Compare) -> ast.expr:
+        """The ids of a key wrap as a subscript does; other comparisons see values as they are."""
+        sides = [node.left, *node.comparators]
+        meaning = self.line.meanings.get(node)
+        parts = meaning.args if isinstance(meaning, Apply) and len(node.ops) > 1 else (meaning,)
+        if not any(part and _is_key(part) for part in parts):
+            return ast.Compare(self.rewrite(node.left), node.ops, list(map(self.rewrite, node.comparators)))
+        tests: list[ast.expr] = []
+        for part, op, (left, right) in zip(parts, node.ops, pairwise(sides), strict=True):
+            if part and _is_key(part):
+                ids, axis = (left, right) if isinstance(self.line.meanings[left], Load) else (right, left)
+                wrapped = _call("_wrap", self.rewrite(ids), ast.Name(ast.unparse(axis).lstrip("+").upper()))
+                tests.append(ast.Compare(wrapped, [op], [axis]))
+            else:
+                tests.append(ast.Compare(self.rewrite(left), [op], [self.rewrite(right)]))
+        return _all(tests)
+
+    def reducer(self, node: ast.Call) -> ast.expr:
+        """The key stays in the comprehension. The other conditions leave a gap, so they move to the term."""
+        comprehension, meaning = node.args[0], self.line.meanings[node]
+        assert isinstance(comprehension, ast.GeneratorExp | ast.ListComp) and isinstance(meaning, Reduce)
+        loop = comprehension.generators[0]
+        tests = [part for test in loop.ifs for part in _conjuncts(test)]
+        key = [self.rewrite(test) for test in tests if test is meaning.key_source]
+        filters = [self.rewrite(test) for test in tests if test is not meaning.key_source]
+        term = _call("_term", loop.target, _later(_all(filters)), _later(self.rewrite(comprehension.elt)))
+        self.terms = ast.ListComp(term, [ast.comprehension(loop.target, _call("_axis", loop.iter), key, 0)])
+        result: ast.expr = ast.Name("_reduction")
+        if meaning.default:
+            result = ast.IfExp(ast.Name("_has_terms"), result, self.rewrite(node.keywords[0].value))
+        return self.promote(node, result)

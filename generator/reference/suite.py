@@ -1,0 +1,237 @@
+"""The tables of one op's generated test, spelled for the structs of tests/driver/suite.h."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..arguments import Argument, Position, Scalar, SizeArgument, Tensor
+from ..dtypes import DType
+from ..op import Op
+from ..shapes import anchor
+from ..tree import Expr, IdKey, Line, OffsetKey, all_of, axes_of
+from .c_text import c_dim, c_integer, c_position, c_real, c_test, c_value
+from .draw import draw_calls
+from .evaluate import Call, Evaluator, is_approximate
+from .examples import example_calls, read_examples
+from .faults import index_uses
+from .refusals import shape_refusals, sound_sizes
+from .roles import Roles, find_roles
+from .sizes import Shape, Sizes
+
+Fields = dict[str, str]  # A C initializer, field by field.
+
+
+@dataclass(frozen=True)
+class Function:
+    returns: str
+    name: str
+    expression: str
+
+
+@dataclass(frozen=True)
+class ReferenceLine:
+    text: str
+    functions: tuple[Function, ...]
+    fields: Fields
+    uses: tuple[Fields, ...]
+
+
+@dataclass(frozen=True)
+class Case:
+    fields: Fields
+    arrays: dict[str, Fields]
+
+
+@dataclass(frozen=True)
+class Variant:
+    fields: Fields
+    cases: tuple[Case, ...]
+
+
+@dataclass(frozen=True)
+class Suite:
+    fields: Fields
+    sizes: dict[str, Fields]
+    slots: dict[str, Fields]  # Arguments, then temporaries.
+    lines: tuple[ReferenceLine, ...]
+    refusals: tuple[Fields, ...]
+    variants: tuple[Variant, ...]
+    variant_numbers: dict[str, int]  # By the name of the signature.
+
+
+def describe_suite(op: Op) -> Suite:
+    roles, examples, evaluate = find_roles(op), read_examples(op), Evaluator(op)
+    variants = []
+    for signature in op.signatures:
+        calls = [*example_calls(op, examples, signature), *draw_calls(op, roles, signature)]
+        dtypes = _list(f"[SLOT_{name}] = {_dtype(dtype)}" for name, dtype in signature.dtypes.items())
+        fields = _fields(dtypes=dtypes, real=_dtype(signature.real), case_count=len(calls))
+        variants.append(Variant(fields, tuple(_case(op, call, evaluate(call)) for call in calls)))
+    expressions: dict[Expr, int] = {}
+    return Suite(
+        fields=_op_fields(op),
+        sizes={size: _size(op, roles, size) for size in op.spec.sizes},
+        slots={name: _slot(op, roles, arg) for name, arg in {**op.spec.args, **op.tensors}.items()},
+        lines=tuple(_line(line, expressions) for line in op.lines),
+        refusals=tuple(
+            _fields(
+                slot=f"SLOT_{refusal.argument}",
+                shape=_shape(refusal.shape),
+                integer=refusal.integer,
+                concerned=_mask(refusal.concerned),
+            )
+            for refusal in shape_refusals(op)
+        ),
+        variants=tuple(variants),
+        variant_numbers={signature.name: number for number, signature in enumerate(op.signatures)},
+    )
+
+
+def _fields(**values: str | int | None) -> Fields:
+    """Leaves out what C would zero anyway."""
+    return {name: "true" if value is True else str(value) for name, value in values.items() if value}
+
+
+def _list(items: Iterable[object]) -> str | None:
+    text = ", ".join(map(str, items))
+    return f"{{{text}}}" if text else None
+
+
+def _shape(shape: Shape) -> str:
+    return f"{{{len(shape)}, {_list(shape) or '{0}'}}}"
+
+
+def _shapes(op: Op, sizes: Sizes) -> str | None:
+    return _list(_shape(sizes[size]) for size in op.spec.sizes)
+
+
+def _mask(names: Iterable[str]) -> str:
+    return " | ".join(f"BIT(SLOT_{name})" for name in dict.fromkeys(names))
+
+
+def _dtype(dtype: DType) -> str:
+    return f"IXS_{dtype.name.upper()}"
+
+
+def _op_fields(op: Op) -> Fields:
+    reduces = [line.reduce for line in op.lines if line.reduce]
+    key = reduces[0].key if reduces else None
+    is_sorted = isinstance(key, IdKey) and "sorted" in op.tensors[key.ids.tensor].words
+    return _fields(
+        name=f'"{op.name}"',
+        arg_count=len(op.spec.args),
+        keeps_bad=op.spec.bad_index == "keep",
+        finite="finite" in op.spec.properties,
+        approximate=is_approximate(op),
+        multiplies=any(reduce.reducer == "prod" for reduce in reduces),
+        accumulates=op.accumulates,
+        needs_no_workspace=len(op.lines) == 1 and (not reduces or is_sorted or isinstance(key, OffsetKey)),
+        sound_sizes=_shapes(op, sound_sizes(op)),
+    )
+
+
+def _size(op: Op, roles: Roles, size: str) -> Fields:
+    fixing = [tensor for tensor in op.spec.args_of(Tensor).values() if tensor.fixes_sizes]
+    return _fields(
+        name=f'"{size}"',
+        variadic=op.spec.sizes[size].variadic,
+        innermost=size in roles.innermost,
+        terms=size in roles.terms,
+        segments=size in roles.segments,
+        reduced=any(line.reduce and line.reduce.axis == size for line in op.lines),
+        in_tensors=any(dim.size == size for tensor in fixing for dim in tensor.dims),
+    )
+
+
+def _slot(op: Op, roles: Roles, arg: Argument) -> Fields:
+    fields = _fields(name=f'"{arg.name}"')
+    if isinstance(arg, Position):
+        tensor, dim = anchor(op.spec, arg)
+        return fields | _fields(kind="IS_POSITION", partner=f"SLOT_{tensor.name}", partner_dim=dim)
+    if isinstance(arg, SizeArgument):
+        return fields | _fields(kind="IS_SIZE", bound=c_dim(op.spec.sizes[arg.size]))
+    if isinstance(arg, Scalar):
+        partner = roles.partners.get(arg.name)
+        return fields | _fields(
+            kind="IS_SCALAR",
+            optional=arg.optional,
+            partner=f"SLOT_{partner}" if partner else "NO_SLOT",
+            fallback=_fallback(arg.default),
+        )
+    role, is_output = roles.of[arg.name], arg.name in op.outputs
+    return fields | _fields(
+        kind="IS_TENSOR" if arg.name in op.spec.args else "IS_TEMPORARY",
+        dim_count=len(arg.dims),
+        dims=_list(map(c_dim, arg.dims)),
+        role=f"ROLE_{role.kind.upper()}",
+        bound=c_dim(role.bound) if role.bound else None,
+        output=is_output,
+        adds=any(line.adds and line.target.tensor == arg.name for line in op.lines),
+        takes_u8=arg.type == "bool" and not is_output,
+        may_overwrite=is_output and _mask(op.may_overwrite(arg.name)),
+        **dict.fromkeys(arg.words, True),
+    )
+
+
+def _fallback(default: float | None) -> str | None:
+    if default is None:
+        return None
+    if isinstance(default, int) and -(2**63) <= default < 2**63:
+        return f"{{IXS_SCALAR_INTEGER, {c_integer(default)}, 0}}"
+    return f"{{IXS_SCALAR_REAL, 0, {c_real(float(default))}}}"
+
+
+def _line(line: Line, expressions: dict[Expr, int]) -> ReferenceLine:
+    """`expressions` numbers the distinct index expressions, across lines."""
+    functions: list[Function] = []
+
+    def function(returns: str, part: str, expression: str) -> str:
+        functions.append(Function(returns, f"{part}_of_{line.target.tensor}", expression))
+        return functions[-1].name
+
+    fields = _fields(
+        target=f"SLOT_{line.target.tensor}", value=function("ref_value", "value", c_value(line.value))
+    )
+    if reduce := line.reduce:
+        key = reduce.key
+        fields |= _fields(
+            reducer=f"REDUCE_{reduce.reducer.upper()}",
+            axis=f"AXIS_{reduce.axis}",
+            keeps=reduce.keeps,
+            term=function("ref_value", "term", c_value(reduce.term)),
+            is_kept=function("bool", "filter", c_test(all_of(*reduce.filters))) if reduce.filters else None,
+            segment=f"AXIS_{key.segment}" if key else "NO_SIZE",
+            key=function("int64_t", "key", c_position(key.index)) if isinstance(key, IdKey) else None,
+            offsets=f"SLOT_{key.offsets}" if isinstance(key, OffsetKey) else "NO_SLOT",
+        )
+    uses = tuple(
+        _fields(
+            expression=expressions.setdefault(use.index.value, len(expressions)),
+            axis_count=len(axes_of(use.index)),
+            axes=_list(f"AXIS_{size}" for size in axes_of(use.index)),
+            bound=c_dim(use.index.bound),
+            wraps=use.index.wraps,
+            index=function("ref_value", f"index{number}", c_value(use.index.value)),
+            is_reached=function("bool", f"reach{number}", use.is_reached),
+        )
+        for number, use in enumerate(index_uses(line))
+    )
+    return ReferenceLine(line.text, tuple(functions), fields | _fields(use_count=len(uses)), uses)
+
+
+def _case(op: Op, call: Call, results: dict[str, tuple[int, ...]]) -> Case:
+    def bits(values: tuple[int, ...]) -> str | None:
+        return f"BITS({', '.join(map(hex, values))})" if values else None
+
+    fields = _fields(
+        name=f'"{call.name}"',
+        sizes=_shapes(op, call.sizes),
+        wrap_negative=call.wrap_negative,
+        accumulate=call.accumulate,
+    )
+    arrays = {
+        name: _fields(
+            given=True, shape=_shape(array.shape), bits=bits(array.bits), wanted=bits(results.get(name, ()))
+        )
+        for name, array in call.arrays.items()
+    }
+    return Case(fields, arrays)

@@ -1,0 +1,16 @@
+/* Runs one test of a suite. Nothing at or below this level knows Criterion. */
+#ifndef DRIVER_CELL_H
+#define DRIVER_CELL_H
+
+#include "report.h"
+#include "suite.h"
+
+#define GRADIENT_TEST "gradient"
+
+/* `name` is a cell's, or GRADIENT_TEST. If `tight`, buffers have no guard bytes.
+ *
+ * IXS_TEST_REQUIRE_GPU=1 fails a CUDA cell if no GPU is found that can run any cell of the op.
+ * IXS_TEST_SEED=text draws other scenarios. */
+test_report run_cell_test(const suite_table *suite, const char *name, bool tight);
+
+#endif

@@ -1,0 +1,121 @@
+#define _POSIX_C_SOURCE 200809L
+#include "device.h"
+
+#include "report.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if IXSI_HAS_CUDA
+#include <cuda_runtime_api.h>
+
+static void must(cudaError_t error, const char *what) {
+  if (error == cudaSuccess) return;
+  fprintf(stderr, "the test driver cannot %s: %s\n", what, cudaGetErrorString(error));
+  exit(EXIT_FAILURE);
+}
+
+/* It does not wait for the default stream, so work that is launched there by mistake is not ordered. */
+static cudaStream_t own_stream(void) {
+  static cudaStream_t stream;
+  static void *anchor; /* While it lives, the driver keeps the pool that small allocations come from. */
+  if (!stream) {
+    must(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+    must(cudaMalloc(&anchor, 1), "allocate GPU memory");
+  }
+  return stream;
+}
+
+static long capability_of(const ixs_cell *cell) {
+  return cell->device == IXS_CUDA ? strtol(cell->arch + strlen("sm"), NULL, 10) : 0;
+}
+
+static hardware_state gpu_hardware(const ixs_op *op, const ixs_cell *cell) {
+  int gpu, major, minor;
+  if (cudaGetDevice(&gpu) || cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, gpu) ||
+      cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, gpu))
+    return HARDWARE_NO_GPU;
+  const long needed = capability_of(cell);
+  if (needed > 10 * major + minor) return HARDWARE_LACKING;
+  /* Machine code runs within its major version, and the newest arch of a build also carries PTX. */
+  for (int i = 0; i < op->cell_count && needed / 10 != major; i++)
+    if (capability_of(ixs_op_cell(op, i)) > needed) return HARDWARE_UNCERTAIN;
+  return HARDWARE_PRESENT;
+}
+#endif
+
+static hardware_state cpu_hardware(const char *arch) {
+  if (!strcmp(arch, "scalar")) return HARDWARE_PRESENT;
+#if defined(__x86_64__)
+  if (!strcmp(arch, "avx2")) return __builtin_cpu_supports("avx2") ? HARDWARE_PRESENT : HARDWARE_LACKING;
+  if (!strcmp(arch, "avx512")) {
+    const bool has_all = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    return has_all ? HARDWARE_PRESENT : HARDWARE_LACKING;
+  }
+#endif
+  return HARDWARE_UNCERTAIN;
+}
+
+hardware_state device_hardware(const ixs_op *op, const ixs_cell *cell) {
+#if IXSI_HAS_CUDA
+  if (cell->device == IXS_CUDA) return gpu_hardware(op, cell);
+#endif
+  (void)op;
+  return cell->device == IXS_CPU ? cpu_hardware(cell->arch) : HARDWARE_NO_GPU;
+}
+
+void *device_stream(ixs_device device) {
+#if IXSI_HAS_CUDA
+  if (device == IXS_CUDA) return own_stream();
+#endif
+  (void)device;
+  return NULL;
+}
+
+void *device_allocate(ixs_device device, size_t size) {
+  void *memory = NULL;
+#if IXSI_HAS_CUDA
+  if (device == IXS_CUDA) {
+    must(cudaMalloc(&memory, size), "allocate GPU memory");
+    return memory;
+  }
+#endif
+  (void)device;
+  return must_have(posix_memalign(&memory, 256, size) ? NULL : memory);
+}
+
+void device_upload(ixs_device device, void *to, const void *from, size_t size) {
+  if (device == IXS_CPU) memcpy(to, from, size);
+#if IXSI_HAS_CUDA
+  else
+    must(cudaMemcpyAsync(to, from, size, cudaMemcpyHostToDevice, own_stream()), "copy to the GPU");
+#endif
+}
+
+void device_download(ixs_device device, void *to, const void *from, size_t size) {
+  if (device == IXS_CPU) memcpy(to, from, size);
+#if IXSI_HAS_CUDA
+  else { /* A copy to pageable memory returns only when it is complete. */
+    must(cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToHost, own_stream()), "copy from the GPU");
+  }
+#endif
+}
+
+void device_free(ixs_device device, void *memory) {
+  if (device == IXS_CPU) free(memory);
+#if IXSI_HAS_CUDA
+  else
+    cudaFree(memory); /* It fails only after an error that device_wait has reported. */
+#endif
+}
+
+const char *device_wait(ixs_device device) {
+#if IXSI_HAS_CUDA
+  const cudaError_t error = device == IXS_CUDA ? cudaStreamSynchronize(own_stream()) : cudaSuccess;
+  if (error != cudaSuccess) return cudaGetErrorString(error);
+#endif
+  (void)device;
+  return NULL;
+}

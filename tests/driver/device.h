@@ -1,0 +1,28 @@
+/* The memory that a cell works in, and whether this machine can run the cell. */
+#ifndef DRIVER_DEVICE_H
+#define DRIVER_DEVICE_H
+
+#include "suite.h"
+
+typedef enum {
+  HARDWARE_PRESENT,
+  HARDWARE_UNCERTAIN, /* Such as a newer GPU, which runs the cell only if the build holds its PTX. */
+  HARDWARE_LACKING,   /* The instruction set, or a GPU new enough. */
+  HARDWARE_NO_GPU
+} hardware_state;
+
+/* Asks the hardware, never the library. */
+hardware_state device_hardware(const ixs_op *op, const ixs_cell *cell);
+
+void *device_stream(ixs_device device);
+
+/* An allocation of its own, aligned to 256 bytes. These end the process if the device refuses. */
+void *device_allocate(ixs_device device, size_t size);
+void device_upload(ixs_device device, void *to, const void *from, size_t size);
+void device_download(ixs_device device, void *to, const void *from, size_t size);
+void device_free(ixs_device device, void *memory);
+
+/* Waits for the stream. NULL, or what went wrong there. */
+const char *device_wait(ixs_device device);
+
+#endif

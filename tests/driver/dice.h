@@ -1,0 +1,41 @@
+/* Random numbers that depend on a name alone, so that every failure repeats. */
+#ifndef DRIVER_DICE_H
+#define DRIVER_DICE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+#define DICE_PICK(dice, array) ((array)[dice_below((dice), COUNT_OF(array))])
+
+typedef struct {
+  uint64_t state;
+} dice;
+
+/* SplitMix64. */
+static inline uint64_t dice_bits(dice *d) {
+  uint64_t x = d->state += 0x9e3779b97f4a7c15U;
+  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9U;
+  x = (x ^ x >> 27) * 0x94d049bb133111ebU;
+  return x ^ x >> 31;
+}
+
+static inline void dice_stir(dice *d, const char *text) {
+  for (; *text; text++) d->state = dice_bits(d) + (unsigned char)*text;
+}
+
+/* For a bound below 2^32. 0 if it is 0. */
+static inline int64_t dice_below(dice *d, int64_t bound) {
+  return (int64_t)((dice_bits(d) >> 32) * (uint64_t)bound >> 32);
+}
+
+static inline bool dice_one_in(dice *d, int64_t count) {
+  return dice_below(d, count) == 0;
+}
+
+/* From 0 up to 1. */
+static inline double dice_fraction(dice *d) {
+  return (double)(dice_bits(d) >> 11) * 0x1p-53;
+}
+
+#endif

@@ -1,0 +1,240 @@
+#include "draw.h"
+
+#include "element.h"
+#include "report.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* ---- Values ---- */
+
+static uint64_t special_float(ixs_dtype dtype, dice *d) {
+  const int mantissa = element_formats[dtype].mantissa;
+  const uint64_t largest = element_largest(dtype), payload = dice_bits(d) & (BIT(mantissa) - 1);
+  const uint64_t choices[] = {
+      0, 0, 1, payload, BIT(mantissa), largest, largest + 1, (largest + 1) | payload, dice_bits(d)};
+  const uint64_t magnitude = DICE_PICK(d, choices);
+  return element_low_bits(dtype, magnitude | dice_bits(d) << (8 * element_size(dtype) - 1));
+}
+
+static uint64_t draw_float(ixs_dtype dtype, value_style style, bool near_one, dice *d) {
+  static const double few[] = {-2, -1, -0.0, 0, 1, 1, 2},
+                      scales[] = {-4, -1, -0.25, -0.03125, 0.03125, 0.25, 1, 4};
+  const int size = element_size(dtype);
+  switch (style) {
+  case VALUES_FEW: return element_round(dtype, DICE_PICK(d, few));
+  case VALUES_TINY: {
+    const uint64_t bits = dice_bits(d), sign = BIT(8 * size - 1);
+    return bits & (dice_one_in(d, 4) ? sign : sign | (BIT(element_formats[dtype].mantissa + 1) - 1));
+  }
+  case VALUES_FINITE: {
+    const double limit = size == 8 ? 1024 : size == 1 ? 4 : dtype == IXS_F16 ? 16 : 128;
+    return dice_one_in(d, 8) ? 0 : element_round(dtype, limit * (2 * dice_fraction(d) - 1));
+  }
+  case VALUES_SMOOTH: return element_round(dtype, 0.5 + dice_fraction(d));
+  default: break;
+  }
+  const double scale = DICE_PICK(d, scales), fraction = dice_fraction(d);
+  return element_round(dtype, near_one ? copysign(1 + (fraction - 0.5) / 16, scale) : scale * (1 + fraction));
+}
+
+static uint64_t draw_integer(ixs_dtype dtype, value_style style, bool odd, dice *d) {
+  const bool is_small = style == VALUES_FEW || style == VALUES_FINITE || style == VALUES_SMOOTH;
+  const uint64_t bits =
+      is_small ? (uint64_t)(dice_below(d, 5) - element_formats[dtype].is_signed) : dice_bits(d);
+  return element_low_bits(dtype, bits | (odd && !is_small));
+}
+
+static uint64_t special_integer(ixs_dtype dtype, dice *d) {
+  const uint64_t top = BIT(8 * element_size(dtype) - 1), choices[] = {0, 1, UINT64_MAX, top, top - 1};
+  return element_low_bits(dtype, DICE_PICK(d, choices));
+}
+
+static void draw_values(uint64_t *bits, int64_t count, ixs_dtype dtype, const suite_table *suite,
+                        const scenario *s, dice *d) {
+  const bool is_float = element_is_float(dtype);
+  const int64_t rarity = dice_one_in(d, 2) ? 3 : 40; /* A long sum with many NaNs would show little. */
+  for (int64_t i = 0; i < count; i++) {
+    if (s->values == VALUES_SPECIAL && dice_one_in(d, rarity))
+      bits[i] = (is_float ? special_float : special_integer)(dtype, d);
+    else
+      bits[i] = (is_float ? draw_float : draw_integer)(dtype, s->values, suite->multiplies, d);
+  }
+}
+
+/* In runs as well as singly, so that whole vectors are true or false. */
+static void make_some_false(uint64_t *bits, int64_t count, dice *d) {
+  const int64_t run = dice_one_in(d, 4) ? 50 : 1;
+  bool is_false = false;
+  for (int64_t i = 0; i < count; i++) {
+    if (dice_one_in(d, run)) is_false = dice_one_in(d, 2);
+    if (is_false) bits[i] = 0;
+  }
+}
+
+/* ---- Indices ---- */
+
+static void shuffle(int64_t *ids, int64_t count, dice *d) {
+  for (int64_t i = count - 1; i > 0; i--) {
+    const int64_t other = dice_below(d, i + 1), id = ids[other];
+    ids[other] = ids[i];
+    ids[i] = id;
+  }
+}
+
+static int compare(const void *a, const void *b) {
+  return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+static void spread_ids(int64_t *ids, int64_t count, int64_t bound, id_spread spread, dice *d) {
+  static const int64_t lengths[] = {1, 2, 63, 64, 65, 127, 128, 129, 255, 256, 257, 385};
+  int64_t favourite = dice_below(d, bound), left_in_run = 0;
+  for (int64_t i = 0; i < count; i++) {
+    if (spread == SPREAD_BLOCK_RUNS && left_in_run-- == 0) {
+      left_in_run = DICE_PICK(d, lengths) - 1;
+      favourite++;
+    }
+    ids[i] = favourite;
+    if (spread == SPREAD_EVEN) ids[i] = dice_below(d, bound);
+    if (spread == SPREAD_SKEWED) ids[i] += dice_below(d, bound) >> dice_below(d, 8);
+    if (bound && ids[i] >= bound) ids[i] %= bound;
+  }
+  if (spread == SPREAD_BLOCK_RUNS) shuffle(ids, count, d);
+}
+
+static int64_t bad_index(int64_t bound, dice *d) {
+  const int64_t choices[] = {-1,        -1,        -bound,    -bound - 1, bound,     bound,
+                             bound + 1, INT64_MIN, INT64_MAX, INT32_MIN,  INT32_MAX, 0x100000000 + 1,
+                             UINT32_MAX};
+  return DICE_PICK(d, choices);
+}
+
+static void draw_ids(int64_t *ids, int64_t count, const problem *p, int slot, const scenario *s, dice *d) {
+  const suite_slot *spec = &p->suite->slots[slot];
+  const int64_t bound = dim_extent(spec->bound, p->sizes);
+  const bool may_wrap = s->wrap_negative && !spec->sorted && element_formats[p->arrays[slot].dtype].is_signed;
+  /* Bad keys would change the lengths that these two spreads are about. */
+  const bool is_exact = spec->role == ROLE_KEY && s->spread >= SPREAD_ONE_SEGMENT;
+  spread_ids(ids, count, bound, spec->role == ROLE_KEY ? s->spread : SPREAD_EVEN, d);
+  for (int64_t i = 0; i < count; i++) {
+    if (may_wrap && dice_one_in(d, 4)) ids[i] -= bound;
+    if (s->bad_indices && !is_exact && dice_one_in(d, 7)) ids[i] = bad_index(bound, d);
+  }
+}
+
+static void draw_offsets(int64_t *offsets, int64_t count, int64_t terms, const scenario *s, dice *d) {
+  const bool is_ragged = s->bad_indices && s->spread < SPREAD_ONE_SEGMENT;
+  const int64_t before = is_ragged ? dice_below(d, terms / 4 + 1) : 0;
+  const int64_t inside = count > 1 ? terms - before - (is_ragged ? dice_below(d, terms / 4 + 1) : 0) : 0;
+  int64_t *ids = must_have(malloc((size_t)(inside + 1) * sizeof *ids));
+  spread_ids(ids, inside, count - 1, s->spread, d);
+  offsets[0] = before;
+  for (int64_t i = 0; i < inside; i++) offsets[ids[i] + 1]++;
+  for (int64_t i = 1; i < count; i++) offsets[i] += offsets[i - 1];
+  free(ids);
+  for (int64_t i = 0; is_ragged && i < count; i++)
+    if (dice_one_in(d, 2 * count)) offsets[i] = bad_index(terms + 1, d);
+}
+
+static void draw_indices(uint64_t *bits, int64_t count, const problem *p, int slot, const scenario *s,
+                         dice *d) {
+  const suite_slot *spec = &p->suite->slots[slot];
+  const ixs_dtype dtype = p->arrays[slot].dtype;
+  int64_t *values = must_have(calloc((size_t)count + 1, sizeof *values));
+  if (spec->role == ROLE_OFFSETS)
+    draw_offsets(values, count, dim_extent(spec->bound, p->sizes), s, d);
+  else
+    draw_ids(values, count, p, slot, s, d);
+  for (int64_t i = 0; i < count; i++)
+    values[i] = element_integer(dtype, element_low_bits(dtype, (uint64_t)values[i]));
+  if (spec->sorted && s->unsorted)
+    shuffle(values, count, d);
+  else if (spec->sorted)
+    qsort(values, (size_t)count, sizeof *values, compare);
+  for (int64_t i = 0; i < count; i++) bits[i] = element_low_bits(dtype, (uint64_t)values[i]);
+  free(values);
+}
+
+/* ---- Arguments ---- */
+
+static void choose_repeats(problem_array *array, const suite_slot *spec, bool narrows, bool has_zero_strides,
+                           dice *d) {
+  const int rank = array->full.rank;
+  if (spec->output || !rank || (spec->sorted && rank > 1)) return;
+  narrows &= spec->broadcast;
+  if (narrows || has_zero_strides) array->repeats = 1U + (unsigned)dice_below(d, (int64_t)BIT(rank) - 1);
+  if (!narrows) return;
+  if (dice_one_in(d, 4)) array->repeats = (unsigned)BIT(rank) - 1;
+  array->shown.rank = 0;
+  for (int axis = 0; axis < rank; axis++) {
+    const bool repeats = array->repeats >> axis & 1;
+    if (repeats && !array->shown.rank && !dice_one_in(d, 3)) continue;
+    array->shown.extents[array->shown.rank++] = repeats ? 1 : array->full.extents[axis];
+  }
+}
+
+static void draw_tensor(problem *p, int slot, const scenario *s, dice *d) {
+  const suite_slot *spec = &p->suite->slots[slot];
+  problem_array *array = &p->arrays[slot];
+  if (slot != s->overwritten)
+    choose_repeats(array, spec, s->narrow & BIT(slot), s->layouts[slot] == LAYOUT_ZERO_STRIDES, d);
+  const int64_t count = array_distinct_count(array);
+  uint64_t *bits = array->repeats ? must_have(calloc((size_t)count + 1, sizeof *bits)) : array->bits;
+  const bool is_poisoned =
+      spec->output && !spec->inout && !spec->adds && !(spec->accumulable && p->accumulate);
+  if (is_poisoned && s->values != VALUES_FINITE && s->values != VALUES_SMOOTH) {
+    for (int64_t i = 0; i < count; i++) bits[i] = element_low_bits(array->dtype, dice_bits(d));
+  } else if (spec->role >= ROLE_INDEX && !element_is_float(array->dtype)) {
+    draw_indices(bits, count, p, slot, s, d);
+  } else {
+    draw_values(bits, count, array->dtype, p->suite, s, d);
+    if (spec->role == ROLE_CONDITION || array->dtype == IXS_BOOL) make_some_false(bits, count, d);
+  }
+  if (!array->repeats) return;
+  array_expand(array, bits);
+  free(bits);
+}
+
+static ixs_scalar draw_scalar(const problem *p, int slot, const scenario *s, dice *d) {
+  const ixs_dtype dtype = p->arrays[slot].dtype;
+  const int partner = p->suite->slots[slot].partner;
+  if (partner != NO_SLOT && p->arrays[partner].count) {
+    const problem_array *other = &p->arrays[partner];
+    const uint64_t bits = other->bits[dice_below(d, other->count)];
+    /* Padding that equals the only id would leave nothing to reduce. */
+    const bool misses = s->spread == SPREAD_ONE_SEGMENT && p->suite->slots[partner].role == ROLE_KEY;
+    if (element_is_float(dtype))
+      return ixs_scalar_bits(element_round(dtype, element_real(other->dtype, bits)));
+    if (!element_is_float(other->dtype))
+      return ixs_scalar_bits(element_low_bits(dtype, (uint64_t)element_integer(other->dtype, bits) + misses));
+  }
+  if (s->values == VALUES_SPECIAL && dtype != IXS_BOOL)
+    return ixs_scalar_bits((element_is_float(dtype) ? special_float : special_integer)(dtype, d));
+  if (element_is_float(dtype) && !dice_one_in(d, 4)) return ixs_scalar_real(0.25 + 2 * dice_fraction(d));
+  if (dtype == IXS_BOOL) return ixs_scalar_integer(dice_below(d, 2));
+  return ixs_scalar_integer(dice_below(d, 5) - element_formats[dtype].is_signed);
+}
+
+void draw_problem(problem *p, const suite_table *suite, const suite_variant *variant, const scenario *s,
+                  dice *d) {
+  problem_open(p, suite, variant, s->sizes);
+  p->wrap_negative = s->wrap_negative;
+  p->accumulate = s->accumulate;
+  for (int slot = 0; slot < suite->arg_count; slot++) {
+    if (suite->slots[slot].kind != IS_TENSOR) continue;
+    draw_tensor(p, slot, s, d);
+    if (suite->slots[slot].optional && !s->all_given && slot != s->overwriter)
+      p->arrays[slot].given = !dice_one_in(d, 4);
+  }
+  if (s->overwriter != NO_SLOT) {
+    const problem_array *input = &p->arrays[s->overwritten];
+    memcpy(p->arrays[s->overwriter].bits, input->bits, (size_t)input->count * sizeof *input->bits);
+  }
+  for (int slot = 0; slot < suite->arg_count; slot++) {
+    const suite_slot *spec = &suite->slots[slot];
+    const bool may_lack = !s->all_given && (spec->optional || spec->fallback.kind != IXS_SCALAR_UNSET);
+    if (spec->kind == IS_SCALAR && !(may_lack && dice_one_in(d, 3)))
+      problem_set_scalar(p, slot, draw_scalar(p, slot, s, d));
+  }
+}

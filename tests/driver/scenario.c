@@ -1,0 +1,106 @@
+#include "scenario.h"
+
+#include "problem.h"
+
+#include <math.h>
+
+scenario scenario_plain(const suite_table *suite) {
+  scenario s = {.overwriter = NO_SLOT, .overwritten = NO_SLOT};
+  for (int size = 0; size < suite->size_count; size++) s.sizes[size] = (shape){1, {1}};
+  return s;
+}
+
+scenario scenario_random(const suite_table *suite, dice *d) {
+  static const int ranks[] = {0, 1, 1, 1, 1, 2, 2, 3}, threads[] = {0, 0, 1, 2, 3, 7};
+  static const int64_t extents[] = {2, 3, 4, 5, 6, 8, 12, 19}, term_counts[] = {5, 12, 24, 41, 70};
+  scenario s = scenario_plain(suite);
+  for (int size = 0; size < suite->size_count; size++) {
+    if (suite->sizes[size].variadic) {
+      const int rank = DICE_PICK(d, ranks), limit = scenario_rank_limit(&s, suite, size);
+      s.sizes[size].rank = rank < limit ? rank : limit;
+    }
+    const int64_t extent = suite->sizes[size].terms ? DICE_PICK(d, term_counts) : DICE_PICK(d, extents);
+    if (s.sizes[size].rank) scenario_set_extent(&s, size, extent, d);
+  }
+  s.values = dice_one_in(d, 5) ? VALUES_FEW : VALUES_ORDINARY;
+  s.spread = dice_one_in(d, 3) ? SPREAD_SKEWED : SPREAD_EVEN;
+  s.bad_indices = dice_one_in(d, 2);
+  s.wrap_negative = dice_one_in(d, 3);
+  s.accumulate = suite->accumulates && dice_one_in(d, 2);
+  s.counts_faults = dice_one_in(d, 3);
+  /* A refusal to go without workspace would leave the scenario untried. */
+  s.route = (call_route)dice_below(d, suite->needs_no_workspace ? ROUTE_COUNT : ROUTE_NO_WORKSPACE);
+  s.threads = DICE_PICK(d, threads);
+  return s;
+}
+
+void scenario_vary_layouts(scenario *s, const suite_table *suite, dice *d) {
+  for (int slot = 0; slot < suite->arg_count; slot++) {
+    s->layouts[slot] = (tensor_layout)dice_below(d, LAYOUT_COUNT);
+    if (dice_one_in(d, 3)) s->shifted |= BIT(slot);
+    if (dice_one_in(d, 3)) s->narrow |= BIT(slot);
+  }
+}
+
+int scenario_rank_limit(const scenario *s, const suite_table *suite, int size) {
+  int limit = IXS_MAX_RANK;
+  for (const suite_slot *slot = suite->slots; slot < suite->slots + suite->slot_count; slot++) {
+    int mentions = 0;
+    for (int i = 0; i < slot->dim_count; i++) mentions += slot->dims[i].size == size;
+    if (!mentions) continue;
+    const int spare = IXS_MAX_RANK - slot_rank(slot, slot->dim_count, s->sizes);
+    if (s->sizes[size].rank + spare / mentions < limit) limit = s->sizes[size].rank + spare / mentions;
+  }
+  return limit;
+}
+
+void scenario_set_extent(scenario *s, int size, int64_t extent, dice *d) {
+  shape *own = &s->sizes[size];
+  for (int axis = 0; axis < own->rank; axis++) own->extents[axis] = extent ? 1 : 2;
+  if (!extent) own->extents[dice_below(d, own->rank)] = 0;
+  for (int64_t factor = 2; extent > 1; factor++) {
+    if (factor * factor > extent) factor = extent;
+    for (; extent % factor == 0; extent /= factor) own->extents[dice_below(d, own->rank)] *= factor;
+  }
+}
+
+/* A double, which cannot overflow. */
+static double slot_work(const scenario *s, const suite_slot *slot, int skipped_size) {
+  double count = 1;
+  for (int i = 0; i < slot->dim_count; i++)
+    if (slot->dims[i].size == NO_SIZE || slot->dims[i].size != skipped_size)
+      count *= (double)dim_extent(slot->dims[i], s->sizes);
+  return count;
+}
+
+/* The elements of the largest tensor or loop that has `size`. */
+static double work_along(const scenario *s, const suite_table *suite, int size) {
+  double most = 0;
+  for (int number = 0; number < suite->slot_count; number++) {
+    const suite_slot *slot = &suite->slots[number];
+    bool has_size = false;
+    for (int i = 0; i < slot->dim_count; i++) has_size |= slot->dims[i].size == size;
+    if (has_size) most = fmax(most, slot_work(s, slot, NO_SIZE));
+    for (const suite_line *line = suite->lines; line < suite->lines + suite->line_count; line++) {
+      if (!line->reducer || line->target != number) continue;
+      if (size == line->axis || (has_size && size != line->segment))
+        most = fmax(most, slot_work(s, slot, line->segment) * (double)shape_count(&s->sizes[line->axis]));
+    }
+  }
+  return most;
+}
+
+void scenario_shrink(scenario *s, const suite_table *suite, uint64_t pinned, int64_t limit) {
+  for (;;) {
+    int64_t *longest = NULL;
+    for (int size = 0; size < suite->size_count; size++) {
+      if (pinned & BIT(size) || work_along(s, suite, size) <= (double)limit) continue;
+      for (int axis = 0; axis < s->sizes[size].rank; axis++) {
+        int64_t *extent = &s->sizes[size].extents[axis];
+        if (*extent > (longest ? *longest : 1)) longest = extent;
+      }
+    }
+    if (!longest) return;
+    *longest = (*longest + 1) / 2;
+  }
+}

@@ -1,0 +1,311 @@
+#include "survey.h"
+
+#include "reference.h"
+#include "trial.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Limits on the elements of any one tensor or loop, which keep a cell's test short. */
+enum { SMALL = 1500, MEDIUM = 8000, LONG = 36000, LARGE = 300000 };
+
+static const int64_t widths[] = {1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 36, 50, 64, 101, 128};
+static const int64_t vector_widths[] = {8, 16, 36, 64, 80};
+
+static scenario fresh(subject *t) {
+  return scenario_random(t->suite, &t->dice);
+}
+
+static bool is_tensor(const subject *t, int slot) {
+  return t->suite->slots[slot].kind == IS_TENSOR;
+}
+
+static bool has_indices(const subject *t) {
+  for (int slot = 0; slot < t->suite->slot_count; slot++)
+    if (t->suite->slots[slot].role >= ROLE_INDEX) return true;
+  return false;
+}
+
+static void set_extent(subject *t, scenario *s, int size, int64_t extent) {
+  if (!s->sizes[size].rank && extent != 1) {
+    if (!scenario_rank_limit(s, t->suite, size))
+      for (int other = 0; other < t->suite->size_count; other++)
+        if (s->sizes[other].rank > 1) s->sizes[other] = (shape){1, {shape_count(&s->sizes[other])}};
+    s->sizes[size].rank = 1;
+  }
+  scenario_set_extent(s, size, extent, &t->dice);
+}
+
+/* Answers the sizes that it set, a bit for each. */
+static uint64_t set_width(subject *t, scenario *s, int64_t width) {
+  uint64_t set = 0;
+  for (int size = 0; size < t->suite->size_count; size++) {
+    if (!t->suite->sizes[size].innermost || t->suite->sizes[size].terms) continue;
+    set_extent(t, s, size, width);
+    set |= BIT(size);
+  }
+  return set & (set - 1) ? 0 : set; /* Several at once could multiply beyond any limit. */
+}
+
+static void set_segments(subject *t, scenario *s, int64_t count) {
+  for (int size = 0; size < t->suite->size_count; size++)
+    if (t->suite->sizes[size].segments) set_extent(t, s, size, count);
+}
+
+__attribute__((format(printf, 5, 6))) static bool run(subject *t, scenario *s, uint64_t pinned, int64_t limit,
+                                                      const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  vsnprintf(s->name, sizeof s->name, format, values);
+  va_end(values);
+  scenario_shrink(s, t->suite, pinned, limit);
+  return trial_drawn(t, s);
+}
+
+static bool run_extent(subject *t, scenario *s, int size, int64_t extent, int64_t limit) {
+  set_extent(t, s, size, extent);
+  return run(t, s, BIT(size), limit, "%s = %" PRId64, t->suite->sizes[size].name, extent);
+}
+
+/* ---- Given values ---- */
+
+static bool cases(subject *t) {
+  for (const suite_case *c = t->variant->cases; c < t->variant->cases + t->variant->case_count; c++) {
+    scenario plain = scenario_plain(t->suite), varied = fresh(t);
+    scenario_vary_layouts(&varied, t->suite, &t->dice);
+    snprintf(plain.name, sizeof plain.name, "%s", c->name);
+    snprintf(varied.name, sizeof varied.name, "%s, with strides", c->name);
+    if (!reference_check_case(t->suite, t->variant, c, t->report) || !trial_case(t, &plain, c) ||
+        !trial_case(t, &varied, c))
+      return false;
+  }
+  return true;
+}
+
+/* ---- Families for one size ---- */
+
+static bool row_widths(subject *t, int size) {
+  const int64_t wide[] = {255 + dice_below(&t->dice, 3), 512, 1025};
+  const bool is_innermost = t->suite->sizes[size].innermost;
+  for (int i = 0; i < COUNT_OF(widths) + COUNT_OF(wide); i++) {
+    if (!is_innermost && !dice_one_in(&t->dice, 4)) continue;
+    scenario s = fresh(t);
+    const bool is_wide = i >= COUNT_OF(widths);
+    if (!is_innermost && dice_one_in(&t->dice, 2)) set_width(t, &s, 1); /* Then this size is the row. */
+    if (!run_extent(t, &s, size, is_wide ? wide[i - COUNT_OF(widths)] : widths[i], is_wide ? MEDIUM : SMALL))
+      return false;
+  }
+  return true;
+}
+
+static bool ranks(subject *t, int size) {
+  for (int rank = 0; rank <= IXS_MAX_RANK && t->suite->sizes[size].variadic; rank++) {
+    scenario s = fresh(t);
+    for (int other = 0; other < t->suite->size_count; other++)
+      if (t->suite->sizes[other].variadic && (!rank || scenario_rank_limit(&s, t->suite, size) < rank))
+        s.sizes[other].rank = 0;
+    if (scenario_rank_limit(&s, t->suite, size) < rank) break;
+    s.sizes[size].rank = rank;
+    for (int axis = 0; axis < rank; axis++) s.sizes[size].extents[axis] = 2 + dice_one_in(&t->dice, 4);
+    if (!dice_one_in(&t->dice, 4)) scenario_vary_layouts(&s, t->suite, &t->dice);
+    if (!run(t, &s, BIT(size), SMALL, "%s... of rank %d", t->suite->sizes[size].name, rank)) return false;
+  }
+  return true;
+}
+
+static bool empty(subject *t, int size) {
+  scenario s = fresh(t), all = fresh(t);
+  s.bad_indices = s.counts_faults = true;
+  for (int other = 0; other < t->suite->size_count; other++)
+    if (dice_one_in(&t->dice, 2)) set_extent(t, &all, other, 0);
+  return run_extent(t, &s, size, 0, SMALL) && run_extent(t, &all, size, 0, SMALL);
+}
+
+static bool term_counts(subject *t, int size) {
+  static const int64_t counts[] = {63, 64, 65, 127, 128, 129, 255, 256, 257};
+  static const int64_t two_levels[] = {128 * 128, 128 * 128 + 1, 129 * 128 + 1, 2 * 128 * 128 + 77};
+  if (!t->suite->sizes[size].terms) return true;
+  for (int i = 0; i < COUNT_OF(counts) + 2; i++) {
+    scenario s = fresh(t);
+    s.spread = SPREAD_ONE_SEGMENT;
+    const bool is_long = i >= COUNT_OF(counts);
+    const int64_t count = !is_long ? counts[i] : i % 2 ? DICE_PICK(&t->dice, two_levels) : 129 * 128 + 70;
+    set_width(t, &s, DICE_PICK(&t->dice, widths));
+    if (!run_extent(t, &s, size, count, is_long ? LONG : MEDIUM / 2)) return false;
+  }
+  for (int i = 0; i < 6; i++) {
+    scenario s = fresh(t);
+    s.spread = i % 2 ? SPREAD_BLOCK_RUNS : SPREAD_SKEWED;
+    s.values = i == 2 ? VALUES_FEW : i == 3 ? VALUES_SPECIAL : VALUES_ORDINARY;
+    if (i >= 4) scenario_vary_layouts(&s, t->suite, &t->dice);
+    set_segments(t, &s, 11 + dice_below(&t->dice, 30));
+    set_width(t, &s, DICE_PICK(&t->dice, widths));
+    if (!run_extent(t, &s, size, 700 + dice_below(&t->dice, 1000), i < 2 ? LONG : MEDIUM)) return false;
+  }
+  return true;
+}
+
+static bool sparse_segments(subject *t, int size) {
+  static const int64_t counts[] = {300, 2049, 7000};
+  for (int i = 0; i < COUNT_OF(counts) && t->suite->sizes[size].segments; i++) {
+    scenario s = fresh(t);
+    for (int other = 0; other < t->suite->size_count && i; other++)
+      if (t->suite->sizes[other].terms) set_extent(t, &s, other, i);
+    if (!run_extent(t, &s, size, counts[i], 2 * MEDIUM)) return false;
+  }
+  return true;
+}
+
+/* ---- Families for one tensor ---- */
+
+static bool shifts(subject *t, int slot) {
+  for (int i = 0; i < 2; i++) {
+    scenario s = fresh(t);
+    s.shifted = BIT(slot);
+    const uint64_t pinned = set_width(t, &s, i ? DICE_PICK(&t->dice, vector_widths) : 32);
+    if (!run(t, &s, pinned, SMALL, "%s shifted by one element", t->suite->slots[slot].name)) return false;
+  }
+  return true;
+}
+
+static bool layouts(subject *t, int slot) {
+  for (int layout = LAYOUT_DENSE + 1; layout < LAYOUT_COUNT; layout++) {
+    if (layout == LAYOUT_ZERO_STRIDES && t->suite->slots[slot].output) continue;
+    scenario s = fresh(t);
+    s.layouts[slot] = (tensor_layout)layout;
+    set_width(t, &s, DICE_PICK(&t->dice, vector_widths));
+    if (!run(t, &s, 0, SMALL, "%s with strides", t->suite->slots[slot].name)) return false;
+  }
+  return true;
+}
+
+static bool broadcasts(subject *t, int slot) {
+  for (int i = 0; i < 4 && t->suite->slots[slot].broadcast; i++) {
+    scenario s = fresh(t);
+    s.narrow = BIT(slot) | (i % 2 ? dice_bits(&t->dice) : 0);
+    for (int size = 0; size < t->suite->size_count; size++)
+      if (t->suite->sizes[size].variadic && scenario_rank_limit(&s, t->suite, size) >= 2)
+        s.sizes[size] = (shape){2, {2 + dice_below(&t->dice, 9), DICE_PICK(&t->dice, widths)}};
+    if (!run(t, &s, 0, SMALL, "%s broadcast", t->suite->slots[slot].name)) return false;
+  }
+  return true;
+}
+
+static bool overwrites(subject *t, int output) {
+  const suite_slot *slots = t->suite->slots;
+  for (int input = 0; input < t->suite->arg_count; input++) {
+    const bool is_allowed = slots[output].may_overwrite & BIT(input);
+    for (int i = 0; i < 3 && is_allowed && t->variant->dtypes[input] == t->variant->dtypes[output]; i++) {
+      scenario s = fresh(t);
+      if (i) scenario_vary_layouts(&s, t->suite, &t->dice);
+      set_width(t, &s, DICE_PICK(&t->dice, widths) * (1 + i));
+      s.overwriter = output;
+      s.overwritten = input;
+      if (!run(t, &s, 0, MEDIUM, "%s written over %s", slots[output].name, slots[input].name)) return false;
+    }
+  }
+  return true;
+}
+
+static bool broken_promises(subject *t, int slot) {
+  static const int64_t counts[] = {9, 300, 1500, 1500};
+  for (int i = 0; i < COUNT_OF(counts) && t->suite->slots[slot].sorted; i++) {
+    scenario s = fresh(t);
+    s.unsorted = true;
+    s.spread = i == 3 ? SPREAD_BLOCK_RUNS : s.spread;
+    for (int size = 0; size < t->suite->size_count; size++)
+      if (t->suite->sizes[size].terms) set_extent(t, &s, size, counts[i]);
+    if (!run(t, &s, 0, MEDIUM, "%s is not sorted", t->suite->slots[slot].name)) return false;
+  }
+  return true;
+}
+
+/* ---- Families for the whole op ---- */
+
+static bool bad_indices(subject *t) {
+  for (int i = 0; i < 6 && has_indices(t); i++) {
+    scenario s = fresh(t);
+    s.bad_indices = s.counts_faults = true;
+    s.wrap_negative = i % 2;
+    s.all_given = i < 2;
+    for (int size = 0; size < t->suite->size_count && i >= 4; size++)
+      if (!t->suite->sizes[size].innermost) set_extent(t, &s, size, 300 + dice_below(&t->dice, 900));
+    if (!run(t, &s, 0, MEDIUM, "bad indices")) return false;
+  }
+  return true;
+}
+
+static bool unusual_values(subject *t) {
+  static const value_style styles[] = {VALUES_SPECIAL, VALUES_SPECIAL, VALUES_SPECIAL,
+                                       VALUES_SPECIAL, VALUES_FEW,     VALUES_TINY,
+                                       VALUES_TINY,    VALUES_FINITE,  VALUES_FINITE};
+  for (int i = 0; i < COUNT_OF(styles); i++) {
+    if (styles[i] == VALUES_FINITE && !t->suite->finite) continue;
+    scenario s = fresh(t);
+    s.values = styles[i];
+    s.flushes_to_zero = s.values == VALUES_TINY && i % 2;
+    if (i == 0) scenario_vary_layouts(&s, t->suite, &t->dice);
+    set_width(t, &s, i % 2 ? 101 : DICE_PICK(&t->dice, widths));
+    if (!run(t, &s, 0, SMALL, "unusual values")) return false;
+  }
+  return true;
+}
+
+static bool routes(subject *t) {
+  for (int i = 0; i < 2 * ROUTE_COUNT; i++) {
+    scenario s = fresh(t);
+    s.route = (call_route)(i / 2);
+    for (int size = 0; size < t->suite->size_count && i % 2; size++)
+      if (t->suite->sizes[size].terms) set_extent(t, &s, size, 1100);
+    s.spread = i % 2 ? SPREAD_SKEWED : SPREAD_EVEN;
+    scenario_vary_layouts(&s, t->suite, &t->dice);
+    if (!run(t, &s, 0, MEDIUM / 2, "every tensor with strides")) return false;
+  }
+  return true;
+}
+
+static bool tiles(subject *t) {
+  for (int i = 0; i < 2; i++) {
+    scenario s = fresh(t);
+    for (int size = 0; size < t->suite->size_count; size++) {
+      set_extent(t, &s, size, 65 + dice_below(&t->dice, 30));
+      if (t->suite->sizes[size].variadic && scenario_rank_limit(&s, t->suite, size) >= 2)
+        s.sizes[size] = (shape){2, {33 + dice_below(&t->dice, 60), 64 + i * dice_below(&t->dice, 30)}};
+    }
+    for (int slot = 0; slot < t->suite->arg_count; slot++)
+      s.layouts[slot] = dice_one_in(&t->dice, 2) ? LAYOUT_TRANSPOSED : LAYOUT_DENSE;
+    if (!run(t, &s, 0, MEDIUM, "transposed tiles")) return false;
+  }
+  return true;
+}
+
+/* Each cell takes one kind, since these cost as much as all the rest. */
+static bool large(subject *t) {
+  scenario s = fresh(t);
+  s.threads = 3;
+  if (t->suite->size_count && dice_one_in(&t->dice, 3)) /* More than the short axes of a CUDA grid hold. */
+    return run_extent(t, &s, (int)dice_below(&t->dice, t->suite->size_count), 70001, LARGE / 2);
+  for (int size = 0; size < t->suite->size_count; size++)
+    set_extent(t, &s, size, t->suite->sizes[size].segments ? 150 : LARGE - dice_below(&t->dice, LARGE / 8));
+  const uint64_t pinned = t->suite->size_count > 1 ? set_width(t, &s, DICE_PICK(&t->dice, vector_widths)) : 0;
+  if (dice_one_in(&t->dice, 4)) scenario_vary_layouts(&s, t->suite, &t->dice);
+  if (dice_one_in(&t->dice, 4)) {
+    s.values = VALUES_TINY; /* Threads must not inherit the caller's mode. */
+    s.flushes_to_zero = true;
+  }
+  return run(t, &s, pinned, LARGE, "large enough for threads");
+}
+
+bool survey_cell(subject *t) {
+  if (!cases(t)) return false;
+  for (int size = 0; size < t->suite->size_count; size++)
+    if (!row_widths(t, size) || !ranks(t, size) || !empty(t, size) || !term_counts(t, size) ||
+        !sparse_segments(t, size))
+      return false;
+  for (int slot = 0; slot < t->suite->arg_count; slot++)
+    if (is_tensor(t, slot) && (!shifts(t, slot) || !layouts(t, slot) || !broadcasts(t, slot) ||
+                               !overwrites(t, slot) || !broken_promises(t, slot)))
+      return false;
+  return bad_indices(t) && unusual_values(t) && routes(t) && tiles(t) && large(t);
+}
