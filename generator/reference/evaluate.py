@@ -8,7 +8,7 @@ from itertools import product
 from ..arguments import Scalar, SizeArgument
 from ..op import Op
 from ..signature import Signature
-from ..tree import Apply, axes_of, walk
+from ..tree import Apply, Reduce, axes_of, walk
 from .number import FUNCTIONS, Number
 from .reducers import Term, reduce_terms
 from .sizes import Shape, Sizes, extent_of, shape_of
@@ -140,8 +140,9 @@ class _Run:
     def execute(self, program: Program) -> None:
         name, axes = program.line.target.tensor, axes_of(program.line.target)
         accumulates = self.call.accumulate and "accumulable" in self.op.tensors[name].words
-        is_real = [self.call.signature.type_of(choice).is_float for choice in program.choices]
-        self.names["_promote"] = lambda choice, value: value.promoted(is_real[choice])
+        # The -1 of an empty argmax is no position, so a reducer's result never wraps.
+        how = [(self.call.signature.type_of(c).is_float, not isinstance(c, Reduce)) for c in program.choices]
+        self.names["_promote"] = lambda choice, value: value.promoted(*how[choice])
         for at in product(*(self.axis(self.number(math.prod(self.call.sizes[size]))) for size in axes)):
             self.names.update(zip(map(str.lower, axes), at, strict=True))
             old = self.load(name, *at) if program.line.adds or accumulates else None

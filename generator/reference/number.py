@@ -38,9 +38,9 @@ class Number:
     def as_real(self) -> float:
         return self.value if isinstance(self.value, float) else _round(self.value, self.real)
 
-    def promoted(self, to_real: bool) -> "Number":
+    def promoted(self, to_real: bool, wraps: bool) -> "Number":
         """As the result of a choice, which is real if either side is."""
-        return Number(self.as_real() if to_real else self.value, self.real, self.origin)
+        return Number(self.as_real() if to_real else self.value, self.real, self.origin, wraps)
 
     def stored(self, dtype: DType) -> int:
         if self.origin and self.origin[0] is dtype:

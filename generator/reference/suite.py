@@ -60,17 +60,19 @@ class Suite:
 
 def describe_suite(op: Op) -> Suite:
     roles, examples, evaluate = find_roles(op), read_examples(op), Evaluator(op)
+    slots = {**op.spec.args, **op.tensors}
     variants = []
     for signature in op.signatures:
         calls = [*example_calls(op, examples, signature), *draw_calls(op, roles, signature)]
-        dtypes = _list(f"[SLOT_{name}] = {_dtype(dtype)}" for name, dtype in signature.dtypes.items())
+        typed = [name for name in slots if name in signature.dtypes]
+        dtypes = _list(f"[SLOT_{name}] = {_dtype(signature.dtypes[name])}" for name in typed)
         fields = _fields(dtypes=dtypes, real=_dtype(signature.real), case_count=len(calls))
         variants.append(Variant(fields, tuple(_case(op, call, evaluate(call)) for call in calls)))
     expressions: dict[Expr, int] = {}
     return Suite(
         fields=_op_fields(op),
         sizes={size: _size(op, roles, size) for size in op.spec.sizes},
-        slots={name: _slot(op, roles, arg) for name, arg in {**op.spec.args, **op.tensors}.items()},
+        slots={name: _slot(op, roles, arg) for name, arg in slots.items()},
         lines=tuple(_line(line, expressions) for line in op.lines),
         refusals=tuple(
             _fields(

@@ -37,7 +37,7 @@ buffer buffer_of_bytes(ixs_device device, size_t size, size_t shift, size_t guar
 static void choose_strides(int64_t *strides, const problem_array *array, tensor_layout layout, dice *d) {
   const int rank = array->full.rank;
   const bool is_mixed = layout == LAYOUT_MIXED;
-  int order[IXS_MAX_RANK]; /* From the axis that is innermost in memory. */
+  int order[IXS_MAX_RANK] = {0}; /* From the axis that is innermost in memory. */
   for (int i = 0; i < rank; i++) order[i] = rank - 1 - i;
   for (int i = 0; i < rank - 1 && (is_mixed || (layout == LAYOUT_TRANSPOSED && i == 0)); i++) {
     const int other = i + !is_mixed + (int)dice_below(d, rank - i - !is_mixed), axis = order[other];

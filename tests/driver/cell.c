@@ -14,7 +14,9 @@ static bool find_cell(subject *t, const char *name) {
     if (!strcmp(t->suite->cells[i].name, name)) t->variant = t->suite->cells[i].variant;
   for (int i = 0; i < t->op->cell_count; i++)
     if (!strcmp(ixs_op_cell(t->op, i)->name, name)) t->cell = ixs_op_cell(t->op, i);
-  return (t->variant && t->cell) || report_failure(t->report, "the registry has no cell %s", name);
+  if (t->variant && t->cell) return true;
+  report_failure(t->report, "the registry has no cell %s", name);
+  return false;
 }
 
 /* Arguments are filled in at the registry's offsets, so it must list what the spec does. */

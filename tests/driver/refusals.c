@@ -16,8 +16,8 @@ typedef struct {
 } bench;
 
 /* Which entry points can see what is wrong. */
-enum { BY_CELL = 1, BY_NAME = 2, BY_PLAN = 4, BY_RUN = 8 };
-enum { IN_SHAPES = BY_CELL | BY_NAME | BY_PLAN, IN_DATA = BY_CELL | BY_NAME | BY_RUN };
+enum { BY_CELL = 1, BY_NAME = 2, BY_PLAN = 4, BY_CAN_IMPLEMENT = 8, BY_RUN = 16 };
+enum { IN_SHAPES = BY_CELL | BY_NAME | BY_PLAN, IN_DATA = BY_CELL | BY_NAME | BY_CAN_IMPLEMENT | BY_RUN };
 
 static ixs_tensor *tensor(bench *b, int slot) {
   return args_field(&b->call.args, b->call.subject->op, slot);
@@ -57,11 +57,11 @@ static bool refuses(bench *b, const char *what, unsigned ways, ixs_status wanted
   if (passed && ways & BY_NAME)
     passed = check_answer(c, "ixs_op_call", ixs_op_call(op, &c->ctx, &c->args), wanted, concerned);
   if (passed && ways & BY_PLAN) passed = check_answer(c, "plan", call_plan(c, &plan), wanted, concerned);
-  if (passed && ways & BY_RUN) {
+  if (passed && ways & BY_CAN_IMPLEMENT)
     passed = check_answer(c, "can_implement", ixs_op_can_implement(op, &b->plan, &c->ctx, &c->args), wanted,
-                          concerned) &&
-             check_answer(c, "run", ixs_op_run(op, &b->plan, &c->ctx, &c->args), wanted, concerned);
-  }
+                          concerned);
+  if (passed && ways & BY_RUN)
+    passed = check_answer(c, "run", ixs_op_run(op, &b->plan, &c->ctx, &c->args), wanted, concerned);
   /* Reading a GPU's buffers is slow, so there it is done once, at the end. */
   if (!passed || (c->ctx.device == IXS_CPU && !call_check_buffers(c, false))) return false;
   c->args = b->sound;
@@ -95,10 +95,10 @@ static bool malformed_views(bench *b, int slot) {
     if (view->shape[axis] < 3 || !view->data) continue;
     view->strides[axis] = INT64_MAX;
     view->capacity = 0;
-    if (!refuses(b, "a reach beyond 64 bits", IN_SHAPES, IXS_INVALID, BIT(slot))) return false;
+    if (!refuses(b, "a reach beyond 64 bits", IN_DATA, IXS_INVALID, BIT(slot))) return false;
     if (!b->call.subject->suite->slots[slot].output) continue;
     view->strides[axis] = 0;
-    if (!refuses(b, "an output stride of 0", IN_SHAPES, IXS_INVALID, BIT(slot))) return false;
+    if (!refuses(b, "an output stride of 0", IN_DATA, IXS_INVALID, BIT(slot))) return false;
   }
   return true;
 }

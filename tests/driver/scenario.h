@@ -15,7 +15,7 @@ typedef enum {
 } value_style;
 
 /* How terms fall into segments. */
-typedef enum { SPREAD_EVEN, SPREAD_SKEWED, SPREAD_ONE_SEGMENT, SPREAD_BLOCK_RUNS } id_spread;
+typedef enum { SPREAD_EVEN, SPREAD_SKEWED, SPREAD_ONE_SEGMENT, SPREAD_BLOCK_RUNS, SPREAD_COUNT } id_spread;
 
 typedef enum {
   LAYOUT_DENSE,

@@ -280,12 +280,18 @@ static bool tiles(subject *t) {
   return true;
 }
 
-/* Each cell takes one kind, since these cost as much as all the rest. */
+/* Longer than the short axes of a CUDA grid. Each cell takes one size, since this is costly. */
+static bool long_axis(subject *t) {
+  scenario s = fresh(t);
+  s.spread = (id_spread)dice_below(&t->dice, SPREAD_COUNT);
+  return !t->suite->size_count ||
+         run_extent(t, &s, (int)dice_below(&t->dice, t->suite->size_count), 70001, LARGE / 2);
+}
+
 static bool large(subject *t) {
   scenario s = fresh(t);
   s.threads = 3;
-  if (t->suite->size_count && dice_one_in(&t->dice, 3)) /* More than the short axes of a CUDA grid hold. */
-    return run_extent(t, &s, (int)dice_below(&t->dice, t->suite->size_count), 70001, LARGE / 2);
+  s.spread = (id_spread)dice_below(&t->dice, SPREAD_COUNT);
   for (int size = 0; size < t->suite->size_count; size++)
     set_extent(t, &s, size, t->suite->sizes[size].segments ? 150 : LARGE - dice_below(&t->dice, LARGE / 8));
   const uint64_t pinned = t->suite->size_count > 1 ? set_width(t, &s, DICE_PICK(&t->dice, vector_widths)) : 0;
@@ -307,5 +313,5 @@ bool survey_cell(subject *t) {
     if (is_tensor(t, slot) && (!shifts(t, slot) || !layouts(t, slot) || !broadcasts(t, slot) ||
                                !overwrites(t, slot) || !broken_promises(t, slot)))
       return false;
-  return bad_indices(t) && unusual_values(t) && routes(t) && tiles(t) && large(t);
+  return bad_indices(t) && unusual_values(t) && routes(t) && tiles(t) && long_axis(t) && large(t);
 }
