@@ -17,6 +17,7 @@ from .tree import (
     OffsetKey,
     SegmentOf,
     all_of,
+    axes_of,
     children,
     conjuncts,
     walk,
@@ -36,15 +37,16 @@ class Step:
 
 @dataclass(frozen=True)
 class Lanes:
-    """Lanes run along the output's last axis, unless an index varies along it."""
+    """Lanes run along the output's last axis, or a row that is reduced, unless an index varies there."""
 
     axis: str | None
     in_tally: bool
+    in_folded: bool = True
 
     def vary(self, node: Expr) -> bool:
         def is_lane(part: Expr) -> bool:
             if isinstance(part, Folded):
-                return self.in_tally if part == TALLY else part != LENGTH
+                return self.in_folded and (self.in_tally if part == TALLY else part != LENGTH)
             return isinstance(part, Axis) and part.size == self.axis
 
         return self.axis is not None and any(map(is_lane, walk(node)))
@@ -65,12 +67,13 @@ def find_accesses(stage: Stage, place: Place) -> Accesses:
     fold = stage.fold
     store = [(stage.writes, ()), (stage.value, conjuncts(stage.writes) if stage.target else ())]
     terms = [(fold.counts, ()), (fold.term, conjuncts(fold.counts))] if fold else []
-    if fold and fold.reducer.startswith("arg"):
+    if fold and fold.tags_position:
         terms.append((Axis(fold.axis), ()))
     lanes = _lanes(stage, [root for root, _ in (*store, *terms)])
     term_steps, store_steps = _steps(terms, lanes), _steps(store, lanes)
     read = [step.node for step in (*term_steps, *store_steps) if not isinstance(step.node, Index)]
-    operands = tuple(dict.fromkeys([stage.target, *read]))
+    # Loops follow the first operand's strides, and the target of atomics has none along the terms.
+    operands = tuple(dict.fromkeys([*([None] if stage.is_atomic else []), stage.target, *read]))
     if len(operands) >= MAX_OPERANDS:
         raise SpecError(place, f"a line has over {MAX_OPERANDS - 2} loads", "Split it with a temporary.")
     return Accesses(lanes, operands, _key(stage), term_steps, store_steps)
@@ -87,10 +90,14 @@ def _key(stage: Stage) -> Load | None:
 
 def _lanes(stage: Stage, roots: list[Expr]) -> Lanes:
     fold = stage.fold
-    columns = [axis for axis in stage.axes if not (fold and fold.key and axis == fold.key.segment)]
-    lanes = Lanes(columns[-1] if columns and stage.target else None, in_tally=False)
-    if fold:
-        lanes = Lanes(lanes.axis, fold.reducer.startswith("arg") or lanes.vary(fold.counts))
+    key = _key(stage)
+    groups = (*axes_of(key), fold.key.segment) if fold and fold.key and key else ()
+    columns = [axis for axis in stage.axes if axis not in groups]
+    lanes = Lanes(columns[-1] if columns and stage.target and not stage.is_atomic else None, in_tally=False)
+    if fold and not key:
+        lanes = Lanes(fold.axis, in_tally=True, in_folded=False)
+    elif fold:
+        lanes = Lanes(lanes.axis, fold.tags_position or lanes.vary(fold.counts))
     indices = [node for root in roots for node in walk(root) if isinstance(node, Index | SegmentOf)]
     return Lanes(None, in_tally=True) if any(map(lanes.vary, indices)) else lanes
 

@@ -13,7 +13,7 @@ from .dtypes import I64, INDEX_DTYPES, DType
 from .op import Op
 from .schedule import LENGTH, STORED, TALLY, Fold, Schedule, Stage
 from .signature import Signature
-from .tree import TRUE, Axis, Expr, Folded, Index, Load, SegmentOf, all_of, conjuncts, walk
+from .tree import TRUE, Axis, Expr, Folded, IdKey, Index, Load, SegmentOf, all_of, axes_of, conjuncts, walk
 
 VECTOR_BYTES = 16
 _COMBINERS = {"sum": "add", "mean": "add", "prod": "mul", "max": "maximum", "min": "minimum"}
@@ -40,7 +40,7 @@ class Body:
     value: str
     row_test: str  # A store happens where both hold.
     lane_test: str
-    tag: str  # Of a term; for an audit, the bound.
+    tag: str  # Of a term; for an audit, the bound; for atomics, the offset of the target.
 
     @property
     def phases(self) -> list[tuple[list[Read], list[Read]]]:
@@ -63,12 +63,14 @@ class Reduction:
     tags: str  # none, shared or each
     merge_value: str  # Of `a` and `b`, whose tags are `a_tag` and `b_tag`.
     merge_tag: str
+    was_sorted: bool
+    has_batches: bool
 
 
 @dataclass(frozen=True)
 class Program:
     name: str
-    kind: str  # map, audit or segments
+    kind: str  # map, audit, atomic, segments or rows
     text: str
     operands: int
     has_lanes: bool
@@ -83,7 +85,8 @@ class Lowering:
     """What one choice of types runs."""
 
     signature: Signature
-    programs: tuple[int, ...]  # For each stage.
+    programs: tuple[int, ...]  # For each stage; -1 on a route that these types lack.
+    has_atomics: bool
     math: DType | None
     accumulator: DType | None
 
@@ -94,8 +97,9 @@ def lower(op: Op, schedule: Schedule, accesses: list[Accesses]) -> tuple[list[Pr
     for chosen in op.signatures:
         signature = replace(chosen, dtypes=dict.fromkeys(schedule.tensors, I64) | chosen.dtypes)
         stages = [_Stage(op, signature, *pair) for pair in zip(schedule.stages, accesses, strict=True)]
-        programs = [stage.program() for stage in stages]
-        for program in programs:
+        has_atomics = any(stage.can_add_atomically for stage in stages)
+        programs = [s.program() if has_atomics or s.stage.route != "atomic" else None for s in stages]
+        for program in filter(None, programs):
             users[program].append(signature)
         lines = [stage for stage in stages if stage.stage.name.startswith("line")]
         has_reals = any(signature.type_of(n).is_float for line in op.lines for n in walk(line.value))
@@ -103,9 +107,11 @@ def lower(op: Op, schedule: Schedule, accesses: list[Accesses]) -> tuple[list[Pr
         accumulators = sorted(
             (line.accumulator for line in lines if line.accumulator), key=lambda d: d.is_float
         )
-        numbers = tuple(list(users).index(program) for program in programs)
+        numbers = tuple(list(users).index(program) if program else -1 for program in programs)
         math_type = (signature.real if has_reals else I64) if computes else None
-        lowerings.append(Lowering(signature, numbers, math_type, accumulators[-1] if accumulators else None))
+        lowerings.append(
+            Lowering(signature, numbers, has_atomics, math_type, accumulators[-1] if accumulators else None)
+        )
     named: dict[str, Program] = {}
     for number, (program, signatures) in enumerate(users.items()):
         name = "_".join([program.name, *_shared_types(signatures)])
@@ -162,12 +168,31 @@ class _Stage:
         dtypes = self.op.spec.dtypes_of(self.op.tensors[node.tensor].type)
         return len(dtypes) > 1 and INDEX_DTYPES.issuperset(dtypes)
 
+    @property
+    def can_add_atomically(self) -> bool:
+        """Narrower outputs would be rounded at every term."""
+        return self.stage.is_atomic and self.output == self.signature.real == self.signature.type_of(
+            self.stage.value
+        )
+
     def program(self) -> Program:
         stage, lanes, spell = self.stage, self.accesses.lanes, self.speller
         rows = [n for n in self.accesses.operands if isinstance(n, Load) and lanes.vary(n)]
         widest = max((self.signature.dtypes[row.tensor].size for row in rows), default=VECTOR_BYTES)
         reads = tuple(map(self._read, self.accesses.store_steps))
-        if stage.target:
+        kind = (
+            "audit"
+            if not stage.target
+            else "map"
+            if not stage.fold
+            else "segments"
+            if stage.fold.key
+            else "rows"
+        )
+        if stage.target and stage.is_atomic:
+            kind, value = "atomic", spell.value(stage.value, self.output)
+            store = Body(reads, value, bare(spell.test(stage.writes)), "", self._offset(stage.target))
+        elif stage.target:
             tests = conjuncts(stage.writes)
             row_test = bare(spell.test(all_of(*(test for test in tests if not lanes.vary(test)))))
             lane_test = bare(spell.test(all_of(*filter(lanes.vary, tests))))
@@ -176,12 +201,12 @@ class _Stage:
             store = Body(reads, spell.value(stage.value, I64), "", "", spell.value(stage.writes, I64))
         return Program(
             name=stage.name,
-            kind="segments" if stage.fold else "map" if stage.target else "audit",
+            kind=kind,
             text=stage.text,
             operands=len(self.accesses.operands),
             has_lanes=lanes.axis is not None,
             lanes=VECTOR_BYTES // widest,
-            output=word_type(self.output),
+            output=C_TYPES[self.output] if stage.is_atomic else word_type(self.output),
             store=store,
             reduction=self._reduction(stage.fold) if stage.fold else None,
         )
@@ -198,14 +223,16 @@ class _Stage:
         if isinstance(node, SegmentOf):
             arguments = f"&operand[{number}], {spell.size(node.segments)}, {self.labels[node.term]}"
             return Read("search", name, step.phase, number, expression=arguments)
-        moves = [
-            f"{self.labels[i]} * operand[{number}].index_stride[{k}]" for k, i in enumerate(node.indices)
-        ]
         kind = "row" if has_lanes else "id" if self._is_id(node) else "single"
         element = "" if kind == "id" else word_type(self.signature.dtypes[node.tensor])
-        return Read(
-            kind, name, step.phase, number, element, bare(spell.test(step.guard)), " + ".join(moves) or "0"
-        )
+        return Read(kind, name, step.phase, number, element, bare(spell.test(step.guard)), self._offset(node))
+
+    def _offset(self, load: Load) -> str:
+        operand = f"operand[{self.accesses.operands.index(load)}]"
+        moves = [
+            f"{self.labels[index]} * {operand}.index_stride[{k}]" for k, index in enumerate(load.indices)
+        ]
+        return " + ".join(moves) or "0"
 
     def _reduction(self, fold: Fold) -> Reduction:
         spell, dtype = self.speller, self.signature.promoted(fold.term)
@@ -219,11 +246,10 @@ class _Stage:
         tag, merge_tag = "1", "a_tag + b_tag"
         if fold.reducer in _COMBINERS:
             merge_value = bare(arithmetic(_COMBINERS[fold.reducer], dtype, "a", "b"))
-        elif fold.reducer == "last":
+        elif not fold.tags_position:
             merge_value = f"ixsi_pick_{kind}(b_tag != 0, b, a)"
-        else:  # The tag is one past the best term's position.
-            beats = f"ixsi_{'above' if fold.reducer == 'argmax' else 'below'}_{kind}(b, a)"
-            takes = f"(b_tag != 0) & ((a_tag == 0) | {beats})"
+        else:  # The tag is one past the position of the term that was picked, and 0 for none.
+            takes = _takes(fold, kind)
             merge_value, merge_tag = (
                 f"ixsi_pick_{kind}({takes}, b, a)",
                 f"ixsi_pick_i64({takes}, b_tag, a_tag)",
@@ -235,7 +261,18 @@ class _Stage:
         has_tags = TALLY in self.folded or fold.reducer == "last"
         tags = "none" if not has_tags else "each" if self.accesses.lanes.in_tally else "shared"
         body = Body(tuple(map(self._read, self.accesses.term_steps)), bare(term), "", "", tag)
-        return Reduction(body, accumulator, identity, tags, merge_value, merge_tag)
+        has_batches = isinstance(fold.key, IdKey) and axes_of(fold.key.ids) != (fold.axis,)
+        return Reduction(
+            body, accumulator, identity, tags, merge_value, merge_tag, fold.sort is not None, has_batches
+        )
+
+
+def _takes(fold: Fold, kind: str) -> str:
+    if fold.reducer == "last":
+        return "b_tag > a_tag"
+    beats = f"ixsi_{'above' if fold.reducer == 'argmax' else 'below'}_{kind}"
+    wins_tie = "" if fold.key else f" | ((!{beats}(a, b)) & (b_tag < a_tag))"
+    return f"(b_tag != 0) & ((a_tag == 0) | {beats}(b, a){wins_tie})"
 
 
 def _identity(reducer: str, dtype: DType) -> float:

@@ -40,7 +40,12 @@ class Fold:
     key: IdKey | OffsetKey | None
     counts: Expr  # Whether a term takes part.
     term: Expr
-    skips_empty: Expr  # TRUE, FALSE, or the accumulate flag.
+    sort: int | None = None  # Folds with the same number share one.
+
+    @property
+    def tags_position(self) -> bool:
+        """A row's terms are not merged in order, so there even `last` must know where each stood."""
+        return self.reducer.startswith("arg") or (self.reducer == "last" and not self.key)
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,14 @@ class Stage:
     writes: Expr
     value: Expr
     fold: Fold | None = None
+    skips_empty: Expr = FALSE  # Or TRUE, or the accumulate flag.
+    route: str = (
+        "either"  # A sum may have an `ordered` stage and `atomic` ones, of which a call runs one kind.
+    )
+
+    @property
+    def is_atomic(self) -> bool:
+        return self.schedule == "scatter_atomic"
 
 
 @dataclass(frozen=True)
@@ -71,6 +84,7 @@ def schedule_op(op: Op) -> Schedule:
     stages: list[Stage] = []
     tensors = dict(op.tensors)
     searched: dict[Expr, Load] = {}
+    sorts: dict[object, int] = {}
     for number, line in enumerate(op.lines):
         # Before the line, which may overwrite the indices.
         stages += [_audit(i, audit) for i, audit in enumerate(op.audits) if audit.line == number]
@@ -83,7 +97,14 @@ def schedule_op(op: Op) -> Schedule:
                 text = f"segment_of({node.offsets}, {node.term.size.lower()})"
                 axes = (node.term.size,)
                 stages.append(Stage(f"search{len(searched)}", "map", text, axes, searched[node], TRUE, node))
-        stages.append(_read_searches(_line(op, f"line{number + 1}", line), searched))
+        stage = _read_searches(_line(op, f"line{number + 1}", line), searched)
+        if stage.fold and isinstance(key := stage.fold.key, IdKey) and stage.schedule == "scatter_reduce":
+            group_axes = tuple(a for a in stage.axes if a == key.segment or a in axes_of(key.ids))
+            is_rewritten = any(earlier.target.tensor == key.ids.tensor for earlier in op.lines[:number])
+            sort = sorts.setdefault((key, stage.fold.axis, group_axes, is_rewritten), len(sorts))
+            stage = replace(stage, fold=replace(stage.fold, sort=sort))
+        atomic = _atomic_stages(stage, line) if len(op.lines) == 1 else []
+        stages += [replace(stage, route="ordered") if atomic else stage, *atomic]
     return Schedule(tuple(stages), tensors)
 
 
@@ -106,6 +127,7 @@ def _line(op: Op, name: str, line: Line) -> Stage:
     adds: Expr = TRUE if line.adds else ScalarValue("accumulate") if accumulable else FALSE
     value, reduce, fold = line.value, line.reduce, None
     unvisited: Expr = FALSE
+    skips_empty: Expr = FALSE
     if reduce:
         tests = [part for test in reduce.filters for part in (negate(is_bad(test)), test)]
         counts = all_of(*tests, negate(is_bad(reduce.term)))
@@ -117,16 +139,34 @@ def _line(op: Op, name: str, line: Line) -> Stage:
         value, keeps = (rewrite(e, lambda node: result if node == reduce else node) for e in (value, keeps))
         unvisited = all_of(any_of(adds, keeps), Apply("eq", (count, Integer(0))))
         skips_empty = TRUE if keeps == TRUE else adds
-        fold = Fold(reduce.reducer, reduce.axis, reduce.key, counts, reduce.term, skips_empty)
+        fold = Fold(reduce.reducer, reduce.axis, reduce.key, counts, reduce.term)
 
     bad = is_bad(value)
     keeps_bad = TRUE if op.spec.bad_index == "keep" else adds
     writes = all_of(negate(unvisited), negate(all_of(keeps_bad, bad)))
     plain = value if keeps_bad == TRUE else select(bad, Integer(0), value)
     stored = select(adds, Apply("add", (line.target, value)), plain)
-    return Stage(
-        name, _schedule_of(op, line), line.text, axes_of(line.target), line.target, writes, stored, fold
+    schedule, axes = _schedule_of(op, line), axes_of(line.target)
+    return Stage(name, schedule, line.text, axes, line.target, writes, stored, fold, skips_empty)
+
+
+def _atomic_stages(stage: Stage, line: Line) -> list[Stage]:
+    """Another way to a plain sum over unsorted ids: clear the output, and add each term where it belongs."""
+    fold, reduce = stage.fold, line.reduce
+    if not fold or not isinstance(fold.key, IdKey) or fold.sort is None or fold.reducer != "sum":
+        return []
+    key, used = fold.key, (*axes_of(fold.counts), *axes_of(fold.term))
+    if not reduce or line.value != reduce or reduce.default or reduce.keeps or key.segment in used:
+        return []
+    clear = Stage("clear", "map", "Clears the output for atomics.", stage.axes, line.target, TRUE, Integer(0))
+    subscripts = tuple(key.index if s == Axis(key.segment) else s for s in line.target.subscripts)
+    axes = tuple(fold.axis if axis == key.segment else axis for axis in stage.axes)
+    writes = all_of(Apply("valid", (key.index,)), fold.counts)
+    add = Stage(
+        "atomic", "scatter_atomic", line.text, axes, Load(line.target.tensor, subscripts), writes, fold.term
     )
+    clears = [] if stage.skips_empty == TRUE else [replace(clear, skips_empty=stage.skips_empty)]
+    return [replace(each, route="atomic") for each in (*clears, add)]
 
 
 def _result(reduce: Reduce, count: Expr, is_moved: bool) -> Expr:
@@ -155,7 +195,14 @@ def _schedule_of(op: Op, line: Line) -> str:
     key = reduce.key
     if isinstance(key, OffsetKey):
         return "segment_reduce"
-    if key and "sorted" in op.tensors[key.ids.tensor].words and key.ids.subscripts == (Axis(reduce.axis),):
-        return "segment_reduce"
-    remedy = "Key it with ids that are declared 'sorted', or with offsets."
-    raise SpecError(line.place, "this reduction fits no schedule", remedy)
+    if key:
+        is_sorted = "sorted" in op.tensors[key.ids.tensor].words and key.ids.subscripts == (
+            Axis(reduce.axis),
+        )
+        return "segment_reduce" if is_sorted else "scatter_reduce"
+    rows = [n for n in walk(reduce) if isinstance(n, Load) and reduce.axis in axes_of(n)]
+    if rows and not any(reduce.axis in axes_of(row.subscripts[-1]) for row in rows):
+        cause = f"this reduction fits no schedule: it has no key, and {reduce.axis} is no tensor's last axis"
+        remedy = f"Declare the tensor with {reduce.axis} last (any strides will do), or key it with offsets."
+        raise SpecError(line.place, cause, remedy)
+    return "row_reduce"

@@ -8,7 +8,7 @@ from .c_expression import literal, scalar_names
 from .dtypes import DTYPES, F64, DType
 from .op import Op
 from .schedule import Schedule, Stage
-from .tree import FALSE, TRUE, Axis, Index, Load, OffsetKey, SegmentOf
+from .tree import FALSE, TRUE, Axis, IdKey, Index, Load, OffsetKey, SegmentOf, axes_of
 
 _NUMBER_TYPES = {
     "bool": "bool",
@@ -49,10 +49,16 @@ class AccessRow:
 class StageRow:
     name: str
     schedule: str
+    route: str
+    target: int
     axes: tuple[int, ...]
     accesses: tuple[AccessRow, ...]
+    has_lanes: bool
     term_axis: int
     segment_axis: int
+    batch_axes: int
+    sort: int
+    key_wraps: bool
     skips_empty: str
 
 
@@ -123,12 +129,26 @@ class Tables:
         fold = stage.fold
         key = fold.key if fold else None
         schedule = "map" if stage.target else "audit"
-        if key:
-            schedule = "by_offsets" if isinstance(key, OffsetKey) else "by_ids"
-        skips = fold.skips_empty if fold else FALSE
+        if fold:
+            keyed = (
+                "by_offsets"
+                if isinstance(key, OffsetKey)
+                else "by_ids"
+                if fold.sort is None
+                else "by_sorting"
+            )
+            schedule = keyed if key else "rows"
+        batch_axes = set(axes_of(key.ids)) & set(stage.axes) if isinstance(key, IdKey) else set()
+        skips = stage.skips_empty
         return StageRow(
             name=stage.name,
             schedule=schedule,
+            route=stage.route,
+            target=self.names.index(stage.target.tensor) if stage.target else -1,
+            has_lanes=accesses.lanes.axis is not None,
+            batch_axes=sum(1 << self._size(axis) for axis in batch_axes),
+            sort=fold.sort or 0 if fold else 0,
+            key_wraps=isinstance(key, IdKey) and key.index.wraps,
             axes=tuple(map(self._size, stage.axes)),
             accesses=tuple(rows),
             term_axis=self._size(fold.axis if fold else None),

@@ -176,6 +176,21 @@ IXS_API size_t ixs_plan_workspace_size(const ixs_plan *plan);
 IXS_API const ixs_sku *ixs_plan_sku(const ixs_plan *plan);
 IXS_API const ixs_precision *ixs_plan_precision(const ixs_plan *plan);
 
+/* ---- Grouping ---- */
+
+/* Each dtype is i32, i64 or u32, and the two outputs share theirs. */
+typedef struct ixs_group_args {
+  ixs_tensor ids;     /* [N] */
+  ixs_tensor order;   /* [N], written: the positions of the ids, by rising id and then rising position. */
+  ixs_tensor offsets; /* [S + 1], written: id s has order[offsets[s]] up to order[offsets[s + 1]]. */
+} ixs_group_args;
+
+/* The stable sort behind the unsorted reductions. Bad ids go last, from offsets[S] on. */
+IXS_API ixs_status ixs_group(const ixs_context *ctx, const ixs_group_args *args);
+
+/* Reads dtypes and shapes alone. Given this much in ctx->workspace, ixs_group does not allocate. */
+IXS_API ixs_status ixs_group_workspace_size(const ixs_context *ctx, const ixs_group_args *args, size_t *size);
+
 /* ---- The registry: ops by name ----
  *
  * The library owns these structs. Later versions may append fields, kinds and flags.

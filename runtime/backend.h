@@ -3,6 +3,7 @@
 #define IXSI_BACKEND_H
 
 #include "call.h"
+#include "sort.h"
 
 typedef struct ixsi_backend {
   /* The current GPU's compute capability, as in sm_90; 0 on the CPU. */
@@ -14,6 +15,14 @@ typedef struct ixsi_backend {
 
   /* Runs the loops in call->launch, which it may change. */
   ixs_status (*run)(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program, ixsi_arena *arena);
+
+  /* Asked only of a call whose cell has a route with atomics. */
+  bool (*prefers_atomics)(const ixsi_call *call);
+
+  /* The first reads only the counts in `keys`. */
+  void (*reserve_sort)(const ixsi_keys *keys, ixsi_arena *arena);
+  ixs_status (*sort)(const ixsi_call *call, const ixsi_keys *keys, ixsi_address pairs, ixsi_arena *arena);
+  ixs_status (*write_grouping)(const ixsi_call *call, const ixsi_grouping *grouping);
 
   ixs_status (*borrow)(const ixsi_call *call, size_t size, void **memory);
   void (*give_back)(const ixsi_call *call, void *memory);

@@ -23,8 +23,9 @@ typedef struct ixsi_call {
   const ixsi_op *op;
   const ixs_context *ctx;
   const char *args;
+  const ixsi_arch *arch;
   const ixsi_cell *cell;
-  bool no_workspace;
+  bool no_workspace, uses_atomics;
   ixsi_extent size[IXSI_MAX_SIZES];
   ixsi_view view[IXSI_MAX_ARGS + IXSI_MAX_TEMPORARIES];
   ixsi_launch launch;
@@ -57,7 +58,10 @@ typedef struct ixsi_arena {
   bool overflowed;
 } ixsi_arena;
 
-ixsi_address ixsi_take(ixsi_arena *arena, int64_t rows, int64_t columns, int64_t size);
+/* The size of a keyed reduction. Batch axes multiply both groups and terms. */
+typedef struct ixsi_counts {
+  int64_t groups, terms, columns;
+} ixsi_counts;
 
 #define IXSI_TRY(step)                                                                                       \
   do {                                                                                                       \
@@ -77,7 +81,12 @@ typedef struct ixsi_text {
 void ixsi_append(ixsi_text *to, const char *format, ...) __attribute__((format(printf, 2, 3), cold));
 ixsi_text ixsi_shape_text(int rank, const int64_t *shape);
 
+/* entry.c */
+ixs_status ixsi_begin(ixsi_call *call, const ixs_op *op, const ixs_context *ctx, const void *args);
+
 /* cells.c */
+ixs_status ixsi_check_dtypes_agree(const ixsi_call *call);
+ixs_status ixsi_choose_arch(ixsi_call *call);
 ixs_status ixsi_choose_cell(ixsi_call *call);
 ixs_status ixsi_check_cell(const ixsi_call *call);
 ixs_status ixsi_check_hardware(const ixsi_call *call);
@@ -100,9 +109,18 @@ ixs_status ixsi_check_overlap(const ixsi_call *call);
 ixs_status ixsi_check_term_axes(const ixsi_call *call);
 bool ixsi_build_loops(ixsi_call *call, const ixsi_stage *stage);
 bool ixsi_has_rows(const ixsi_stage *stage, const ixsi_launch *launch);
-int64_t ixsi_column_count(const ixsi_call *call, const ixsi_stage *stage);
+ixsi_counts ixsi_counts_of(const ixsi_call *call, const ixsi_stage *stage);
+
+/* workspace.c */
+ixsi_arena ixsi_arena_in(void *workspace);
+ixsi_address ixsi_take(ixsi_arena *arena, int64_t rows, int64_t columns, int64_t size);
+size_t ixsi_workspace_for(const ixsi_arena *arena);
+ixs_status ixsi_check_workspace(const ixsi_call *call, size_t needed);
+ixs_status ixsi_get_workspace(const ixsi_call *call, size_t needed, void **workspace);
+void ixsi_put_workspace(const ixsi_call *call, void *workspace);
 
 /* stages.c */
+ixs_status ixsi_check_sort(const ixsi_call *call, int ids, int64_t terms, int64_t groups);
 ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size);
 ixs_status ixsi_run_stages(ixsi_call *call, void *workspace);
 

@@ -23,7 +23,7 @@ static int first_misfit(const ixsi_call *call, const ixsi_cell *cell) {
   return arg;
 }
 
-static ixs_status check_dtypes_agree(const ixsi_call *call) {
+ixs_status ixsi_check_dtypes_agree(const ixsi_call *call) {
   const ixsi_op *op = call->op;
   for (int arg = 0; arg < op->info.arg_count; arg++) {
     const ixs_tensor *tensor = ixsi_given(call, arg);
@@ -46,7 +46,7 @@ static ixs_status check_dtypes_agree(const ixsi_call *call) {
 }
 
 static ixs_status refuse_dtypes(const ixsi_call *call) {
-  IXSI_TRY(check_dtypes_agree(call));
+  IXSI_TRY(ixsi_check_dtypes_agree(call));
   const ixsi_op *op = call->op;
   int arg = 0;
   for (int cell = 0; cell < op->info.cell_count; cell += ixsi_arch_count) {
@@ -82,7 +82,7 @@ static bool can_run(const ixsi_arch *arch, int sm) {
 }
 
 ixs_status ixsi_check_hardware(const ixsi_call *call) {
-  const ixsi_arch *arch = call->cell->arch;
+  const ixsi_arch *arch = call->arch;
   int sm = 0;
   IXSI_TRY(arch->backend->identify(call->op->info.name, &sm));
   if (can_run(arch, sm)) return IXS_OK;
@@ -103,17 +103,30 @@ ixs_status ixsi_check_cell(const ixsi_call *call) {
                      dtype_text(tensor->dtype), cell->sku.name, dtype_text(cell->signature->dtypes[arg]));
 }
 
-static ixs_status choose_named_arch(ixsi_call *call, const ixsi_cell *row) {
-  for (int arch = 0; arch < ixsi_arch_count; arch++) {
-    if (strcmp(ixsi_archs[arch].name, call->ctx->arch) != 0) continue;
-    call->cell = &row[arch];
-    IXSI_TRY(ixsi_check_cell(call));
-    return ixsi_check_hardware(call);
+static ixs_status choose_named_arch(ixsi_call *call) {
+  const char *name = call->ctx->arch;
+  for (call->arch = ixsi_archs; call->arch < ixsi_archs + ixsi_arch_count; call->arch++) {
+    if (strcmp(call->arch->name, name) != 0) continue;
+    if (call->arch->device == call->ctx->device) return ixsi_check_hardware(call);
+    return IXSI_REFUSE(call, IXS_INVALID, "ctx.arch is \"%s\", which is not an arch of ctx.device", name);
   }
   ixsi_text built = {""};
   for (int arch = 0; arch < ixsi_arch_count; arch++) ixsi_append(&built, " %s", ixsi_archs[arch].name);
-  return IXSI_REFUSE(call, IXS_UNSUPPORTED, "ctx.arch is \"%.40s\", but this build has:%s", call->ctx->arch,
-                     built.text);
+  return IXSI_REFUSE(call, IXS_UNSUPPORTED, "ctx.arch is \"%.40s\", but this build has:%s", name, built.text);
+}
+
+ixs_status ixsi_choose_arch(ixsi_call *call) {
+  ixs_status status = IXS_OK;
+  const ixsi_backend *backend = ixsi_backend_for(call->op->info.name, call->ctx->device, &status);
+  if (!backend) return status;
+  if (call->ctx->arch) return choose_named_arch(call);
+  int sm = 0;
+  IXSI_TRY(backend->identify(call->op->info.name, &sm));
+  for (int arch = ixsi_arch_count - 1; arch >= 0; arch--) {
+    call->arch = &ixsi_archs[arch];
+    if (call->arch->backend == backend && can_run(call->arch, sm)) return IXS_OK;
+  }
+  return IXSI_REFUSE(call, IXS_NO_DEVICE, "this build has no code for this GPU: add --arch sm_%d", sm);
 }
 
 ixs_status ixsi_choose_cell(ixsi_call *call) {
@@ -121,16 +134,7 @@ ixs_status ixsi_choose_cell(ixsi_call *call) {
   const ixsi_cell *row = op->cells, *end = op->cells + op->info.cell_count;
   while (row < end && first_misfit(call, row) < op->info.arg_count) row += ixsi_arch_count;
   if (row == end) return refuse_dtypes(call);
-
-  ixs_status status = IXS_OK;
-  const ixsi_backend *backend = ixsi_backend_for(op->info.name, call->ctx->device, &status);
-  if (!backend) return status;
-  if (call->ctx->arch) return choose_named_arch(call, row);
-  int sm = 0;
-  IXSI_TRY(backend->identify(op->info.name, &sm));
-  for (int arch = ixsi_arch_count - 1; arch >= 0; arch--) {
-    call->cell = &row[arch];
-    if (ixsi_archs[arch].backend == backend && can_run(&ixsi_archs[arch], sm)) return IXS_OK;
-  }
-  return IXSI_REFUSE(call, IXS_NO_DEVICE, "this build has no code for this GPU: add --arch sm_%d", sm);
+  IXSI_TRY(ixsi_choose_arch(call));
+  call->cell = &row[call->arch - ixsi_archs];
+  return IXS_OK;
 }

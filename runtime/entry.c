@@ -10,7 +10,9 @@ typedef struct __attribute__((may_alias)) plan_contents {
   const ixsi_op *op;
   const ixsi_cell *cell;
   size_t workspace_size;
-  bool no_workspace;
+  bool no_workspace, uses_atomics;
+  ixs_sku sku;
+  ixs_precision precision;
   ixsi_extent size[IXSI_MAX_SIZES];
 } plan_contents;
 
@@ -21,7 +23,7 @@ static const plan_contents *open_plan(const ixs_plan *plan) {
 }
 
 /* Leaves the rest of the call unset: it is large, and each step fills what it owns. */
-static ixs_status begin(ixsi_call *call, const ixs_op *op, const ixs_context *ctx, const void *args) {
+ixs_status ixsi_begin(ixsi_call *call, const ixs_op *op, const ixs_context *ctx, const void *args) {
   static const ixs_context defaults;
   call->op = (const ixsi_op *)op;
   call->ctx = ctx ? ctx : &defaults;
@@ -42,50 +44,30 @@ static ixs_status bind_data(ixsi_call *call) {
   return ixsi_check_term_axes(call);
 }
 
-static ixs_status check_workspace(const ixsi_call *call, size_t needed) {
-  const size_t given = call->ctx->workspace ? call->ctx->workspace_size : 0;
-  if (given < needed) {
-    return IXSI_REFUSE(call, IXS_WORKSPACE_TOO_SMALL, "ctx.workspace has %zu bytes, but needs %zu", given,
-                       needed);
-  }
-  const ixsi_address low = (uintptr_t)call->ctx->workspace;
-  for (int arg = 0; needed && arg < call->op->info.arg_count; arg++) {
-    const ixsi_view *view = &call->view[arg];
-    if (view->present && view->low != view->high && view->low < low + needed && low < view->high) {
-      return IXSI_REFUSE(call, IXS_INVALID, "ctx.workspace overlaps %s", ixsi_arg_name(call, arg));
-    }
-  }
-  return IXS_OK;
-}
-
 static ixs_status check_and_run(ixsi_call *call) {
   size_t needed = 0;
+  void *workspace = NULL;
   IXSI_TRY(ixsi_bind_shapes(call));
   IXSI_TRY(ixsi_measure_workspace(call, &needed));
   IXSI_TRY(bind_data(call));
-  if (call->ctx->workspace || !needed) {
-    IXSI_TRY(check_workspace(call, needed));
-    return ixsi_run_stages(call, call->ctx->workspace);
-  }
-  const ixsi_backend *backend = call->cell->arch->backend;
-  void *borrowed = NULL;
-  IXSI_TRY(backend->borrow(call, needed, &borrowed));
-  const ixs_status status = ixsi_run_stages(call, borrowed);
-  backend->give_back(call, borrowed);
+  IXSI_TRY(ixsi_get_workspace(call, needed, &workspace));
+  const ixs_status status = ixsi_run_stages(call, workspace);
+  ixsi_put_workspace(call, workspace);
   return status;
 }
 
 ixs_status ixs_op_call(const ixs_op *op, const ixs_context *ctx, const void *args) {
   ixsi_call call;
-  IXSI_TRY(begin(&call, op, ctx, args));
+  IXSI_TRY(ixsi_begin(&call, op, ctx, args));
   IXSI_TRY(ixsi_choose_cell(&call));
   return check_and_run(&call);
 }
 
 ixs_status ixsi_call_cell(const ixsi_op *op, int cell, const ixs_context *ctx, const void *args) {
   ixsi_call call;
-  IXSI_TRY(begin(&call, &op->info, ctx, args));
+  IXSI_TRY(ixsi_begin(&call, &op->info, ctx, args));
   call.cell = &op->cells[cell];
+  call.arch = call.cell->arch;
   IXSI_TRY(ixsi_check_hardware(&call));
   IXSI_TRY(ixsi_check_cell(&call));
   return check_and_run(&call);
@@ -94,7 +76,7 @@ ixs_status ixsi_call_cell(const ixsi_op *op, int cell, const ixs_context *ctx, c
 ixs_status ixs_op_plan(const ixs_op *op, const ixs_context *ctx, const void *args, ixs_plan *plan) {
   ixsi_call call;
   if (plan) plan->opaque[0] = 0;
-  IXSI_TRY(begin(&call, op, ctx, args));
+  IXSI_TRY(ixsi_begin(&call, op, ctx, args));
   if (!plan) return IXSI_REFUSE(&call, IXS_INVALID, "plan is NULL");
   plan_contents *contents = (plan_contents *)plan;
   IXSI_TRY(ixsi_choose_cell(&call));
@@ -103,6 +85,14 @@ ixs_status ixs_op_plan(const ixs_op *op, const ixs_context *ctx, const void *arg
   contents->op = call.op;
   contents->cell = call.cell;
   contents->no_workspace = call.no_workspace;
+  contents->uses_atomics = call.uses_atomics;
+  contents->sku = call.cell->sku;
+  contents->precision = call.cell->signature->precision;
+  if (call.uses_atomics) {
+    contents->sku.schedule = "scatter_atomic";
+    contents->sku.name = call.cell->atomic_name;
+    contents->precision.deterministic = contents->precision.bit_stable = false;
+  }
   memcpy(contents->size, call.size, (size_t)call.op->size_count * sizeof *call.size);
   contents->mark = PLAN_MARK;
   return IXS_OK;
@@ -127,7 +117,9 @@ static ixs_status bind_to_plan(ixsi_call *call, const plan_contents *plan) {
     return IXSI_REFUSE(call, IXS_INVALID, "plan was not filled by ixs_%s_plan", call->op->info.name);
   }
   call->cell = plan->cell;
+  call->arch = plan->cell->arch;
   call->no_workspace = plan->no_workspace;
+  call->uses_atomics = plan->uses_atomics;
   IXSI_TRY(ixsi_check_cell(call));
   IXSI_TRY(ixsi_bind_shapes(call));
   IXSI_TRY(check_sizes(call, plan));
@@ -137,17 +129,17 @@ static ixs_status bind_to_plan(ixsi_call *call, const plan_contents *plan) {
 ixs_status ixs_op_can_implement(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx,
                                 const void *args) {
   ixsi_call call;
-  IXSI_TRY(begin(&call, op, ctx, args));
+  IXSI_TRY(ixsi_begin(&call, op, ctx, args));
   IXSI_TRY(bind_to_plan(&call, open_plan(plan)));
   IXSI_TRY(ixsi_check_hardware(&call));
-  return call.ctx->workspace ? check_workspace(&call, ixs_plan_workspace_size(plan)) : IXS_OK;
+  return call.ctx->workspace ? ixsi_check_workspace(&call, ixs_plan_workspace_size(plan)) : IXS_OK;
 }
 
 ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx, const void *args) {
   ixsi_call call;
-  IXSI_TRY(begin(&call, op, ctx, args));
+  IXSI_TRY(ixsi_begin(&call, op, ctx, args));
   IXSI_TRY(bind_to_plan(&call, open_plan(plan)));
-  IXSI_TRY(check_workspace(&call, ixs_plan_workspace_size(plan)));
+  IXSI_TRY(ixsi_check_workspace(&call, ixs_plan_workspace_size(plan)));
   return ixsi_run_stages(&call, call.ctx->workspace);
 }
 
@@ -158,12 +150,12 @@ size_t ixs_plan_workspace_size(const ixs_plan *plan) {
 
 const ixs_sku *ixs_plan_sku(const ixs_plan *plan) {
   const plan_contents *contents = open_plan(plan);
-  return contents ? &contents->cell->sku : NULL;
+  return contents ? &contents->sku : NULL;
 }
 
 const ixs_precision *ixs_plan_precision(const ixs_plan *plan) {
   const plan_contents *contents = open_plan(plan);
-  return contents ? &contents->cell->signature->precision : NULL;
+  return contents ? &contents->precision : NULL;
 }
 
 const ixs_arg *ixs_op_arg(const ixs_op *op, int number) {

@@ -31,6 +31,13 @@ IXSI_INLINE int64_t ixsi_first_above(const ixsi_ids *ids, int64_t low, int64_t h
   return low;
 }
 
+/* The same, by galloping: the cost follows the logarithm of the distance. */
+IXSI_INLINE int64_t ixsi_end_of_run(const ixsi_ids *ids, int64_t low, int64_t high, int64_t id) {
+  int64_t step = 1;
+  for (; low + step <= high && ixsi_id_at(ids, low + step - 1) <= id; step *= 2) low += step;
+  return ixsi_first_above(ids, low, ixsi_clamp(low + step - 1, low, high), id);
+}
+
 /* The segment whose offsets enclose `term`, or -1. */
 IXSI_INLINE int64_t ixsi_find_segment(const ixsi_ids *offsets, int64_t segments, int64_t term) {
   const int64_t segment = ixsi_first_above(offsets, 0, segments + 1, term) - 1;

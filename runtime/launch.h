@@ -17,15 +17,17 @@ enum {
   IXSI_MAX_SCALARS = 9,
   IXSI_MAX_TEMPORARIES = 24,
   IXSI_MAX_SIZES = 12,
+  IXSI_MAX_LINES = 12,
   IXSI_MAX_INDICES = 4,
   IXSI_MAX_OPERANDS = 24
 };
 
 enum {
   IXSI_MAX_LOOPS = IXS_MAX_RANK + 1,
-  IXSI_BLOCK = 128, /* Terms that are folded left to right. Part of the numerical contract. */
-  IXSI_LEVELS = 6,  /* Of blocks of blocks, which allows 2^42 terms. */
-  IXSI_SLOT = 64    /* Terms per partial result; see cuda/segments.cuh. */
+  IXSI_BLOCK = 128,     /* Terms that are folded left to right. Part of the numerical contract. */
+  IXSI_ROW_LANES = 128, /* Accumulators of a row reduction. Part of it too. */
+  IXSI_LEVELS = 6,      /* Of blocks of blocks, which allows 2^42 terms. */
+  IXSI_SLOT = 64        /* Terms per partial result; see cuda/segments.cuh. */
 };
 
 /* An integer, so that it may wrap on a bad index that is then not followed, and may count an axis. */
@@ -57,12 +59,14 @@ typedef struct ixsi_divisor {
 /* Which terms belong to which output. A group is one position along all of the loops past the columns. */
 typedef struct ixsi_groups {
   int64_t count, terms;
-  ixsi_ids ids;     /* The sorted ids; with no dtype if `offsets` is given by the caller. */
-  ixsi_ids offsets; /* Group g holds the terms from offsets[g] to offsets[g + 1]. */
+  ixsi_ids ids;       /* Each term's group, in rising order. Either of these two may be absent: no dtype. */
+  ixsi_ids offsets;   /* Group g holds the terms from offsets[g] to offsets[g + 1]. */
+  ixsi_address pairs; /* If the terms had to be sorted; see sort.h. */
   bool skips_empty;
 
   /* For the GPU. */
-  int32_t run;   /* Groups in one work item. */
+  bool by_heads; /* A work item is a term, and does the group that starts there, if any. */
+  int32_t run;   /* Groups in one work item; or the threads of one row. */
   int64_t units; /* Threads in one work item. */
   ixsi_divisor by_units;
   uint32_t slot_blocks, group_blocks;
@@ -78,7 +82,7 @@ typedef struct ixsi_frame {
   bool wraps;
 
   /* Loops, innermost first. Lanes run along loop 0. In a reduction, groups start at loop `columns`. */
-  int32_t loops, columns;
+  int32_t loops, columns, segment_loop;
   int64_t extent[IXSI_MAX_LOOPS];
   ixsi_divisor divisor[IXSI_MAX_LOOPS];
   uint32_t elements; /* Of a GPU map. */

@@ -6,7 +6,7 @@
 /* One axis of the stage, before merging. */
 typedef struct loop {
   int64_t extent;
-  bool is_segment;
+  enum { COLUMN, BATCH, SEGMENT } role;
   int64_t stride[IXSI_MAX_OPERANDS];
 } loop;
 
@@ -109,7 +109,7 @@ static bool list_loops(const ixsi_call *call, const ixsi_stage *stage, nest *all
     for (int axis = 0; axis < extent->rank; axis++) {
       loop *next = &all->loops[all->count++];
       next->extent = extent->shape[axis];
-      next->is_segment = *size == stage->segment_axis;
+      next->role = *size == stage->segment_axis ? SEGMENT : stage->batch_axes >> *size & 1 ? BATCH : COLUMN;
       for (int access = 0; access < stage->access_count; access++) next->stride[access] = 0;
     }
   }
@@ -124,7 +124,7 @@ static int sort_columns(const nest *all, const loop *sorted[IXS_MAX_RANK]) {
   int count = 0;
   for (int from = all->count - 1; from >= 0; from--) {
     const loop *next = &all->loops[from];
-    if (next->extent == 1 || next->is_segment) continue;
+    if (next->extent == 1 || next->role != COLUMN) continue;
     int at = count++;
     for (; at > 0 && output_step(sorted[at - 1]) > output_step(next); at--) sorted[at] = sorted[at - 1];
     sorted[at] = next;
@@ -134,18 +134,47 @@ static int sort_columns(const nest *all, const loop *sorted[IXS_MAX_RANK]) {
 
 static bool continues_last(const ixsi_launch *launch, int operands, const loop *next) {
   const int last = launch->frame.loops - 1;
-  for (int number = 0; number < operands && last >= 0; number++) {
+  for (int number = 0; number < operands; number++) {
     const uint64_t reach =
         (uint64_t)launch->operand[number].stride[last] * (uint64_t)launch->frame.extent[last];
     if ((uint64_t)next->stride[number] != reach) return false;
   }
-  return last >= 0;
+  return true;
 }
 
-static void push_loop(ixsi_launch *launch, int operands, const loop *next) {
-  const int at = launch->frame.loops++;
+/* Merges `next` into the last loop if it can, unless that lies below `floor`. */
+static void push_loop(ixsi_launch *launch, int operands, const loop *next, int floor) {
+  const int at = launch->frame.loops;
+  if (at > floor && continues_last(launch, operands, next)) {
+    launch->frame.extent[at - 1] *= next->extent;
+    return;
+  }
+  launch->frame.loops++;
   launch->frame.extent[at] = next->extent;
   for (int number = 0; number < operands; number++) launch->operand[number].stride[at] = next->stride[number];
+}
+
+/* A row reduction's lanes run along its terms, so those are loop 0. */
+static void push_terms(ixsi_launch *launch, const ixsi_stage *stage) {
+  launch->frame.extent[launch->frame.loops++] = launch->frame.size[stage->term_axis];
+  for (int number = 0; number < stage->access_count; number++) {
+    launch->operand[number].stride[0] = launch->operand[number].term_stride;
+    launch->operand[number].term_stride = 0;
+  }
+}
+
+/* In the declared order, not by stride, so that stages which share a sort number their groups alike. */
+static void push_groups(ixsi_launch *launch, int operands, const nest *all) {
+  int floor = launch->frame.loops;
+  for (int from = all->count - 1; from >= 0; from--) {
+    const loop *next = &all->loops[from];
+    if (next->role == SEGMENT) {
+      launch->frame.segment_loop = launch->frame.loops;
+      floor = launch->frame.loops + 1;
+    }
+    if (next->role == SEGMENT || (next->role == BATCH && next->extent > 1))
+      push_loop(launch, operands, next, floor);
+  }
 }
 
 /* False if there is nothing to write. */
@@ -160,19 +189,14 @@ bool ixsi_build_loops(ixsi_call *call, const ixsi_stage *stage) {
     (stage->accesses[number].tensor < 0 ? place_counter : place_tensor)(call, stage, number, &all);
   }
 
-  const loop *sorted[IXS_MAX_RANK];
+  const loop *sorted[IXS_MAX_RANK] = {&single};
   const int count = sort_columns(&all, sorted);
   launch->frame.loops = 0;
-  for (int at = 0; at < count; at++) {
-    if (continues_last(launch, operands, sorted[at])) {
-      launch->frame.extent[launch->frame.loops - 1] *= sorted[at]->extent;
-    } else {
-      push_loop(launch, operands, sorted[at]);
-    }
-  }
-  if (!count) push_loop(launch, operands, &single);
+  if (stage->schedule == IXSI_ROWS) push_terms(launch, stage);
+  const int floor = launch->frame.loops;
+  for (int at = 0; at < count || !at; at++) push_loop(launch, operands, sorted[at], floor);
   launch->frame.columns = launch->frame.loops;
-  if (stage->segment_axis >= 0) push_loop(launch, operands, &all.loops[all.first[stage->segment_axis]]);
+  push_groups(launch, operands, &all);
   return true;
 }
 
@@ -181,14 +205,19 @@ bool ixsi_has_rows(const ixsi_stage *stage, const ixsi_launch *launch) {
   for (int number = 0; number < stage->access_count; number++) {
     if (!stage->accesses[number].has_lanes && launch->operand[number].stride[0]) return false;
   }
-  return stage->accesses[0].has_lanes;
+  return stage->has_lanes;
 }
 
-/* The outputs of one group. */
-int64_t ixsi_column_count(const ixsi_call *call, const ixsi_stage *stage) {
-  int64_t count = 1;
-  for (int axis = 0; axis < stage->axis_count; axis++) {
-    if (stage->axes[axis] != stage->segment_axis) count *= call->size[stage->axes[axis]].count;
+ixsi_counts ixsi_counts_of(const ixsi_call *call, const ixsi_stage *stage) {
+  ixsi_counts counts = {call->size[stage->segment_axis].count, call->size[stage->term_axis].count, 1};
+  for (const int32_t *size = stage->axes; size < stage->axes + stage->axis_count; size++) {
+    const int64_t count = call->size[*size].count;
+    if (stage->batch_axes >> *size & 1) {
+      counts.groups *= count;
+      counts.terms *= count;
+    } else if (*size != stage->segment_axis) {
+      counts.columns *= count;
+    }
   }
-  return count;
+  return counts;
 }

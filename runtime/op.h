@@ -40,17 +40,34 @@ typedef struct ixsi_access {
   bool in_terms;
 } ixsi_access;
 
-typedef enum ixsi_schedule { IXSI_MAP, IXSI_AUDIT, IXSI_BY_IDS, IXSI_BY_OFFSETS } ixsi_schedule;
+typedef enum ixsi_schedule {
+  IXSI_MAP,
+  IXSI_AUDIT,
+  IXSI_ROWS,
+  IXSI_BY_IDS,
+  IXSI_BY_OFFSETS,
+  IXSI_BY_SORTING
+} ixsi_schedule;
+
 typedef enum ixsi_when { IXSI_NEVER, IXSI_ALWAYS, IXSI_IF_ACCUMULATING } ixsi_when;
 
-/* One pass over the data. Access 0 is what it writes; in a reduction the last is the key. */
+/* Some sums have two sets of stages, of which a call runs one. */
+typedef enum ixsi_route { IXSI_EITHER, IXSI_ORDERED, IXSI_ATOMIC } ixsi_route;
+
+/* One pass over the data. Loops follow the strides of access 0. In a keyed reduction the last is the key. */
 typedef struct ixsi_stage {
   ixsi_schedule schedule;
+  ixsi_route route;
+  int32_t target; /* The tensor that it writes, or -1. */
   const int32_t *axes;
   int32_t axis_count;
   const ixsi_access *accesses;
   int32_t access_count;
+  bool has_lanes;
   int32_t term_axis, segment_axis; /* Or -1. */
+  uint32_t batch_axes;             /* A bit for each size that the ids share with the output. */
+  int32_t sort;                    /* Stages with the same number share one. */
+  bool key_wraps;
   ixsi_when skips_empty;
 } ixsi_stage;
 
@@ -75,6 +92,7 @@ typedef struct ixsi_cell {
   const ixsi_signature *signature;
   const ixsi_arch *arch;
   const ixsi_program *programs;
+  const char *atomic_name; /* The SKU's name with atomics; NULL if the cell has no such route. */
 } ixsi_cell;
 
 typedef struct ixsi_op {

@@ -1,16 +1,16 @@
-/* Lays out the workspace, and runs an op's stages in order. Temporaries come first; stages share the rest. */
+/* Runs an op's stages in order. In the workspace, temporaries and sorted ids come first and last the whole
+ * call; stages take turns with the rest. */
 #include "backend.h"
 #include "dtypes.h"
 
-enum { ALIGNMENT = 256 };
+#include <inttypes.h>
 
-ixsi_address ixsi_take(ixsi_arena *arena, int64_t rows, int64_t columns, int64_t size) {
-  const ixsi_address piece = arena->base + (uint64_t)arena->used;
-  int64_t bytes = 0;
-  arena->overflowed |= __builtin_mul_overflow(rows, columns, &bytes);
-  arena->overflowed |= __builtin_mul_overflow(bytes, size, &bytes) || bytes > INT64_MAX / 2 - arena->used;
-  if (!arena->overflowed) arena->used += (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-  return piece;
+static bool is_on_route(const ixsi_call *call, const ixsi_stage *stage) {
+  return stage->route == IXSI_EITHER || stage->route == (call->uses_atomics ? IXSI_ATOMIC : IXSI_ORDERED);
+}
+
+static const ixsi_program *program_of(const ixsi_call *call, int stage) {
+  return &call->cell->programs[call->cell->signature->programs[stage]];
 }
 
 static void place_temporaries(ixsi_call *call, ixsi_arena *arena) {
@@ -30,8 +30,45 @@ static void place_temporaries(ixsi_call *call, ixsi_arena *arena) {
   }
 }
 
-static const ixsi_program *program_of(const ixsi_call *call, int stage) {
-  return &call->cell->programs[call->cell->signature->programs[stage]];
+/* Stages with one key have the same `sort`, and the first of them takes the room. */
+static void place_sorts(const ixsi_call *call, ixsi_arena *arena, ixsi_address pairs[IXSI_MAX_LINES]) {
+  int placed = 0;
+  for (const ixsi_stage *stage = call->op->stages; stage < call->op->stages + call->op->stage_count;
+       stage++) {
+    if (stage->schedule != IXSI_BY_SORTING || stage->sort < placed || !is_on_route(call, stage)) continue;
+    pairs[placed++] = ixsi_take(arena, ixsi_counts_of(call, stage).terms, 1, sizeof(uint64_t));
+  }
+}
+
+ixs_status ixsi_check_sort(const ixsi_call *call, int ids, int64_t terms, int64_t groups) {
+  if (call->no_workspace) {
+    return IXSI_REFUSE(call, IXS_UNSUPPORTED, "ctx.no_workspace is set, but sorting %s needs a workspace",
+                       ixsi_arg_name(call, ids));
+  }
+  if (terms <= UINT32_MAX && groups <= UINT32_MAX) return IXS_OK;
+  return IXSI_REFUSE(call, IXS_UNSUPPORTED,
+                     "%s would sort %" PRId64 " ids into %" PRId64 " groups, but both must be below 2^32",
+                     ixsi_arg_name(call, ids), terms, groups);
+}
+
+static ixs_status reserve(const ixsi_call *call, int number, const ixsi_arena *lasting, ixsi_arena *most) {
+  const ixsi_stage *stage = &call->op->stages[number];
+  const ixsi_backend *backend = call->arch->backend;
+  ixsi_arena turns[2] = {*lasting, *lasting};
+  if (stage->schedule == IXSI_BY_SORTING) {
+    const ixsi_counts counts = ixsi_counts_of(call, stage);
+    IXSI_TRY(
+        ixsi_check_sort(call, stage->accesses[stage->access_count - 1].tensor, counts.terms, counts.groups));
+    backend->reserve_sort(&(ixsi_keys){.count = (uint32_t)counts.terms, .groups = (uint32_t)counts.groups},
+                          turns);
+  }
+  backend->reserve(call, stage, program_of(call, number), &turns[1]);
+  for (int turn = 0; turn < 2; turn++) {
+    if (turns[turn].overflowed)
+      return IXSI_REFUSE(call, IXS_INVALID, "the workspace's size overflows 64 bits");
+    if (turns[turn].used > most->used) *most = turns[turn];
+  }
+  return IXS_OK;
 }
 
 ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size) {
@@ -40,50 +77,89 @@ ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size) {
     return IXSI_REFUSE(call, IXS_UNSUPPORTED, "ctx.no_workspace is set, but %s must be kept in a workspace",
                        ixsi_arg_name(call, op->info.arg_count));
   }
-  ixsi_arena temporaries = {0};
-  place_temporaries(call, &temporaries);
-  int64_t most = 0;
+  call->uses_atomics = call->ctx->allow_atomics && !call->no_workspace && call->cell->atomic_name &&
+                       call->arch->backend->prefers_atomics(call);
+  ixsi_arena lasting = {0}, most = {0};
+  ixsi_address pairs[IXSI_MAX_LINES];
+  place_temporaries(call, &lasting);
+  place_sorts(call, &lasting, pairs);
   for (int stage = 0; stage < op->stage_count; stage++) {
-    ixsi_arena arena = temporaries;
-    call->cell->arch->backend->reserve(call, &op->stages[stage], program_of(call, stage), &arena);
-    if (arena.overflowed) return IXSI_REFUSE(call, IXS_INVALID, "the workspace's size overflows 64 bits");
-    most = arena.used > most ? arena.used : most;
+    if (is_on_route(call, &op->stages[stage])) IXSI_TRY(reserve(call, stage, &lasting, &most));
   }
-  *size = most ? (size_t)most + ALIGNMENT : 0; /* The caller's pointer may need rounding up. */
+  *size = ixsi_workspace_for(&most);
   return IXS_OK;
 }
 
-static void describe_groups(ixsi_call *call, const ixsi_stage *stage) {
+static bool skips_empty(const ixsi_call *call, const ixsi_stage *stage) {
+  if (stage->skips_empty == IXSI_IF_ACCUMULATING) return call->launch.frame.scalar[call->op->accumulate_slot];
+  return stage->skips_empty == IXSI_ALWAYS;
+}
+
+static void describe_groups(ixsi_call *call, const ixsi_stage *stage, const ixsi_address *pairs) {
   ixsi_frame *frame = &call->launch.frame;
   const ixsi_operand *key = &call->launch.operand[stage->access_count - 1];
-  frame->groups = (ixsi_groups){
-      .count = frame->size[stage->segment_axis],
-      .terms = frame->size[stage->term_axis],
-      .skips_empty = stage->skips_empty == IXSI_IF_ACCUMULATING
-                         ? frame->scalar[call->op->accumulate_slot] != 0
-                         : stage->skips_empty == IXSI_ALWAYS,
-  };
+  const ixsi_counts counts = ixsi_counts_of(call, stage);
+  ixsi_groups *groups = &frame->groups;
+  *groups =
+      (ixsi_groups){.count = counts.groups, .terms = counts.terms, .skips_empty = skips_empty(call, stage)};
   if (stage->schedule == IXSI_BY_OFFSETS) {
-    frame->groups.offsets = (ixsi_ids){key->base, key->stride[frame->columns], key->dtype};
+    groups->offsets = (ixsi_ids){key->base, key->stride[frame->segment_loop], key->dtype};
+  } else if (stage->schedule == IXSI_BY_IDS) {
+    groups->ids = (ixsi_ids){key->base, key->term_stride, key->dtype};
   } else {
-    frame->groups.ids = (ixsi_ids){key->base, key->term_stride, key->dtype};
+    groups->pairs = pairs[stage->sort];
+    groups->ids = ixsi_groups_of(groups->pairs);
   }
+}
+
+static ixs_status sort(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena arena) {
+  const ixsi_frame *frame = &call->launch.frame;
+  const ixsi_operand *key = &call->launch.operand[stage->access_count - 1];
+  ixsi_keys keys = {
+      .base = key->base,
+      .dtype = key->dtype,
+      .wraps = frame->wraps && stage->key_wraps,
+      .loops = frame->loops - frame->columns,
+      .term_loop = frame->segment_loop - frame->columns,
+      .count = (uint32_t)frame->groups.terms,
+      .segments = (uint32_t)frame->size[stage->segment_axis],
+      .groups = (uint32_t)frame->groups.count,
+  };
+  for (int loop = 0; loop < keys.loops; loop++) {
+    const bool is_term = loop == keys.term_loop;
+    keys.extent[loop] =
+        (uint32_t)(is_term ? frame->size[stage->term_axis] : frame->extent[frame->columns + loop]);
+    keys.stride[loop] = is_term ? key->term_stride : key->stride[frame->columns + loop];
+  }
+  return call->arch->backend->sort(call, &keys, frame->groups.pairs, &arena);
+}
+
+static bool is_wanted(const ixsi_call *call, const ixsi_stage *stage) {
+  if (stage->schedule == IXSI_AUDIT) return call->ctx->faults != NULL;
+  /* A map that "skips empty" is the one that clears the output before atomics add to it. */
+  if (!is_on_route(call, stage) || (stage->schedule == IXSI_MAP && skips_empty(call, stage))) return false;
+  return call->view[stage->target].present;
 }
 
 ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
   const ixsi_op *op = call->op;
-  ixsi_arena temporaries = {.base = ((uintptr_t)workspace + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT};
-  place_temporaries(call, &temporaries);
+  ixsi_arena lasting = ixsi_arena_in(workspace);
+  ixsi_address pairs[IXSI_MAX_LINES];
+  bool is_sorted[IXSI_MAX_LINES] = {false};
+  place_temporaries(call, &lasting);
+  place_sorts(call, &lasting, pairs);
   call->launch.frame.wraps = call->ctx->wrap_negative;
   call->launch.frame.faults = call->ctx->faults;
   for (int number = 0; number < op->stage_count; number++) {
     const ixsi_stage *stage = &op->stages[number];
-    const bool is_wanted = stage->schedule == IXSI_AUDIT ? call->ctx->faults != NULL
-                                                         : call->view[stage->accesses[0].tensor].present;
-    if (!is_wanted || !ixsi_build_loops(call, stage)) continue;
-    if (stage->segment_axis >= 0) describe_groups(call, stage);
-    ixsi_arena arena = temporaries;
-    IXSI_TRY(call->cell->arch->backend->run(call, stage, program_of(call, number), &arena));
+    if (!is_wanted(call, stage) || !ixsi_build_loops(call, stage)) continue;
+    if (stage->segment_axis >= 0) describe_groups(call, stage, pairs);
+    if (stage->schedule == IXSI_BY_SORTING && !is_sorted[stage->sort]) {
+      IXSI_TRY(sort(call, stage, lasting));
+      is_sorted[stage->sort] = true;
+    }
+    ixsi_arena arena = lasting;
+    IXSI_TRY(call->arch->backend->run(call, stage, program_of(call, number), &arena));
   }
   return IXS_OK;
 }

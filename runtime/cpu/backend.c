@@ -20,7 +20,7 @@ static ixs_status run(ixsi_call *call, const ixsi_stage *stage, const ixsi_progr
                       ixsi_arena *arena) {
   (void)arena;
   const uint64_t mode = ixsi_enter_standard_mode();
-  (stage->term_axis < 0 ? ixsi_cpu_map : ixsi_cpu_segments)(&call->launch, stage, program);
+  (stage->segment_axis < 0 ? ixsi_cpu_map : ixsi_cpu_segments)(&call->launch, stage, program);
   ixsi_leave_standard_mode(mode);
   return IXS_OK;
 }
@@ -43,4 +43,14 @@ static ixs_status take_faults(const char *who, const ixs_context *ctx, ixs_fault
   return IXS_OK;
 }
 
-const ixsi_backend ixsi_cpu_backend = {identify, reserve, run, borrow, give_back, take_faults};
+const ixsi_backend ixsi_cpu_backend = {
+    .identify = identify,
+    .reserve = reserve,
+    .run = run,
+    .reserve_sort = ixsi_cpu_reserve_sort,
+    .sort = ixsi_cpu_sort,
+    .write_grouping = ixsi_cpu_write_grouping,
+    .borrow = borrow,
+    .give_back = give_back,
+    .take_faults = take_faults,
+};

@@ -7,7 +7,7 @@
 #define IXSI_CPU_KERNELS_H
 
 #include "../elementary.h"
-#include "../ids.h"
+#include "../sort.h"
 
 enum { IXSI_STRIP = 256 };
 
@@ -53,8 +53,10 @@ IXSI_INLINE void ixsi_close_strip(const void *buffer, ixsi_address to, int64_t s
 }
 
 typedef void ixsi_map_formula(const ixsi_launch *launch, const ixsi_address *at, int count);
-typedef void ixsi_term_formula(const ixsi_launch *launch, const ixsi_address *at, int count,
-                               ixsi_state *state);
+typedef void ixsi_term_formula(const ixsi_launch *launch, const ixsi_address *at, int count, void *values,
+                               int64_t *tags);
+typedef void ixsi_merge_formula(int count, void *values, int64_t *tags, const void *next_values,
+                                const int64_t *next_tags);
 
 /* Runs the two innermost loops, `lanes` elements at a time. */
 IXSI_INLINE void ixsi_map_rows(ixsi_map_formula *formula, int operands, int lanes, const ixsi_launch *launch,
@@ -81,13 +83,38 @@ IXSI_INLINE void ixsi_map_rows(ixsi_map_formula *formula, int operands, int lane
   { .function = (ixsi_function)(name) }
 
 /* Folds one block of terms into `state`, in order. */
-IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, int operands, const ixsi_launch *launch,
-                                 const ixsi_address *start, int count, int64_t first, int terms,
-                                 ixsi_state *state) {
-  for (int64_t term = first; term < first + terms; term++) {
+IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, int operands, bool was_sorted,
+                                 const ixsi_launch *launch, const ixsi_address *start, int count,
+                                 int64_t first, int terms, ixsi_state *state) {
+  for (int64_t position = first; position < first + terms; position++) {
+    const int64_t term = was_sorted ? ixsi_term_at(launch->frame.groups.pairs, position) : position;
     ixsi_address at[IXSI_MAX_OPERANDS];
     for (int k = 0; k < operands; k++) at[k] = start[k] + (uint64_t)(term * launch->operand[k].term_stride);
-    formula(launch, at, count, state);
+    formula(launch, at, count, state->value, state->tag);
+  }
+}
+
+/* The accumulators that a row reduction needs: the rest would hold the identity, and change nothing. */
+IXSI_INLINE int ixsi_row_lanes(int64_t length) {
+  int lanes = 1;
+  while (lanes < IXSI_ROW_LANES && lanes < length) lanes *= 2;
+  return lanes;
+}
+
+/* Folds a row into its accumulators, `step` terms at a time, and those in halves into the first. */
+IXSI_INLINE void ixsi_fold_row(ixsi_term_formula *formula, ixsi_merge_formula *merge, int operands, int step,
+                               const ixsi_launch *launch, const ixsi_address *start, void *values,
+                               size_t size, int64_t *tags) {
+  const int64_t length = launch->frame.extent[0];
+  for (int64_t first = 0; first < length; first += step) {
+    const size_t lane = (size_t)first % IXSI_ROW_LANES;
+    ixsi_address at[IXSI_MAX_OPERANDS];
+    for (int k = 0; k < operands; k++) at[k] = start[k] + (uint64_t)(first * launch->operand[k].stride[0]);
+    const int count = step == 1 || length - first > step ? step : (int)(length - first);
+    formula(launch, at, count, (char *)values + lane * size, tags + lane);
+  }
+  for (int half = ixsi_row_lanes(length) / 2; half; half /= 2) {
+    merge(half, values, tags, (char *)values + (size_t)half * size, tags + half);
   }
 }
 

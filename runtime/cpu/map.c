@@ -1,4 +1,4 @@
-/* Maps, gathers and audits on the CPU. The kernel runs the two innermost loops. */
+/* Maps, gathers, audits and row reductions on the CPU. The kernel runs the two innermost loops. */
 #include "schedules.h"
 
 /* Below this, setting up a vector loop costs more than it saves. */

@@ -3,6 +3,7 @@
 #define IXSI_CPU_SCHEDULES_H
 
 #include "../call.h"
+#include "../sort.h"
 #include "kernels.h"
 
 /* Moves `at` to the given position along the loops from `first` up to `last`. */
@@ -24,5 +25,9 @@ static inline int64_t ixsi_cpu_positions(const ixsi_frame *frame, int first, int
 
 void ixsi_cpu_map(const ixsi_launch *launch, const ixsi_stage *stage, const ixsi_program *program);
 void ixsi_cpu_segments(const ixsi_launch *launch, const ixsi_stage *stage, const ixsi_program *program);
+
+void ixsi_cpu_reserve_sort(const ixsi_keys *keys, ixsi_arena *arena);
+ixs_status ixsi_cpu_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_address pairs, ixsi_arena *arena);
+ixs_status ixsi_cpu_write_grouping(const ixsi_call *call, const ixsi_grouping *grouping);
 
 #endif

@@ -1,4 +1,4 @@
-/* Reductions over sorted ids or offsets on the CPU. They need no workspace. */
+/* Reductions over groups of consecutive terms on the CPU. */
 #include "schedules.h"
 
 typedef struct reduction {
@@ -44,15 +44,6 @@ static void reduce_group(reduction *r, int64_t group, int64_t first, int64_t len
   }
 }
 
-/* Gallops, so the cost follows the logarithm of the group's own length. */
-static int64_t end_of_run(const ixsi_groups *groups, int64_t first, int64_t id) {
-  int64_t step = 1;
-  for (; first + step <= groups->terms && ixsi_id_at(&groups->ids, first + step - 1) <= id; step *= 2) {
-    first += step;
-  }
-  return ixsi_first_above(&groups->ids, first, ixsi_clamp(first + step - 1, first, groups->terms), id);
-}
-
 void ixsi_cpu_segments(const ixsi_launch *launch, const ixsi_stage *stage, const ixsi_program *program) {
   const ixsi_groups *groups = &launch->frame.groups;
   reduction r;
@@ -65,13 +56,18 @@ void ixsi_cpu_segments(const ixsi_launch *launch, const ixsi_stage *stage, const
   r.finish = (ixsi_finish_kernel *)program->kernel[IXSI_FINISH].function;
 
   /* Groups never step back, so offsets that are out of order cannot make the work quadratic. */
-  const bool by_ids = groups->ids.dtype != IXS_NO_DTYPE;
+  const ixsi_ids *ids = groups->ids.dtype ? &groups->ids : NULL;
+  const int64_t terms = groups->terms;
   int64_t end =
-      by_ids ? end_of_run(groups, 0, -1) : ixsi_clamp(ixsi_id_at(&groups->offsets, 0), 0, groups->terms);
+      ids ? ixsi_end_of_run(ids, 0, terms, -1) : ixsi_clamp(ixsi_id_at(&groups->offsets, 0), 0, terms);
   for (int64_t group = 0; group < groups->count; group++) {
     const int64_t first = end;
-    end = by_ids ? end_of_run(groups, first, group)
-                 : ixsi_clamp(ixsi_id_at(&groups->offsets, group + 1), first, groups->terms);
+    if (ids && groups->skips_empty) {
+      group = first < terms ? ixsi_clamp(ixsi_id_at(ids, first), group, groups->count) : groups->count;
+      if (group == groups->count) break;
+    }
+    end = ids ? ixsi_end_of_run(ids, first, terms, group)
+              : ixsi_clamp(ixsi_id_at(&groups->offsets, group + 1), first, terms);
     if (end > first || !groups->skips_empty) reduce_group(&r, group, first, end - first);
   }
 }

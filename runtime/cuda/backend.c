@@ -33,8 +33,9 @@ static ixs_status identify(const char *who, int *sm) {
   return IXS_OK;
 }
 
-ixs_status ixsi_cuda_launch(const ixsi_call *call, const ixsi_kernel *kernel, int64_t blocks, void *parameter,
-                            bool follows_ours) {
+ixs_status ixsi_cuda_launch(const ixsi_call *call, const ixsi_kernel *kernel, int64_t blocks,
+                            const void *parameter) {
+  if (!blocks) return IXS_OK;
   if (blocks > INT32_MAX) {
     return IXSI_REFUSE(call, IXS_UNSUPPORTED, "%" PRId64 " blocks are more than a GPU can launch", blocks);
   }
@@ -45,23 +46,24 @@ ixs_status ixsi_cuda_launch(const ixsi_call *call, const ixsi_kernel *kernel, in
       .blockDim = {(unsigned)kernel->threads, 1, 1},
       .stream = call->ctx->stream,
       .attrs = &early,
-      .numAttrs =
-          follows_ours && call->cell->arch->sm >= 90, /* Older code has no instruction to wait with. */
+      /* See follow_previous_kernel. Older code cannot wait, and older runtimes cannot capture such a launch. */
+ .numAttrs = call->arch->sm >= 90 && CUDART_VERSION >= 12030,
   };
+  void *parameters[] = {(void *)parameter};
   const cudaError_t error =
-      cudaLaunchKernelExC(&config, (const void *)(uintptr_t)kernel->function, &parameter);
+      cudaLaunchKernelExC(&config, (const void *)(uintptr_t)kernel->function, parameters);
   return check(call->op->info.name, "launch a kernel", error);
 }
 
 static void reserve(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                     ixsi_arena *arena) {
-  if (stage->term_axis >= 0) ixsi_cuda_reserve_segments(call, stage, program, arena);
+  if (stage->segment_axis >= 0) ixsi_cuda_reserve_segments(call, stage, program, arena);
 }
 
 static ixs_status run(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                       ixsi_arena *arena) {
-  return stage->term_axis < 0 ? ixsi_cuda_map(call, stage, program)
-                              : ixsi_cuda_segments(call, stage, program, arena);
+  if (stage->segment_axis >= 0) return ixsi_cuda_segments(call, stage, program, arena);
+  return (stage->schedule == IXSI_ROWS ? ixsi_cuda_rows : ixsi_cuda_map)(call, stage, program);
 }
 
 static ixs_status borrow(const ixsi_call *call, size_t size, void **memory) {
@@ -80,4 +82,15 @@ static ixs_status take_faults(const char *who, const ixs_context *ctx, ixs_fault
   return check(who, what, cudaStreamSynchronize(ctx->stream));
 }
 
-const ixsi_backend ixsi_cuda_backend = {identify, reserve, run, borrow, give_back, take_faults};
+const ixsi_backend ixsi_cuda_backend = {
+    .identify = identify,
+    .reserve = reserve,
+    .run = run,
+    .prefers_atomics = ixsi_cuda_prefers_atomics,
+    .reserve_sort = ixsi_cuda_reserve_sort,
+    .sort = ixsi_cuda_sort,
+    .write_grouping = ixsi_cuda_write_grouping,
+    .borrow = borrow,
+    .give_back = give_back,
+    .take_faults = take_faults,
+};

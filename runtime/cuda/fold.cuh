@@ -62,15 +62,20 @@ IXSI_INLINE State<Formula, Count> fold_block(const ixsi_frame *frame, Cursor<For
                                              int64_t first, int terms) {
   State<Formula, Count> state;
   state.clear();
-  cursor.move_terms(first);
+  if (!Formula::was_sorted) cursor.move_terms(first);
 #pragma unroll 1
-  for (; terms > 0; terms -= Batch) {
+  for (; terms > 0; terms -= Batch, first += Batch) {
     Cursor<Formula, Count> reader[Batch];
     typename Formula::template Term<Cursor<Formula, Count>> term[Batch];
     IXSI_EACH (u, Batch) {
       reader[u] = cursor;
       reader[u].live = u < terms;
-      cursor.move_terms(1U);
+      if (!Formula::was_sorted) cursor.move_terms(1U);
+    }
+    if (Formula::was_sorted) {
+      uint32_t sorted[Batch] = {};
+      IXSI_EACH (u, Batch) load_if<4>(u < terms, frame->groups.pairs + 8 * (first + u), &sorted[u]);
+      IXSI_EACH (u, Batch) reader[u].move_terms(sorted[u]);
     }
     load_all(frame, term, reader);
     IXSI_EACH (u, Batch) {

@@ -22,15 +22,12 @@ IXSI_INLINE int64_t divide(int64_t number, int64_t by, const ixsi_divisor &divis
   return (number | by) >> 31 ? number / by : divide(static_cast<uint32_t>(number), divisor);
 }
 
-IXSI_INLINE void let_next_kernel_start() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
-IXSI_INLINE void wait_for_previous_kernel() {
+// Every kernel calls this before it touches memory. It may have been started while the one before it in the
+// stream was still draining, and it lets the next one start in the same way.
+IXSI_INLINE void follow_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

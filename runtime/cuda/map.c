@@ -84,10 +84,9 @@ ixs_status ixsi_cuda_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_pr
       variant = IXSI_SPANS;
     }
   }
-  for (int loop = 0; loop < frame->loops; loop++)
-    frame->divisor[loop] = ixsi_make_divisor(frame->extent[loop]);
+  ixsi_cuda_set_divisors(frame);
   frame->elements = (uint32_t)elements;
   const ixsi_kernel *kernel = &program->kernel[variant];
   const int64_t per_block = (int64_t)kernel->threads * kernel->units * (variant == IXSI_ELEMENTS ? 1 : lanes);
-  return ixsi_cuda_launch(call, kernel, ixsi_ceil_div(elements, per_block), launch, false);
+  return ixsi_cuda_launch(call, kernel, ixsi_ceil_div(elements, per_block), launch);
 }

@@ -9,7 +9,7 @@
 
 namespace ixsi {
 
-// Moves each reader to a position in the loops from `loop` on.
+// Moves each reader to a position in the loops from `loop` on, and then waits for its turn.
 template <class Reader, int Places>
 IXSI_INLINE void locate(const ixsi_frame &frame, int loop, uint32_t (&position)[Places],
                         Reader (&reader)[Places]) {
@@ -22,6 +22,7 @@ IXSI_INLINE void locate(const ixsi_frame &frame, int loop, uint32_t (&position)[
     }
   }
   IXSI_EACH (u, Places) reader[u].move(loop, position[u]);
+  follow_previous_kernel();
 }
 
 template <int Threads, int Units, int Count>

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "../elementary.h"
-#include "../ids.h"
+#include "../sort.h"
 #include "lanes.cuh"
 
 namespace ixsi {
@@ -79,7 +79,20 @@ struct Reader {
     IXSI_EACH (k, Operands) at[k] += static_cast<uint64_t>(operand[k].term_stride) * steps;
   }
 
-  __device__ Counter counter(int k) const { return {static_cast<int64_t>(at[k]), operand[k].stride[0]}; }
+  // Moves to a row-major position along the loops from `first` up to `end`.
+  __device__ void locate(const ixsi_frame &frame, int first, int end, int64_t position) {
+#pragma unroll 1
+    for (int loop = first; loop < end - 1; loop++) {
+      const int64_t outer = divide(position, frame.extent[loop], frame.divisor[loop]);
+      move(loop, position - outer * frame.extent[loop]);
+      position = outer;
+    }
+    move(end - 1, position);
+  }
+
+  __device__ Counter counter(int k) const {
+    return {static_cast<int64_t>(at[k]), operand[k].stride[0]};
+  }
 
   template <class Element>
   __device__ void fetch(Single<Element> &into, int k, bool wanted, int64_t offset) const {

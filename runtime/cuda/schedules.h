@@ -3,6 +3,7 @@
 #define IXSI_CUDA_SCHEDULES_H
 
 #include "../call.h"
+#include "../sort.h"
 
 static inline int64_t ixsi_ceil_div(int64_t count, int64_t by) {
   return (count + by - 1) / by;
@@ -16,15 +17,27 @@ static inline ixsi_divisor ixsi_make_divisor(int64_t by) {
   return (ixsi_divisor){(uint32_t)by, (uint32_t)((excess << 32) / (uint64_t)by + 1), shift};
 }
 
-/* With `follows_ours`, the kernel may start while the one before it drains; it then waits on its own. */
-ixs_status ixsi_cuda_launch(const ixsi_call *call, const ixsi_kernel *kernel, int64_t blocks, void *parameter,
-                            bool follows_ours);
+static inline void ixsi_cuda_set_divisors(ixsi_frame *frame) {
+  for (int loop = 0; loop < frame->loops; loop++)
+    frame->divisor[loop] = ixsi_make_divisor(frame->extent[loop]);
+}
+
+ixs_status ixsi_cuda_launch(const ixsi_call *call, const ixsi_kernel *kernel, int64_t blocks,
+                            const void *parameter);
 
 /* Whether each operand with lanes can be accessed `lanes` elements at a time, the row's length aside. */
 bool ixsi_cuda_has_vectors(const ixsi_stage *stage, const ixsi_launch *launch, int lanes);
 
 ixs_status ixsi_cuda_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program);
 
+ixs_status ixsi_cuda_rows(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program);
+
+void ixsi_cuda_reserve_sort(const ixsi_keys *keys, ixsi_arena *arena);
+ixs_status ixsi_cuda_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_address pairs,
+                          ixsi_arena *arena);
+ixs_status ixsi_cuda_write_grouping(const ixsi_call *call, const ixsi_grouping *grouping);
+
+bool ixsi_cuda_prefers_atomics(const ixsi_call *call);
 void ixsi_cuda_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                                 ixsi_arena *arena);
 ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,

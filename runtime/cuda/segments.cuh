@@ -36,24 +36,52 @@ IXSI_INLINE Item find_item(const ixsi_groups &groups) {
                int64_t{is_paired ? blockIdx.x / 2 : blockIdx.x - pairs} * Threads + threadIdx.x);
 }
 
+IXSI_INLINE int64_t offset_at(const ixsi_groups &groups, int64_t group) {
+  return ixsi_clamp(ixsi_id_at(&groups.offsets, group), 0, groups.terms);
+}
+
+// A group and its terms. Where groups far outnumber terms there are no offsets, and the ids are searched.
+struct Span {
+  int64_t group, begin, end;
+
+  __device__ bool exists() const { return group >= 0; }
+  __device__ int64_t length() const { return max(end - begin, int64_t{0}); }
+
+  __device__ void advance(const ixsi_groups &groups) {
+    group++;
+    begin = end;
+    end = groups.offsets.dtype ? offset_at(groups, group + 1)
+                               : ixsi_end_of_run(&groups.ids, begin, groups.terms, group);
+  }
+};
+
+IXSI_INLINE Span first_span(const ixsi_groups &groups, const Item &item) {
+  const bool is_head = !item.is_slot && groups.by_heads;
+  int64_t group = item.number * groups.run;
+  if (item.is_slot) group = item.number < groups.slots ? ixsi_id_at(&groups.owners, item.number) : -1;
+  if (is_head) {
+    if (item.number >= groups.terms) return {-1, 0, 0};
+    group = ixsi_id_at(&groups.ids, item.number);
+    if (item.number && ixsi_id_at(&groups.ids, item.number - 1) == group) group = -1;
+  }
+  if (group < 0 || group >= groups.count) return {-1, 0, 0};
+  if (groups.offsets.dtype) return {group, offset_at(groups, group), offset_at(groups, group + 1)};
+  const int64_t begin = is_head ? item.number : ixsi_first_above(&groups.ids, 0, groups.terms, group - 1);
+  return {group, begin, ixsi_end_of_run(&groups.ids, begin + is_head, groups.terms, group)};
+}
+
 template <class Formula, int Count>
 IXSI_INLINE Cursor<Formula, Count> at_column(const Launch<Formula::operands> &launch, int64_t unit) {
-  const ixsi_frame &frame = launch.frame;
   Cursor<Formula, Count> cursor;
   cursor.start(launch.operand);
-  int64_t position = unit * Count;
-#pragma unroll 1
-  for (int loop = 0; loop < frame.columns - 1; loop++) {
-    const int64_t outer = divide(position, frame.extent[loop], frame.divisor[loop]);
-    cursor.move(loop, position - outer * frame.extent[loop]);
-    position = outer;
-  }
-  cursor.move(frame.columns - 1, position);
+  cursor.locate(launch.frame, 0, launch.frame.columns, unit * Count);
   return cursor;
 }
 
-IXSI_INLINE int64_t offset_at(const ixsi_groups &groups, int64_t group) {
-  return ixsi_clamp(ixsi_id_at(&groups.offsets, group), 0, groups.terms);
+template <class Formula, class Cursor>
+IXSI_INLINE Cursor at_group(const ixsi_frame *frame, Cursor cursor, int64_t group) {
+  cursor.locate(*frame, frame->columns, Formula::has_batches ? frame->loops : frame->columns + 1, group);
+  return cursor;
 }
 
 // A negative count of terms means that the item has nothing to do for this group.
@@ -127,37 +155,26 @@ IXSI_INLINE bool climb(const ixsi_groups &groups, const Item &item, int64_t begi
   return true;
 }
 
-// The item's first group, or -1.
-IXSI_INLINE int64_t first_group(const ixsi_groups &groups, const Item &item) {
-  int64_t group = item.number * groups.run;
-  if (item.is_slot) group = item.number < groups.slots ? ixsi_id_at(&groups.owners, item.number) : -1;
-  return group >= 0 && group < groups.count ? group : -1;
-}
-
 template <class Formula, int Threads, int Batch, int Count>
 IXSI_INLINE void reduce_segments(const Launch<Formula::operands> &launch) {
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
   const Item item = find_item<Threads>(groups);
-  auto cursor = at_column<Formula, Count>(launch, item.unit);
-  wait_for_previous_kernel();
-  int64_t group = first_group(groups, item);
-  if (group < 0) return;
-  int left = item.is_slot ? 1 : static_cast<int>(min(groups.count - group, int64_t{groups.run}));
-  cursor.move(frame->columns, group);
-  int64_t begin = offset_at(groups, group), end = offset_at(groups, group + 1);
+  const auto column = at_column<Formula, Count>(launch, item.unit);
+  follow_previous_kernel();
+  Span span = first_span(groups, item);
+  if (!span.exists()) return;
+  int left = item.is_slot ? 1 : static_cast<int>(min(groups.count - span.group, int64_t{groups.run}));
 #pragma unroll 1
-  for (;; cursor.move(frame->columns, 1U)) {
-    const int64_t length = max(end - begin, int64_t{0});
-    const Block block = block_of(groups, item, begin, length);
+  for (;; span.advance(groups)) {
+    const Block block = block_of(groups, item, span.begin, span.length());
     if (block.terms >= 0) {
+      const auto cursor = at_group<Formula>(frame, column, span.group);
       auto state = fold_block<Formula, Batch>(frame, cursor, block.first, block.terms);
-      if (item.is_slot && !climb(groups, item, begin, length, state)) return;
-      finish<Formula>(frame, cursor, state, length);
+      if (item.is_slot && !climb(groups, item, span.begin, span.length(), state)) return;
+      finish<Formula>(frame, cursor, state, span.length());
     }
     if (!--left) return;
-    begin = end;
-    end = offset_at(groups, ++group + 1);
   }
 }
 
@@ -169,22 +186,22 @@ IXSI_INLINE void reduce_narrow(const Launch<Formula::operands> &launch) {
   using One = State<Formula, 1>;
   __shared__ One staged[Threads][stretch + 1];
   __shared__ ixsi_address starts[Formula::operands][Threads];
+  __shared__ uint32_t firsts[Threads];
   __shared__ int counts[Threads];
 
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
   const Item item = find_item<Threads>(groups);
-  auto cursor = at_column<Formula, 1>(launch, item.unit);
-  wait_for_previous_kernel();
-  const int64_t group = first_group(groups, item);
-  const int64_t begin = group < 0 ? 0 : offset_at(groups, group);
-  const int64_t length = group < 0 ? 0 : max(offset_at(groups, group + 1) - begin, int64_t{0});
-  const Block block = group < 0 ? Block{0, -1} : block_of(groups, item, begin, length);
-  cursor.move(frame->columns, group);
-  IXSI_EACH (k, Formula::operands) {
-    starts[k][threadIdx.x] =
-        cursor.at[k] + static_cast<uint64_t>(launch.operand[k].term_stride) * block.first;
-  }
+  const auto column = at_column<Formula, 1>(launch, item.unit);
+  follow_previous_kernel();
+  const Span span = first_span(groups, item);
+  const int64_t begin = span.begin, length = span.length();
+  const Block block = span.exists() ? block_of(groups, item, begin, length) : Block{0, -1};
+  const auto cursor = at_group<Formula>(frame, column, span.exists() ? span.group : 0);
+  auto start = cursor;
+  if (!Formula::was_sorted) start.move_terms(block.first);
+  IXSI_EACH (k, Formula::operands) starts[k][threadIdx.x] = start.at[k];
+  firsts[threadIdx.x] = static_cast<uint32_t>(block.first);
   counts[threadIdx.x] = block.terms;
   __syncwarp();
 
@@ -197,12 +214,17 @@ IXSI_INLINE void reduce_narrow(const Launch<Formula::operands> &launch) {
     for (int owner = half; owner < half + stretch; owner += Batch) {
       Cursor<Formula, 1> reader[Batch];
       typename Formula::template Term<Cursor<Formula, 1>> term[Batch];
+      uint32_t steps[Batch];
       IXSI_EACH (u, Batch) {
         reader[u].operand = launch.operand;
-        IXSI_EACH (k, Formula::operands) reader[u].at[k] = starts[k][owner + u];
-        reader[u].move_terms(static_cast<uint32_t>(done + lane));
         reader[u].live = done + lane < counts[owner + u];
+        IXSI_EACH (k, Formula::operands) reader[u].at[k] = starts[k][owner + u];
+        steps[u] = done + lane;
+        if (Formula::was_sorted) {
+          load_if<4>(reader[u].live, groups.pairs + 8 * uint64_t{firsts[owner + u] + steps[u]}, &steps[u]);
+        }
       }
+      IXSI_EACH (u, Batch) reader[u].move_terms(steps[u]);
       load_all(frame, term, reader);
       IXSI_EACH (u, Batch) staged[owner + u][lane] = One::of(frame, term[u]);
     }
@@ -222,15 +244,11 @@ IXSI_INLINE void reduce_solo(const Launch<Formula::operands> &launch) {
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
   const Item item = split(groups, false, int64_t{blockIdx.x} * Threads + threadIdx.x);
-  if (item.number >= groups.count) return;
-  const bool by_ids = groups.ids.dtype != IXS_NO_DTYPE;
-  const int64_t begin = by_ids ? ixsi_first_above(&groups.ids, 0, groups.terms, item.number - 1)
-                               : offset_at(groups, item.number);
-  const int64_t end = by_ids ? ixsi_first_above(&groups.ids, begin, groups.terms, item.number)
-                             : max(offset_at(groups, item.number + 1), begin);
-  if (begin == end && groups.skips_empty) return;
-  auto cursor = at_column<Formula, 1>(launch, item.unit);
-  cursor.move(frame->columns, item.number);
+  follow_previous_kernel();
+  const Span span = first_span(groups, item);
+  const int64_t begin = span.begin, end = begin + span.length();
+  if (!span.exists() || (begin == end && groups.skips_empty)) return;
+  const auto cursor = at_group<Formula>(frame, at_column<Formula, 1>(launch, item.unit), span.group);
 
   // Counts blocks in base 128. pending[level] holds the results that wait there, if that digit is not 0.
   State<Formula, 1> pending[IXSI_LEVELS], state;

@@ -1,0 +1,70 @@
+// Reductions along a row. Term i goes to accumulator i % 128, and the accumulators are then folded in
+// halves. A team of threads holds the 128 between them, and short rows share a warp.
+#pragma once
+
+#include "fold.cuh"
+
+namespace ixsi {
+
+template <class State>
+IXSI_INLINE State shuffle_down(const State &state, int distance) {
+  uint32_t word[sizeof(State) / 4];
+  memcpy(word, &state, sizeof state);
+  IXSI_EACH (w, int{sizeof(State) / 4}) word[w] = __shfl_down_sync(~0U, word[w], distance);
+  State result;
+  memcpy(&result, word, sizeof state);
+  return result;
+}
+
+template <class Formula, int Threads, int Count>
+IXSI_INLINE void reduce_rows(const Launch<Formula::operands> &launch) {
+  constexpr int stretch = Count < 4 ? 32 * Count : IXSI_ROW_LANES; // Terms that a full team reads at once.
+  constexpr int parts = IXSI_ROW_LANES / stretch, batch = 4;
+  const ixsi_frame *frame = &launch.frame;
+  const int team = frame->groups.run, member = static_cast<int>(threadIdx.x) & (team - 1);
+  const int64_t row = (int64_t{blockIdx.x} * Threads + threadIdx.x) >> (__ffs(team) - 1);
+  const bool has_row = row < frame->groups.count;
+  Cursor<Formula, Count> cursor;
+  cursor.start(launch.operand);
+  cursor.locate(*frame, 1, frame->loops, row);
+  cursor.move(0, static_cast<uint32_t>(member * Count));
+  follow_previous_kernel();
+
+  State<Formula, Count> state[parts];
+  IXSI_EACH (p, parts) state[p].clear();
+#pragma unroll 1
+  for (int64_t left = has_row ? frame->extent[0] - member * Count : 0; left > 0; left -= batch * stretch) {
+    Cursor<Formula, Count> reader[batch];
+    typename Formula::template Term<Cursor<Formula, Count>> term[batch];
+    IXSI_EACH (u, batch) {
+      reader[u] = cursor;
+      reader[u].live = u * stretch < left;
+      cursor.move(0, uint32_t{stretch});
+    }
+    load_all(frame, term, reader);
+    IXSI_EACH (u, batch) {
+      if (reader[u].live) state[u % parts].merge(State<Formula, Count>::of(frame, term[u]));
+    }
+  }
+
+  // A smaller team lacks only accumulators that got no term, and merging those would change nothing.
+  IXSI_EACH (p, parts / 2) state[p].merge(state[p + parts / 2]);
+  if constexpr (parts == 4) state[0].merge(state[1]);
+#pragma unroll 1
+  for (int distance = team / 2; distance; distance /= 2) state[0].merge(shuffle_down(state[0], distance));
+  State<Formula, 1> lane[Count];
+  IXSI_EACH (v, Count) {
+    lane[v].value[0] = state[0].value[v];
+    lane[v].set_tag(0, state[0].tag(v));
+  }
+#pragma unroll
+  for (int half = Count / 2; half; half /= 2)
+    IXSI_EACH (v, half) lane[v].merge(lane[v + half]);
+
+  if (!has_row || member) return;
+  Cursor<Formula, 1> output = {launch.operand, {}, true, 0, 0};
+  IXSI_EACH (k, Formula::operands) output.at[k] = cursor.at[k]; // What is stored does not move along the row.
+  finish<Formula>(frame, output, lane[0], frame->extent[0]);
+}
+
+} // namespace ixsi

@@ -1,0 +1,213 @@
+// A pass of the radix sort: count each part's digits, add the counts up, and move the pairs.
+#include "faults.cuh"
+#include "grid.cuh"
+#include "sorting.h"
+
+#include <cub/block/block_scan.cuh>
+
+namespace {
+
+constexpr int threads = IXSI_SORT_THREADS, warps = threads / 32;
+constexpr int most_digits = 1 << IXSI_SORT_BITS, digits_each = most_digits / threads;
+
+__device__ uint32_t digit_of(const ixsi_sort_pass &pass, uint64_t pair) {
+  return static_cast<uint32_t>(pair >> 32) >> pass.shift & (pass.digits - 1);
+}
+
+__device__ uint32_t size_of_part(const ixsi_sort_pass &pass) {
+  return min(pass.part_size, pass.keys.count - blockIdx.x * pass.part_size);
+}
+
+// Places past `end` get the last pair again, so that no load needs a branch.
+template <int Items>
+__device__ void read_pairs(const ixsi_sort_pass &pass, bool packs, uint32_t first, uint32_t offset,
+                           uint32_t step, uint32_t size, uint64_t (&pair)[Items]) {
+  const ixsi_keys &keys = pass.keys;
+  const auto at = [&](int u) { return first + min(offset + u * step, size - 1); };
+  if (!packs) {
+    IXSI_EACH (u, Items) pair[u] = pass.from[at(u)];
+  } else if (keys.loops > 1) {
+    IXSI_EACH (u, Items) pair[u] = ixsi_pair_at(&keys, at(u));
+  } else {
+    if (keys.dtype == IXS_I64) {
+      IXSI_EACH (u, Items) pair[u] = ixsi_read_id(keys.base + keys.stride[0] * at(u), IXS_I64);
+    } else {
+      IXSI_EACH (u, Items) pair[u] = ixsi_read_id(keys.base + keys.stride[0] * at(u), IXS_U32);
+    }
+    IXSI_EACH (u, Items) {
+      const int64_t id =
+          keys.dtype == IXS_I32 ? static_cast<int32_t>(pair[u]) : static_cast<int64_t>(pair[u]);
+      pair[u] = ixsi_pair(&keys, id, 0, 1, at(u));
+    }
+  }
+}
+
+__global__ void __launch_bounds__(threads) count_digits(const __grid_constant__ ixsi_sort_pass pass) {
+  constexpr int items = 8;
+  __shared__ uint32_t counts[most_digits];
+  IXSI_EACH (j, digits_each) counts[j * threads + threadIdx.x] = 0;
+  __syncthreads();
+  ixsi::follow_previous_kernel();
+  const uint32_t size = size_of_part(pass);
+  for (uint32_t offset = threadIdx.x; offset < size; offset += items * threads) {
+    uint64_t pair[items];
+    read_pairs(pass, pass.packs, blockIdx.x * pass.part_size, offset, threads, size, pair);
+    IXSI_EACH (u, items) {
+      if (offset + u * threads < size) atomicAdd(&counts[digit_of(pass, pair[u])], 1);
+    }
+  }
+  __syncthreads();
+  for (uint32_t digit = threadIdx.x; digit < pass.digits; digit += threads) {
+    pass.counts[blockIdx.x * pass.digits + digit] = counts[digit];
+  }
+}
+
+// Replaces each count by the sum of those of the same digit in earlier parts. A warp does a range of parts.
+__global__ void __launch_bounds__(32 * IXSI_SCAN_DIGITS)
+    scan_counts(const __grid_constant__ ixsi_sort_pass pass) {
+  constexpr int most = 32;
+  __shared__ uint32_t sums[32][IXSI_SCAN_DIGITS];
+  ixsi::follow_previous_kernel();
+  const uint32_t lane = threadIdx.x % 32, warp = threadIdx.x / 32,
+                 digit = blockIdx.x * IXSI_SCAN_DIGITS + lane;
+  const uint32_t each = (pass.parts + 31) / 32, first = min(warp * each, pass.parts);
+  const int mine = digit < pass.digits ? static_cast<int>(min(each, pass.parts - first)) : 0;
+  uint32_t *column = pass.counts + first * pass.digits + digit;
+  uint32_t count[most], sum = 0;
+  IXSI_EACH (u, most) count[u] = u < mine ? column[u * pass.digits] : 0;
+  IXSI_EACH (u, most) sum += count[u];
+  sums[warp][lane] = sum;
+  __syncthreads();
+  sum = 0;
+  for (uint32_t earlier = 0; earlier < warp; earlier++) sum += sums[earlier][lane];
+  IXSI_EACH (u, most) {
+    if (u < mine) column[u * pass.digits] = sum;
+    sum += count[u];
+  }
+  if (warp == 31 && digit < pass.digits) pass.counts[pass.parts * pass.digits + digit] = sum;
+}
+
+using Scan = cub::BlockScan<uint32_t, threads, cub::BLOCK_SCAN_WARP_SCANS>;
+
+// Where this part's first pair with each of the thread's digits goes.
+__device__ void find_starts(const ixsi_sort_pass &pass, Scan::TempStorage &scan,
+                            uint32_t (&start)[digits_each]) {
+  static_assert(digits_each == 4, "a thread's digits are read as one vector");
+  const auto add_row = [&](uint32_t part, uint32_t(&sum)[digits_each]) {
+    const uint4 row = reinterpret_cast<const uint4 *>(pass.counts + part * pass.digits)[threadIdx.x];
+    sum[0] += row.x, sum[1] += row.y, sum[2] += row.z, sum[3] += row.w;
+  };
+  uint32_t before[digits_each] = {}, total[digits_each] = {};
+  if (threadIdx.x * digits_each < pass.digits && pass.is_scanned) {
+    add_row(blockIdx.x, before);
+    add_row(pass.parts, total);
+  } else if (threadIdx.x * digits_each < pass.digits) {
+#pragma unroll 16
+    for (uint32_t part = 0; part < pass.parts; part++) {
+      IXSI_EACH (j, digits_each) before[j] = part == blockIdx.x ? total[j] : before[j];
+      add_row(part, total);
+    }
+  }
+  Scan(scan).ExclusiveSum(total, start);
+  IXSI_EACH (j, digits_each) start[j] += before[j];
+}
+
+// The lanes of the warp that hold the same digit. One vote a bit beats __match_any_sync on varied digits.
+__device__ unsigned lanes_like_mine(uint32_t digit, uint32_t digits) {
+  unsigned peers = ~0U;
+  IXSI_EACH (bit, IXSI_SORT_BITS) {
+    if (1U << bit >= digits) break;
+    const bool is_set = digit >> bit & 1;
+    peers &= __ballot_sync(~0U, is_set) ^ (is_set ? 0 : ~0U);
+  }
+  return peers;
+}
+
+// Sorts each tile in shared memory first, so that pairs with one digit are written side by side.
+template <int Items>
+__global__ void __launch_bounds__(threads) move_pairs(const __grid_constant__ ixsi_sort_pass pass) {
+  constexpr uint32_t tile = threads * Items;
+  __shared__ union {
+    uint16_t ranks[warps][most_digits];
+    uint64_t packed_ranks[warps][threads]; // A thread's four digits at once.
+    uint64_t pairs[tile];
+  } room;
+  __shared__ uint32_t shift[most_digits]; // From a place in the tile to one in the output.
+  __shared__ Scan::TempStorage scan;
+  const uint32_t lane = threadIdx.x % 32, warp = threadIdx.x / 32, part = size_of_part(pass);
+  ixsi::follow_previous_kernel();
+  uint32_t start[digits_each] = {};
+  if (pass.parts > 1) find_starts(pass, scan, start);
+
+  for (uint32_t done = 0; done < part; done += tile) {
+    const uint32_t size = min(part - done, tile), offset = warp * 32 * Items + lane;
+    uint64_t pair[Items];
+    read_pairs(pass, pass.packs, blockIdx.x * pass.part_size + done, offset, 32, size, pair);
+    __syncthreads();
+    IXSI_EACH (w, warps) room.packed_ranks[w][threadIdx.x] = 0;
+    __syncthreads();
+
+    // Places past the end take the highest digit, so they sort last and are not written.
+    const auto digit_at = [&](int u) {
+      return offset + 32 * u < size ? digit_of(pass, pair[u]) : pass.digits - 1;
+    };
+    uint32_t rank[Items];
+    IXSI_EACH (u, Items) {
+      const uint32_t digit = digit_at(u);
+      const unsigned peers = lanes_like_mine(digit, pass.digits);
+      rank[u] = room.ranks[warp][digit] + __popc(peers & ((1U << lane) - 1));
+      __syncwarp();
+      if (peers >> lane == 1) room.ranks[warp][digit] = static_cast<uint16_t>(rank[u] + 1);
+      __syncwarp();
+    }
+    __syncthreads();
+
+    uint64_t packed_total = 0, packed_first = 0; // A tile has under 2^16 pairs, so nothing carries.
+    IXSI_EACH (w, warps) packed_total += room.packed_ranks[w][threadIdx.x];
+    uint32_t total[digits_each], first[digits_each];
+    IXSI_EACH (j, digits_each) total[j] = static_cast<uint16_t>(packed_total >> 16 * j);
+    Scan(scan).ExclusiveSum(total, first);
+    IXSI_EACH (j, digits_each) {
+      shift[threadIdx.x * digits_each + j] = pass.parts > 1 ? start[j] - first[j] : 0;
+      start[j] += total[j];
+      packed_first |= uint64_t{first[j]} << 16 * j;
+    }
+    IXSI_EACH (w, warps) {
+      const uint64_t counts = room.packed_ranks[w][threadIdx.x];
+      room.packed_ranks[w][threadIdx.x] = packed_first;
+      packed_first += counts;
+    }
+    __syncthreads();
+    IXSI_EACH (u, Items) rank[u] += room.ranks[warp][digit_at(u)];
+    __syncthreads();
+    IXSI_EACH (u, Items) room.pairs[rank[u]] = pair[u];
+    __syncthreads();
+    IXSI_EACH (u, Items) {
+      const uint32_t place = u * threads + threadIdx.x;
+      const uint64_t sorted = room.pairs[place];
+      if (place < size) pass.to[shift[digit_of(pass, sorted)] + place] = sorted;
+    }
+  }
+}
+
+__global__ void __launch_bounds__(threads) write_grouping(const __grid_constant__ ixsi_grouping grouping) {
+  const ixsi_keys &keys = grouping.keys;
+  const ixsi_ids groups = ixsi_groups_of(grouping.pairs), ids = {keys.base, keys.stride[0], keys.dtype};
+  const int64_t at = int64_t{blockIdx.x} * threads + threadIdx.x;
+  ixsi::follow_previous_kernel();
+  if (at <= keys.groups) ixsi_set_id(&grouping.offsets, at, ixsi_first_above(&groups, 0, keys.count, at - 1));
+  const uint32_t term = at < keys.count ? ixsi_term_at(grouping.pairs, at) : 0;
+  if (at < keys.count) ixsi_set_id(&grouping.order, at, term);
+  if (grouping.faults) {
+    const bool is_bad = at < keys.count && ixsi_id_at(&groups, at) == keys.groups;
+    ixsi::count_faults(grouping.faults, is_bad, term, is_bad ? ixsi_id_at(&ids, term) : 0, keys.groups);
+  }
+}
+
+} // namespace
+
+const ixsi_kernel ixsi_count_kernel = {reinterpret_cast<ixsi_function>(count_digits), threads, 1};
+const ixsi_kernel ixsi_scan_kernel = {reinterpret_cast<ixsi_function>(scan_counts), 32 * IXSI_SCAN_DIGITS, 1};
+const ixsi_kernel ixsi_small_tiles_kernel = {reinterpret_cast<ixsi_function>(move_pairs<8>), threads, 8};
+const ixsi_kernel ixsi_large_tiles_kernel = {reinterpret_cast<ixsi_function>(move_pairs<16>), threads, 16};
+const ixsi_kernel ixsi_grouping_kernel = {reinterpret_cast<ixsi_function>(write_grouping), threads, 1};

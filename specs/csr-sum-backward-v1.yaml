@@ -1,0 +1,13 @@
+op: csr_sum_backward
+doc: The gradient of csr_sum.
+types: {T: [f16, bf16, f32, f64], I: [i32, i64]}
+args:
+  grad_out: T[S, D...]
+  offsets: I[S + 1] sorted
+  grad_input: T[N, D...]
+formula: grad_input[n, d] = grad_out[segment_of(offsets, n), d]
+bad_index: zero
+properties: [finite]
+gradient_of: csr_sum
+examples:
+  - {grad_out: [6, -1], offsets: [0, 2, 3], grad_input: [6, 6, -1, 0]}

@@ -1,0 +1,20 @@
+op: embedding_bag_max_backward
+doc: The gradient of embedding_bag_max. All of it goes to the first maximum.
+types: {T: [f16, bf16, f32, f64], I: [i32, i64]}
+args:
+  grad_out: T[B, D]
+  indices: I[N]
+  offsets: I[B + 1] sorted
+  argmax: i64[B, D]
+  padding_idx: optional i64
+  grad_weight: T[V, D] accumulable
+formula: |
+  grad_weight[v, d] = sum(grad_out[segment_of(offsets, n), d] for n in N
+                          if indices[n] == v and indices[n] != padding_idx
+                          and argmax[segment_of(offsets, n), d] == n)
+bad_index: drop
+gradient_of: embedding_bag_max
+examples:
+  - {grad_out: [[6]], indices: [0, 1, 2], offsets: [0, 2], argmax: [[1]], grad_weight: [[0], [6], [0]]}
+  - {grad_out: [[2, 4], [8, 8], [1, 3]], indices: [0, 2, -1, 1, 2, 1], offsets: [0, 4, 5, 6], padding_idx: 2,
+     argmax: [[3, 0], [-1, -1], [5, 5]], grad_weight: [[0, 4], [3, 3], [0, 0]]}

@@ -1,0 +1,20 @@
+op: embedding_bag_mean_backward
+doc: The gradient of embedding_bag_mean.
+types: {T: [f16, bf16, f32, f64], I: [i32, i64]}
+args:
+  grad_out: T[B, D]
+  indices: I[N]
+  offsets: I[B + 1] sorted
+  padding_idx: optional i64
+  grad_weight: T[V, D] accumulable
+formula: |
+  count[b] = sum(1 for n in N if offsets[b] <= n < offsets[b + 1]
+                 and indices[n] != padding_idx and valid(indices[n], V))
+  grad_weight[v, d] = sum(grad_out[segment_of(offsets, n), d] / count[segment_of(offsets, n)] for n in N
+                          if indices[n] == v and indices[n] != padding_idx)
+bad_index: drop
+gradient_of: embedding_bag_mean
+examples:
+  - {grad_out: [[6]], indices: [0, 1, 2], offsets: [0, 2], grad_weight: [[3], [3], [0]]}
+  - {grad_out: [[2, 4], [8, 8], [1, 3]], indices: [0, 2, -1, 1, 2, 1], offsets: [0, 4, 5, 6], padding_idx: 2,
+     grad_weight: [[1, 2], [2, 5], [0, 0]]}

@@ -1,0 +1,16 @@
+op: gather
+doc: Copy one element of src along an axis per index. A bad index gives 0.
+types:
+  T: [f16, bf16, f32, f64, f8e4m3, f8e5m2, bool, i8, u8, i16, u16, i32, u32, i64, u64]
+  I: [i32, i64]
+args:
+  src: T[A..., V, B...]
+  axis: position(V)
+  indices: I[A..., N, B...]
+  out: T[A..., N, B...]
+formula: out[a, n, b] = src[a, indices[a, n, b], b]
+bad_index: zero
+properties: [finite]
+examples:
+  - {src: [[1, 2, 3], [4, 5, 6]], axis: 1, indices: [[2, 0], [3, 1]], out: [[3, 1], [0, 5]]}
+  - {src: [[1, 0], [0, 1]], axis: 0, indices: [[1, 1]], out: [[0, 1]]}

@@ -1,0 +1,15 @@
+op: segment_mean_backward
+doc: The gradient of segment_mean.
+types: {T: [f16, bf16, f32, f64], I: [i32, i64]}
+args:
+  grad_out: T[S, D...]
+  ids: I[N] sorted
+  grad_input: T[N, D...]
+formula: |
+  count[s] = sum(1 for n in N if ids[n] == s)
+  grad_input[n, d] = grad_out[ids[n], d] / count[ids[n]]
+bad_index: zero
+properties: [finite]
+gradient_of: segment_mean
+examples:
+  - {grad_out: [6, -1], ids: [0, 0, 1, 2], grad_input: [3, 3, -1, 0]}

@@ -1,0 +1,13 @@
+op: segment_prod
+doc: >-
+  Multiply the rows that share an id. Ids are sorted; empty segments are 1, and ids out of range are
+  dropped.
+types: {T: [f16, bf16, f32, f64], I: [i32, i64]}
+args:
+  input: T[N, D...]
+  ids: I[N] sorted
+  out: T[S, D...]
+formula: out[s, d] = prod(input[n, d] for n in N if ids[n] == s)
+examples:
+  - {input: [[1, 6], [3, 2], [5, 4]], ids: [0, 0, 2], out: [[3, 12], [1, 1], [5, 4]]}
+  - {input: [9, -1, -3, -2, 9], ids: [-1, 0, 0, 1, 2], out: [3, -2]}

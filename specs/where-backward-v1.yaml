@@ -1,0 +1,15 @@
+op: where_backward
+doc: The gradients of where. Each has the output's full shape, also if its input was broadcast.
+types: {T: [f16, bf16, f32, f64]}
+args:
+  grad_out: T[X...]
+  cond: bool[X...] broadcast
+  grad_a: T[X...] optional
+  grad_b: T[X...] optional
+formula: |
+  grad_a[x] = grad_out[x] if cond[x] else 0
+  grad_b[x] = 0 if cond[x] else grad_out[x]
+properties: [finite]
+gradient_of: where
+examples:
+  - {grad_out: [1, 2, 3], cond: [1, 0, 1], grad_a: [1, 0, 3], grad_b: [0, 2, 0]}
