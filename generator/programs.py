@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from .accesses import Accesses, Step
 from .c_expression import C_TYPES, Speller, arithmetic, bare, call, literal, word_type
-from .dtypes import I64, INDEX_DTYPES, DType
+from .dtypes import BOOL, I64, INDEX_DTYPES, DType
 from .op import Op
 from .schedule import LENGTH, STORED, TALLY, Fold, Schedule, Stage
 from .signature import Signature
@@ -95,7 +95,8 @@ def lower(op: Op, schedule: Schedule, accesses: list[Accesses]) -> tuple[list[Pr
     users: dict[Program, list[Signature]] = defaultdict(list)
     lowerings = []
     for chosen in op.signatures:
-        signature = replace(chosen, dtypes=dict.fromkeys(schedule.tensors, I64) | chosen.dtypes)
+        added = dict.fromkeys(schedule.tensors, I64) | ({"accumulate": BOOL} if op.accumulates else {})
+        signature = replace(chosen, dtypes=added | chosen.dtypes)
         stages = [_Stage(op, signature, *pair) for pair in zip(schedule.stages, accesses, strict=True)]
         has_atomics = any(stage.can_add_atomically for stage in stages)
         programs = [s.program() if has_atomics or s.stage.route != "atomic" else None for s in stages]

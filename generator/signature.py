@@ -53,8 +53,6 @@ class Signature:
 def make_signature(spec: Spec, lines: tuple[Line, ...], variables: tuple[DType, ...]) -> Signature:
     chosen = DTYPES | dict(zip(spec.types, variables, strict=True))
     dtypes = {name: chosen[arg.type] for name, arg in spec.args.items() if isinstance(arg, Tensor | Scalar)}
-    if spec.accumulates:
-        dtypes["accumulate"] = BOOL
     signature = Signature(variables, dtypes, F64 if F64 in dtypes.values() else F32)
     for line in lines:
         dtypes.setdefault(line.target.tensor, signature.promoted(line.value))

@@ -110,7 +110,8 @@ static bool list_loops(const ixsi_call *call, const ixsi_stage *stage, nest *all
       loop *next = &all->loops[all->count++];
       next->extent = extent->shape[axis];
       next->role = *size == stage->segment_axis ? SEGMENT : stage->batch_axes >> *size & 1 ? BATCH : COLUMN;
-      for (int access = 0; access < stage->access_count; access++) next->stride[access] = 0;
+      next->stride[0] = 0;
+ for (int access = 1; access < stage->access_count; access++) next->stride[access] = 0;
     }
   }
   return true;

@@ -13,6 +13,7 @@ enum { IXSI_STRIP = 256 };
 
 /* An output may be the very same view as an input, but lanes never touch each other. */
 #ifdef __clang__
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `v` is declared here.
 #define IXSI_EACH(v, count) for (int v = 0; (v) < (count); (v)++)
 #else
 #define IXSI_EACH(v, count) _Pragma("GCC ivdep") for (int v = 0; (v) < (count); (v)++)
