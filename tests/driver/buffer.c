@@ -110,12 +110,12 @@ void buffer_want(buffer *b, const problem_array *array) {
 }
 
 void buffer_upload(const buffer *b) {
-  if (b->memory) device_upload(b->device, b->memory, b->wanted, b->size);
+  if (b->memory) device_copy(b->device, b->memory, b->wanted, b->size);
 }
 
 static unsigned char *download(const buffer *b) {
   unsigned char *got = must_have(malloc(b->size));
-  device_download(b->device, got, b->memory, b->size);
+  device_copy(b->device, got, b->memory, b->size);
   return got;
 }
 

@@ -86,19 +86,12 @@ void *device_allocate(ixs_device device, size_t size) {
   return must_have(posix_memalign(&memory, 256, size) ? NULL : memory);
 }
 
-void device_upload(ixs_device device, void *to, const void *from, size_t size) {
+void device_copy(ixs_device device, void *to, const void *from, size_t size) {
   if (device == IXS_CPU) memcpy(to, from, size);
 #if IXSI_HAS_CUDA
-  else
-    must(cudaMemcpyAsync(to, from, size, cudaMemcpyHostToDevice, own_stream()), "copy to the GPU");
-#endif
-}
-
-void device_download(ixs_device device, void *to, const void *from, size_t size) {
-  if (device == IXS_CPU) memcpy(to, from, size);
-#if IXSI_HAS_CUDA
-  else { /* A copy to pageable memory returns only when it is complete. */
-    must(cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToHost, own_stream()), "copy from the GPU");
+  if (device == IXS_CUDA) {
+    must(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, own_stream()), "start a copy");
+    must(cudaStreamSynchronize(own_stream()), "finish a copy");
   }
 #endif
 }

@@ -16,10 +16,10 @@ hardware_state device_hardware(const ixs_op *op, const ixs_cell *cell);
 
 void *device_stream(ixs_device device);
 
-/* An allocation of its own, aligned to 256 bytes. These end the process if the device refuses. */
+/* An allocation of its own, aligned to 256 bytes, and a copy to or from one that is complete on return.
+ * Both end the process if the device refuses. */
 void *device_allocate(ixs_device device, size_t size);
-void device_upload(ixs_device device, void *to, const void *from, size_t size);
-void device_download(ixs_device device, void *to, const void *from, size_t size);
+void device_copy(ixs_device device, void *to, const void *from, size_t size);
 void device_free(ixs_device device, void *memory);
 
 /* Waits for the stream. NULL, or what went wrong there. */

@@ -24,6 +24,7 @@ static uint64_t draw_float(ixs_dtype dtype, value_style style, bool near_one, di
   const int size = element_size(dtype);
   switch (style) {
   case VALUES_FEW: return element_round(dtype, DICE_PICK(d, few));
+  case VALUES_ZEROS: return dice_bits(d) & BIT(8 * size - 1);
   case VALUES_TINY: {
     const uint64_t bits = dice_bits(d), sign = BIT(8 * size - 1);
     return bits & (dice_one_in(d, 4) ? sign : sign | (BIT(element_formats[dtype].mantissa + 1) - 1));

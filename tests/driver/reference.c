@@ -67,11 +67,14 @@ static ref_value in_blocks(const ref_state *s, suite_reducer reducer, term *term
 }
 
 static ref_value across_accumulators(const ref_state *s, suite_reducer reducer, term *terms, int64_t count) {
+  /* Those beyond a short row would hold the identity, which leaves a folded value as it is. */
+  const int64_t used = count < ROW_ACCUMULATORS ? count : ROW_ACCUMULATORS;
   ref_value lanes[ROW_ACCUMULATORS];
-  for (int lane = 0; lane < ROW_ACCUMULATORS; lane++)
+  lanes[0] = fold(s, reducer, terms, 0, count, ROW_ACCUMULATORS);
+  for (int lane = 1; lane < used; lane++)
     lanes[lane] = fold(s, reducer, terms, lane, count, ROW_ACCUMULATORS);
   for (int half = ROW_ACCUMULATORS / 2; half > 0; half /= 2)
-    for (int lane = 0; lane < half; lane++)
+    for (int lane = 0; lane < half && lane + half < used; lane++)
       lanes[lane] = combine(s, reducer, lanes[lane], lanes[lane + half]);
   return lanes[0];
 }

@@ -9,6 +9,7 @@ typedef enum {
   VALUES_ORDINARY,
   VALUES_FEW,     /* So that there are ties. */
   VALUES_SPECIAL, /* NaNs with payloads, infinities, -0, extremes. */
+  VALUES_ZEROS,   /* +0 and -0 alone, so that their order decides a maximum. */
   VALUES_TINY,    /* Zeros and subnormals. */
   VALUES_FINITE,  /* Large enough to overflow a careless exp, but not a product of two. */
   VALUES_SMOOTH   /* Distinct and away from 0, for finite differences. */

@@ -123,7 +123,7 @@ static bool empty(subject *t, int size) {
 }
 
 static bool term_counts(subject *t, int size) {
-  static const int64_t counts[] = {63, 64, 65, 127, 128, 129, 255, 256, 257};
+  static const int64_t counts[] = {63, 64, 65, 127, 128, 129, 130, 255, 256, 257, 258};
   static const int64_t two_levels[] = {128 * 128, 128 * 128 + 1, 129 * 128 + 1, 2 * 128 * 128 + 77};
   if (!t->suite->sizes[size].terms) return true;
   for (int i = 0; i < COUNT_OF(counts) + 2; i++) {
@@ -237,9 +237,9 @@ static bool bad_indices(subject *t) {
 }
 
 static bool unusual_values(subject *t) {
-  static const value_style styles[] = {VALUES_SPECIAL, VALUES_SPECIAL, VALUES_SPECIAL,
-                                       VALUES_SPECIAL, VALUES_FEW,     VALUES_TINY,
-                                       VALUES_TINY,    VALUES_FINITE,  VALUES_FINITE};
+  static const value_style styles[] = {VALUES_SPECIAL, VALUES_SPECIAL, VALUES_SPECIAL, VALUES_SPECIAL,
+                                       VALUES_FEW,     VALUES_TINY,    VALUES_TINY,    VALUES_FINITE,
+                                       VALUES_FINITE,  VALUES_ZEROS};
   for (int i = 0; i < COUNT_OF(styles); i++) {
     if (styles[i] == VALUES_FINITE && !t->suite->finite) continue;
     scenario s = fresh(t);

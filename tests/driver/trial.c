@@ -106,7 +106,7 @@ static bool enter(call *c, const char **function, ixs_status *status) {
 static bool check_faults(call *c, const reference_faults *wanted) {
   test_report *report = c->subject->report;
   ixs_faults got;
-  device_download(c->ctx.device, &got, c->ctx.faults, sizeof got);
+  device_copy(c->ctx.device, &got, c->ctx.faults, sizeof got);
   bool has_lowest = !wanted->tie_count;
   for (int i = 0; i < wanted->tie_count; i++)
     has_lowest |= got.position == wanted->position && got.value == wanted->ties[i].value &&
