@@ -7,7 +7,7 @@ from ..arguments import Argument, Position, Scalar, SizeArgument, Tensor
 from ..dtypes import DType
 from ..op import Op
 from ..shapes import anchor
-from ..tree import Expr, IdKey, Line, OffsetKey, all_of, axes_of
+from ..tree import Expr, IdKey, Line, OffsetKey, SegmentOf, all_of, axes_of, walk
 from .c_text import c_dim, c_integer, c_position, c_real, c_test, c_value
 from .draw import draw_calls
 from .evaluate import Call, Evaluator, is_approximate
@@ -126,7 +126,9 @@ def _op_fields(op: Op) -> Fields:
         approximate=is_approximate(op),
         multiplies=any(reduce.reducer == "prod" for reduce in reduces),
         accumulates=op.accumulates,
-        needs_no_workspace=len(op.lines) == 1 and (not reduces or is_sorted or isinstance(key, OffsetKey)),
+        needs_no_workspace=len(op.lines) == 1
+        and not any(isinstance(node, SegmentOf) for node in walk(op.lines[0].value))
+        and (not reduces or is_sorted or isinstance(key, OffsetKey)),
         sound_sizes=_shapes(op, sound_sizes(op)),
     )
 
