@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from .errors import Place, SpecError
+from .errors import SpecError
 from .guards import Guards, reached
+from .op import Op
 from .schedule import LENGTH, TALLY, Stage
 from .tree import (
     TRUE,
@@ -31,8 +32,9 @@ class Step:
     """Something that is read or worked out once, and then has a name."""
 
     node: Load | Axis | SegmentOf | Index
-    guard: Expr  # A load is skipped, and gives 0, unless this holds.
-    phase: int  # How many loads in a row it waits for.
+    guard: Expr  # A load is skipped unless this holds. What it then gives is never used.
+    mask: Expr  # The same, for tests that vary with the lane but read only bytes of bool.
+    phase: int  # How many of the row's loads it waits for, one after the other.
 
 
 @dataclass(frozen=True)
@@ -63,19 +65,21 @@ class Accesses:
     store_steps: tuple[Step, ...]
 
 
-def find_accesses(stage: Stage, place: Place) -> Accesses:
+def find_accesses(op: Op, stage: Stage) -> Accesses:
     fold = stage.fold
     store = [(stage.writes, ()), (stage.value, conjuncts(stage.writes) if stage.target else ())]
     terms = [(fold.counts, ()), (fold.term, conjuncts(fold.counts))] if fold else []
     if fold and fold.tags_position:
         terms.append((Axis(fold.axis), ()))
     lanes = _lanes(stage, [root for root, _ in (*store, *terms)])
-    term_steps, store_steps = _steps(terms, lanes), _steps(store, lanes)
+    masks = {name for name, tensor in op.tensors.items() if tensor.type == "bool"}
+    term_steps, store_steps = _steps(terms, lanes, masks), _steps(store, lanes, masks)
     read = [step.node for step in (*term_steps, *store_steps) if not isinstance(step.node, Index)]
     # Loops follow the first operand's strides, and the target of atomics has none along the terms.
     operands = tuple(dict.fromkeys([*([None] if stage.is_atomic else []), stage.target, *read]))
     if len(operands) >= MAX_OPERANDS:
-        raise SpecError(place, f"a line has over {MAX_OPERANDS - 2} loads", "Split it with a temporary.")
+        cause = f"a line has over {MAX_OPERANDS - 2} loads"
+        raise SpecError(op.spec.places["formula"], cause, "Split it with a temporary.")
     return Accesses(lanes, operands, _key(stage), term_steps, store_steps)
 
 
@@ -102,7 +106,7 @@ def _lanes(stage: Stage, roots: list[Expr]) -> Lanes:
     return Lanes(None, in_tally=True) if any(map(lanes.vary, indices)) else lanes
 
 
-def _steps(roots: list[tuple[Expr, Guards]], lanes: Lanes) -> tuple[Step, ...]:
+def _steps(roots: list[tuple[Expr, Guards]], lanes: Lanes, masks: set[str]) -> tuple[Step, ...]:
     """Formulas are evaluated with no branches, so a load is skipped only by tests that all its uses share."""
     shared: dict[Load | Axis | SegmentOf | Index, Guards] = {}
     for root, outer in roots:
@@ -114,14 +118,20 @@ def _steps(roots: list[tuple[Expr, Guards]], lanes: Lanes) -> tuple[Step, ...]:
             if isinstance(node, Load | SegmentOf | Index):
                 shared[node] = tuple(test for test in shared.get(node, guards) if test in guards)
 
+    def is_mask(test: Expr) -> bool:
+        parts = [part for part in walk(test) if isinstance(part, Load | Folded) and lanes.vary(part)]
+        return bool(parts) and all(isinstance(part, Load) and part.tensor in masks for part in parts)
+
     steps: dict[Expr, Step] = {}
     for node, guards in shared.items():
         guard: Expr = TRUE
+        mask: Expr = TRUE
         # One element that is read anyway costs less than waiting for a test.
         if isinstance(node, Load) and (node.indices or lanes.vary(node)):
             in_range = (Apply("valid", (index,)) for index in node.indices)
             guard = all_of(*(test for test in guards if not lanes.vary(test)), *in_range)
+            mask = TRUE if node.tensor in masks else all_of(*filter(is_mask, guards))
         needs = [steps[part] for source in (guard, *children(node)) for part in walk(source) if part in steps]
         phase = max((step.phase + isinstance(step.node, Load) for step in needs), default=0)
-        steps[node] = Step(node, guard, phase)
+        steps[node] = Step(node, guard, mask, phase)
     return tuple(steps.values())

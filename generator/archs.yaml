@@ -19,11 +19,13 @@ cuda:
   75:
     map_threads: 256     # In a block.
     vectors: 2           # In flight in a thread of a map,
-    spans: 1             # or of a map with ragged rows,
-    elements: 4          # or of a strided one.
+    elements: 4          # or of a strided one,
+    row_bytes: 32        # or of one whose threads share rows; at most 16 elements.
+    row_threads: 128
     reduce_threads: 128
     narrow_threads: 64
-    terms: 8             # In flight in a thread of a reduction.
+    vector_terms: 8      # In flight in a thread of a reduction. Powers of two, up to 32.
+    element_terms: 16
   80: {}
   89: {}
   90: {}

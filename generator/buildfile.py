@@ -89,7 +89,7 @@ class Build:
         commands = {"cc": [*cc, self.has_cuda, *includes, *self.cuda_includes]}
         if cuda := self.options.cuda:
             nvcc = [cuda.nvcc, "-std=c++17", "--fmad=false", f"-Xcompiler={_HOST}", *includes]
-            nvcc += ["--diag-suppress=177,186,514,550"]  # The counterparts of _QUIET.
+            nvcc += ["--diag-suppress=128,177,186,514,550"]  # The counterparts of _QUIET.
             nvcc += ["--compress-mode=size"] if cuda.version >= (12, 8) else ["-Xfatbin=-compress-all"]
             commands["nvcc"] = nvcc + (["-Werror=all-warnings"] if self.options.werror else [])
         return commands

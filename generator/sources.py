@@ -30,7 +30,7 @@ def tests_path(op: Op) -> str:
 
 def op_sources(op: Op, archs: Sequence[Arch]) -> dict[str, str]:
     schedule = schedule_op(op)
-    accesses = [find_accesses(stage, op.spec.places["formula"]) for stage in schedule.stages]
+    accesses = [find_accesses(op, stage) for stage in schedule.stages]
     check_examples(op)
     programs, lowerings = lower(op, schedule, accesses)
     banner = render("banner.j2", op=op, source=comment(op.spec.file_name)).rstrip()

@@ -27,7 +27,7 @@ enum {
   IXSI_BLOCK = 128,     /* Terms that are folded left to right. Part of the numerical contract. */
   IXSI_ROW_LANES = 128, /* Accumulators of a row reduction. Part of it too. */
   IXSI_LEVELS = 6,      /* Of blocks of blocks, which allows 2^42 terms. */
-  IXSI_SLOT = 64        /* Terms per partial result; see cuda/segments.cuh. */
+  IXSI_SLOT = 64        /* Terms per partial result; see cuda/items.cuh. */
 };
 
 /* An integer, so that it may wrap on a bad index that is then not followed, and may count an axis. */
@@ -41,7 +41,8 @@ typedef struct ixsi_operand {
   int64_t index_stride[IXSI_MAX_INDICES]; /* Along each indirect subscript. */
   ixsi_address low, high;                 /* The view's reach. */
   ixs_dtype dtype;
-  int32_t size; /* Of an element; 0 for an axis. */
+  int16_t size;   /* Of an element; 0 for an axis. */
+  bool is_vector; /* Its lanes are adjacent, and aligned for the GPU's vectors. */
 } ixsi_operand;
 
 /* A vector of i32, u32 or i64. */
@@ -64,16 +65,25 @@ typedef struct ixsi_groups {
   ixsi_address pairs; /* If the terms had to be sorted; see sort.h. */
   bool skips_empty;
 
-  /* For the GPU. */
-  bool by_heads; /* A work item is a term, and does the group that starts there, if any. */
-  int32_t run;   /* Groups in one work item; or the threads of one row. */
-  int64_t units; /* Threads in one work item. */
-  ixsi_divisor by_units;
-  uint32_t slot_blocks, group_blocks;
-  int64_t slots;
-  ixsi_ids owners; /* The group that holds the last term of each slot. */
+  /* For the GPU; see cuda/items.cuh. A unit is the columns of one thread. */
+  bool by_heads;      /* Runs are made of terms, each standing for the group that starts there, if any. */
+  bool has_wide_rows; /* Neighbouring threads read neighbouring bytes. */
+  int32_t team_bits, run;
+  int64_t runs, slots;
+  int64_t units, row_units, teams, row_teams; /* In an item, and in one of its rows. */
+  ixsi_divisor by_teams, by_row_teams;
+  uint32_t slot_blocks, run_blocks;
+  ixsi_ids owners; /* The group that holds the last term of each slot; plus 1 if there are no ids. */
   ixsi_address partials, arrivals;
 } ixsi_groups;
+
+/* The table of a GPU gather whose picks cover most of it, one slab after the other. */
+typedef struct ixsi_table {
+  int32_t operand, loops; /* A slab serves the loops below `loops`. */
+  uint32_t picks, slab_bytes;
+  uint32_t ahead_step; /* Block b asks for this many bytes at ahead + b * ahead_step, unless it is 0. */
+  ixsi_address ahead, end;
+} ixsi_table;
 
 typedef struct ixsi_frame {
   int64_t size[IXSI_MAX_SIZES];      /* The spec's sizes; for `A...` the product of its axes. */
@@ -88,7 +98,10 @@ typedef struct ixsi_frame {
   uint32_t elements; /* Of a GPU map. */
 
   ixs_faults *faults;
-  ixsi_groups groups;
+  union {
+    ixsi_groups groups;
+    ixsi_table table;
+  };
 } ixsi_frame;
 
 /* A GPU kernel declares only as many operands as it uses, so only those are sent. */
@@ -101,20 +114,20 @@ typedef void (*ixsi_function)(void);
 
 typedef struct ixsi_kernel {
   ixsi_function function; /* NULL if the formula has no such variant. */
-  int32_t threads, units; /* On the GPU: threads in a block, and units of work in a thread. */
+  int32_t threads, units; /* On the GPU: threads in a block; units of work in a thread, or the least team. */
 } ixsi_kernel;
 
 /* Variants of a GPU map, of a GPU reduction, of a CPU map; and the parts of a CPU reduction. */
-enum { IXSI_ELEMENTS, IXSI_VECTORS, IXSI_SPANS };
+enum { IXSI_ELEMENTS, IXSI_VECTORS, IXSI_STRIDED, IXSI_SHARED_ROWS, IXSI_SLABS };
 enum { IXSI_NARROW = IXSI_VECTORS + 1, IXSI_SOLO };
 enum { IXSI_STRIPS = IXSI_ELEMENTS + 1 };
 enum { IXSI_FOLD, IXSI_MERGE, IXSI_FINISH };
 
 /* The kernels of one stage, for one choice of types on one arch. */
 typedef struct ixsi_program {
-  ixsi_kernel kernel[4];
+  ixsi_kernel kernel[5];
   int32_t lanes;      /* Elements in a GPU vector. */
-  int32_t state_size; /* Bytes of a partial result for one element. */
+  int32_t state_size; /* Bytes of a partial result for one element; in a map, of what a row shares. */
 } ixsi_program;
 
 #endif

@@ -66,7 +66,7 @@ static void place_tensor(ixsi_call *call, const ixsi_stage *stage, int number, n
   operand->low = view->low;
   operand->high = view->high;
   operand->dtype = call->cell->signature->dtypes[access->tensor];
-  operand->size = ixsi_dtypes[operand->dtype].size;
+  operand->size = (int16_t)ixsi_dtypes[operand->dtype].size;
   const int64_t *strides = view->stride;
   for (int dim = 0, indices = 0; dim < declared->dim_count; dim++) {
     const int size = declared->dims[dim].size, rank = ixsi_rank_of(call, &declared->dims[dim]);
@@ -111,7 +111,7 @@ static bool list_loops(const ixsi_call *call, const ixsi_stage *stage, nest *all
       next->extent = extent->shape[axis];
       next->role = *size == stage->segment_axis ? SEGMENT : stage->batch_axes >> *size & 1 ? BATCH : COLUMN;
       next->stride[0] = 0;
- for (int access = 1; access < stage->access_count; access++) next->stride[access] = 0;
+      for (int access = 1; access < stage->access_count; access++) next->stride[access] = 0;
     }
   }
   return true;

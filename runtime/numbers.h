@@ -101,8 +101,14 @@ IXSI_INLINE uint16_t ixsi_round_f16(float value) {
 }
 
 IXSI_INLINE uint16_t ixsi_round_bf16(float value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  uint16_t bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return value != value ? 0x7fc0 : bits;
+#else
   const uint32_t bits = ixsi_bits_f32(value);
   return (uint16_t)(value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+#endif
 }
 
 IXSI_INLINE uint32_t ixsi_round_f32(float value) {

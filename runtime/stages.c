@@ -74,7 +74,8 @@ static ixs_status reserve(const ixsi_call *call, int number, const ixsi_arena *l
 ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size) {
   const ixsi_op *op = call->op;
   if (call->no_workspace && op->temporary_count) {
-    return IXSI_REFUSE(call, IXS_UNSUPPORTED, "ctx.no_workspace is set, but the formula's temporaries need one");
+    return IXSI_REFUSE(call, IXS_UNSUPPORTED,
+                       "ctx.no_workspace is set, but the formula's temporaries need one");
   }
   call->uses_atomics = call->ctx->allow_atomics && !call->no_workspace && call->cell->atomic_name &&
                        call->arch->backend->prefers_atomics(call);

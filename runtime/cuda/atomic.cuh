@@ -7,14 +7,13 @@ namespace ixsi {
 
 template <class Formula, int Threads, int Units>
 IXSI_INLINE void add_atomically(const Launch<Formula::operands> &launch) {
-  using Place = Reader<Formula::operands, 1, Layout::aligned>;
-  Place reader[Units];
-  typename Formula::template Add<Place> body[Units];
-  place<Threads>(launch, reader);
-  load_all(&launch.frame, body, reader);
+  Place<Formula::operands> place[Units];
+  typename Formula::template Add<Columns<1, Layout::aligned>> body[Units];
+  take_places<Threads, 1>(launch, place);
+  load_rows(&launch.frame, body, place);
   IXSI_EACH (u, Units) {
-    if (!reader[u].live || !body[u].writes(&launch.frame)) continue;
-    const ixsi_address to = reader[u].at[1] + body[u].offset(launch.operand);
+    if (!body[u].is_wanted()) continue;
+    const ixsi_address to = place[u].at[1] + body[u].offset(launch.operand);
     atomicAdd(reinterpret_cast<typename Formula::Output *>(to), body[u].value(&launch.frame));
   }
 }

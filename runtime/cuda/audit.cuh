@@ -8,13 +8,12 @@ namespace ixsi {
 
 template <class Formula, int Threads>
 IXSI_INLINE void audit(const Launch<Formula::operands> &launch) {
-  using Place = Reader<Formula::operands, 1, Layout::aligned>;
-  Place reader[1];
-  typename Formula::template Audit<Place> body[1];
-  place<Threads>(launch, reader);
-  load_all(&launch.frame, body, reader);
-  const int64_t bound = body[0].bound(&launch.frame), position = reader[0].counter(0);
-  count_faults(launch.frame.faults, reader[0].live && bound >= 0, position, body[0].value(&launch.frame),
+  Place<Formula::operands> place[1];
+  typename Formula::template Audit<Columns<1, Layout::aligned>> body[1];
+  take_places<Threads, 1>(launch, place);
+  load_rows(&launch.frame, body, place);
+  const int64_t bound = body[0].bound(&launch.frame), position = static_cast<int64_t>(place[0].at[0]);
+  count_faults(launch.frame.faults, place[0].live && bound >= 0, position, body[0].value(&launch.frame),
                bound);
 }
 

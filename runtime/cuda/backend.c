@@ -33,8 +33,8 @@ static ixs_status identify(const char *who, int *sm) {
   return IXS_OK;
 }
 
-ixs_status ixsi_cuda_launch(const ixsi_call *call, const ixsi_kernel *kernel, int64_t blocks,
-                            const void *parameter) {
+ixs_status ixsi_cuda_launch_sharing(const ixsi_call *call, const ixsi_kernel *kernel, int64_t blocks,
+                                    int64_t shared_bytes, const void *parameter) {
   if (!blocks) return IXS_OK;
   if (blocks > INT32_MAX) {
     return IXSI_REFUSE(call, IXS_UNSUPPORTED, "%" PRId64 " blocks are more than a GPU can launch", blocks);
@@ -44,10 +44,12 @@ ixs_status ixsi_cuda_launch(const ixsi_call *call, const ixsi_kernel *kernel, in
   const cudaLaunchConfig_t config = {
       .gridDim = {(unsigned)blocks, 1, 1},
       .blockDim = {(unsigned)kernel->threads, 1, 1},
+      .dynamicSmemBytes = (size_t)shared_bytes,
       .stream = call->ctx->stream,
       .attrs = &early,
-      /* See follow_previous_kernel. Older code cannot wait, and older runtimes cannot capture such a launch. */
- .numAttrs = call->arch->sm >= 90 && CUDART_VERSION >= 12030,
+      /* See follow_previous_kernel. Older code cannot wait, and older runtimes cannot capture such a launch.
+       */
+      .numAttrs = call->arch->sm >= 90 && CUDART_VERSION >= 12030,
   };
   void *parameters[] = {(void *)parameter};
   const cudaError_t error =

@@ -1,7 +1,7 @@
 // The state of a reduction for a few lanes, and the fold of one block of terms into it.
 #pragma once
 
-#include "reader.cuh"
+#include "place.cuh"
 
 namespace ixsi {
 
@@ -42,66 +42,80 @@ struct State : TagArray<Formula::tags == Tags::none     ? 0
     }
   }
 
+  // The identity, for a term that does not count.
   template <class Term>
   static __device__ State of(const ixsi_frame *frame, const Term &term) {
     State state;
+    state.clear();
     IXSI_EACH (v, Count) {
+      if (!term.is_wanted()) break;
       state.value[v] = term.value(frame, v);
       state.set_tag(v, term.tag(frame, v));
     }
     return state;
   }
+
+  template <class Term>
+  __device__ void add(const ixsi_frame *frame, const Term &term) {
+    if (term.is_wanted()) merge(of(frame, term));
+  }
 };
 
-template <class Formula, int Count>
-using Cursor = Reader<Formula::operands, Count, Layout::aligned>;
+template <class Formula, class Place>
+IXSI_INLINE void move_to_term(const ixsi_frame *frame, Place &place, int64_t position) {
+  if constexpr (Formula::was_sorted) {
+    uint32_t term = 0;
+    load_if<4>(Cached{}, place.live, frame->groups.pairs + 8 * position, &term);
+    place.move_terms(term);
+  } else {
+    place.move_terms(position);
+  }
+}
 
 // `Batch` terms are in flight at once; they are still folded one by one, in order.
-template <class Formula, int Batch, int Count>
-IXSI_INLINE State<Formula, Count> fold_block(const ixsi_frame *frame, Cursor<Formula, Count> cursor,
-                                             int64_t first, int terms) {
-  State<Formula, Count> state;
-  state.clear();
-  if (!Formula::was_sorted) cursor.move_terms(first);
-#pragma unroll 1
-  for (; terms > 0; terms -= Batch, first += Batch) {
-    Cursor<Formula, Count> reader[Batch];
-    typename Formula::template Term<Cursor<Formula, Count>> term[Batch];
-    IXSI_EACH (u, Batch) {
-      reader[u] = cursor;
-      reader[u].live = u < terms;
-      if (!Formula::was_sorted) cursor.move_terms(1U);
-    }
+template <int Batch, class Formula, int Count>
+IXSI_INLINE void fold_batch(const ixsi_frame *frame, Place<Formula::operands> &next, int64_t first, int terms,
+                            State<Formula, Count> &state) {
+  Place<Formula::operands> place[Batch];
+  typename Formula::template Term<Columns<Count, Layout::aligned>> term[Batch];
+  IXSI_EACH (u, Batch) {
+    place[u] = next;
+    place[u].live = u < terms;
     if (Formula::was_sorted) {
-      uint32_t sorted[Batch] = {};
-      IXSI_EACH (u, Batch) load_if<4>(u < terms, frame->groups.pairs + 8 * (first + u), &sorted[u]);
-      IXSI_EACH (u, Batch) reader[u].move_terms(sorted[u]);
-    }
-    load_all(frame, term, reader);
-    IXSI_EACH (u, Batch) {
-      if (u < terms) state.merge(State<Formula, Count>::of(frame, term[u]));
+      move_to_term<Formula>(frame, place[u], first + u);
+    } else {
+      next.move_terms(1U);
     }
   }
-  return state;
+  load_all(frame, term, place);
+  IXSI_EACH (u, Batch) state.add(frame, term[u]);
+}
+
+// Up to `Rest` terms at the end go in a smaller batch.
+template <class Formula, int Batch, int Rest = 0, int Count>
+IXSI_INLINE void fold_block(const ixsi_frame *frame, Place<Formula::operands> place, int64_t first, int terms,
+                            State<Formula, Count> &state) {
+  if (!Formula::was_sorted) place.move_terms(first);
+#pragma unroll 1
+  for (; terms > Rest; terms -= Batch, first += Batch) fold_batch<Batch>(frame, place, first, terms, state);
+  if constexpr (Rest > 0) {
+    if (terms > 0) fold_batch<Rest>(frame, place, first, terms, state);
+  }
 }
 
 // Runs the rest of the formula's line on a finished reduction, and stores it.
 template <class Formula, int Count>
-IXSI_INLINE void finish(const ixsi_frame *frame, const Cursor<Formula, Count> &cursor,
+IXSI_INLINE void finish(const ixsi_frame *frame, const Place<Formula::operands> &at,
                         const State<Formula, Count> &state, int64_t length) {
-  using Place = Reader<Formula::operands, Count, Layout::broadcast>;
-  Place reader[1] = {{cursor.operand, {}, true, 0, 0}};
-  typename Formula::template Store<Place> body[1];
-  IXSI_EACH (k, Formula::operands) reader[0].at[k] = cursor.at[k];
+  const Place<Formula::operands> place[1] = {at};
+  typename Formula::template Store<Columns<Count, Layout::broadcast>> body[1];
   IXSI_EACH (v, Count) {
     body[0].folded[v] = state.value[v];
     body[0].tally[v] = state.tag(v);
   }
   body[0].length = length;
-  load_all(frame, body, reader);
-  Lanes<typename Formula::Output, Count> result;
-  const uint32_t writes = evaluate(frame, body[0], result);
-  result.store_to(cursor.at[0], writes);
+  load_all(frame, body, place);
+  store<Count>(frame, body[0], at.at[0]);
 }
 
 } // namespace ixsi

@@ -22,6 +22,15 @@ IXSI_INLINE int64_t divide(int64_t number, int64_t by, const ixsi_divisor &divis
   return (number | by) >> 31 ? number / by : divide(static_cast<uint32_t>(number), divisor);
 }
 
+IXSI_INLINE int warp_max(int value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(~0U, value);
+#else
+  IXSI_EACH (step, 5) value = max(value, __shfl_xor_sync(~0U, value, 1 << step));
+  return value;
+#endif
+}
+
 // Every kernel calls this before it touches memory. It may have been started while the one before it in the
 // stream was still draining, and it lets the next one start in the same way.
 IXSI_INLINE void follow_previous_kernel() {

@@ -1,92 +1,127 @@
 /* Chooses and launches the kernel of a map, gather or audit. See map.cuh for the variants. */
+#include "blocking.h"
 #include "schedules.h"
 
-/* Kernels count in 32 bits, so larger loops are cut up. Addresses are always 64 bits. */
-static const int64_t MOST_ELEMENTS = (int64_t)1 << 30;
+enum {
+  MOST_ELEMENTS = 1 << 30, /* Kernels count in 32 bits, so larger loops are cut up. Addresses have 64. */
+  WORTH_A_LAUNCH =
+      1 << 22,       /* From here on, leftovers get a launch of their own, and the rest a better kernel. */
+  NARROWEST_ROW = 4, /* That is worth sharing. */
+  MOST_ROW_BYTES = 16 << 10,
+  MOST_SLAB_BYTES = 47 << 10,
+  FEWEST_SLABS = 256
+};
 
-/* From here on, a second launch for the ends of long rows costs less than a slower kernel for all. */
-static const int64_t WORTH_A_LAUNCH = (int64_t)1 << 22;
-
-bool ixsi_cuda_has_vectors(const ixsi_stage *stage, const ixsi_launch *launch, int lanes) {
-  for (int number = 0; number < stage->access_count; number++) {
-    const ixsi_access *access = &stage->accesses[number];
-    const ixsi_operand *operand = &launch->operand[number];
-    const bool splats = number > 0 && !operand->stride[0] && !access->in_terms;
-    if (!access->has_lanes || !operand->size || splats) continue;
-    uint64_t offsets = operand->base | (uint64_t)operand->term_stride;
-    for (int loop = 1; loop < launch->frame.loops; loop++) offsets |= (uint64_t)operand->stride[loop];
-    for (int k = 0; k < __builtin_popcount(access->indirect); k++)
-      offsets |= (uint64_t)operand->index_stride[k];
-    if (operand->stride[0] != operand->size || offsets & (uint64_t)(lanes * operand->size - 1)) return false;
-  }
-  return ixsi_has_rows(stage, launch);
+static bool is_vector(const ixsi_access *access, const ixsi_operand *operand, int loops, int lanes) {
+  uint64_t offsets = operand->base | (uint64_t)operand->term_stride;
+  for (int loop = 1; loop < loops; loop++) offsets |= (uint64_t)operand->stride[loop];
+  uint32_t indirect = access->indirect;
+  for (int k = 0; indirect; k++, indirect &= indirect - 1) offsets |= (uint64_t)operand->index_stride[k];
+  return operand->stride[0] == operand->size && !(offsets & (uint64_t)(lanes * operand->size - 1));
 }
 
-static bool has_spans(const ixsi_stage *stage, const ixsi_launch *launch, int lanes) {
-  const ixsi_operand *output = &launch->operand[0];
-  int64_t dense = output->size;
+bool ixsi_cuda_find_vectors(const ixsi_stage *stage, ixsi_launch *launch, int lanes) {
+  bool all_fit = lanes > 1 && ixsi_has_rows(stage, launch);
+  for (int number = 0; number < stage->access_count; number++) {
+    const ixsi_access *access = &stage->accesses[number];
+    ixsi_operand *operand = &launch->operand[number];
+    if (!access->has_lanes || !operand->size) continue;
+    operand->is_vector = is_vector(access, operand, launch->frame.loops, lanes);
+    all_fit &= operand->is_vector || (number > 0 && !operand->stride[0] && !access->in_terms);
+  }
+  return all_fit;
+}
+
+/* Whether the output is dense, and all lanes are near each other. */
+static bool has_dense_rows(const ixsi_stage *stage, const ixsi_launch *launch) {
+  int64_t dense = launch->operand[0].size;
   for (int loop = 0; loop < launch->frame.loops; loop++) {
-    if (output->stride[loop] != dense) return false;
+    if (launch->operand[0].stride[loop] != dense) return false;
     dense *= launch->frame.extent[loop];
   }
   for (int number = 1; number < stage->access_count; number++) {
-    const ixsi_operand *operand = &launch->operand[number];
-    if (operand->size && operand->stride[0] && operand->stride[0] != operand->size) return false;
+    if (launch->operand[number].stride[0] != (int32_t)launch->operand[number].stride[0]) return false;
   }
-  const bool is_aligned = !(output->base & (uint64_t)(lanes * output->size - 1));
-  return is_aligned && launch->frame.extent[0] >= lanes && ixsi_has_rows(stage, launch);
+  return launch->frame.extent[0] >= NARROWEST_ROW;
 }
 
-static void shift(ixsi_launch *launch, const ixsi_stage *stage, int loop, int64_t steps) {
-  for (int k = 0; k < stage->access_count; k++) {
-    launch->operand[k].base += (uint64_t)(steps * launch->operand[k].stride[loop]);
+static int64_t row_bytes(const ixsi_program *program, int64_t width) {
+  const ixsi_kernel *kernel = &program->kernel[IXSI_SHARED_ROWS];
+  return ((int64_t)kernel->threads * kernel->units / width + 2) * program->state_size;
+}
+
+static int choose_variant(const ixsi_stage *stage, ixsi_launch *launch, const ixsi_program *program) {
+  const int64_t width = launch->frame.extent[0];
+  if (!ixsi_has_rows(stage, launch)) return IXSI_ELEMENTS;
+  const bool is_whole = !(width & (program->lanes - 1));
+  if (ixsi_cuda_find_vectors(stage, launch, program->lanes) && is_whole) return IXSI_VECTORS;
+  if (has_dense_rows(stage, launch) && row_bytes(program, width) <= MOST_ROW_BYTES) return IXSI_SHARED_ROWS;
+  return launch->operand[0].is_vector && is_whole ? IXSI_STRIDED : IXSI_ELEMENTS;
+}
+
+static ixs_status launch_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                             int64_t elements) {
+  ixsi_launch *launch = &call->launch;
+  ixsi_frame *frame = &launch->frame;
+  const int variant = choose_variant(stage, launch, program);
+  ixsi_cuda_set_divisors(frame);
+  frame->elements = (uint32_t)elements;
+  frame->table.ahead_step = 0;
+  const bool has_slabs =
+      elements >= WORTH_A_LAUNCH && program->kernel[IXSI_SLABS].function && ixsi_find_slabs(call, stage);
+  if (has_slabs && frame->table.slab_bytes <= MOST_SLAB_BYTES && variant != IXSI_VECTORS &&
+      elements / frame->table.picks >= FEWEST_SLABS) {
+    return ixsi_cuda_launch_sharing(call, &program->kernel[IXSI_SLABS], elements / frame->table.picks,
+                                    frame->table.slab_bytes + 16, launch);
   }
+  const ixsi_kernel *kernel = &program->kernel[variant];
+  const int64_t lanes = variant == IXSI_VECTORS || variant == IXSI_STRIDED ? program->lanes : 1;
+  const int64_t blocks = ixsi_ceil_div(elements, lanes * kernel->threads * kernel->units);
+  if (has_slabs) ixsi_plan_read_ahead(launch, blocks);
+  const int64_t shared = variant == IXSI_SHARED_ROWS ? row_bytes(program, frame->extent[0]) : 0;
+  return ixsi_cuda_launch_sharing(call, kernel, blocks, shared, launch);
 }
 
 static ixs_status run_in_two(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program, int loop,
                              int64_t first) {
-  int64_t *extent = &call->launch.frame.extent[loop];
-  const int64_t whole = *extent;
-  *extent = first;
+  ixsi_launch *launch = &call->launch;
+  const ixsi_launch whole = *launch;
+  launch->frame.extent[loop] = first;
   IXSI_TRY(ixsi_cuda_map(call, stage, program));
-  *extent = whole - first;
-  shift(&call->launch, stage, loop, first);
-  IXSI_TRY(ixsi_cuda_map(call, stage, program));
-  shift(&call->launch, stage, loop, -first);
-  *extent = whole;
-  return IXS_OK;
+  *launch = whole;
+  launch->frame.extent[loop] -= first;
+  for (int k = 0; k < stage->access_count; k++) {
+    launch->operand[k].base += (uint64_t)(first * launch->operand[k].stride[loop]);
+  }
+  return ixsi_cuda_map(call, stage, program);
 }
 
 ixs_status ixsi_cuda_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
   ixsi_launch *launch = &call->launch;
-  ixsi_frame *frame = &launch->frame;
-  const int64_t width = frame->extent[0], lanes = program->lanes;
+  const int64_t *extent = launch->frame.extent, lanes = program->lanes;
   int64_t elements = 1;
   int outermost = 0;
-  for (int loop = 0; loop < frame->loops; loop++) {
-    elements *= frame->extent[loop];
-    if (frame->extent[loop] > 1) outermost = loop;
+  for (int loop = 0; loop < launch->frame.loops; loop++) {
+    elements *= extent[loop];
+    if (extent[loop] > 1) outermost = loop;
   }
   if (elements > MOST_ELEMENTS) {
-    const int64_t half = frame->extent[outermost] / 2;
+    const int64_t half = extent[outermost] / 2;
     return run_in_two(call, stage, program, outermost, half < 16 ? half : half / 16 * 16);
   }
+  if (elements < WORTH_A_LAUNCH || !ixsi_has_rows(stage, launch))
+    return launch_map(call, stage, program, elements);
 
-  int variant = IXSI_ELEMENTS;
-  if (lanes > 1) {
-    const bool has_vectors = ixsi_cuda_has_vectors(stage, launch, program->lanes);
-    if (has_vectors && width % lanes && width > 64 * lanes && elements >= WORTH_A_LAUNCH) {
-      return run_in_two(call, stage, program, 0, width - width % lanes);
-    }
-    if (has_vectors && !(width % lanes)) {
-      variant = IXSI_VECTORS;
-    } else if (has_spans(stage, launch, program->lanes)) {
-      variant = IXSI_SPANS;
-    }
-  }
-  ixsi_cuda_set_divisors(frame);
-  frame->elements = (uint32_t)elements;
-  const ixsi_kernel *kernel = &program->kernel[variant];
-  const int64_t per_block = (int64_t)kernel->threads * kernel->units * (variant == IXSI_ELEMENTS ? 1 : lanes);
-  return ixsi_cuda_launch(call, kernel, ixsi_ceil_div(elements, per_block), launch);
+  const ixsi_tiling tiling = ixsi_choose_tiling(stage, launch, program->lanes);
+  const bool has_long_vectors =
+      extent[0] > 64 * lanes && ixsi_cuda_find_vectors(stage, launch, program->lanes);
+  const int64_t spare_columns = tiling.columns     ? extent[0] % tiling.columns
+                                : has_long_vectors ? extent[0] % lanes
+                                                   : 0;
+  const int64_t spare_rows = tiling.rows ? extent[tiling.row_loop] % tiling.rows : 0;
+  if (spare_columns) return run_in_two(call, stage, program, 0, extent[0] - spare_columns);
+  if (spare_rows)
+    return run_in_two(call, stage, program, tiling.row_loop, extent[tiling.row_loop] - spare_rows);
+  if (tiling.columns) ixsi_apply_tiling(stage, launch, tiling);
+  return launch_map(call, stage, program, elements);
 }

@@ -1,101 +1,173 @@
-// Maps and gathers. Threads take the output's elements in order, so narrow rows share a warp.
+// Maps and gathers. Threads take the elements in the order of the loops, so narrow rows share a warp.
 //
 //   elements  any layout
 //   vectors   aligned rows, 16 bytes at a time
-//   spans     a dense output whose rows have any length, still 16 bytes at a time
+//   strided   the same for the output, while inputs may have any stride
+//   rows      a dense output with rows of any length; each row is worked out once for the block
+//   slabs     narrow picks from a piece of a table that is first copied to shared memory
 #pragma once
 
-#include "reader.cuh"
+#include "place.cuh"
 
 namespace ixsi {
 
-// Moves each reader to a position in the loops from `loop` on, and then waits for its turn.
-template <class Reader, int Places>
-IXSI_INLINE void locate(const ixsi_frame &frame, int loop, uint32_t (&position)[Places],
-                        Reader (&reader)[Places]) {
+// Moves each place to a position along the loops from `loop` up to `end`.
+template <class Place, int Places>
+IXSI_INLINE void locate(const ixsi_frame &frame, int loop, int end, uint32_t (&position)[Places],
+                        Place (&place)[Places]) {
 #pragma unroll 1
-  for (; loop < frame.loops - 1; loop++) {
+  for (; loop < end - 1; loop++) {
     IXSI_EACH (u, Places) {
       const uint32_t outer = divide(position[u], frame.divisor[loop]);
-      reader[u].move(loop, position[u] - outer * frame.divisor[loop].by);
+      place[u].move(loop, position[u] - outer * frame.divisor[loop].by);
       position[u] = outer;
     }
   }
-  IXSI_EACH (u, Places) reader[u].move(loop, position[u]);
+  IXSI_EACH (u, Places) place[u].move(loop, position[u]);
+}
+
+// Memory gives much more when it is read in order. So where picks will touch most of a table anyway, each
+// block asks for a piece of it that later blocks will want.
+IXSI_INLINE void read_ahead(const ixsi_table &table) {
+#if __CUDA_ARCH__ >= 900
+  if (!table.ahead_step || threadIdx.x) return;
+  const ixsi_address from = table.ahead + uint64_t{blockIdx.x} * table.ahead_step;
+  if (from + table.ahead_step > table.end) return;
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(table.ahead_step));
+#endif
+}
+
+template <int Threads, int Count, class Launch, class Place, int Units>
+IXSI_INLINE void take_places(const Launch &launch, Place (&place)[Units]) {
+  uint32_t position[Units];
+  IXSI_EACH (u, Units) {
+    position[u] = ((blockIdx.x * Units + u) * Threads + threadIdx.x) * Count;
+    place[u].start(launch.operand);
+    place[u].live = position[u] < launch.frame.elements;
+  }
+  locate(launch.frame, 0, launch.frame.loops, position, place);
   follow_previous_kernel();
 }
 
-template <int Threads, int Units, int Count>
-IXSI_INLINE uint32_t first_element(int unit) {
-  return ((blockIdx.x * Units + unit) * Threads + threadIdx.x) * Count;
-}
-
-template <int Threads, class Launch, class Reader, int Units>
-IXSI_INLINE void place(const Launch &launch, Reader (&reader)[Units]) {
-  uint32_t position[Units];
-  IXSI_EACH (u, Units) {
-    position[u] = first_element<Threads, Units, Reader::lanes>(u);
-    reader[u].start(launch.operand);
-    reader[u].live = position[u] < launch.frame.elements;
-  }
-  locate(launch.frame, 0, position, reader);
-}
-
-template <class Formula, int Threads, int Units, int Count>
+template <class Formula, int Threads, int Units, int Count, Layout How>
 IXSI_INLINE void map(const Launch<Formula::operands> &launch) {
-  using Place = Reader<Formula::operands, Count, Layout::broadcast>;
-  Place reader[Units];
-  typename Formula::template Store<Place> body[Units];
-  place<Threads>(launch, reader);
-  load_all(&launch.frame, body, reader);
-  IXSI_EACH (u, Units) {
-    Lanes<typename Formula::Output, Count> result;
-    const uint32_t writes = evaluate(&launch.frame, body[u], result);
-    if (reader[u].live) result.store_to(reader[u].at[0], writes);
-  }
+  Place<Formula::operands> place[Units];
+  typename Formula::template Store<Columns<Count, How>> body[Units];
+  take_places<Threads, Count>(launch, place);
+  if (How != Layout::broadcast) read_ahead(launch.frame.table);
+  load_all(&launch.frame, body, place);
+  IXSI_EACH (u, Units) store<Count>(&launch.frame, body[u], place[u].at[0]);
 }
 
-// A vector of the output may cross the end of a row. So the formula runs twice: for the lanes in the row
-// where the vector starts, and for those in the next row.
 template <class Formula, int Threads, int Units>
-IXSI_INLINE void map_spans(const Launch<Formula::operands> &launch) {
-  constexpr int lanes = Formula::lanes;
-  using Place = Reader<Formula::operands, lanes, Layout::ragged>;
-  using Result = Lanes<typename Formula::Output, lanes>;
-  const ixsi_frame &frame = launch.frame;
-  const uint32_t width = frame.divisor[0].by;
-  Place reader[2 * Units];
-  uint32_t row[2 * Units];
-  IXSI_EACH (u, Units) {
-    Place &head = reader[2 * u], &tail = reader[2 * u + 1];
-    const uint32_t element = first_element<Threads, Units, lanes>(u);
-    row[2 * u] = divide(element, frame.divisor[0]);
-    row[2 * u + 1] = row[2 * u] + 1;
-    const uint32_t column = element - row[2 * u] * width;
-    head.first = 0;
-    head.last = tail.first = static_cast<int>(min(width - column, uint32_t{lanes}));
-    tail.last = lanes;
-    head.live = element < frame.elements;
-    tail.live = tail.first < lanes && element + tail.first < frame.elements;
-    head.start(launch.operand);
-    head.move(0, column);
-    tail.start(launch.operand);
-    tail.move(0, -tail.first);
-  }
-  locate(frame, 1, row, reader); // With a single loop, the strides of loop 1 are 0.
+IXSI_INLINE void map_elements(const Launch<Formula::operands> &launch) {
+  map<Formula, Threads, Units, 1, Layout::aligned>(launch);
+}
 
-  typename Formula::template Store<Place> body[2 * Units];
-  load_all(&frame, body, reader);
+template <class Formula, int Threads, int Units>
+IXSI_INLINE void map_vectors(const Launch<Formula::operands> &launch) {
+  map<Formula, Threads, Units, Formula::lanes, Layout::broadcast>(launch);
+}
+
+template <class Formula, int Threads, int Units>
+IXSI_INLINE void map_strided(const Launch<Formula::operands> &launch) {
+  map<Formula, Threads, Units, Formula::lanes, Layout::strided>(launch);
+}
+
+template <class Formula, int Threads, int Units>
+IXSI_INLINE void map_rows(const Launch<Formula::operands> &launch) {
+  using Lane = Columns<1, Layout::near>;
+  using Body = typename Formula::template Store<Lane>;
+  extern __shared__ uint4 shared[];
+  auto *rows = reinterpret_cast<typename Body::Row *>(shared);
+  const ixsi_frame *frame = &launch.frame;
+  const ixsi_divisor width = frame->divisor[0];
+  const uint32_t first = blockIdx.x * Threads * Units, first_row = divide(first, width);
+  const uint32_t row_count = divide(first + Threads * Units - 1, width) - first_row + 1;
+  follow_previous_kernel();
+  read_ahead(frame->table);
+
+  // Rows past the end are there too, with every test false, so that no element needs a check of its own.
+#pragma unroll 1
+  for (uint32_t row = threadIdx.x; row < row_count; row += Threads) {
+    uint32_t position[1] = {first_row + row};
+    Place<Formula::operands> place[1];
+    Body body[1];
+    place[0].start(launch.operand);
+    place[0].live = position[0] * width.by < frame->elements;
+    locate(*frame, 1, frame->loops, position, place); // With a single loop, the strides of loop 1 are 0.
+    load_rows(frame, body, place);
+    rows[row] = body[0];
+  }
+  __syncthreads();
+
+  Body body[Units];
+  Lane lane[Units];
   IXSI_EACH (u, Units) {
-    const Place &head = reader[2 * u], &tail = reader[2 * u + 1];
-    Result result, rest;
-    const uint32_t in_head = (1U << head.last) - 1;
-    const uint32_t head_writes = evaluate(&frame, body[2 * u], result) & in_head;
-    const uint32_t tail_writes = evaluate(&frame, body[2 * u + 1], rest) & ~in_head;
-    result.splice(rest, head.last);
-    const ixsi_address to =
-        launch.operand[0].base + uint64_t{first_element<Threads, Units, lanes>(u)} * Result::size;
-    if (head.live) result.store_to(to, head_writes | (tail.live ? tail_writes : 0));
+    const uint32_t element = first - first_row * width.by + u * Threads + threadIdx.x,
+                   row = divide(element, width);
+    adopt<typename Body::Row>(body[u], rows + row);
+    lane[u] = {launch.operand, element - row * width.by};
+    body[u].load_lanes(0, frame, lane[u]);
+  }
+  constexpr int size = sizeof(typename Formula::Output);
+  const ixsi_address to = launch.operand[0].base + uint64_t{first + threadIdx.x} * size;
+  IXSI_EACH (u, Units) store<1>(frame, body[u], to + u * Threads * size);
+}
+
+// Keeps the bytes' offset within 16, so that all but the ends are copied as vectors.
+template <int Threads>
+IXSI_INLINE ixsi_address copy_to_shared(uint4 *shared, ixsi_address from, uint32_t bytes) {
+  const uint32_t skew = from % 16, end = skew + bytes;
+  const char *source = reinterpret_cast<const char *>(from - skew);
+#pragma unroll 4
+  for (uint32_t at = (skew ? 1 : 0) + threadIdx.x; at < end / 16; at += Threads) {
+#if __CUDA_ARCH__ >= 800
+    const uint32_t to = static_cast<uint32_t>(__cvta_generic_to_shared(shared + at));
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(source + 16 * at) : "memory");
+#else
+    shared[at] = reinterpret_cast<const uint4 *>(source)[at];
+#endif
+  }
+  const uint32_t byte = threadIdx.x < 16 ? threadIdx.x : end / 16 * 16 + threadIdx.x - 16;
+  const bool is_loose = threadIdx.x < 16 ? skew && end >= 16 : threadIdx.x < 32;
+  if (is_loose && byte >= skew && byte < end) reinterpret_cast<char *>(shared)[byte] = source[byte];
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+  __syncthreads();
+  return reinterpret_cast<ixsi_address>(shared) + skew;
+}
+
+template <class Formula, int Threads, int Units>
+IXSI_INLINE void map_slabs(const Launch<Formula::operands> &launch) {
+  extern __shared__ uint4 shared[];
+  const ixsi_frame *frame = &launch.frame;
+  const ixsi_table &table = frame->table;
+  Place<Formula::operands, Anywhere> origin;
+  origin.start(launch.operand);
+  origin.locate(*frame, table.loops, frame->loops, blockIdx.x);
+  // Selects by arithmetic, since a subscript that is not constant would move `origin` out of registers.
+  const uint32_t is_table = 1U << table.operand;
+  ixsi_address slab = 0;
+  IXSI_EACH (k, Formula::operands) slab += origin.at[k] * (is_table >> k & 1);
+  follow_previous_kernel();
+  const ixsi_address copy = copy_to_shared<Threads>(shared, slab, table.slab_bytes);
+  IXSI_EACH (k, Formula::operands) origin.at[k] += (copy - slab) * (is_table >> k & 1);
+
+#pragma unroll 1
+  for (uint32_t first = threadIdx.x; first < table.picks; first += Threads * Units) {
+    Place<Formula::operands, Anywhere> place[Units];
+    typename Formula::template Store<Columns<1, Layout::anywhere>> body[Units];
+    uint32_t position[Units];
+    IXSI_EACH (u, Units) {
+      position[u] = first + u * Threads;
+      place[u] = origin;
+      place[u].live = position[u] < table.picks;
+    }
+    locate(*frame, 0, table.loops, position, place);
+    load_all(frame, body, place);
+    IXSI_EACH (u, Units) store<1>(frame, body[u], place[u].at[0]);
   }
 }
 

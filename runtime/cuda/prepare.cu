@@ -1,99 +1,104 @@
-// Turns sorted ids into offsets, or offsets into the owners of slots, and zeroes the arrival counts.
 #include "../ids.h"
 #include "grid.cuh"
 #include "prepare.h"
 
 namespace {
 
-constexpr unsigned whole_warp = 0xffffffffU;
+constexpr int threads = IXSI_PREPARE_THREADS, items = IXSI_VALUES_PER_THREAD;
 
-__device__ void set_offset(const ixsi_groups &groups, int64_t group, int64_t term) {
-  reinterpret_cast<uint32_t *>(groups.offsets.base)[group] = static_cast<uint32_t>(term);
+__device__ void fill_as_warp(uint32_t *firsts, uint32_t low, uint32_t high, uint32_t position) {
+#pragma unroll 1
+  for (uint32_t k = low + threadIdx.x % 32; k < high; k += 32) firsts[k] = position;
 }
 
-__device__ void fill_as_warp(const ixsi_groups &groups, int64_t low, int64_t high, int64_t term) {
-  for (int64_t group = low + threadIdx.x % 32; group < high; group += 32) set_offset(groups, group, term);
+// For the whole warp: each lane's `position` is the first for its k from `low` up to `high`. Whole chunks
+// among those are left to fill_chunk.
+__device__ __noinline__ void fill_gaps(uint32_t *firsts, int low, int high, uint32_t position) {
+  const bool is_long = high - low > 8;
+#pragma unroll 1
+  for (int k = low; k < high && !is_long; k++) firsts[k] = position;
+  for (unsigned gaps = __ballot_sync(~0U, is_long); gaps; gaps &= gaps - 1) {
+    const int owner = __ffs(static_cast<int>(gaps)) - 1;
+    const uint32_t from = __shfl_sync(~0U, low, owner), to = __shfl_sync(~0U, high, owner);
+    const uint32_t value = __shfl_sync(~0U, position, owner);
+    const uint32_t chunks_start = (from + IXSI_CHUNK - 1) / IXSI_CHUNK * IXSI_CHUNK, chunks_end = to / IXSI_CHUNK * IXSI_CHUNK;
+    const bool has_chunks = chunks_start < chunks_end;
+    fill_as_warp(firsts, from, has_chunks ? chunks_start : to, value);
+    if (has_chunks) fill_as_warp(firsts, chunks_end, to, value);
+  }
 }
 
-// The groups from `low` up to `high` all start at `term`. Whole chunks among them are left to fill_chunk.
-__device__ __noinline__ void fill_gap(const ixsi_groups &groups, int64_t low, int64_t high, int64_t term) {
-  const int64_t chunks_start = (low + IXSI_CHUNK - 1) & -IXSI_CHUNK, chunks_end = high & -IXSI_CHUNK;
-  const bool has_chunks = chunks_start < chunks_end;
-  fill_as_warp(groups, low, has_chunks ? chunks_start : high, term);
-  if (has_chunks) fill_as_warp(groups, chunks_end, high, term);
-}
-
-__device__ void fill_chunk(const ixsi_groups &groups, int64_t chunk) {
-  const int64_t first = chunk * IXSI_CHUNK;
-  int64_t low = 0, high = groups.terms;
+__device__ void fill_chunk(const ixsi_preparation &p, uint32_t chunk) {
+  const int64_t first = int64_t{chunk} * IXSI_CHUNK;
+  int64_t low = 0, high = p.count;
   while (low < high) { // A search that cuts in 32 at each step.
     const int64_t step = (high - low + 31) / 32, probe = low + step * (threadIdx.x % 32 + 1) - 1;
-    const bool is_before = probe < high && ixsi_id_at(&groups.ids, probe) < first;
-    low += step * __popc(__ballot_sync(whole_warp, is_before));
+    const bool is_before = probe < high && ixsi_id_at(&p.values, probe) >> p.shift < first;
+    low += step * __popc(__ballot_sync(~0U, is_before));
     high = min(high, low + step - 1);
   }
-  if (low == groups.terms || ixsi_id_at(&groups.ids, low) >= first + IXSI_CHUNK - 1) {
-    fill_as_warp(groups, first, first + IXSI_CHUNK, low);
+  if (low == p.count || ixsi_id_at(&p.values, low) >> p.shift >= first + IXSI_CHUNK - 1) {
+    fill_as_warp(p.firsts, chunk * IXSI_CHUNK, (chunk + 1) * IXSI_CHUNK, static_cast<uint32_t>(low));
   }
 }
 
-// Each position, and the one past the end, starts the groups above its predecessor's id and up to its own.
-template <class Id>
-__device__ void scan_ids(const ixsi_groups &groups, int64_t warp) {
+// One past the last k that a value covers.
+__device__ int end_of(int32_t value, int last) {
+  return max(min(value, last), -1) + 1;
+}
+__device__ int end_of(uint32_t value, int last) {
+  return static_cast<int>(min(value, static_cast<uint32_t>(last))) + 1;
+}
+__device__ int end_of(int64_t value, int last) {
+  return static_cast<int>(ixsi_clamp(value, -1, last)) + 1;
+}
+
+// Each position, and the one past the end, is the first for the k above its predecessor's value and up to
+// its own.
+template <class Value>
+__device__ void scan(const ixsi_preparation &p, int64_t warp) {
   const int lane = threadIdx.x % 32;
-  const int64_t first = warp * 32 * IXSI_IDS_PER_THREAD + lane;
-  const int left = static_cast<int>(min(groups.terms - first, int64_t{INT32_MAX}));
+  const int64_t first = warp * 32 * items + lane;
+  const int left = static_cast<int>(min(p.count - first, int64_t{INT32_MAX}));
+  const ixsi_address start = p.values.base + first * p.values.stride;
   const auto read = [&](int step) {
-    return *reinterpret_cast<const Id *>(groups.ids.base + first * groups.ids.stride +
-                                         step * groups.ids.stride);
+    return *reinterpret_cast<const Value *>(start + step * p.values.stride);
   };
-  const auto end_of = [&](Id id) { return static_cast<int32_t>(ixsi_clamp(id, -1, groups.count) + 1); };
-  Id ids[IXSI_IDS_PER_THREAD];
-  IXSI_EACH (u, IXSI_IDS_PER_THREAD) ids[u] = 32 * u < left ? read(32 * u) : 0;
-  int32_t carry = lane == 0 && first > 0 && left >= 0 ? end_of(read(-1)) : 0;
+  Value values[items];
+  IXSI_EACH (u, items) values[u] = 32 * u < left ? read(32 * u) : 0;
+  int carry = lane == 0 && first > 0 && left >= 0 ? end_of(read(-1) >> p.shift, p.last) : 0;
 
-  IXSI_EACH (u, IXSI_IDS_PER_THREAD) {
-    const int64_t term = first + 32 * u;
-    const int32_t high = 32 * u < left ? end_of(ids[u]) : static_cast<int32_t>(groups.count + 1);
-    const int32_t before = __shfl_sync(whole_warp, high, lane + 31);
-    const int32_t low = 32 * u > left ? high : lane ? before : carry;
+  IXSI_EACH (u, items) {
+    const uint32_t position = static_cast<uint32_t>(first) + 32 * u;
+    const int high = 32 * u < left ? end_of(values[u] >> p.shift, p.last) : p.last + 1;
+    const int before = __shfl_sync(~0U, high, lane + 31);
+    const int low = lane ? before : 32 * u > left ? high : carry;
     carry = before;
-    const bool is_long = high - low > 8;
-#pragma unroll 1
-    for (int32_t group = low; group < high && !is_long; group++) set_offset(groups, group, term);
-    for (unsigned gaps = __ballot_sync(whole_warp, is_long); gaps; gaps &= gaps - 1) {
-      const int owner = __ffs(static_cast<int>(gaps)) - 1;
-      fill_gap(groups, __shfl_sync(whole_warp, low, owner), __shfl_sync(whole_warp, high, owner),
-               term - lane + owner);
-    }
+    if (high > low) p.firsts[low] = position;
+    if (__any_sync(~0U, high - low > 1)) fill_gaps(p.firsts, low, high, position);
   }
 }
 
-__global__ void __launch_bounds__(IXSI_PREPARE_THREADS) prepare(const __grid_constant__ ixsi_preparation p) {
+__global__ void __launch_bounds__(threads, 6) prepare(const __grid_constant__ ixsi_preparation p) {
   ixsi::follow_previous_kernel();
-  const ixsi_groups &groups = p.groups;
-  const int64_t thread = int64_t{blockIdx.x} * IXSI_PREPARE_THREADS + threadIdx.x;
-  for (int64_t at = thread; at < p.arrival_vectors; at += int64_t{gridDim.x} * IXSI_PREPARE_THREADS) {
-    reinterpret_cast<uint4 *>(groups.arrivals)[at] = uint4{};
+  const int64_t thread = int64_t{blockIdx.x} * threads + threadIdx.x;
+#pragma unroll 1
+  for (int64_t at = thread; at < p.arrival_vectors; at += int64_t{gridDim.x} * threads) {
+    reinterpret_cast<uint4 *>(p.arrivals)[at] = uint4{};
   }
-  const int64_t warp = thread / 32 - int64_t{p.chunk_blocks} * (IXSI_PREPARE_THREADS / 32);
-  if (groups.offsets.dtype == IXS_NO_DTYPE) return;
-  if (groups.ids.dtype == IXS_NO_DTYPE) {
-    if (thread >= groups.slots) return;
-    const int64_t term = thread * IXSI_SLOT + IXSI_SLOT - 1;
-    reinterpret_cast<int64_t *>(groups.owners.base)[thread] =
-        ixsi_find_segment(&groups.offsets, groups.count, term);
-  } else if (warp < 0) {
-    if (thread / 32 < p.chunks) fill_chunk(groups, thread / 32);
-  } else if (groups.ids.dtype == IXS_I32) {
-    scan_ids<int32_t>(groups, warp);
-  } else if (groups.ids.dtype == IXS_U32) {
-    scan_ids<uint32_t>(groups, warp);
+  const int64_t warp = thread / 32 - int64_t{p.chunk_blocks} * (threads / 32);
+  if (p.values.dtype == IXS_NO_DTYPE || warp * 32 * items > p.count) return;
+  if (warp < 0) {
+    if (thread / 32 < p.chunks) fill_chunk(p, static_cast<uint32_t>(thread / 32));
+  } else if (p.values.dtype == IXS_I32) {
+    scan<int32_t>(p, warp);
+  } else if (p.values.dtype == IXS_U32) {
+    scan<uint32_t>(p, warp);
   } else {
-    scan_ids<int64_t>(groups, warp);
+    scan<int64_t>(p, warp);
   }
 }
 
 } // namespace
 
-const ixsi_kernel ixsi_prepare_kernel = {reinterpret_cast<ixsi_function>(prepare), IXSI_PREPARE_THREADS, 1};
+const ixsi_kernel ixsi_prepare_kernel = {reinterpret_cast<ixsi_function>(prepare), threads, 1};

@@ -6,15 +6,21 @@
 
 enum {
   IXSI_PREPARE_THREADS = 256,
-  IXSI_IDS_PER_THREAD = 8,
-  IXSI_CHUNK = 1024 /* A run of this many empty groups is filled by a warp of its own. */
+  IXSI_VALUES_PER_THREAD = 8,
+  IXSI_CHUNK = 1024 /* A gap of this many between two values is filled by a warp of its own. */
 };
 
+/* For each k up to `last`, finds the first position whose value, shifted right, is k or more. That turns
+ * sorted ids into offsets, and offsets into the owners of slots. */
 typedef struct ixsi_preparation {
-  ixsi_groups groups;
-  int64_t arrival_vectors; /* Of 16 bytes, to be zeroed. */
-  int64_t chunks;
-  uint32_t chunk_blocks;
+  ixsi_ids values; /* With no dtype if there is nothing to find. */
+  int64_t count;
+  int32_t shift, last;
+  uint32_t *firsts;
+  uint32_t chunks, chunk_blocks;
+
+  ixsi_address arrivals; /* To be zeroed: this many vectors of 16 bytes. */
+  int64_t arrival_vectors;
 } ixsi_preparation;
 
 #ifdef __cplusplus

@@ -21,10 +21,10 @@ IXSI_INLINE void reduce_rows(const Launch<Formula::operands> &launch) {
   constexpr int stretch = Count < 4 ? 32 * Count : IXSI_ROW_LANES; // Terms that a full team reads at once.
   constexpr int parts = IXSI_ROW_LANES / stretch, batch = 4;
   const ixsi_frame *frame = &launch.frame;
-  const int team = frame->groups.run, member = static_cast<int>(threadIdx.x) & (team - 1);
-  const int64_t row = (int64_t{blockIdx.x} * Threads + threadIdx.x) >> (__ffs(team) - 1);
+  const int team = 1 << frame->groups.team_bits, member = static_cast<int>(threadIdx.x) & (team - 1);
+  const int64_t row = (int64_t{blockIdx.x} * Threads + threadIdx.x) >> frame->groups.team_bits;
   const bool has_row = row < frame->groups.count;
-  Cursor<Formula, Count> cursor;
+  Place<Formula::operands> cursor;
   cursor.start(launch.operand);
   cursor.locate(*frame, 1, frame->loops, row);
   cursor.move(0, static_cast<uint32_t>(member * Count));
@@ -34,17 +34,15 @@ IXSI_INLINE void reduce_rows(const Launch<Formula::operands> &launch) {
   IXSI_EACH (p, parts) state[p].clear();
 #pragma unroll 1
   for (int64_t left = has_row ? frame->extent[0] - member * Count : 0; left > 0; left -= batch * stretch) {
-    Cursor<Formula, Count> reader[batch];
-    typename Formula::template Term<Cursor<Formula, Count>> term[batch];
+    Place<Formula::operands> place[batch];
+    typename Formula::template Term<Columns<Count, Layout::aligned>> term[batch];
     IXSI_EACH (u, batch) {
-      reader[u] = cursor;
-      reader[u].live = u * stretch < left;
+      place[u] = cursor;
+      place[u].live = u * stretch < left;
       cursor.move(0, uint32_t{stretch});
     }
-    load_all(frame, term, reader);
-    IXSI_EACH (u, batch) {
-      if (reader[u].live) state[u % parts].merge(State<Formula, Count>::of(frame, term[u]));
-    }
+    load_all(frame, term, place);
+    IXSI_EACH (u, batch) state[u % parts].add(frame, term[u]);
   }
 
   // A smaller team lacks only accumulators that got no term, and merging those would change nothing.
@@ -61,10 +59,8 @@ IXSI_INLINE void reduce_rows(const Launch<Formula::operands> &launch) {
   for (int half = Count / 2; half; half /= 2)
     IXSI_EACH (v, half) lane[v].merge(lane[v + half]);
 
-  if (!has_row || member) return;
-  Cursor<Formula, 1> output = {launch.operand, {}, true, 0, 0};
-  IXSI_EACH (k, Formula::operands) output.at[k] = cursor.at[k]; // What is stored does not move along the row.
-  finish<Formula>(frame, output, lane[0], frame->extent[0]);
+  // What is stored does not move along the row, so the cursor still points at it.
+  if (has_row && !member) finish<Formula>(frame, cursor, lane[0], frame->extent[0]);
 }
 
 } // namespace ixsi

@@ -22,11 +22,16 @@ static inline void ixsi_cuda_set_divisors(ixsi_frame *frame) {
     frame->divisor[loop] = ixsi_make_divisor(frame->extent[loop]);
 }
 
-ixs_status ixsi_cuda_launch(const ixsi_call *call, const ixsi_kernel *kernel, int64_t blocks,
-                            const void *parameter);
+ixs_status ixsi_cuda_launch_sharing(const ixsi_call *call, const ixsi_kernel *kernel, int64_t blocks,
+                                    int64_t shared_bytes, const void *parameter);
 
-/* Whether each operand with lanes can be accessed `lanes` elements at a time, the row's length aside. */
-bool ixsi_cuda_has_vectors(const ixsi_stage *stage, const ixsi_launch *launch, int lanes);
+static inline ixs_status ixsi_cuda_launch(const ixsi_call *call, const ixsi_kernel *kernel, int64_t blocks,
+                                          const void *parameter) {
+  return ixsi_cuda_launch_sharing(call, kernel, blocks, 0, parameter);
+}
+
+/* Sets each operand's is_vector. True if all can go `lanes` elements at a time, the row's length aside. */
+bool ixsi_cuda_find_vectors(const ixsi_stage *stage, ixsi_launch *launch, int lanes);
 
 ixs_status ixsi_cuda_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program);
 

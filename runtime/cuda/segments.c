@@ -6,8 +6,8 @@ enum {
   SOLO_TERMS = 256,          /* Up to this many terms, */
   SOLO_OUTPUTS = 1 << 16,    /* and this many outputs, one plain launch beats two good ones. */
   NARROW_BYTES = 32,         /* Rows below one sector are loaded by the warp together. */
-  RUN_TERMS = 8,             /* Short groups share a work item until it has about this many terms, */
-  BUSY_THREADS = 1 << 20,    /* as long as there are enough threads left to fill any GPU. */
+  RUN_TERMS = 16,            /* Short groups share a work item until it has about this many terms, */
+  BUSY_THREADS = 1 << 19,    /* as long as there are enough threads left to fill any GPU. */
   SPARSE = 8,                /* With more groups per term than this, offsets would outweigh the ids. */
   ATOMIC_COLUMNS = 8,        /* Atomics beat the sort on rows up to this wide, */
   ATOMIC_ELEMENTS = 1 << 20, /* and on sums too small to pay for its launches, */
@@ -27,7 +27,9 @@ bool ixsi_cuda_prefers_atomics(const ixsi_call *call) {
 static bool is_solo(const ixsi_call *call, const ixsi_stage *stage) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
   const bool is_small = counts.terms <= SOLO_TERMS && counts.groups * counts.columns <= SOLO_OUTPUTS;
-  return stage->schedule != IXSI_BY_SORTING && (call->no_workspace || is_small);
+  /* The owners of slots are counted in 32 bits. */
+  const bool is_huge = stage->schedule == IXSI_BY_OFFSETS && (counts.groups | counts.terms / IXSI_SLOT) >> 30;
+  return stage->schedule != IXSI_BY_SORTING && (call->no_workspace || is_small || is_huge);
 }
 
 static int64_t slots_of_all_levels(int64_t terms) {
@@ -44,13 +46,13 @@ static void lay_out(const ixsi_call *call, const ixsi_stage *stage, const ixsi_p
   groups->partials = ixsi_take(arena, slots, columns, program->state_size);
   groups->arrivals = ixsi_take(arena, slots, columns, 1);
   if (stage->schedule == IXSI_BY_OFFSETS) {
-    groups->owners = (ixsi_ids){ixsi_take(arena, groups->slots, 1, 8), 8, IXS_I64};
+    groups->owners = (ixsi_ids){ixsi_take(arena, groups->slots + 1, 1, 4) + 4, 4, IXS_U32};
     return;
   }
   const ixsi_ids ids = groups->ids;
   groups->owners = (ixsi_ids){ids.base + (IXSI_SLOT - 1) * (uint64_t)ids.stride,
                               (int64_t)(IXSI_SLOT * (uint64_t)ids.stride), ids.dtype};
-  const bool fits_32_bits = groups->terms <= UINT32_MAX && groups->count < INT32_MAX;
+  const bool fits_32_bits = groups->terms <= UINT32_MAX && groups->count < INT32_MAX - IXSI_CHUNK;
   if (fits_32_bits && groups->count / SPARSE <= groups->terms && !groups->by_heads) {
     groups->offsets = (ixsi_ids){ixsi_take(arena, groups->count + 1, 1, 4), 4, IXS_U32};
   }
@@ -63,41 +65,66 @@ void ixsi_cuda_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, 
   if (!is_solo(call, stage)) lay_out(call, stage, program, arena, &groups);
 }
 
-static int choose_variant(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
-  const ixsi_frame *frame = &call->launch.frame;
+static int choose_variant(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
+  ixsi_launch *launch = &call->launch;
+  const int64_t width = launch->frame.extent[0];
+  launch->frame.groups.has_wide_rows = width * launch->operand[0].size >= NARROW_BYTES;
   if (is_solo(call, stage)) return IXSI_SOLO;
-  const bool has_vectors = program->lanes > 1 && !(frame->extent[0] % program->lanes) &&
-                           ixsi_cuda_has_vectors(stage, &call->launch, program->lanes);
-  if (has_vectors) return IXSI_VECTORS;
-  const bool is_narrow = frame->extent[0] * call->launch.operand[0].size < NARROW_BYTES;
-  return is_narrow && frame->groups.terms / 4 >= frame->groups.count ? IXSI_NARROW : IXSI_ELEMENTS;
+  if (!launch->frame.groups.has_wide_rows || !ixsi_has_rows(stage, launch)) return IXSI_NARROW;
+  const bool has_vectors = !(width % program->lanes) && ixsi_cuda_find_vectors(stage, launch, program->lanes);
+  return has_vectors ? IXSI_VECTORS : IXSI_ELEMENTS;
 }
 
-static int32_t choose_run(const ixsi_groups *groups) {
-  int32_t run = 1;
-  while (run < 16 && groups->terms * 2 * run / RUN_TERMS <= groups->count &&
-         groups->count * groups->units / run >= (int64_t)2 * BUSY_THREADS) {
+static void form_teams(ixsi_groups *groups, int64_t columns, int64_t width, int lanes, int least, int most) {
+  groups->units = columns / lanes;
+  groups->row_units = width / lanes;
+  int team = least;
+  while (team < most && team < groups->row_units) team *= 2;
+  groups->team_bits = __builtin_ctz((unsigned)team);
+  groups->row_teams = ixsi_ceil_div(groups->row_units, team);
+  groups->teams = columns / width * groups->row_teams;
+  groups->by_teams = ixsi_make_divisor(groups->teams);
+  groups->by_row_teams = ixsi_make_divisor(groups->row_teams);
+}
+
+static void form_runs(ixsi_groups *groups) {
+  const int64_t places = groups->by_heads ? groups->terms : groups->count,
+                team = (int64_t)1 << groups->team_bits;
+  int64_t run = 1;
+  while (run < team && groups->terms * 2 * run / RUN_TERMS <= places &&
+         places * groups->teams / (2 * run) >= BUSY_THREADS / team) {
     run *= 2;
   }
-  return run;
+  groups->run = (int32_t)run;
+  groups->runs = ixsi_ceil_div(places, run);
 }
 
 static ixs_status prepare(const ixsi_call *call) {
   const ixsi_groups *groups = &call->launch.frame.groups;
-  ixsi_preparation preparation = {
-      .groups = *groups,
+  ixsi_preparation p = {
+      .arrivals = groups->arrivals,
       .arrival_vectors = ixsi_ceil_div(slots_of_all_levels(groups->terms) * groups->units, 16),
   };
-  int64_t blocks = groups->ids.dtype ? 0 : ixsi_ceil_div(groups->slots, IXSI_PREPARE_THREADS);
   if (groups->ids.dtype && groups->offsets.dtype) {
-    preparation.chunks = (groups->count + 1) / IXSI_CHUNK;
-    preparation.chunk_blocks = (uint32_t)ixsi_ceil_div(preparation.chunks, IXSI_PREPARE_THREADS / 32);
-    blocks = ixsi_ceil_div(groups->terms + 1, (int64_t)IXSI_PREPARE_THREADS * IXSI_IDS_PER_THREAD);
-    blocks += preparation.chunk_blocks;
+    p.values = groups->ids;
+    p.count = groups->terms;
+    p.last = (int32_t)groups->count;
+    p.firsts = (uint32_t *)groups->offsets.base;
+  } else if (groups->offsets.dtype && groups->slots) {
+    /* A slot's owner is the group before the first that starts in a later slot. */
+    p.values = groups->offsets;
+    p.count = groups->count + 1;
+    p.shift = __builtin_ctz(IXSI_SLOT);
+    p.last = (int32_t)groups->slots;
+    p.firsts = (uint32_t *)groups->owners.base - 1;
   }
-  const int64_t for_zeroing = ixsi_ceil_div(preparation.arrival_vectors, (int64_t)4 * IXSI_PREPARE_THREADS);
-  return ixsi_cuda_launch(call, &ixsi_prepare_kernel, blocks > for_zeroing ? blocks : for_zeroing,
-                          &preparation);
+  p.chunks = (uint32_t)(p.last + 1) / IXSI_CHUNK;
+  p.chunk_blocks = (uint32_t)ixsi_ceil_div(p.chunks, IXSI_PREPARE_THREADS / 32);
+  const int64_t per_block = (int64_t)IXSI_PREPARE_THREADS * IXSI_VALUES_PER_THREAD;
+  const int64_t for_finding = p.values.dtype ? p.chunk_blocks + ixsi_ceil_div(p.count + 1, per_block) : 0;
+  const int64_t for_zeroing = ixsi_ceil_div(p.arrival_vectors, per_block);
+  return ixsi_cuda_launch(call, &ixsi_prepare_kernel, for_finding > for_zeroing ? for_finding : for_zeroing,
+                          &p);
 }
 
 ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
@@ -106,19 +133,20 @@ ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ix
   ixsi_groups *groups = &frame->groups;
   const int variant = choose_variant(call, stage, program);
   const ixsi_kernel *kernel = &program->kernel[variant];
+  const bool has_teams = variant == IXSI_VECTORS || variant == IXSI_ELEMENTS;
   ixsi_cuda_set_divisors(frame);
-  groups->units = ixsi_counts_of(call, stage).columns / (variant == IXSI_VECTORS ? program->lanes : 1);
-  groups->by_units = ixsi_make_divisor(groups->units);
   groups->by_heads = groups->ids.dtype && groups->skips_empty && groups->count > groups->terms;
-  groups->run = groups->by_heads || variant == IXSI_NARROW || variant == IXSI_SOLO ? 1 : choose_run(groups);
+  form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0],
+             variant == IXSI_VECTORS ? program->lanes : 1, kernel->units, has_teams ? 32 : 1);
+  form_runs(groups);
   if (variant != IXSI_SOLO) {
     lay_out(call, stage, program, arena, groups);
     IXSI_TRY(prepare(call));
   }
-  const int64_t items = groups->by_heads ? groups->terms : ixsi_ceil_div(groups->count, groups->run);
-  const int64_t slot_blocks = ixsi_ceil_div(groups->slots * groups->units, kernel->threads);
-  const int64_t group_blocks = ixsi_ceil_div(items * groups->units, kernel->threads);
+  const int64_t teams_in_block = kernel->threads >> groups->team_bits;
+  const int64_t slot_blocks = ixsi_ceil_div(groups->slots * groups->teams, teams_in_block);
+  const int64_t run_blocks = ixsi_ceil_div(groups->runs * groups->teams, teams_in_block);
   groups->slot_blocks = (uint32_t)slot_blocks;
-  groups->group_blocks = (uint32_t)group_blocks;
-  return ixsi_cuda_launch(call, kernel, slot_blocks + group_blocks, &call->launch);
+  groups->run_blocks = (uint32_t)run_blocks;
+  return ixsi_cuda_launch(call, kernel, slot_blocks + run_blocks, &call->launch);
 }

@@ -1,0 +1,131 @@
+#include "blocking.h"
+
+#include <stdlib.h>
+
+enum {
+  SECTOR = 32,
+  LINE = 128,
+  SHORTEST_BURST = 1024,   /* Pieces of a row below this waste memory's time. */
+  CACHED_BYTES = 12 << 20, /* What stays in L2 while other data streams through. */
+  LEAD_BYTES = 1 << 20
+};
+
+/* A transposed input is read in sectors down its rows, and everything else in pairs of sectors across. */
+static ixsi_tiling tile_transposed(const ixsi_launch *launch, const ixsi_operand *operand, int64_t lanes) {
+  for (int loop = 1; loop < launch->frame.loops; loop++) {
+    const int64_t step = llabs(operand->stride[loop]);
+    if (step && step < SECTOR) return (ixsi_tiling){4 * lanes, operand->size < 4 ? 64 : 32, loop};
+  }
+  return (ixsi_tiling){0};
+}
+
+/* All rows are gathered for some columns before the next, so a row that is picked twice is still in cache. */
+static ixsi_tiling tile_wide_rows(const ixsi_frame *frame, int64_t size) {
+  int64_t rows = 1, columns = frame->extent[0];
+  for (int loop = 1; loop < frame->loops; loop++) rows *= frame->extent[loop];
+  while (rows * columns * size > CACHED_BYTES) {
+    const int64_t parts = columns % 2 == 0 ? 2 : 3;
+    if (columns % parts || columns / parts * size < SHORTEST_BURST || columns / parts * size % LINE) break;
+    columns /= parts;
+  }
+  return (ixsi_tiling){.columns = columns < frame->extent[0] ? columns : 0};
+}
+
+ixsi_tiling ixsi_choose_tiling(const ixsi_stage *stage, const ixsi_launch *launch, int lanes) {
+  const ixsi_frame *frame = &launch->frame;
+  ixsi_tiling tiling = {0};
+  if (frame->loops < 2 || frame->loops + 2 > IXSI_MAX_LOOPS) return tiling;
+  for (int number = 1; number < stage->access_count && !tiling.rows; number++) {
+    const ixsi_operand *operand = &launch->operand[number];
+    const bool is_gathered = stage->accesses[number].indirect;
+    if (!stage->accesses[number].has_lanes || !operand->size) continue;
+    if (llabs(operand->stride[0]) < SECTOR) {
+      if (is_gathered && !tiling.columns) tiling = tile_wide_rows(frame, operand->size);
+    } else if (is_gathered && llabs(operand->index_stride[0]) < SECTOR) {
+      tiling = (ixsi_tiling){.columns = (int64_t)8 * lanes};
+    } else {
+      tiling = tile_transposed(launch, operand, lanes);
+    }
+  }
+  const bool fits = tiling.columns < frame->extent[0] && tiling.rows <= frame->extent[tiling.row_loop];
+  return fits ? tiling : (ixsi_tiling){0};
+}
+
+/* Leaves `inner` steps in `loop`, and makes a loop at `to` of the rest. */
+static void split_loop(ixsi_launch *launch, int operands, int loop, int64_t inner, int to) {
+  ixsi_frame *frame = &launch->frame;
+  for (int at = frame->loops++; at > to; at--) {
+    frame->extent[at] = frame->extent[at - 1];
+    for (int k = 0; k < operands; k++) launch->operand[k].stride[at] = launch->operand[k].stride[at - 1];
+  }
+  frame->extent[to] = frame->extent[loop] / inner;
+  frame->extent[loop] = inner;
+  for (int k = 0; k < operands; k++) launch->operand[k].stride[to] = launch->operand[k].stride[loop] * inner;
+}
+
+static void swap(int64_t *values, int a, int b) {
+  const int64_t kept = values[a];
+  values[a] = values[b];
+  values[b] = kept;
+}
+
+void ixsi_apply_tiling(const ixsi_stage *stage, ixsi_launch *launch, ixsi_tiling tiling) {
+  const int operands = stage->access_count;
+  if (tiling.rows) {
+    swap(launch->frame.extent, 1, tiling.row_loop);
+    for (int k = 0; k < operands; k++) swap(launch->operand[k].stride, 1, tiling.row_loop);
+    split_loop(launch, operands, 1, tiling.rows, 2);
+  }
+  split_loop(launch, operands, 0, tiling.columns, tiling.rows ? 2 : launch->frame.loops);
+}
+
+/* The bytes that an operand's indices can reach from its base; 0 if that is backwards or nowhere. */
+static int64_t index_reach(const ixsi_call *call, const ixsi_access *access, const ixsi_operand *operand) {
+  const ixsi_arg *declared = &call->op->args[access->tensor];
+  int64_t reach = operand->size;
+  for (int dim = 0, k = 0; dim < declared->dim_count; dim++) {
+    if (!(access->indirect >> dim & 1)) continue;
+    const ixsi_dim *axis = &declared->dims[dim];
+    const int64_t bound = (axis->size < 0 ? 0 : call->size[axis->size].count) + axis->extra;
+    if (!bound || operand->index_stride[k] < 0) return 0;
+    reach += (bound - 1) * operand->index_stride[k++];
+  }
+  return reach;
+}
+
+bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage) {
+  ixsi_frame *frame = &call->launch.frame;
+  int number = 1;
+  while (number < stage->access_count && !stage->accesses[number].indirect) number++;
+  if (number == stage->access_count) return false;
+  const ixsi_operand *operand = &call->launch.operand[number];
+  if (operand->low == operand->high) return false;
+  int64_t reach = index_reach(call, &stage->accesses[number], operand), picks = 1, run = 1;
+  if (!reach || operand->stride[0] < 0) return false;
+
+  /* A slab spans the lanes, and the loops after them along which only the index moves in the table. */
+  int loops = 0;
+  for (; loops < frame->loops && (!loops || !operand->stride[loops]); loops++) {
+    reach += (frame->extent[loops] - 1) * operand->stride[loops];
+    picks *= frame->extent[loops];
+  }
+  if (operand->stride[0] == operand->size) run = frame->extent[0];
+  const int64_t touched = picks / run * (run * operand->size + (int64_t)2 * SECTOR);
+  if (run * operand->size >= LINE || reach > CACHED_BYTES || touched < reach) return false;
+  frame->table = (ixsi_table){
+      .operand = number, .loops = loops, .picks = (uint32_t)picks, .slab_bytes = (uint32_t)reach};
+  return true;
+}
+
+void ixsi_plan_read_ahead(ixsi_launch *launch, int64_t blocks) {
+  ixsi_table *table = &launch->frame.table;
+  const ixsi_operand *operand = &launch->operand[table->operand];
+  int64_t reach = table->slab_bytes;
+  for (int loop = table->loops; loop < launch->frame.loops; loop++) {
+    if (operand->stride[loop] < reach || operand->stride[loop] > 2 * reach) return; /* Not walked in order. */
+    reach += (launch->frame.extent[loop] - 1) * operand->stride[loop];
+  }
+  table->ahead = (operand->base + table->slab_bytes + LEAD_BYTES) / LINE * LINE;
+  table->end = operand->base + (uint64_t)reach;
+  table->ahead_step = (uint32_t)((reach / blocks + 15) / 16 * 16);
+}

@@ -1,0 +1,25 @@
+/* Reorders a map's loops, so that what is read more than once is read again soon. */
+#ifndef IXSI_CUDA_BLOCKING_H
+#define IXSI_CUDA_BLOCKING_H
+
+#include "../call.h"
+
+/* Loop 0 is cut into tiles of `columns`; and unless `rows` is 0, loop `row_loop` into tiles of that many. */
+typedef struct ixsi_tiling {
+  int64_t columns, rows;
+  int row_loop;
+} ixsi_tiling;
+
+/* With `columns` 0 if the order is good as it is. */
+ixsi_tiling ixsi_choose_tiling(const ixsi_stage *stage, const ixsi_launch *launch, int lanes);
+
+/* The tiles must divide their loops. */
+void ixsi_apply_tiling(const ixsi_stage *stage, ixsi_launch *launch, ixsi_tiling tiling);
+
+/* Fills frame.table if narrow picks cover most of a table, one slab after the other. */
+bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage);
+
+/* Has each of `blocks` ask for its share of that table, a slab ahead. */
+void ixsi_plan_read_ahead(ixsi_launch *launch, int64_t blocks);
+
+#endif

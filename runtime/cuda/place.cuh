@@ -1,0 +1,223 @@
+// How a formula reads its operands. A Place is a position in the loops, and reads what a row shares.
+// Columns are some lanes of a row, and read the rest.
+//
+// A generated formula calls `fetch` in one phase and `settle` in the next. Only `settle` touches what was
+// loaded, so a schedule can start the loads of several places before it waits for any.
+#pragma once
+
+#include "../elementary.h"
+#include "../sort.h"
+#include "lanes.cuh"
+
+namespace ixsi {
+
+// std::conditional, without the cost of its header in every kernel file.
+template <bool Test, class Then, class Otherwise>
+struct Choose {
+  using type = Then;
+};
+
+template <class Then, class Otherwise>
+struct Choose<false, Then, Otherwise> {
+  using type = Otherwise;
+};
+
+template <class Element>
+struct Single : Lanes<Element, 1> {
+  __device__ operator Element() const { return (*this)[0]; }
+};
+
+// An integer whose dtype is known only at run time.
+struct Id : Lanes<uint64_t, 1> {
+  __device__ operator int64_t() const { return static_cast<int64_t>((*this)[0]); }
+};
+
+template <int Operands, class Load = Cached>
+struct Place {
+  const ixsi_operand *operand;
+  ixsi_address at[Operands];
+  bool live;
+
+  __device__ void start(const ixsi_operand *operands) {
+    operand = operands;
+    live = true;
+    IXSI_EACH (k, Operands) at[k] = operand[k].base;
+  }
+
+  template <class Steps>
+  __device__ void move(int loop, Steps steps) {
+    IXSI_EACH (k, Operands) at[k] += static_cast<uint64_t>(operand[k].stride[loop]) * steps;
+  }
+
+  template <class Steps>
+  __device__ void move_terms(Steps steps) {
+    IXSI_EACH (k, Operands) at[k] += static_cast<uint64_t>(operand[k].term_stride) * steps;
+  }
+
+  // Moves to a row-major position along the loops from `first` up to `end`.
+  __device__ void locate(const ixsi_frame &frame, int first, int end, int64_t position) {
+#pragma unroll 1
+    for (int loop = first; loop < end - 1; loop++) {
+      const int64_t outer = divide(position, frame.extent[loop], frame.divisor[loop]);
+      move(loop, position - outer * frame.extent[loop]);
+      position = outer;
+    }
+    if (first < end) move(end - 1, position);
+  }
+
+  template <class Element>
+  __device__ void fetch(Single<Element> &into, int k, bool wanted, int64_t offset) const {
+    into.clear();
+    load_if<sizeof(Element)>(Load{}, live & wanted, at[k] + offset, into.word);
+  }
+
+  template <class Element>
+  __device__ void settle(Single<Element> &, int) const {}
+
+  __device__ void fetch(Id &into, int k, bool wanted, int64_t offset) const {
+    into.clear();
+    load_if<4>(Load{}, live & wanted, at[k] + offset, into.word);
+    load_if<4>(Load{}, live & wanted & (operand[k].dtype == IXS_I64), at[k] + offset + 4, into.word + 1);
+  }
+
+  __device__ void settle(Id &id, int k) const {
+    const uint32_t is_signed = operand[k].dtype == IXS_I32 ? ~0U : 0;
+    if (operand[k].dtype != IXS_I64) id.word[1] = static_cast<int32_t>(id.word[0]) >> 31 & is_signed;
+  }
+};
+
+enum class Layout {
+  aligned,   // Lanes are adjacent and aligned as a whole, unless there is only one.
+  broadcast, // The same, or else all one element.
+  strided,   // The same, or else any distance apart.
+  near,      // One lane, whose stride and column fit in 32 bits.
+  anywhere   // One lane, maybe in shared memory.
+};
+
+// An axis as a value.
+struct Counter {
+  int64_t first, step;
+  __device__ int64_t operator[](int v) const { return first + v * step; }
+};
+
+// Elements narrower than a register arrive in one each, and are packed when they settle.
+template <class Element, int Count>
+struct Scattered : Lanes<Element, Count> {
+  Lanes<Element, 1> each[Count];
+};
+
+template <int Count, Layout How>
+struct Columns {
+  static constexpr int count = Count;
+  // A mask can save whole vectors, at the price of waiting for it.
+  static constexpr int mask_phase = How == Layout::broadcast && Count > 1;
+
+  template <class Element>
+  using Vector = typename Choose<How == Layout::strided && sizeof(Element) < 4, Scattered<Element, Count>,
+                                 Lanes<Element, Count>>::type;
+
+  const ixsi_operand *operand;
+  int64_t first; // Counted from where the row was worked out.
+
+  __device__ ixsi_address address(int k, ixsi_address row) const {
+    if (How != Layout::near) return row + static_cast<uint64_t>(operand[k].stride[0]) * first;
+    asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(row) : "r"(static_cast<int32_t>(operand[k].stride[0])), "r"(static_cast<int32_t>(first)));
+    return row;
+  }
+
+  __device__ Counter counter(int k, ixsi_address row) const {
+    return {static_cast<int64_t>(address(k, row)), operand[k].stride[0]};
+  }
+
+  template <class Test>
+  __device__ bool any(const Test &test) const {
+    bool result = !mask_phase;
+    IXSI_EACH (v, Count * mask_phase) result |= test(v);
+    return result;
+  }
+
+  __device__ bool is_vector(int k) const {
+    return Count == 1 || How == Layout::aligned || operand[k].is_vector;
+  }
+
+  template <class Vector, class Hint>
+  __device__ void fetch(Vector &into, int k, bool wanted, ixsi_address row, Hint) const {
+    using Load = typename Choose<How == Layout::anywhere, Anywhere, Hint>::type;
+    const ixsi_address from = address(k, row);
+    into.clear();
+    load_if<Vector::bytes>(Load{}, wanted & is_vector(k), from, into.word);
+    if constexpr (How == Layout::broadcast && Count > 1) {
+      load_if<Vector::size>(Load{}, wanted & !is_vector(k), from, into.word);
+    } else if constexpr (How == Layout::strided) {
+      IXSI_EACH (v, Count) {
+        uint32_t *lane = into.word + v * Vector::size / 4;
+        if constexpr (Vector::size < 4) into.each[v].clear(), lane = into.each[v].word;
+        load_if<Vector::size>(Load{}, wanted & !is_vector(k), from + v * operand[k].stride[0], lane);
+      }
+    }
+  }
+
+  template <class Vector>
+  __device__ void settle(Vector &lanes, int k) const {
+    if (is_vector(k)) return;
+    if constexpr (How == Layout::broadcast) lanes.splat();
+    if constexpr (How == Layout::strided && Vector::size < 4)
+      IXSI_EACH (v, Count) lanes.set(v, lanes.each[v][0]);
+  }
+};
+
+// Takes a row that another thread has left in shared memory. Left alone, the compiler reads field by field.
+template <class Row> IXSI_INLINE void adopt(Row &row, const Row *shared) {
+  const uint32_t from = static_cast<uint32_t>(__cvta_generic_to_shared(shared));
+  uint32_t word[sizeof(Row) / 4];
+  IXSI_EACH(w, int{sizeof(Row) / 16}) {
+    asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(word[4 * w]), "=r"(word[4 * w + 1]), "=r"(word[4 * w + 2]), "=r"(word[4 * w + 3])
+                 : "r"(from + 16 * w) : "memory");
+  }
+  memcpy(&row, word, sizeof row);
+}
+
+constexpr int lane_phases = 3;
+
+// Each runs the phases of several places side by side.
+template <class Body, class Place, int Places>
+IXSI_INLINE void load_rows(const ixsi_frame *frame, Body (&body)[Places], const Place (&place)[Places]) {
+  IXSI_EACH (phase, Body::phases)
+    IXSI_EACH (u, Places) body[u].load_row(phase, frame, place[u]);
+}
+
+template <class Body, class Columns, int Places>
+IXSI_INLINE void load_lanes(const ixsi_frame *frame, Body (&body)[Places], const Columns &columns) {
+  IXSI_EACH (phase, lane_phases)
+    IXSI_EACH (u, Places) body[u].load_lanes(phase, frame, columns);
+}
+
+// For a thread that works out its own rows, at its own columns.
+template <template <class> class Body, class Columns, class Place, int Places>
+IXSI_INLINE void load_all(const ixsi_frame *frame, Body<Columns> (&body)[Places],
+                          const Place (&place)[Places]) {
+  load_rows(frame, body, place);
+  load_lanes(frame, body, Columns{place[0].operand, 0});
+}
+
+// Evaluates what a formula stores, and stores it.
+template <int Count, class Body>
+IXSI_INLINE void store(const ixsi_frame *frame, const Body &body, ixsi_address to) {
+  using Element = decltype(body.value(frame, 0));
+  Lanes<Element, Count> result;
+  bool writes_all = true;
+  IXSI_EACH (v, Count) {
+    result.set(v, body.value(frame, v));
+    writes_all &= body.writes(frame, v);
+  }
+  store_if<result.bytes>(body.is_wanted() & writes_all, to, result.word);
+  if (Count == 1 || writes_all || !body.is_wanted()) return;
+  IXSI_EACH (v, Count) {
+    Lanes<Element, 1> one;
+    one.set(0, result[v]);
+    store_if<result.size>(body.writes(frame, v), to + v * result.size, one.word);
+  }
+}
+
+} // namespace ixsi
