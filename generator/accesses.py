@@ -32,7 +32,7 @@ class Step:
     """Something that is read or worked out once, and then has a name."""
 
     node: Load | Axis | SegmentOf | Index
-    guard: Expr  # A load is skipped unless this holds. What it then gives is never used.
+    guard: Expr  # A load is skipped, and gives 0, unless this holds.
     mask: Expr  # The same, for tests that vary with the lane but read only bytes of bool.
     phase: int  # How many of the row's loads it waits for, one after the other.
 

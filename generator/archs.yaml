@@ -24,6 +24,8 @@ cuda:
     row_threads: 128
     reduce_threads: 128
     narrow_threads: 64
+    reduce_registers: 0
+    map_registers: 0
     vector_terms: 8      # In flight in a thread of a reduction. Powers of two, up to 32.
     element_terms: 16
   80: {}

@@ -12,7 +12,22 @@ from .dtypes import INDEX_DTYPES, DType
 from .op import Op
 from .schedule import LENGTH, TALLY
 from .signature import Signature
-from .tree import TRUE, Axis, Expr, Folded, Index, Load, SegmentOf, all_of, axes_of, conjuncts, walk
+from .tree import (
+    TRUE,
+    Apply,
+    Axis,
+    Expr,
+    Folded,
+    Index,
+    Integer,
+    Load,
+    SegmentOf,
+    all_of,
+    axes_of,
+    conjuncts,
+    negate,
+    walk,
+)
 
 
 @dataclass(frozen=True)
@@ -112,11 +127,27 @@ class BodyWriter(Speller):
         return super().value(node, dtype)
 
     def stored(self, node: Expr, dtype: DType) -> str:
+        node = self._without_zeroing(node, dtype)
         if not self._is_shared(node):
             return super().stored(node, dtype)
         name = self._share(word_type(dtype), self.row.stored(node, dtype))
         self.computes |= self.row.computes
         return name
+
+    def _without_zeroing(self, node: Expr, dtype: DType) -> Expr:
+        """Drops selects of 0 around a moved load that is skipped, and so gives 0, in just those cases."""
+        match node:
+            case Apply("if", (test, Integer(0), rest)):
+                needed: tuple[Expr, ...] = (negate(test),)
+            case Apply("if", (test, rest, Integer(0))):
+                needed = conjuncts(test)
+            case _:
+                return node
+        load = self._without_zeroing(rest, dtype)
+        if not isinstance(load, Load) or self.signature.dtypes[load.tensor] != dtype:
+            return node
+        guard = next(step.guard for step in self.steps if step.node == load)
+        return load if set(needed) <= set(conjuncts(guard)) else node
 
     def split(self, test: Expr) -> tuple[Expr, Expr]:
         """What the row decides, and what each lane does."""

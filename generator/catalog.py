@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from .arguments import Tensor
 from .dtypes import DType
 from .errors import SpecError, UserError, choose_from
 from .op import Op, check_spec
@@ -17,7 +18,6 @@ ROOT = Path(__file__).resolve().parent.parent
 @dataclass(frozen=True)
 class Catalog:
     ops: dict[str, Op]
-    shipped: frozenset[str]  # The ops that are still the library's own.
     files: tuple[Path, ...]
     notices: tuple[str, ...]
 
@@ -30,9 +30,14 @@ def read_catalog(folders: Sequence[Path]) -> Catalog:
     notices = [
         f"{own[name].spec.file_name} replaces the shipped op '{name}'" for name in own if name in shipped
     ]
+    for name, op in shipped.items():
+        if op.spec.gradient_of in own:  # It is not the gradient of the user's op.
+            shipped[name] = replace(op, spec=replace(op.spec, gradient_of=None))
     ops = dict(sorted((shipped | own).items()))
+    for op in ops.values():
+        _check_gradient(op, ops)
     paths = tuple(path for paths in files.values() for path in paths)
-    return Catalog(ops, frozenset(shipped.keys() - own.keys()), paths, tuple(notices))
+    return Catalog(ops, paths, tuple(notices))
 
 
 def select_ops(catalog: Catalog, names: Sequence[str] | None, dtypes: Sequence[DType] | None) -> list[Op]:
@@ -82,6 +87,20 @@ def _read_ops(paths: Sequence[Path]) -> dict[str, Op]:
     if errors:
         raise UserError("\n".join(errors))
     return ops
+
+
+def _check_gradient(op: Op, ops: dict[str, Op]) -> None:
+    name = op.spec.gradient_of
+    if name is None:
+        return
+    if name not in ops:
+        raise SpecError(op.spec.places["gradient_of"], f"there is no op '{name}'", choose_from(name, ops))
+    forward = ops[name].spec
+    known = [*forward.args, *(f"grad_{tensor}" for tensor in forward.args_of(Tensor))]
+    for arg in op.spec.args.values():
+        if arg.name not in known:
+            cause = f"'{arg.name}' is neither an argument of {name} nor the gradient of one"
+            raise SpecError(arg.place, cause, choose_from(arg.name, known))
 
 
 def entry_points(name: str) -> set[str]:

@@ -68,8 +68,10 @@ typedef struct ixsi_groups {
   /* For the GPU; see cuda/items.cuh. A unit is the columns of one thread. */
   bool by_heads;      /* Runs are made of terms, each standing for the group that starts there, if any. */
   bool has_wide_rows; /* Neighbouring threads read neighbouring bytes. */
-  int32_t team_bits, run;
-  int64_t runs, slots;
+  bool has_few_teams; /* Under 2^31 in the launch. */
+  int32_t team_bits;
+  int32_t run[2]; /* Groups, and slots, that one team looks at. */
+  int64_t runs[2], slots;
   int64_t units, row_units, teams, row_teams; /* In an item, and in one of its rows. */
   ixsi_divisor by_teams, by_row_teams;
   uint32_t slot_blocks, run_blocks;
@@ -95,7 +97,8 @@ typedef struct ixsi_frame {
   int32_t loops, columns, segment_loop;
   int64_t extent[IXSI_MAX_LOOPS];
   ixsi_divisor divisor[IXSI_MAX_LOOPS];
-  uint32_t elements; /* Of a GPU map. */
+  uint32_t elements;    /* Of a GPU map. */
+  uint32_t row_inverse; /* 2^32 over the elements of one row that fit in a block, rounded up. */
 
   ixs_faults *faults;
   union {

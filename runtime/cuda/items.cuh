@@ -20,13 +20,22 @@ struct Item {
   int64_t number, row, unit;
 };
 
+template <class Number>
+IXSI_INLINE Item deal_as(const ixsi_groups &groups, bool is_slot, Number team, uint32_t member) {
+  constexpr bool is_short = sizeof(Number) == 4;
+  const Number teams = static_cast<Number>(groups.teams), row_teams = static_cast<Number>(groups.row_teams);
+  const Number number = is_short ? divide(static_cast<uint32_t>(team), groups.by_teams) : team / teams;
+  const Number in_item = team - number * teams;
+  const Number row =
+      is_short ? divide(static_cast<uint32_t>(in_item), groups.by_row_teams) : in_item / row_teams;
+  return {is_slot, number, row, int64_t{in_item - row * row_teams} << groups.team_bits | member};
+}
+
 IXSI_INLINE Item deal(const ixsi_groups &groups, bool is_slot, int64_t thread) {
   const int64_t team = thread >> groups.team_bits;
-  const int64_t number = divide(team, groups.teams, groups.by_teams), in_item = team - number * groups.teams;
-  const int64_t row = divide(in_item, groups.row_teams, groups.by_row_teams);
-  const int64_t unit =
-      (in_item - row * groups.row_teams) << groups.team_bits | (thread & ((1 << groups.team_bits) - 1));
-  return {is_slot, number, row, unit};
+  const uint32_t member = static_cast<uint32_t>(thread) & ((1U << groups.team_bits) - 1);
+  if (groups.has_few_teams) return deal_as(groups, is_slot, static_cast<uint32_t>(team), member);
+  return deal_as(groups, is_slot, team, member);
 }
 
 // The kinds alternate while both last: either may turn out to be idle, and the other then keeps memory busy.
@@ -104,20 +113,20 @@ IXSI_INLINE Place at_group(const ixsi_frame *frame, Place place, int64_t group) 
 // than those for its elements, for which the workspace is sized.
 template <class State>
 struct Partial {
-  using Word = typename Choose<sizeof(State) >= 16, uint4,
-                               typename Choose<sizeof(State) == 8, uint2, uint32_t>::type>::type;
-  static constexpr int words = (sizeof(State) + sizeof(Word) - 1) / sizeof(Word);
-  Word word[words];
+  static constexpr int whole = sizeof(State) / 16, rest = sizeof(State) % 16;
+  alignas(whole ? 16 : rest) uint32_t word[sizeof(State) / 4];
 
   __device__ void read(const Partial *from) {
-    IXSI_EACH (w, words) word[w] = __ldcg(from->word + w);
+    IXSI_EACH (w, whole)
+      reinterpret_cast<uint4 *>(word)[w] = __ldcg(reinterpret_cast<const uint4 *>(from) + w);
+    IXSI_EACH (w, rest / 4) word[4 * whole + w] = __ldcg(from->word + 4 * whole + w);
   }
 };
 
 // False unless this thread has ended up with the whole group's result.
 template <class State>
 IXSI_INLINE bool climb(const ixsi_groups &groups, const Item &item, const Span &span, State &state) {
-  constexpr int batch = sizeof(State) <= 16 ? 8 : sizeof(State) <= 48 ? 4 : 2;
+  constexpr int batch = sizeof(State) <= 24 ? 8 : sizeof(State) <= 48 ? 4 : 2;
   int64_t level = 0, level_size = groups.slots, start = span.begin / IXSI_SLOT, mine = item.number - start;
 #pragma unroll 1
   for (int64_t blocks = (span.length + IXSI_BLOCK - 1) / IXSI_BLOCK; blocks > 1;) {

@@ -65,7 +65,9 @@ struct Lanes {
   uint32_t word[words];
 
   // Comes before a load. Without it, the old contents would tie the registers up from the kernel's start.
-  __device__ void clear() { IXSI_EACH(w, words) word[w] = 0; }
+  __device__ void clear() {
+    IXSI_EACH (w, words) word[w] = 0;
+  }
 
   __device__ Element operator[](int v) const {
     if constexpr (size == 8) {

@@ -3,10 +3,11 @@
 #include "schedules.h"
 
 enum {
-  MOST_ELEMENTS = 1 << 30, /* Kernels count in 32 bits, so larger loops are cut up. Addresses have 64. */
+  MOST_ELEMENTS =
+      1 << 30, /* Kernels count and step in 32 bits, so larger loops are cut up. Addresses have 64. */
   WORTH_A_LAUNCH =
       1 << 22,       /* From here on, leftovers get a launch of their own, and the rest a better kernel. */
-  NARROWEST_ROW = 4, /* That is worth sharing. */
+  NARROWEST_ROW = 3, /* That is worth sharing. */
   MOST_ROW_BYTES = 16 << 10,
   MOST_SLAB_BYTES = 47 << 10,
   FEWEST_SLABS = 256
@@ -32,15 +33,11 @@ bool ixsi_cuda_find_vectors(const ixsi_stage *stage, ixsi_launch *launch, int la
   return all_fit;
 }
 
-/* Whether the output is dense, and all lanes are near each other. */
-static bool has_dense_rows(const ixsi_stage *stage, const ixsi_launch *launch) {
+static bool has_dense_rows(const ixsi_launch *launch) {
   int64_t dense = launch->operand[0].size;
   for (int loop = 0; loop < launch->frame.loops; loop++) {
     if (launch->operand[0].stride[loop] != dense) return false;
     dense *= launch->frame.extent[loop];
-  }
-  for (int number = 1; number < stage->access_count; number++) {
-    if (launch->operand[number].stride[0] != (int32_t)launch->operand[number].stride[0]) return false;
   }
   return launch->frame.extent[0] >= NARROWEST_ROW;
 }
@@ -55,7 +52,7 @@ static int choose_variant(const ixsi_stage *stage, ixsi_launch *launch, const ix
   if (!ixsi_has_rows(stage, launch)) return IXSI_ELEMENTS;
   const bool is_whole = !(width & (program->lanes - 1));
   if (ixsi_cuda_find_vectors(stage, launch, program->lanes) && is_whole) return IXSI_VECTORS;
-  if (has_dense_rows(stage, launch) && row_bytes(program, width) <= MOST_ROW_BYTES) return IXSI_SHARED_ROWS;
+  if (has_dense_rows(launch) && row_bytes(program, width) <= MOST_ROW_BYTES) return IXSI_SHARED_ROWS;
   return launch->operand[0].is_vector && is_whole ? IXSI_STRIDED : IXSI_ELEMENTS;
 }
 
@@ -78,8 +75,10 @@ static ixs_status launch_map(ixsi_call *call, const ixsi_stage *stage, const ixs
   const int64_t lanes = variant == IXSI_VECTORS || variant == IXSI_STRIDED ? program->lanes : 1;
   const int64_t blocks = ixsi_ceil_div(elements, lanes * kernel->threads * kernel->units);
   if (has_slabs) ixsi_plan_read_ahead(launch, blocks);
-  const int64_t shared = variant == IXSI_SHARED_ROWS ? row_bytes(program, frame->extent[0]) : 0;
-  return ixsi_cuda_launch_sharing(call, kernel, blocks, shared, launch);
+  if (variant != IXSI_SHARED_ROWS) return ixsi_cuda_launch(call, kernel, blocks, launch);
+  const int64_t width = frame->extent[0], in_block = (int64_t)kernel->threads * kernel->units;
+  frame->row_inverse = UINT32_MAX / (uint32_t)(width < in_block ? width : in_block) + 1;
+  return ixsi_cuda_launch_sharing(call, kernel, blocks, row_bytes(program, width), launch);
 }
 
 static ixs_status run_in_two(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program, int loop,
@@ -96,6 +95,18 @@ static ixs_status run_in_two(ixsi_call *call, const ixsi_stage *stage, const ixs
   return ixsi_cuda_map(call, stage, program);
 }
 
+/* A loop with a stride of 2 GiB or more, or -1. Memory has room for few such steps, so the host takes them.
+ */
+static int far_loop(const ixsi_stage *stage, const ixsi_launch *launch) {
+  for (int loop = 0; loop < launch->frame.loops; loop++) {
+    for (int k = 0; k < stage->access_count; k++) {
+      const int64_t stride = launch->operand[k].stride[loop];
+      if (stride != (int32_t)stride && launch->frame.extent[loop] > 1) return loop;
+    }
+  }
+  return -1;
+}
+
 ixs_status ixsi_cuda_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
   ixsi_launch *launch = &call->launch;
   const int64_t *extent = launch->frame.extent, lanes = program->lanes;
@@ -105,6 +116,8 @@ ixs_status ixsi_cuda_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_pr
     elements *= extent[loop];
     if (extent[loop] > 1) outermost = loop;
   }
+  const int far = far_loop(stage, launch);
+  if (far >= 0) return run_in_two(call, stage, program, far, extent[far] / 2);
   if (elements > MOST_ELEMENTS) {
     const int64_t half = extent[outermost] / 2;
     return run_in_two(call, stage, program, outermost, half < 16 ? half : half / 16 * 16);
@@ -122,6 +135,10 @@ ixs_status ixsi_cuda_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_pr
   if (spare_columns) return run_in_two(call, stage, program, 0, extent[0] - spare_columns);
   if (spare_rows)
     return run_in_two(call, stage, program, tiling.row_loop, extent[tiling.row_loop] - spare_rows);
-  if (tiling.columns) ixsi_apply_tiling(stage, launch, tiling);
+  if (tiling.columns) {
+    const ixsi_launch untiled = *launch;
+    ixsi_apply_tiling(stage, launch, tiling);
+    if (far_loop(stage, launch) >= 0) *launch = untiled;
+  }
   return launch_map(call, stage, program, elements);
 }

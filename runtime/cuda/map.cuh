@@ -19,11 +19,11 @@ IXSI_INLINE void locate(const ixsi_frame &frame, int loop, int end, uint32_t (&p
   for (; loop < end - 1; loop++) {
     IXSI_EACH (u, Places) {
       const uint32_t outer = divide(position[u], frame.divisor[loop]);
-      place[u].move(loop, position[u] - outer * frame.divisor[loop].by);
+      place[u].move_near(loop, static_cast<int32_t>(position[u] - outer * frame.divisor[loop].by));
       position[u] = outer;
     }
   }
-  IXSI_EACH (u, Places) place[u].move(loop, position[u]);
+  IXSI_EACH (u, Places) place[u].move_near(loop, static_cast<int32_t>(position[u]));
 }
 
 // Memory gives much more when it is read in order. So where picks will touch most of a table anyway, each
@@ -96,19 +96,20 @@ IXSI_INLINE void map_rows(const Launch<Formula::operands> &launch) {
     place[0].start(launch.operand);
     place[0].live = position[0] * width.by < frame->elements;
     locate(*frame, 1, frame->loops, position, place); // With a single loop, the strides of loop 1 are 0.
+    // Lanes are then counted from the block's first element, in every row.
+    place[0].move_near(0, static_cast<int32_t>(first - (first_row + row) * width.by));
     load_rows(frame, body, place);
     rows[row] = body[0];
   }
   __syncthreads();
 
+  // A row that is longer than the block acts like one just longer, which keeps this division short and exact.
+  const uint32_t span = min(width.by, uint32_t{Threads * Units}), inverse = frame->row_inverse;
+  const uint32_t start = span - min((first_row + 1) * width.by - first, span) + threadIdx.x;
   Body body[Units];
-  Lane lane[Units];
   IXSI_EACH (u, Units) {
-    const uint32_t element = first - first_row * width.by + u * Threads + threadIdx.x,
-                   row = divide(element, width);
-    adopt<typename Body::Row>(body[u], rows + row);
-    lane[u] = {launch.operand, element - row * width.by};
-    body[u].load_lanes(0, frame, lane[u]);
+    adopt<typename Body::Row>(body[u], rows + __umulhi(start + u * Threads, inverse));
+    body[u].load_lanes(0, frame, Lane{launch.operand, u * Threads + threadIdx.x});
   }
   constexpr int size = sizeof(typename Formula::Output);
   const ixsi_address to = launch.operand[0].base + uint64_t{first + threadIdx.x} * size;

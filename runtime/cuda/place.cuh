@@ -22,6 +22,11 @@ struct Choose<false, Then, Otherwise> {
   using type = Otherwise;
 };
 
+IXSI_INLINE ixsi_address multiply_add(int32_t a, int32_t b, ixsi_address sum) {
+  asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(sum) : "r"(a), "r"(b));
+  return sum;
+}
+
 template <class Element>
 struct Single : Lanes<Element, 1> {
   __device__ operator Element() const { return (*this)[0]; }
@@ -47,6 +52,11 @@ struct Place {
   template <class Steps>
   __device__ void move(int loop, Steps steps) {
     IXSI_EACH (k, Operands) at[k] += static_cast<uint64_t>(operand[k].stride[loop]) * steps;
+  }
+
+  // For strides that fit in 32 bits, which takes a third of the instructions.
+  __device__ void move_near(int loop, int32_t steps) {
+    IXSI_EACH (k, Operands) at[k] = multiply_add(static_cast<int32_t>(operand[k].stride[loop]), steps, at[k]);
   }
 
   template <class Steps>
@@ -121,8 +131,7 @@ struct Columns {
 
   __device__ ixsi_address address(int k, ixsi_address row) const {
     if (How != Layout::near) return row + static_cast<uint64_t>(operand[k].stride[0]) * first;
-    asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(row) : "r"(static_cast<int32_t>(operand[k].stride[0])), "r"(static_cast<int32_t>(first)));
-    return row;
+    return multiply_add(static_cast<int32_t>(operand[k].stride[0]), static_cast<int32_t>(first), row);
   }
 
   __device__ Counter counter(int k, ixsi_address row) const {
@@ -142,7 +151,9 @@ struct Columns {
 
   template <class Vector, class Hint>
   __device__ void fetch(Vector &into, int k, bool wanted, ixsi_address row, Hint) const {
-    using Load = typename Choose<How == Layout::anywhere, Anywhere, Hint>::type;
+    // Single elements share their sectors with other places, even if no byte is read twice.
+    using Load = typename Choose<How == Layout::anywhere, Anywhere,
+                                 typename Choose<(Count > 1), Hint, Cached>::type>::type;
     const ixsi_address from = address(k, row);
     into.clear();
     load_if<Vector::bytes>(Load{}, wanted & is_vector(k), from, into.word);
@@ -167,13 +178,15 @@ struct Columns {
 };
 
 // Takes a row that another thread has left in shared memory. Left alone, the compiler reads field by field.
-template <class Row> IXSI_INLINE void adopt(Row &row, const Row *shared) {
+template <class Row>
+IXSI_INLINE void adopt(Row &row, const Row *shared) {
   const uint32_t from = static_cast<uint32_t>(__cvta_generic_to_shared(shared));
   uint32_t word[sizeof(Row) / 4];
-  IXSI_EACH(w, int{sizeof(Row) / 16}) {
+  IXSI_EACH (w, int{sizeof(Row) / 16}) {
     asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(word[4 * w]), "=r"(word[4 * w + 1]), "=r"(word[4 * w + 2]), "=r"(word[4 * w + 3])
-                 : "r"(from + 16 * w) : "memory");
+                 : "r"(from + 16 * w)
+                 : "memory");
   }
   memcpy(&row, word, sizeof row);
 }

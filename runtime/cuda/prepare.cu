@@ -13,7 +13,7 @@ __device__ void fill_as_warp(uint32_t *firsts, uint32_t low, uint32_t high, uint
 
 // For the whole warp: each lane's `position` is the first for its k from `low` up to `high`. Whole chunks
 // among those are left to fill_chunk.
-__device__ __noinline__ void fill_gaps(uint32_t *firsts, int low, int high, uint32_t position) {
+__device__ void fill_gaps(uint32_t *firsts, int low, int high, uint32_t position) {
   const bool is_long = high - low > 8;
 #pragma unroll 1
   for (int k = low; k < high && !is_long; k++) firsts[k] = position;
@@ -21,7 +21,8 @@ __device__ __noinline__ void fill_gaps(uint32_t *firsts, int low, int high, uint
     const int owner = __ffs(static_cast<int>(gaps)) - 1;
     const uint32_t from = __shfl_sync(~0U, low, owner), to = __shfl_sync(~0U, high, owner);
     const uint32_t value = __shfl_sync(~0U, position, owner);
-    const uint32_t chunks_start = (from + IXSI_CHUNK - 1) / IXSI_CHUNK * IXSI_CHUNK, chunks_end = to / IXSI_CHUNK * IXSI_CHUNK;
+    const uint32_t chunks_start = (from + IXSI_CHUNK - 1) / IXSI_CHUNK * IXSI_CHUNK,
+                   chunks_end = to / IXSI_CHUNK * IXSI_CHUNK;
     const bool has_chunks = chunks_start < chunks_end;
     fill_as_warp(firsts, from, has_chunks ? chunks_start : to, value);
     if (has_chunks) fill_as_warp(firsts, chunks_end, to, value);
@@ -54,29 +55,32 @@ __device__ int end_of(int64_t value, int last) {
 }
 
 // Each position, and the one past the end, is the first for the k above its predecessor's value and up to
-// its own.
-template <class Value>
-__device__ void scan(const ixsi_preparation &p, int64_t warp) {
-  const int lane = threadIdx.x % 32;
-  const int64_t first = warp * 32 * items + lane;
-  const int left = static_cast<int>(min(p.count - first, int64_t{INT32_MAX}));
-  const ixsi_address start = p.values.base + first * p.values.stride;
-  const auto read = [&](int step) {
-    return *reinterpret_cast<const Value *>(start + step * p.values.stride);
-  };
-  Value values[items];
-  IXSI_EACH (u, items) values[u] = 32 * u < left ? read(32 * u) : 0;
-  int carry = lane == 0 && first > 0 && left >= 0 ? end_of(read(-1) >> p.shift, p.last) : 0;
+// its own. A warp does 32 positions.
+__device__ void scan(const ixsi_preparation &p, int64_t position) {
+  const int64_t before = position > 0 && position <= p.count ? ixsi_id_at(&p.values, position - 1) : -1;
+  const int64_t own = position < p.count ? ixsi_id_at(&p.values, position) : INT64_MAX;
+  const int high = position <= p.count ? end_of(own >> p.shift, p.last) : 0;
+  fill_gaps(p.firsts, end_of(before >> p.shift, p.last), high, static_cast<uint32_t>(position));
+}
 
+// The same for many positions, none at either end. It leaves only the rare gaps to `scan`.
+template <class Value>
+__device__ unsigned scan_dense(const ixsi_preparation &p, int64_t first) {
+  const int lane = threadIdx.x % 32;
+  ixsi_address from = p.values.base + first * p.values.stride;
+  const Value before_first = *reinterpret_cast<const Value *>(from - p.values.stride);
+  Value values[items];
+  IXSI_EACH (u, items) values[u] = *reinterpret_cast<const Value *>(from), from += 32 * p.values.stride;
+  int carry = end_of(before_first >> p.shift, p.last);
+  unsigned gaps = 0;
   IXSI_EACH (u, items) {
-    const uint32_t position = static_cast<uint32_t>(first) + 32 * u;
-    const int high = 32 * u < left ? end_of(values[u] >> p.shift, p.last) : p.last + 1;
-    const int before = __shfl_sync(~0U, high, lane + 31);
-    const int low = lane ? before : 32 * u > left ? high : carry;
+    const int high = end_of(values[u] >> p.shift, p.last), before = __shfl_sync(~0U, high, lane + 31);
+    const int low = lane ? before : carry;
     carry = before;
-    if (high > low) p.firsts[low] = position;
-    if (__any_sync(~0U, high - low > 1)) fill_gaps(p.firsts, low, high, position);
+    if (high > low) p.firsts[low] = static_cast<uint32_t>(first) + 32 * u;
+    gaps |= high - low > 1 ? 1U << u : 0;
   }
+  return gaps;
 }
 
 __global__ void __launch_bounds__(threads, 6) prepare(const __grid_constant__ ixsi_preparation p) {
@@ -87,15 +91,22 @@ __global__ void __launch_bounds__(threads, 6) prepare(const __grid_constant__ ix
     reinterpret_cast<uint4 *>(p.arrivals)[at] = uint4{};
   }
   const int64_t warp = thread / 32 - int64_t{p.chunk_blocks} * (threads / 32);
-  if (p.values.dtype == IXS_NO_DTYPE || warp * 32 * items > p.count) return;
+  const int steps = p.is_dense ? items : 1;
+  const int64_t start = warp * 32 * steps, first = start + threadIdx.x % 32;
+  if (p.values.dtype == IXS_NO_DTYPE || start > p.count) return;
   if (warp < 0) {
     if (thread / 32 < p.chunks) fill_chunk(p, static_cast<uint32_t>(thread / 32));
-  } else if (p.values.dtype == IXS_I32) {
-    scan<int32_t>(p, warp);
-  } else if (p.values.dtype == IXS_U32) {
-    scan<uint32_t>(p, warp);
-  } else {
-    scan<int64_t>(p, warp);
+    return;
+  }
+  unsigned left = (1U << steps) - 1;
+  if (p.is_dense && start > 0 && start + 32 * items <= p.count) {
+    left = p.values.dtype == IXS_I32   ? scan_dense<int32_t>(p, first)
+           : p.values.dtype == IXS_U32 ? scan_dense<uint32_t>(p, first)
+                                       : scan_dense<int64_t>(p, first);
+  }
+#pragma unroll 1
+  for (int u = 0; __any_sync(~0U, left >> u); u++) {
+    if (__any_sync(~0U, left >> u & 1)) scan(p, first + 32 * u);
   }
 }
 

@@ -6,7 +6,7 @@
 
 enum {
   IXSI_PREPARE_THREADS = 256,
-  IXSI_VALUES_PER_THREAD = 8,
+  IXSI_VALUES_PER_THREAD = 12,
   IXSI_CHUNK = 1024 /* A gap of this many between two values is filled by a warp of its own. */
 };
 
@@ -17,6 +17,7 @@ typedef struct ixsi_preparation {
   int64_t count;
   int32_t shift, last;
   uint32_t *firsts;
+  bool is_dense; /* A thread takes IXSI_VALUES_PER_THREAD values, not one. */
   uint32_t chunks, chunk_blocks;
 
   ixsi_address arrivals; /* To be zeroed: this many vectors of 16 bytes. */

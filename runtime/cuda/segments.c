@@ -6,9 +6,11 @@ enum {
   SOLO_TERMS = 256,          /* Up to this many terms, */
   SOLO_OUTPUTS = 1 << 16,    /* and this many outputs, one plain launch beats two good ones. */
   NARROW_BYTES = 32,         /* Rows below one sector are loaded by the warp together. */
-  RUN_TERMS = 16,            /* Short groups share a work item until it has about this many terms, */
+  RUN_SLOTS = 8,             /* Slots are often idle, so they share work items too. */
+  RUN_TERMS = 32,            /* Short groups share a work item until it has about this many terms, */
   BUSY_THREADS = 1 << 19,    /* as long as there are enough threads left to fill any GPU. */
   SPARSE = 8,                /* With more groups per term than this, offsets would outweigh the ids. */
+  DENSE = 2,                 /* With this many terms per group or more, long gaps between ids are rare. */
   ATOMIC_COLUMNS = 8,        /* Atomics beat the sort on rows up to this wide, */
   ATOMIC_ELEMENTS = 1 << 20, /* and on sums too small to pay for its launches, */
   ATOMIC_CROWD = 4096        /* unless the average output has more terms than this to queue up. */
@@ -87,16 +89,21 @@ static void form_teams(ixsi_groups *groups, int64_t columns, int64_t width, int 
   groups->by_row_teams = ixsi_make_divisor(groups->row_teams);
 }
 
+/* The most of `places`, up to `most`, that a team can take while enough threads remain. */
+static int32_t run_length(const ixsi_groups *groups, int64_t places, int64_t most) {
+  const int64_t team = (int64_t)1 << groups->team_bits;
+  int64_t run = 2;
+  while (run <= team && run <= most && places * groups->teams / run >= BUSY_THREADS / team) run *= 2;
+  return (int32_t)(run / 2);
+}
+
 static void form_runs(ixsi_groups *groups) {
-  const int64_t places = groups->by_heads ? groups->terms : groups->count,
-                team = (int64_t)1 << groups->team_bits;
-  int64_t run = 1;
-  while (run < team && groups->terms * 2 * run / RUN_TERMS <= places &&
-         places * groups->teams / (2 * run) >= BUSY_THREADS / team) {
-    run *= 2;
-  }
-  groups->run = (int32_t)run;
-  groups->runs = ixsi_ceil_div(places, run);
+  const int64_t places = groups->by_heads ? groups->terms : groups->count;
+  groups->run[0] = run_length(groups, places, places / (groups->terms / RUN_TERMS + 1));
+  groups->run[1] = run_length(groups, groups->slots, RUN_SLOTS);
+  groups->runs[0] = ixsi_ceil_div(places, groups->run[0]);
+  groups->runs[1] = ixsi_ceil_div(groups->slots, groups->run[1]);
+  groups->has_few_teams = (groups->runs[0] + groups->runs[1]) * groups->teams < INT32_MAX / 2;
 }
 
 static ixs_status prepare(const ixsi_call *call) {
@@ -120,9 +127,10 @@ static ixs_status prepare(const ixsi_call *call) {
   }
   p.chunks = (uint32_t)(p.last + 1) / IXSI_CHUNK;
   p.chunk_blocks = (uint32_t)ixsi_ceil_div(p.chunks, IXSI_PREPARE_THREADS / 32);
-  const int64_t per_block = (int64_t)IXSI_PREPARE_THREADS * IXSI_VALUES_PER_THREAD;
+  p.is_dense = p.count >= BUSY_THREADS && p.count / DENSE >= p.last;
+  const int64_t per_block = (int64_t)IXSI_PREPARE_THREADS * (p.is_dense ? IXSI_VALUES_PER_THREAD : 1);
   const int64_t for_finding = p.values.dtype ? p.chunk_blocks + ixsi_ceil_div(p.count + 1, per_block) : 0;
-  const int64_t for_zeroing = ixsi_ceil_div(p.arrival_vectors, per_block);
+  const int64_t for_zeroing = ixsi_ceil_div(p.arrival_vectors, (int64_t)4 * IXSI_PREPARE_THREADS);
   return ixsi_cuda_launch(call, &ixsi_prepare_kernel, for_finding > for_zeroing ? for_finding : for_zeroing,
                           &p);
 }
@@ -138,14 +146,14 @@ ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ix
   groups->by_heads = groups->ids.dtype && groups->skips_empty && groups->count > groups->terms;
   form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0],
              variant == IXSI_VECTORS ? program->lanes : 1, kernel->units, has_teams ? 32 : 1);
-  form_runs(groups);
   if (variant != IXSI_SOLO) {
     lay_out(call, stage, program, arena, groups);
     IXSI_TRY(prepare(call));
   }
+  form_runs(groups);
   const int64_t teams_in_block = kernel->threads >> groups->team_bits;
-  const int64_t slot_blocks = ixsi_ceil_div(groups->slots * groups->teams, teams_in_block);
-  const int64_t run_blocks = ixsi_ceil_div(groups->runs * groups->teams, teams_in_block);
+  const int64_t slot_blocks = ixsi_ceil_div(groups->runs[1] * groups->teams, teams_in_block);
+  const int64_t run_blocks = ixsi_ceil_div(groups->runs[0] * groups->teams, teams_in_block);
   groups->slot_blocks = (uint32_t)slot_blocks;
   groups->run_blocks = (uint32_t)run_blocks;
   return ixsi_cuda_launch(call, kernel, slot_blocks + run_blocks, &call->launch);

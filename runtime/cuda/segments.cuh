@@ -64,6 +64,24 @@ IXSI_INLINE void reduce_segments(const Launch<Formula::operands> &launch) {
   const ixsi_groups &groups = frame->groups;
   const Item item = find_item<Threads>(groups);
   const int member = static_cast<int>(threadIdx.x) & ((1 << groups.team_bits) - 1);
+  const int64_t runs = groups.runs[item.is_slot];
+  const auto in_run = [&](int place) {
+    return Item{item.is_slot, item.number + place * runs, item.row, item.unit};
+  };
+  follow_previous_kernel();
+
+  // Each member looks at one group or slot of the run. They lie far apart, since busy ones come together.
+  const bool looks = member < groups.run[item.is_slot] && item.number < runs;
+  const Span mine = looks ? find_span(groups, item.is_slot, in_run(member).number) : Span{-1, 0, 0};
+  const int terms = block_of(in_run(member), mine).terms;
+  if (__all_sync(~0U, terms < 0)) return;
+  const auto in_team = [&](bool test) {
+    return __ballot_sync(~0U, test) >> (threadIdx.x % 32 - member) & ~0U >> (32 - (1 << groups.team_bits));
+  };
+  unsigned empty = in_team(terms == 0), busy = in_team(terms > 0);
+  spans[threadIdx.x] = mine;
+  __syncwarp();
+
   const bool has_column = item.unit < groups.row_units;
   const int64_t column = min(item.unit, groups.row_units - 1) * Count;
   const auto row = at_row<Formula>(launch, item);
@@ -72,33 +90,21 @@ IXSI_INLINE void reduce_segments(const Launch<Formula::operands> &launch) {
     place.move(0, column);
     return place;
   };
-  follow_previous_kernel();
-
-  // Each member looks at one group of the run. They lie far apart, since long groups often come together.
-  const bool looks = item.is_slot ? !member : member < groups.run && item.number < groups.runs;
-  const Span mine =
-      looks ? find_span(groups, item.is_slot, item.number + member * groups.runs) : Span{-1, 0, 0};
-  const int terms = block_of(item, mine).terms;
-  const auto in_team = [&](bool test) {
-    return __ballot_sync(~0U, test) >> (threadIdx.x % 32 - member) & ~0U >> (32 - (1 << groups.team_bits));
-  };
-  unsigned empty = in_team(terms == 0), busy = in_team(terms > 0);
-  spans[threadIdx.x] = mine;
-  __syncwarp();
-
   State<Formula, Count> state;
   if (!Formula::skips_empty(frame) && has_column) {
     state.clear();
 #pragma unroll 1
     for (; empty; empty &= empty - 1)
-      finish<Formula>(frame, at_column(item.number + (__ffs(empty) - 1) * groups.runs), state, 0);
+      finish<Formula>(frame, at_column(in_run(__ffs(empty) - 1).number), state, 0);
   }
 
 #pragma unroll 1
   for (; __any_sync(~0U, busy); busy &= busy - 1) {
-    const volatile Span &span = spans[threadIdx.x - member + (busy ? __ffs(busy) - 1 : 0)];
+    const int next = busy ? __ffs(busy) - 1 : 0;
+    // Read anew at each use, so that it takes no registers during the fold.
+    const volatile Span &span = spans[threadIdx.x - member + next];
     const auto read_span = [&] { return Span{span.group, span.begin, span.length}; };
-    const Block block = busy ? block_of(item, read_span()) : Block{0, 0};
+    const Block block = busy ? block_of(in_run(next), read_span()) : Block{0, 0};
     state.clear();
     if constexpr (Formula::shares_rows) {
       const Columns<Count, Layout::aligned> columns = {launch.operand, column};
@@ -107,7 +113,7 @@ IXSI_INLINE void reduce_segments(const Launch<Formula::operands> &launch) {
     } else {
       fold_block<Formula, Batch, short_batch>(frame, at_column(span.group), block.first, block.terms, state);
     }
-    if (!busy || !has_column || (item.is_slot && !climb(groups, item, read_span(), state))) continue;
+    if (!busy || !has_column || (item.is_slot && !climb(groups, in_run(next), read_span(), state))) continue;
     finish<Formula>(frame, at_column(span.group), state, span.length);
   }
 }

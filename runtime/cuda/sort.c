@@ -3,8 +3,8 @@
 #include "sorting.h"
 
 enum {
-  FEW_PARTS = 64,   /* Up to here, adding up the counts in every block beats a launch that does it once. */
-  MOST_PARTS = 1024 /* What the scan can hold. */
+  FEW_PARTS = 64,  /* Up to here, adding up the counts in every block beats a launch that does it once. */
+  MOST_PARTS = 512 /* What the scan can hold, and about what a large GPU runs at once. */
 };
 
 typedef struct sort_plan {

@@ -18,7 +18,11 @@ __device__ uint32_t size_of_part(const ixsi_sort_pass &pass) {
   return min(pass.part_size, pass.keys.count - blockIdx.x * pass.part_size);
 }
 
-// Places past `end` get the last pair again, so that no load needs a branch.
+__device__ __noinline__ uint64_t batched_pair(const ixsi_keys &keys, uint32_t position) {
+  return ixsi_pair_at(&keys, position);
+}
+
+// Places past `size` get the last pair again, so that no load needs a branch.
 template <int Items>
 __device__ void read_pairs(const ixsi_sort_pass &pass, bool packs, uint32_t first, uint32_t offset,
                            uint32_t step, uint32_t size, uint64_t (&pair)[Items]) {
@@ -27,7 +31,7 @@ __device__ void read_pairs(const ixsi_sort_pass &pass, bool packs, uint32_t firs
   if (!packs) {
     IXSI_EACH (u, Items) pair[u] = pass.from[at(u)];
   } else if (keys.loops > 1) {
-    IXSI_EACH (u, Items) pair[u] = ixsi_pair_at(&keys, at(u));
+    IXSI_EACH (u, Items) pair[u] = batched_pair(keys, at(u));
   } else {
     if (keys.dtype == IXS_I64) {
       IXSI_EACH (u, Items) pair[u] = ixsi_read_id(keys.base + keys.stride[0] * at(u), IXS_I64);
@@ -65,7 +69,7 @@ __global__ void __launch_bounds__(threads) count_digits(const __grid_constant__ 
 // Replaces each count by the sum of those of the same digit in earlier parts. A warp does a range of parts.
 __global__ void __launch_bounds__(32 * IXSI_SCAN_DIGITS)
     scan_counts(const __grid_constant__ ixsi_sort_pass pass) {
-  constexpr int most = 32;
+  constexpr int most = 16;
   __shared__ uint32_t sums[32][IXSI_SCAN_DIGITS];
   ixsi::follow_previous_kernel();
   const uint32_t lane = threadIdx.x % 32, warp = threadIdx.x / 32,
@@ -113,19 +117,22 @@ __device__ void find_starts(const ixsi_sort_pass &pass, Scan::TempStorage &scan,
 }
 
 // The lanes of the warp that hold the same digit. One vote a bit beats __match_any_sync on varied digits.
-__device__ unsigned lanes_like_mine(uint32_t digit, uint32_t digits) {
+__device__ unsigned lanes_like_mine(uint32_t digit) {
   unsigned peers = ~0U;
   IXSI_EACH (bit, IXSI_SORT_BITS) {
-    if (1U << bit >= digits) break;
-    const bool is_set = digit >> bit & 1;
-    peers &= __ballot_sync(~0U, is_set) ^ (is_set ? 0 : ~0U);
+    unsigned votes;
+    asm volatile("{ .reg .pred p; and.b32 %0, %1, %2; setp.ne.u32 p, %0, 0;"
+                 "  vote.sync.ballot.b32 %0, p, 0xffffffff; @!p not.b32 %0, %0; }"
+                 : "=&r"(votes)
+                 : "r"(digit), "r"(1U << bit));
+    peers &= votes;
   }
   return peers;
 }
 
 // Sorts each tile in shared memory first, so that pairs with one digit are written side by side.
 template <int Items>
-__global__ void __launch_bounds__(threads) move_pairs(const __grid_constant__ ixsi_sort_pass pass) {
+__global__ void __launch_bounds__(threads, 4) move_pairs(const __grid_constant__ ixsi_sort_pass pass) {
   constexpr uint32_t tile = threads * Items;
   __shared__ union {
     uint16_t ranks[warps][most_digits];
@@ -148,13 +155,12 @@ __global__ void __launch_bounds__(threads) move_pairs(const __grid_constant__ ix
     __syncthreads();
 
     // Places past the end take the highest digit, so they sort last and are not written.
-    const auto digit_at = [&](int u) {
-      return offset + 32 * u < size ? digit_of(pass, pair[u]) : pass.digits - 1;
-    };
+    if (size < tile)
+      IXSI_EACH (u, Items) pair[u] = offset + 32 * u < size ? pair[u] : UINT64_MAX;
     uint32_t rank[Items];
     IXSI_EACH (u, Items) {
-      const uint32_t digit = digit_at(u);
-      const unsigned peers = lanes_like_mine(digit, pass.digits);
+      const uint32_t digit = digit_of(pass, pair[u]);
+      const unsigned peers = lanes_like_mine(digit);
       rank[u] = room.ranks[warp][digit] + __popc(peers & ((1U << lane) - 1));
       __syncwarp();
       if (peers >> lane == 1) room.ranks[warp][digit] = static_cast<uint16_t>(rank[u] + 1);
@@ -178,7 +184,7 @@ __global__ void __launch_bounds__(threads) move_pairs(const __grid_constant__ ix
       packed_first += counts;
     }
     __syncthreads();
-    IXSI_EACH (u, Items) rank[u] += room.ranks[warp][digit_at(u)];
+    IXSI_EACH (u, Items) rank[u] += room.ranks[warp][digit_of(pass, pair[u])];
     __syncthreads();
     IXSI_EACH (u, Items) room.pairs[rank[u]] = pair[u];
     __syncthreads();

@@ -1,0 +1,19 @@
+"""Writes the op reference from the shipped specs: `python -m generator.manual`."""
+
+from .catalog import ROOT, read_catalog
+from .files import write_if_changed
+from .render import render
+from .schedule import schedule_op
+
+PATH = ROOT / "docs/ops.md"
+
+
+def op_reference() -> str:
+    ops = read_catalog([]).ops.values()
+    gradients = {op.spec.gradient_of: op.name for op in ops}
+    schedules = {op.name: schedule_op(op).name for op in ops}
+    return render("ops.md.j2", ops=ops, gradients=gradients, schedules=schedules)
+
+
+if __name__ == "__main__":
+    write_if_changed(PATH, op_reference())
