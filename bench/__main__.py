@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import time
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,8 +11,10 @@ from pathlib import Path
 # The binding is not installed, so take the checkout's. The worker inherits this path.
 sys.path.append(str(Path(__file__).resolve().parent.parent / "python"))
 
+from .cliffs import describe_cliffs
 from .report import Report
 from .results import Settings
+from .sweep import sweep_cases
 from .worker import StartError, Worker
 from .workloads import SHIPPED, Workload, WorkloadError, read_workloads
 
@@ -22,6 +25,7 @@ def parse_options() -> argparse.Namespace:
     add("patterns", nargs="*", metavar="GLOB", help="which workloads, such as 'embedding/*' (default: all)")
     add("--library", action="append", type=Path, metavar="SO", help="repeat it to compare builds")
     add("--workloads", type=Path, default=SHIPPED, metavar="FILE", help="in place of bench/workloads.yaml")
+    add("--sweep", action="store_true", help="generated cases of many widths, sizes and distributions")
     add("--list", action="store_true", help="print the workloads' names, and time nothing")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     add("--peers", action="store_true", help="also time eager PyTorch")
@@ -31,9 +35,13 @@ def parse_options() -> argparse.Namespace:
     add("--no-workspace", action="store_true", help="plan without scratch memory")
     add("--allow-atomics", action="store_true", help="let plans use float atomics")
     add("--scale", type=float, default=1, metavar="X", help="multiply the workloads' main sizes by X")
-    add("--repeats", type=int, default=15, metavar="N", help="timed calls for each median (default: 15)")
+    add("--repeats", type=int, metavar="N", help="timed calls for each median (default: 15; 5 in a sweep)")
     add("--timeout", type=float, default=90, metavar="SECONDS", help="for each workload (default: 90)")
     options = parser.parse_intermixed_args()
+    if options.repeats is None:
+        options.repeats = 5 if options.sweep else 15
+    if options.sweep and options.workloads != SHIPPED:
+        parser.error("--sweep makes its own workloads, so it cannot take --workloads")
     for name in ("scale", "repeats", "timeout"):
         if not getattr(options, name) > 0:
             parser.error(f"--{name} must be above 0")
@@ -48,8 +56,15 @@ def choose(workloads: list[Workload], patterns: Sequence[str]) -> list[Workload]
     return [w for w in workloads if any(fnmatchcase(w.name, pattern) for pattern in patterns)]
 
 
+def save(report: Report, path: Path | None) -> None:
+    if path:
+        path.write_text(json.dumps(report.as_json(), indent=2) + "\n", encoding="utf-8")
+
+
 def run(options: argparse.Namespace) -> int:
-    workloads = choose(read_workloads(options.workloads, options.scale), options.patterns)
+    cases = sweep_cases(options.scale) if options.sweep else []
+    offered = [case.workload for case in cases] or read_workloads(options.workloads, options.scale)
+    workloads = choose(offered, options.patterns)
     if options.list:
         print("\n".join(workload.name for workload in workloads))
         return 0
@@ -64,16 +79,22 @@ def run(options: argparse.Namespace) -> int:
         repeats=options.repeats,
     )
     worker = Worker(settings, options.timeout)
+    report = Report(workloads, settings, worker.machine, options.scale)
+    saved_at = 0.0
     try:
-        report = Report(workloads, settings, worker.machine, options.scale)
         print(report.heading(), flush=True)
         for workload, result in zip(workloads, worker.results(workloads), strict=True):
             print(report.add(workload, result), flush=True)
-            if options.json:  # After each row, so that a run that is cut short keeps what it found.
-                options.json.write_text(json.dumps(report.as_json(), indent=2) + "\n", encoding="utf-8")
+            if time.monotonic() > saved_at + 1:  # So that a run that is killed keeps what it found.
+                save(report, options.json)
+                saved_at = time.monotonic()
     finally:
         worker.stop()
+        save(report, options.json)
     print(report.closing())
+    if options.sweep:
+        for number, library in enumerate(settings.libraries):
+            print(f"\n{library}\n{describe_cliffs(cases, report.as_json()['workloads'], number)}")
     return 1 if report.failures() else 0
 
 

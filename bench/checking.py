@@ -1,5 +1,6 @@
 """Works out what an op must give, and compares its outputs with that."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ class Reference:
     source: str
     outputs: dict[str, torch.Tensor]
     slack: float | None  # None where the bits must be equal.
+    terms: int = 0  # The most that one sum can have.
 
     def mismatch(self, tensors: Mapping[str, torch.Tensor]) -> str | None:
         for name, expected in self.outputs.items():
@@ -39,7 +41,9 @@ class Reference:
             return _bits(actual) != _bits(expected)
         expected = expected.double()
         size = expected.abs().nan_to_num_(posinf=0)
-        allowed = size * torch.finfo(actual.dtype).eps + size.max() * self.slack
+        # A lone sum may cancel to nearly 0, and still carry the errors of its partial sums.
+        largest = size.max().clamp(min=math.sqrt(self.terms))
+        allowed = size * torch.finfo(actual.dtype).eps + largest * self.slack
         actual = actual.double()
         return ~(((actual - expected).abs_() <= allowed) | (actual == expected))
 
@@ -58,15 +62,29 @@ def find_reference(
     slack = _SLACK.get(precision.math or "")
     peer = find_peer(op.name, [*tensors, *scalars])
     if peer:
+        peer = _sum_bags if op.name == "embedding_bag_sum" else peer
         inputs = {name: _widen(t, slack is not None) for name, t in tensors.items() if name not in outputs}
         expected = peer(**{**tensors, **inputs}, **scalars)
         if slack is None:
             expected = expected.to(tensors[outputs[0]].dtype)
-        return Reference("PyTorch", {outputs[0]: expected}, slack)
+        terms = max((t.numel() for t in inputs.values() if not t.is_floating_point()), default=0)
+        return Reference("PyTorch", {outputs[0]: expected}, slack, terms)
     copies = {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
     op.call(op.bind(**copies, **scalars), Context(arch="scalar"))
     results = {name: copies[name].to(tensors[name].device) for name in outputs}
     return Reference("the scalar back end", results, None if precision.bit_stable else slack)
+
+
+def _sum_bags(
+    weight: torch.Tensor, indices: torch.Tensor, offsets: torch.Tensor, out: torch.Tensor
+) -> torch.Tensor:
+    """PyTorch's embedding_bag walks a bag term by term, which takes seconds for a long one."""
+    bags = torch.searchsorted(offsets[1:].long(), torch.arange(len(indices), device=out.device), right=True)
+    sums = weight.new_zeros(out.shape)
+    step = (1 << 26) // max(1, weight.shape[1])
+    for first in range(0, len(indices), step):
+        sums.index_add_(0, bags[first : first + step], weight.index_select(0, indices[first : first + step]))
+    return sums
 
 
 def _widen(tensor: torch.Tensor, floats_too: bool) -> torch.Tensor:

@@ -45,6 +45,8 @@ def reverse_axes(tensor: torch.Tensor) -> torch.Tensor:
 def _draw_indices(draw: str, count: int, below: int, device: str) -> torch.Tensor:
     if draw == "uniform":
         return torch.randint(below, (count,), device=device)
+    if draw == "single":
+        return torch.randint(below, (1,), device=device).repeat(count)
     if draw == "fixed":
         return torch.arange(count, device=device) * below // max(count, 1)
     exponent = float(draw.removeprefix("zipf "))

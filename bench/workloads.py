@@ -138,8 +138,8 @@ def _read_recipe(name: str, document: Any) -> Recipe:
     if fields.keys() & {"draw", "sorted"} and not fields.keys() & {"below", "terms"}:
         raise WorkloadError(f"{name} is drawn or sorted, so it needs a range: add `below`")
     recipe = Recipe(shape=shape, **fields)
-    if not re.fullmatch(r"uniform|fixed|zipf \d+(\.\d+)?", recipe.draw):
-        raise WorkloadError(f"{name}: the draw must be 'uniform', 'fixed' or 'zipf A', not '{recipe.draw}'")
+    if not re.fullmatch(r"uniform|fixed|single|zipf \d+(\.\d+)?", recipe.draw):
+        raise WorkloadError(f"{name}: the draw must be uniform, fixed, single or zipf A, not '{recipe.draw}'")
     return recipe
 
 

@@ -18,6 +18,7 @@
 #   uniform   Every value is equally likely.
 #   zipf A    The value of rank r has weight r^-A. A random permutation spreads the ranks over the range.
 #   fixed     Equal runs of each value, in order.
+#   single    One value throughout.
 #
 # The floor is the time to move, at the speed of a large copy (reads plus writes), the 32-byte sectors that
 # the result depends on, the indices and the output. A tensor counts in full, unless it has one of:

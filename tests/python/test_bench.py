@@ -1,10 +1,14 @@
 import json
+import math
 import sys
 
 import pytest
 
+from bench.cliffs import describe_cliffs
+from bench.sweep import sweep_cases
 from bench.workloads import SHIPPED, Recipe, Workload, WorkloadError, read_workloads
 from builds import ROOT, run
+from indexsmith._abi import DTYPES
 
 LOOKUP = """
 lookup:
@@ -128,3 +132,32 @@ def test_a_failure_or_a_missing_op_does_not_end_the_run(torch, build, tmp_path):
     row = json.loads((tmp_path / "results.json").read_text())["workloads"]["lookup/small"]
     assert row["checked_against"] == "the scalar back end"
     assert row["floor_bytes"] == 10 * (32 + 8 + 32)
+
+
+def test_no_case_of_the_sweep_is_over_4_gb():
+    for case in sweep_cases():
+        recipes = case.workload.tensors.values()
+        assert sum(math.prod(recipe.shape) * DTYPES[recipe.dtype][1] for recipe in recipes) < 4e9, case
+
+
+def test_the_sweep_runs_and_is_judged(torch, build):
+    printed = bench(build, "--sweep", "--scale", "0.001", "*/f32x16/n1", "*/f32x16/n10")
+    assert " 0 failed" in printed
+    assert "pairs at ten times the work" in printed
+
+
+def test_cliffs_are_listed_worst_first():
+    def row(megabytes, microseconds, workspace):
+        timing = {"microseconds": microseconds, "workspace_bytes": workspace}
+        return {"floor_bytes": megabytes * 1e6, "floor": megabytes, "timings": [timing]}
+
+    rows = {
+        "embedding/uniform/f32x16/n100000": row(10, 50, 0),
+        "embedding/uniform/f32x16/n1000000": row(100, 300, 8),
+        "embedding/uniform/f32x16/n10000000": row(1000, 4000, 88),
+        "embedding/uniform/f32x1/n10000000": row(100, 900, 0),
+        "embedding/uniform/f32x2/n10000000": row(100, None, None),
+    }
+    lines = describe_cliffs(sweep_cases(), rows, 0).splitlines()
+    firsts = [line.split()[0] for line in lines]
+    assert firsts == ["2", "4.00x", "3.00x", "1", "13.33x", "1", "infx"]

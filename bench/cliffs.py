@@ -1,0 +1,60 @@
+"""Finds the cases of a sweep that are far from their floor, or whose cost grew faster than their work."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from .sweep import Case
+
+# Below these, launches and partly used sectors decide the time, and the floor counts neither.
+_LEAST_BYTES = 64e6
+_LEAST_ROW_BYTES = 32
+
+_MOST_OVER_FLOOR = 2
+_MOST_GROWTH = 11  # For ten times the work.
+
+
+def describe_cliffs(cases: Sequence[Case], rows: Mapping[str, Any], library: int) -> str:
+    """`rows` are the workloads of a report's JSON."""
+    timed = [
+        (case, row, row["timings"][library])
+        for case in cases
+        if (row := rows.get(case.workload.name)) and row["timings"][library]["microseconds"]
+    ]
+    ratios = [
+        (timing["microseconds"] / row["floor"], f"{case.workload.name}  {_against_floor(row, timing)}")
+        for case, row, timing in timed
+        if row["floor_bytes"] >= _LEAST_BYTES and case.row_bytes >= _LEAST_ROW_BYTES
+    ]
+    what = f"cases of {_LEAST_BYTES / 1e6:g} MB or more, with rows of {_LEAST_ROW_BYTES} bytes or more,"
+    lines = list(_worst(ratios, _MOST_OVER_FLOOR, f"{what} are over {_MOST_OVER_FLOOR}x their floor"))
+
+    by_size = {(case.series, case.n): timing for case, _, timing in timed}
+    pairs = [
+        (f"{series}/n{n} -> n{10 * n}", small, large)
+        for (series, n), small in by_size.items()
+        if (large := by_size.get((series, 10 * n)))
+    ]
+    for field, noun, unit in (("microseconds", "time", "us"), ("workspace_bytes", "workspace", "bytes")):
+        growths = [
+            (_growth(small[field], large[field]), f"{name}  {small[field]:.0f} -> {large[field]:.0f} {unit}")
+            for name, small, large in pairs
+        ]
+        claim = f"pairs at ten times the work take over {_MOST_GROWTH}x the {noun}"
+        lines += _worst(growths, _MOST_GROWTH, claim)
+    return "\n".join(lines)
+
+
+def _against_floor(row: Mapping[str, Any], timing: Mapping[str, Any]) -> str:
+    return f"{timing['microseconds']:.0f} us, floor {row['floor']:.0f}"
+
+
+def _growth(before: float, after: float) -> float:
+    if not before:
+        return float("inf") if after else 1
+    return after / before
+
+
+def _worst(ratios: Sequence[tuple[float, str]], limit: float, claim: str) -> Iterator[str]:
+    over = sorted((entry for entry in ratios if entry[0] > limit), reverse=True)
+    yield f"{len(over)} of {len(ratios)} {claim}{':' if over else '.'}"
+    yield from (f"{ratio:7.2f}x  {text}" for ratio, text in over)
