@@ -18,16 +18,13 @@ cpu:
 cuda:
   75:
     map_threads: 256     # In a block.
-    vectors: 2           # In flight in a thread of a map,
-    elements: 4          # or of a strided one,
-    row_bytes: 32        # or of one whose threads share rows; at most 16 elements.
     row_threads: 128
     reduce_threads: 128
     narrow_threads: 64
-    reduce_registers: 0
-    map_registers: 0
-    vector_terms: 8      # In flight in a thread of a reduction. Powers of two, up to 32.
-    element_terms: 16
+    vectors: 3           # Loads in flight in a thread of a map, if it has one input;
+    elements: 4          # of a strided map;
+    row_elements: 16     # of one whose threads share rows;
+    terms: 8             # and of a reduction. This one is a power of two, from 4 to 32.
   80: {}
   89: {}
   90: {}

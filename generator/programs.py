@@ -26,6 +26,7 @@ _COMBINERS = {"sum": "add", "mean": "add", "prod": "mul", "max": "maximum", "min
 class Reduction:
     term: Body
     accumulator: str
+    accumulator_bytes: int
     identity: str
     tags: str  # none, shared or each
     merge_value: str  # Of `a` and `b`, whose tags are `a_tag` and `b_tag`.
@@ -180,6 +181,7 @@ class _Stage:
         return Reduction(
             term=spell.body(fold.counts, term, tag, once=(fold.axis, *columns)),
             accumulator=accumulator,
+            accumulator_bytes=(self.accumulator or self.output).size,
             identity=identity,
             tags="none" if not has_tags else "each" if self.accesses.lanes.in_tally else "shared",
             merge_value=merge_value,

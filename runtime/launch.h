@@ -117,18 +117,18 @@ typedef void (*ixsi_function)(void);
 
 typedef struct ixsi_kernel {
   ixsi_function function; /* NULL if the formula has no such variant. */
-  int32_t threads, units; /* On the GPU: threads in a block; units of work in a thread, or the least team. */
+  int32_t threads, units; /* On the GPU: threads in a block; units of work in a thread. */
 } ixsi_kernel;
 
 /* Variants of a GPU map, of a GPU reduction, of a CPU map; and the parts of a CPU reduction. */
-enum { IXSI_ELEMENTS, IXSI_VECTORS, IXSI_STRIDED, IXSI_SHARED_ROWS, IXSI_SLABS };
-enum { IXSI_NARROW = IXSI_VECTORS + 1, IXSI_SOLO };
+enum { IXSI_ELEMENTS, IXSI_VECTORS, IXSI_STRIDED, IXSI_SHARED_ROWS, IXSI_ACROSS, IXSI_SLABS };
+enum { IXSI_SPREAD, IXSI_NARROW = IXSI_VECTORS + 1, IXSI_SOLO };
 enum { IXSI_STRIPS = IXSI_ELEMENTS + 1 };
 enum { IXSI_FOLD, IXSI_MERGE, IXSI_FINISH };
 
 /* The kernels of one stage, for one choice of types on one arch. */
 typedef struct ixsi_program {
-  ixsi_kernel kernel[5];
+  ixsi_kernel kernel[6];
   int32_t lanes;      /* Elements in a GPU vector. */
   int32_t state_size; /* Bytes of a partial result for one element; in a map, of what a row shares. */
 } ixsi_program;

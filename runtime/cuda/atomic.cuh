@@ -8,7 +8,7 @@ namespace ixsi {
 template <class Formula, int Threads, int Units>
 IXSI_INLINE void add_atomically(const Launch<Formula::operands> &launch) {
   Place<Formula::operands> place[Units];
-  typename Formula::template Add<Columns<1, Layout::aligned>> body[Units];
+  typename Formula::template Store<OneColumn> body[Units];
   take_places<Threads, 1>(launch, place);
   load_rows(&launch.frame, body, place);
   IXSI_EACH (u, Units) {

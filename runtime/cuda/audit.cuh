@@ -6,10 +6,11 @@
 
 namespace ixsi {
 
-template <class Formula, int Threads>
+template <class Formula, int Threads, int Units>
 IXSI_INLINE void audit(const Launch<Formula::operands> &launch) {
+  static_assert(Units == 1, "a warp counts one position for each lane");
   Place<Formula::operands> place[1];
-  typename Formula::template Audit<Columns<1, Layout::aligned>> body[1];
+  typename Formula::template Store<OneColumn> body[1];
   take_places<Threads, 1>(launch, place);
   load_rows(&launch.frame, body, place);
   const int64_t bound = body[0].bound(&launch.frame), position = static_cast<int64_t>(place[0].at[0]);

@@ -39,6 +39,12 @@ ixs_status ixsi_cuda_launch_sharing(const ixsi_call *call, const ixsi_kernel *ke
   if (blocks > INT32_MAX) {
     return IXSI_REFUSE(call, IXS_UNSUPPORTED, "%" PRId64 " blocks are more than a GPU can launch", blocks);
   }
+  const void *function = (const void *)(uintptr_t)kernel->function;
+  if (shared_bytes > 48 << 10) { /* Always to the same value, since other threads may be launching it. */
+    const int most = (int)ixsi_cuda_most_shared(call);
+    IXSI_TRY(check(call->op->info.name, "prepare a kernel",
+                   cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, most)));
+  }
   cudaLaunchAttribute early = {.id = cudaLaunchAttributeProgrammaticStreamSerialization};
   early.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config = {
@@ -52,8 +58,7 @@ ixs_status ixsi_cuda_launch_sharing(const ixsi_call *call, const ixsi_kernel *ke
       .numAttrs = call->arch->sm >= 90 && CUDART_VERSION >= 12030,
   };
   void *parameters[] = {(void *)parameter};
-  const cudaError_t error =
-      cudaLaunchKernelExC(&config, (const void *)(uintptr_t)kernel->function, parameters);
+  const cudaError_t error = cudaLaunchKernelExC(&config, function, parameters);
   return check(call->op->info.name, "launch a kernel", error);
 }
 

@@ -5,8 +5,9 @@
 enum {
   SECTOR = 32,
   LINE = 128,
-  SHORTEST_BURST = 1024,   /* Pieces of a row below this waste memory's time. */
-  CACHED_BYTES = 12 << 20, /* What stays in L2 while other data streams through. */
+  LONG_ROW_BYTES = 1 << 20, /* Of a broadcast input, which is then gone from L2 by the next row. */
+  SHORTEST_BURST = 512,     /* Pieces of a row below this waste memory's time. */
+  CACHED_BYTES = 12 << 20,  /* What stays in L2 while other data streams through. */
   LEAD_BYTES = 1 << 20
 };
 
@@ -40,7 +41,9 @@ ixsi_tiling ixsi_choose_tiling(const ixsi_stage *stage, const ixsi_launch *launc
     const bool is_gathered = stage->accesses[number].indirect;
     if (!stage->accesses[number].has_lanes || !operand->size) continue;
     if (llabs(operand->stride[0]) < SECTOR) {
-      if (is_gathered && !tiling.columns) tiling = tile_wide_rows(frame, operand->size);
+      const bool repeats =
+          !operand->stride[1] && llabs(operand->stride[0]) * frame->extent[0] >= LONG_ROW_BYTES;
+      if ((is_gathered || repeats) && !tiling.columns) tiling = tile_wide_rows(frame, operand->size);
     } else if (is_gathered && llabs(operand->index_stride[0]) < SECTOR) {
       tiling = (ixsi_tiling){.columns = (int64_t)8 * lanes};
     } else {
@@ -77,6 +80,30 @@ void ixsi_apply_tiling(const ixsi_stage *stage, ixsi_launch *launch, ixsi_tiling
     split_loop(launch, operands, 1, tiling.rows, 2);
   }
   split_loop(launch, operands, 0, tiling.columns, tiling.rows ? 2 : launch->frame.loops);
+}
+
+static bool holds_rows_still(const ixsi_stage *stage, const ixsi_launch *launch, int loop, int64_t lanes) {
+  for (int k = 0; k < stage->access_count; k++) {
+    const int64_t step = llabs(launch->operand[k].stride[loop]);
+    /* The slabs of all lanes must stay in cache together. */
+    if (stage->accesses[k].has_lanes ? step * lanes > CACHED_BYTES : step != 0) return false;
+  }
+  return launch->frame.extent[loop] >= lanes;
+}
+
+bool ixsi_turn_across(const ixsi_stage *stage, ixsi_launch *launch, int lanes) {
+  ixsi_frame *frame = &launch->frame;
+  int loop = frame->loops - 1;
+  while (loop > 0 && !holds_rows_still(stage, launch, loop, lanes)) loop--;
+  if (!loop || frame->loops == IXSI_MAX_LOOPS) return false;
+  for (int at = loop; at > 0; at--) {
+    swap(frame->extent, at, at - 1);
+    for (int k = 0; k < stage->access_count; k++) swap(launch->operand[k].stride, at, at - 1);
+  }
+  for (int k = 0; k < stage->access_count; k++)
+    launch->operand[k].stride[frame->loops] = launch->operand[k].stride[0];
+  frame->extent[frame->loops++] = (frame->extent[0] + lanes - 1) / lanes;
+  return true;
 }
 
 /* The bytes that an operand's indices can reach from its base; 0 if that is backwards or nowhere. */

@@ -16,6 +16,9 @@ ixsi_tiling ixsi_choose_tiling(const ixsi_stage *stage, const ixsi_launch *launc
 /* The tiles must divide their loops. */
 void ixsi_apply_tiling(const ixsi_stage *stage, ixsi_launch *launch, ixsi_tiling tiling);
 
+/* Makes loop 0 of an outer loop along which no index moves, if there is one, and spreads `lanes` over it. */
+bool ixsi_turn_across(const ixsi_stage *stage, ixsi_launch *launch, int lanes);
+
 /* Fills frame.table if narrow picks cover most of a table, one slab after the other. */
 bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage);
 

@@ -73,11 +73,11 @@ IXSI_INLINE void move_to_term(const ixsi_frame *frame, Place &place, int64_t pos
 }
 
 // `Batch` terms are in flight at once; they are still folded one by one, in order.
-template <int Batch, class Formula, int Count>
-IXSI_INLINE void fold_batch(const ixsi_frame *frame, Place<Formula::operands> &next, int64_t first, int terms,
-                            State<Formula, Count> &state) {
+template <int Batch, class Formula, int Count, class Columns>
+IXSI_INLINE void fold_batch(const ixsi_frame *frame, Place<Formula::operands> &next, const Columns &columns,
+                            int64_t first, int terms, State<Formula, Count> &state) {
   Place<Formula::operands> place[Batch];
-  typename Formula::template Term<Columns<Count, Layout::aligned>> term[Batch];
+  typename Formula::template Term<Columns> term[Batch];
   IXSI_EACH (u, Batch) {
     place[u] = next;
     place[u].live = u < terms;
@@ -87,35 +87,39 @@ IXSI_INLINE void fold_batch(const ixsi_frame *frame, Place<Formula::operands> &n
       next.move_terms(1U);
     }
   }
-  load_all(frame, term, place);
+  load_all(frame, term, place, columns);
   IXSI_EACH (u, Batch) state.add(frame, term[u]);
 }
 
 // Up to `Rest` terms at the end go in a smaller batch.
-template <class Formula, int Batch, int Rest = 0, int Count>
-IXSI_INLINE void fold_block(const ixsi_frame *frame, Place<Formula::operands> place, int64_t first, int terms,
-                            State<Formula, Count> &state) {
+template <class Formula, int Batch, int Rest = 0, int Count, class Columns>
+IXSI_INLINE void fold_block(const ixsi_frame *frame, Place<Formula::operands> place, const Columns &columns,
+                            int64_t first, int terms, State<Formula, Count> &state) {
   if (!Formula::was_sorted) place.move_terms(first);
 #pragma unroll 1
-  for (; terms > Rest; terms -= Batch, first += Batch) fold_batch<Batch>(frame, place, first, terms, state);
+  for (; terms > Rest; terms -= Batch, first += Batch)
+    fold_batch<Batch>(frame, place, columns, first, terms, state);
   if constexpr (Rest > 0) {
-    if (terms > 0) fold_batch<Rest>(frame, place, first, terms, state);
+    if (terms > 0) fold_batch<Rest>(frame, place, columns, first, terms, state);
   }
 }
 
 // Runs the rest of the formula's line on a finished reduction, and stores it.
-template <class Formula, int Count>
+template <class Formula, int Count, Layout How>
 IXSI_INLINE void finish(const ixsi_frame *frame, const Place<Formula::operands> &at,
-                        const State<Formula, Count> &state, int64_t length) {
+                        const Columns<Count, How> &of_terms, const State<Formula, Count> &state,
+                        int64_t length) {
+  using Stored = Columns<Count, How == Layout::aligned ? Layout::broadcast : How>;
+  const Stored columns = {at.operand, 0, of_terms.step, of_terms.present};
   const Place<Formula::operands> place[1] = {at};
-  typename Formula::template Store<Columns<Count, Layout::broadcast>> body[1];
+  typename Formula::template Store<Stored> body[1];
   IXSI_EACH (v, Count) {
     body[0].folded[v] = state.value[v];
     body[0].tally[v] = state.tag(v);
   }
   body[0].length = length;
-  load_all(frame, body, place);
-  store<Count>(frame, body[0], at.at[0]);
+  load_all(frame, body, place, columns);
+  columns.store(frame, body[0], at.at[0]);
 }
 
 } // namespace ixsi

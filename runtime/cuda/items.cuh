@@ -109,8 +109,8 @@ IXSI_INLINE Place at_group(const ixsi_frame *frame, Place place, int64_t group) 
   return place;
 }
 
-// Partial results pass between SMs, so they are read past the L1 cache. One for a vector is never larger
-// than those for its elements, for which the workspace is sized.
+// Partial results pass between SMs, so they are read past the L1 cache. One for several lanes is never larger
+// than one for each, for which the workspace is sized.
 template <class State>
 struct Partial {
   static constexpr int whole = sizeof(State) / 16, rest = sizeof(State) % 16;

@@ -7,9 +7,9 @@ enum {
       1 << 30, /* Kernels count and step in 32 bits, so larger loops are cut up. Addresses have 64. */
   WORTH_A_LAUNCH =
       1 << 22,       /* From here on, leftovers get a launch of their own, and the rest a better kernel. */
-  NARROWEST_ROW = 3, /* That is worth sharing. */
+  NARROWEST_ROW = 4, /* That is worth sharing. */
   MOST_ROW_BYTES = 16 << 10,
-  MOST_SLAB_BYTES = 47 << 10,
+  FEWEST_PICKS = 2048, /* From one slab, for which a block is worth starting. */
   FEWEST_SLABS = 256
 };
 
@@ -64,12 +64,21 @@ static ixs_status launch_map(ixsi_call *call, const ixsi_stage *stage, const ixs
   ixsi_cuda_set_divisors(frame);
   frame->elements = (uint32_t)elements;
   frame->table.ahead_step = 0;
-  const bool has_slabs =
-      elements >= WORTH_A_LAUNCH && program->kernel[IXSI_SLABS].function && ixsi_find_slabs(call, stage);
-  if (has_slabs && frame->table.slab_bytes <= MOST_SLAB_BYTES && variant != IXSI_VECTORS &&
-      elements / frame->table.picks >= FEWEST_SLABS) {
-    return ixsi_cuda_launch_sharing(call, &program->kernel[IXSI_SLABS], elements / frame->table.picks,
-                                    frame->table.slab_bytes + 16, launch);
+  bool has_slabs = false;
+  if (elements >= WORTH_A_LAUNCH && variant != IXSI_VECTORS && program->kernel[IXSI_SLABS].function) {
+    const ixsi_table *table = &frame->table;
+    has_slabs = ixsi_find_slabs(call, stage);
+    if (has_slabs && table->slab_bytes + 16 <= ixsi_cuda_most_shared(call) && table->picks >= FEWEST_PICKS &&
+        elements / table->picks >= FEWEST_SLABS) {
+      return ixsi_cuda_launch_sharing(call, &program->kernel[IXSI_SLABS], elements / table->picks,
+                                      table->slab_bytes + 16, launch);
+    }
+    const ixsi_kernel *across = &program->kernel[IXSI_ACROSS];
+    if (variant == IXSI_ELEMENTS && across->function && ixsi_turn_across(stage, launch, across->units)) {
+      ixsi_cuda_set_divisors(frame);
+      frame->elements = (uint32_t)(elements / frame->extent[0] * frame->extent[frame->loops - 1]);
+      return ixsi_cuda_launch(call, across, ixsi_ceil_div(frame->elements, across->threads), launch);
+    }
   }
   const ixsi_kernel *kernel = &program->kernel[variant];
   const int64_t lanes = variant == IXSI_VECTORS || variant == IXSI_STRIDED ? program->lanes : 1;

@@ -4,6 +4,7 @@
 //   vectors   aligned rows, 16 bytes at a time
 //   strided   the same for the output, while inputs may have any stride
 //   rows      a dense output with rows of any length; each row is worked out once for the block
+//   across    picks along the output's last axis; a thread repeats its pick in several outer rows
 //   slabs     narrow picks from a piece of a table that is first copied to shared memory
 #pragma once
 
@@ -55,8 +56,9 @@ IXSI_INLINE void map(const Launch<Formula::operands> &launch) {
   typename Formula::template Store<Columns<Count, How>> body[Units];
   take_places<Threads, Count>(launch, place);
   if (How != Layout::broadcast) read_ahead(launch.frame.table);
-  load_all(&launch.frame, body, place);
-  IXSI_EACH (u, Units) store<Count>(&launch.frame, body[u], place[u].at[0]);
+  const Columns<Count, How> columns = {launch.operand};
+  load_all(&launch.frame, body, place, columns);
+  IXSI_EACH (u, Units) columns.store(&launch.frame, body[u], place[u].at[0]);
 }
 
 template <class Formula, int Threads, int Units>
@@ -113,7 +115,24 @@ IXSI_INLINE void map_rows(const Launch<Formula::operands> &launch) {
   }
   constexpr int size = sizeof(typename Formula::Output);
   const ixsi_address to = launch.operand[0].base + uint64_t{first + threadIdx.x} * size;
-  IXSI_EACH (u, Units) store<1>(frame, body[u], to + u * Threads * size);
+  IXSI_EACH (u, Units) Lane{launch.operand}.store(frame, body[u], to + u * Threads * size);
+}
+
+// Threads run along the loops from 1 on, the last of which is the first stretch of loop 0.
+template <class Formula, int Threads, int Units>
+IXSI_INLINE void map_across(const Launch<Formula::operands> &launch) {
+  const ixsi_frame *frame = &launch.frame;
+  uint32_t position[1] = {blockIdx.x * Threads + threadIdx.x};
+  Place<Formula::operands> place[1];
+  place[0].start(launch.operand);
+  place[0].live = position[0] < frame->elements;
+  locate(*frame, 1, frame->loops, position, place);
+  Columns<Units, Layout::spread> columns = {launch.operand};
+  columns.spread(position[0], frame->extent[0]);
+  typename Formula::template Store<decltype(columns)> body[1];
+  follow_previous_kernel();
+  load_all(frame, body, place, columns);
+  columns.store(frame, body[0], place[0].at[0]);
 }
 
 // Keeps the bytes' offset within 16, so that all but the ends are copied as vectors.
@@ -167,8 +186,9 @@ IXSI_INLINE void map_slabs(const Launch<Formula::operands> &launch) {
       place[u].live = position[u] < table.picks;
     }
     locate(*frame, 0, table.loops, position, place);
-    load_all(frame, body, place);
-    IXSI_EACH (u, Units) store<1>(frame, body[u], place[u].at[0]);
+    const Columns<1, Layout::anywhere> column = {launch.operand};
+    load_all(frame, body, place, column);
+    IXSI_EACH (u, Units) column.store(frame, body[u], place[u].at[0]);
   }
 }
 

@@ -100,6 +100,8 @@ enum class Layout {
   aligned,   // Lanes are adjacent and aligned as a whole, unless there is only one.
   broadcast, // The same, or else all one element.
   strided,   // The same, or else any distance apart.
+  spread,    // Any stride and alignment. Lanes are far apart, so that those of neighbouring threads are
+             // adjacent.
   near,      // One lane, whose stride and column fit in 32 bits.
   anywhere   // One lane, maybe in shared memory.
 };
@@ -116,6 +118,13 @@ struct Scattered : Lanes<Element, Count> {
   Lanes<Element, 1> each[Count];
 };
 
+template <class Element, int Count>
+struct Apart {
+  static constexpr int size = sizeof(Element);
+  Lanes<Element, 1> each[Count];
+  __device__ Element operator[](int v) const { return each[v][0]; }
+};
+
 template <int Count, Layout How>
 struct Columns {
   static constexpr int count = Count;
@@ -123,11 +132,22 @@ struct Columns {
   static constexpr int mask_phase = How == Layout::broadcast && Count > 1;
 
   template <class Element>
-  using Vector = typename Choose<How == Layout::strided && sizeof(Element) < 4, Scattered<Element, Count>,
+  using Packed = typename Choose<How == Layout::strided && sizeof(Element) < 4, Scattered<Element, Count>,
                                  Lanes<Element, Count>>::type;
+  template <class Element>
+  using Vector = typename Choose<How == Layout::spread, Apart<Element, Count>, Packed<Element>>::type;
 
   const ixsi_operand *operand;
-  int64_t first; // Counted from where the row was worked out.
+  int64_t first = 0; // Counted from where the row was worked out.
+  int64_t step = 1;  // If spread: from lane to lane, and how many of them are in the row.
+  int present = Count;
+
+  // Spreads the lanes over a row, from its column `start` on.
+  __device__ void spread(int64_t start, int64_t width) {
+    step = (width + Count - 1) / Count;
+    present = 0;
+    IXSI_EACH (v, Count) present += start + v * step < width;
+  }
 
   __device__ ixsi_address address(int k, ixsi_address row) const {
     if (How != Layout::near) return row + static_cast<uint64_t>(operand[k].stride[0]) * first;
@@ -135,7 +155,7 @@ struct Columns {
   }
 
   __device__ Counter counter(int k, ixsi_address row) const {
-    return {static_cast<int64_t>(address(k, row)), operand[k].stride[0]};
+    return {static_cast<int64_t>(address(k, row)), operand[k].stride[0] * step};
   }
 
   template <class Test>
@@ -147,6 +167,17 @@ struct Columns {
 
   __device__ bool is_vector(int k) const {
     return Count == 1 || How == Layout::aligned || operand[k].is_vector;
+  }
+
+  template <class Element, class Hint>
+  __device__ void fetch(Apart<Element, Count> &into, int k, bool wanted, ixsi_address row, Hint) const {
+    const int lanes = wanted ? present : 0;
+    ixsi_address from = address(k, row);
+    IXSI_EACH (v, Count) {
+      into.each[v].clear();
+      load_if<sizeof(Element)>(Cached{}, v < lanes, from, into.each[v].word);
+      from += operand[k].stride[0] * step;
+    }
   }
 
   template <class Vector, class Hint>
@@ -174,6 +205,26 @@ struct Columns {
     if constexpr (How == Layout::broadcast) lanes.splat();
     if constexpr (How == Layout::strided && Vector::size < 4)
       IXSI_EACH (v, Count) lanes.set(v, lanes.each[v][0]);
+  }
+
+  // Evaluates what a formula stores, and stores it. `to` is the address of the first lane.
+  template <class Body>
+  __device__ void store(const ixsi_frame *frame, const Body &body, ixsi_address to) const {
+    using Element = decltype(body.value(frame, 0));
+    Lanes<Element, Count> result;
+    bool is_whole = How != Layout::spread;
+    IXSI_EACH (v, Count) {
+      result.set(v, body.value(frame, v));
+      is_whole &= body.writes(frame, v);
+    }
+    if constexpr (How != Layout::spread) store_if<result.bytes>(body.is_wanted() & is_whole, to, result.word);
+    if ((Count == 1 && How != Layout::spread) || is_whole || !body.is_wanted()) return;
+    IXSI_EACH (v, Count) {
+      Lanes<Element, 1> one;
+      one.set(0, result[v]);
+      store_if<result.size>(body.writes(frame, v) & (v < present), to, one.word);
+      to += How == Layout::spread ? operand[0].stride[0] * step : result.size;
+    }
   }
 };
 
@@ -206,31 +257,14 @@ IXSI_INLINE void load_lanes(const ixsi_frame *frame, Body (&body)[Places], const
     IXSI_EACH (u, Places) body[u].load_lanes(phase, frame, columns);
 }
 
-// For a thread that works out its own rows, at its own columns.
-template <template <class> class Body, class Columns, class Place, int Places>
-IXSI_INLINE void load_all(const ixsi_frame *frame, Body<Columns> (&body)[Places],
-                          const Place (&place)[Places]) {
+// For a thread that works out its own rows.
+template <class Body, class Place, int Places, class Columns>
+IXSI_INLINE void load_all(const ixsi_frame *frame, Body (&body)[Places], const Place (&place)[Places],
+                          const Columns &columns) {
   load_rows(frame, body, place);
-  load_lanes(frame, body, Columns{place[0].operand, 0});
+  load_lanes(frame, body, columns);
 }
 
-// Evaluates what a formula stores, and stores it.
-template <int Count, class Body>
-IXSI_INLINE void store(const ixsi_frame *frame, const Body &body, ixsi_address to) {
-  using Element = decltype(body.value(frame, 0));
-  Lanes<Element, Count> result;
-  bool writes_all = true;
-  IXSI_EACH (v, Count) {
-    result.set(v, body.value(frame, v));
-    writes_all &= body.writes(frame, v);
-  }
-  store_if<result.bytes>(body.is_wanted() & writes_all, to, result.word);
-  if (Count == 1 || writes_all || !body.is_wanted()) return;
-  IXSI_EACH (v, Count) {
-    Lanes<Element, 1> one;
-    one.set(0, result[v]);
-    store_if<result.size>(body.writes(frame, v), to + v * result.size, one.word);
-  }
-}
+using OneColumn = Columns<1, Layout::aligned>;
 
 } // namespace ixsi

@@ -41,7 +41,7 @@ IXSI_INLINE void reduce_rows(const Launch<Formula::operands> &launch) {
       place[u].live = u * stretch < left;
       cursor.move(0, uint32_t{stretch});
     }
-    load_all(frame, term, place);
+    load_all(frame, term, place, Columns<Count, Layout::aligned>{launch.operand});
     IXSI_EACH (u, batch) state[u % parts].add(frame, term[u]);
   }
 
@@ -60,7 +60,8 @@ IXSI_INLINE void reduce_rows(const Launch<Formula::operands> &launch) {
     IXSI_EACH (v, half) lane[v].merge(lane[v + half]);
 
   // What is stored does not move along the row, so the cursor still points at it.
-  if (has_row && !member) finish<Formula>(frame, cursor, lane[0], frame->extent[0]);
+  if (has_row && !member)
+    finish<Formula>(frame, cursor, OneColumn{launch.operand}, lane[0], frame->extent[0]);
 }
 
 } // namespace ixsi

@@ -22,6 +22,11 @@ static inline void ixsi_cuda_set_divisors(ixsi_frame *frame) {
     frame->divisor[loop] = ixsi_make_divisor(frame->extent[loop]);
 }
 
+/* Of dynamic shared memory: what every GPU that can run this arch's code allows a block. */
+static inline uint32_t ixsi_cuda_most_shared(const ixsi_call *call) {
+  return (call->arch->sm >= 80 ? 96 : 48) << 10;
+}
+
 ixs_status ixsi_cuda_launch_sharing(const ixsi_call *call, const ixsi_kernel *kernel, int64_t blocks,
                                     int64_t shared_bytes, const void *parameter);
 

@@ -5,9 +5,9 @@
 enum {
   SOLO_TERMS = 256,          /* Up to this many terms, */
   SOLO_OUTPUTS = 1 << 16,    /* and this many outputs, one plain launch beats two good ones. */
-  NARROW_BYTES = 32,         /* Rows below one sector are loaded by the warp together. */
+  NARROW_VECTORS = 2,        /* Rows below one sector are loaded by the warp together. */
   RUN_SLOTS = 8,             /* Slots are often idle, so they share work items too. */
-  RUN_TERMS = 32,            /* Short groups share a work item until it has about this many terms, */
+  RUN_TERMS = 24,            /* Short groups share a work item until it has about this many terms, */
   BUSY_THREADS = 1 << 19,    /* as long as there are enough threads left to fill any GPU. */
   SPARSE = 8,                /* With more groups per term than this, offsets would outweigh the ids. */
   DENSE = 2,                 /* With this many terms per group or more, long gaps between ids are rare. */
@@ -45,7 +45,8 @@ static void lay_out(const ixsi_call *call, const ixsi_stage *stage, const ixsi_p
                     ixsi_arena *arena, ixsi_groups *groups) {
   const int64_t columns = ixsi_counts_of(call, stage).columns, slots = slots_of_all_levels(groups->terms);
   groups->slots = groups->terms / IXSI_SLOT;
-  groups->partials = ixsi_take(arena, slots, columns, program->state_size);
+  /* Spread lanes may pass the end of a row by up to half its length. */
+  groups->partials = ixsi_take(arena, slots, columns + columns / 2, program->state_size);
   groups->arrivals = ixsi_take(arena, slots, columns, 1);
   if (stage->schedule == IXSI_BY_OFFSETS) {
     groups->owners = (ixsi_ids){ixsi_take(arena, groups->slots + 1, 1, 4) + 4, 4, IXS_U32};
@@ -70,17 +71,17 @@ void ixsi_cuda_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, 
 static int choose_variant(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
   ixsi_launch *launch = &call->launch;
   const int64_t width = launch->frame.extent[0];
-  launch->frame.groups.has_wide_rows = width * launch->operand[0].size >= NARROW_BYTES;
+  launch->frame.groups.has_wide_rows = width >= (stage->has_lanes ? NARROW_VECTORS * program->lanes : 8);
   if (is_solo(call, stage)) return IXSI_SOLO;
   if (!launch->frame.groups.has_wide_rows || !ixsi_has_rows(stage, launch)) return IXSI_NARROW;
   const bool has_vectors = !(width % program->lanes) && ixsi_cuda_find_vectors(stage, launch, program->lanes);
-  return has_vectors ? IXSI_VECTORS : IXSI_ELEMENTS;
+  return has_vectors ? IXSI_VECTORS : IXSI_SPREAD;
 }
 
-static void form_teams(ixsi_groups *groups, int64_t columns, int64_t width, int lanes, int least, int most) {
-  groups->units = columns / lanes;
-  groups->row_units = width / lanes;
-  int team = least;
+static void form_teams(ixsi_groups *groups, int64_t columns, int64_t width, int lanes, int most) {
+  groups->row_units = ixsi_ceil_div(width, lanes);
+  groups->units = columns / width * groups->row_units;
+  int team = 1;
   while (team < most && team < groups->row_units) team *= 2;
   groups->team_bits = __builtin_ctz((unsigned)team);
   groups->row_teams = ixsi_ceil_div(groups->row_units, team);
@@ -141,11 +142,11 @@ ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ix
   ixsi_groups *groups = &frame->groups;
   const int variant = choose_variant(call, stage, program);
   const ixsi_kernel *kernel = &program->kernel[variant];
-  const bool has_teams = variant == IXSI_VECTORS || variant == IXSI_ELEMENTS;
+  const bool has_teams = variant == IXSI_VECTORS || variant == IXSI_SPREAD;
   ixsi_cuda_set_divisors(frame);
   groups->by_heads = groups->ids.dtype && groups->skips_empty && groups->count > groups->terms;
-  form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0],
-             variant == IXSI_VECTORS ? program->lanes : 1, kernel->units, has_teams ? 32 : 1);
+  form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0], has_teams ? program->lanes : 1,
+             has_teams ? 32 : 1);
   if (variant != IXSI_SOLO) {
     lay_out(call, stage, program, arena, groups);
     IXSI_TRY(prepare(call));

@@ -1,6 +1,6 @@
 // Reductions over groups of consecutive terms. See items.cuh for how the work is divided.
 //
-//   elements, vectors  a team of threads for each stretch of a row
+//   vectors, spread    a team of threads for each stretch of a row; aligned, or in any layout
 //   narrow             a thread for each output: for rows of a few bytes, and for any layout at all
 //   solo               the same with no workspace and no other launch
 #pragma once
@@ -20,7 +20,7 @@ IXSI_INLINE void fold_rows(const ixsi_frame *frame, const Row *rows, const Colum
     IXSI_EACH (u, Batch) state.add(frame, term[u]);
   };
   // Vectors of many lanes are short of instructions, not of bandwidth. They get a copy free of tests.
-  bool all_count = Batch > short_batch && Columns::count > 4;
+  bool all_count = Batch > 4 && Columns::count > 4;
   IXSI_EACH (u, Batch) all_count &= term[u].is_wanted();
   if (all_count) {
     IXSI_EACH (u, Batch) term[u].want();
@@ -57,8 +57,9 @@ IXSI_INLINE void fold_as_team(const ixsi_frame *frame, const Place<Formula::oper
   }
 }
 
-template <class Formula, int Threads, int Batch, int Count>
+template <class Formula, int Threads, int Batch, Layout How>
 IXSI_INLINE void reduce_segments(const Launch<Formula::operands> &launch) {
+  constexpr int Count = Formula::lanes;
   __shared__ Span spans[Threads];
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
@@ -83,7 +84,9 @@ IXSI_INLINE void reduce_segments(const Launch<Formula::operands> &launch) {
   __syncwarp();
 
   const bool has_column = item.unit < groups.row_units;
-  const int64_t column = min(item.unit, groups.row_units - 1) * Count;
+  const int64_t column = min(item.unit, groups.row_units - 1) * (How == Layout::spread ? 1 : Count);
+  Columns<Count, How> columns = {launch.operand};
+  if (How == Layout::spread) columns.spread(column, frame->extent[0]);
   const auto row = at_row<Formula>(launch, item);
   const auto at_column = [&](int64_t group) {
     auto place = at_group<Formula>(frame, row, group);
@@ -95,7 +98,7 @@ IXSI_INLINE void reduce_segments(const Launch<Formula::operands> &launch) {
     state.clear();
 #pragma unroll 1
     for (; empty; empty &= empty - 1)
-      finish<Formula>(frame, at_column(in_run(__ffs(empty) - 1).number), state, 0);
+      finish<Formula>(frame, at_column(in_run(__ffs(empty) - 1).number), columns, state, 0);
   }
 
 #pragma unroll 1
@@ -106,16 +109,30 @@ IXSI_INLINE void reduce_segments(const Launch<Formula::operands> &launch) {
     const auto read_span = [&] { return Span{span.group, span.begin, span.length}; };
     const Block block = busy ? block_of(in_run(next), read_span()) : Block{0, 0};
     state.clear();
-    if constexpr (Formula::shares_rows) {
-      const Columns<Count, Layout::aligned> columns = {launch.operand, column};
-      fold_as_team<Formula, Threads, Batch>(frame, at_group<Formula>(frame, row, span.group), columns, block,
-                                            state);
+    if constexpr (!Formula::shares_rows) {
+      fold_block<Formula, Batch, short_batch>(frame, at_column(span.group), columns, block.first, block.terms,
+                                              state);
+    } else if (1 << groups.team_bits < Batch) { // Too few members to share a batch between them.
+      fold_block<Formula, Batch / 2>(frame, at_column(span.group), columns, block.first, block.terms, state);
     } else {
-      fold_block<Formula, Batch, short_batch>(frame, at_column(span.group), block.first, block.terms, state);
+      auto in_row = columns;
+      in_row.first = column;
+      fold_as_team<Formula, Threads, Batch>(frame, at_group<Formula>(frame, row, span.group), in_row, block,
+                                            state);
     }
     if (!busy || !has_column || (item.is_slot && !climb(groups, in_run(next), read_span(), state))) continue;
-    finish<Formula>(frame, at_column(span.group), state, span.length);
+    finish<Formula>(frame, at_column(span.group), columns, state, span.length);
   }
+}
+
+template <class Formula, int Threads, int Batch>
+IXSI_INLINE void reduce_vectors(const Launch<Formula::operands> &launch) {
+  reduce_segments<Formula, Threads, Batch, Layout::aligned>(launch);
+}
+
+template <class Formula, int Threads, int Batch>
+IXSI_INLINE void reduce_spread(const Launch<Formula::operands> &launch) {
+  reduce_segments<Formula, Threads, Batch, Layout::spread>(launch);
 }
 
 // Where rows have a few bytes, the threads of a warp would each read a different sector. So half-warps
@@ -140,7 +157,7 @@ IXSI_INLINE void fold_for_each_other(const ixsi_frame *frame, Place<Formula::ope
 #pragma unroll 1
     for (int owner = half; owner < half + stretch; owner += Batch) {
       Place<Formula::operands> place[Batch];
-      typename Formula::template Term<Columns<1, Layout::aligned>> term[Batch];
+      typename Formula::template Term<OneColumn> term[Batch];
       uint32_t steps[Batch];
       IXSI_EACH (u, Batch) {
         place[u].operand = start.operand;
@@ -151,7 +168,7 @@ IXSI_INLINE void fold_for_each_other(const ixsi_frame *frame, Place<Formula::ope
         if (Formula::was_sorted) load_if<4>(Cached{}, place[u].live, pair, &steps[u]);
       }
       IXSI_EACH (u, Batch) place[u].move_terms(steps[u]);
-      load_all(frame, term, place);
+      load_all(frame, term, place, OneColumn{start.operand});
       IXSI_EACH (u, Batch) staged[owner + u][lane] = State<Formula, 1>::of(frame, term[u]);
     }
     __syncwarp();
@@ -175,13 +192,13 @@ IXSI_INLINE void reduce_narrow(const Launch<Formula::operands> &launch) {
   State<Formula, 1> state;
   state.clear();
   if (groups.has_wide_rows || warp_max(block.terms) <= 2 * few) {
-    fold_block<Formula, few>(frame, place, block.first, block.terms, state);
+    fold_block<Formula, few>(frame, place, OneColumn{launch.operand}, block.first, block.terms, state);
   } else {
     fold_for_each_other<Formula, Threads, Batch>(frame, place, block, state);
   }
   if (block.terms < Formula::skips_empty(frame) || (item.is_slot && !climb(groups, item, span, state)))
     return;
-  finish<Formula>(frame, place, state, span.length);
+  finish<Formula>(frame, place, OneColumn{launch.operand}, state, span.length);
 }
 
 template <class Formula, int Threads, int Batch>
@@ -200,7 +217,7 @@ IXSI_INLINE void reduce_solo(const Launch<Formula::operands> &launch) {
   for (int64_t left = span.length, block = 0; left > 0 || !block; left -= IXSI_BLOCK, block++) {
     const bool is_last = left <= IXSI_BLOCK;
     state.clear();
-    fold_block<Formula, Batch>(frame, place, span.begin + block * IXSI_BLOCK,
+    fold_block<Formula, Batch>(frame, place, OneColumn{launch.operand}, span.begin + block * IXSI_BLOCK,
                                is_last ? static_cast<int>(left) : IXSI_BLOCK, state);
     int64_t digits = block;
 #pragma unroll 1
@@ -213,7 +230,7 @@ IXSI_INLINE void reduce_solo(const Launch<Formula::operands> &launch) {
       if (!is_last && digits % IXSI_BLOCK != IXSI_BLOCK - 1) break;
     }
   }
-  finish<Formula>(frame, place, state, span.length);
+  finish<Formula>(frame, place, OneColumn{launch.operand}, state, span.length);
 }
 
 } // namespace ixsi

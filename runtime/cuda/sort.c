@@ -2,10 +2,8 @@
 #include "schedules.h"
 #include "sorting.h"
 
-enum {
-  FEW_PARTS = 64,  /* Up to here, adding up the counts in every block beats a launch that does it once. */
-  MOST_PARTS = 512 /* What the scan can hold, and about what a large GPU runs at once. */
-};
+/* Up to here, adding up the counts in every block beats a launch that does it once. */
+enum { FEW_TILES = 64 };
 
 typedef struct sort_plan {
   const ixsi_kernel *mover;
@@ -17,19 +15,19 @@ typedef struct sort_plan {
 static sort_plan lay_out(const ixsi_keys *keys, ixsi_arena *arena) {
   const int64_t count = keys->count, small = (int64_t)IXSI_SORT_THREADS * ixsi_small_tiles_kernel.units;
   /* A lone tile needs no counting kernel, which is worth the larger tile. */
-  const bool is_small = count <= small || (count > 2 * small && count <= FEW_PARTS * small);
+  const bool is_small = count <= small || (count > 2 * small && count <= FEW_TILES * small);
   sort_plan plan = {.mover = is_small ? &ixsi_small_tiles_kernel : &ixsi_large_tiles_kernel,
                     .digits = ixsi_choose_digits(keys->groups, IXSI_SORT_BITS),
                     .pass = {.keys = *keys}};
-  plan.digits.bits = plan.digits.bits < 2 ? 2 : plan.digits.bits; /* A thread reads four counts at once. */
+  plan.digits.bits = plan.digits.bits < 3 ? 3 : plan.digits.bits; /* The scan takes eight digits at once. */
   const int64_t tile = (int64_t)IXSI_SORT_THREADS * plan.mover->units;
-  const int64_t part_size = tile * ixsi_ceil_div(count + !count, tile * MOST_PARTS);
+
   ixsi_sort_pass *pass = &plan.pass;
   pass->digits = 1U << plan.digits.bits;
-  pass->part_size = (uint32_t)part_size;
-  pass->parts = (uint32_t)ixsi_ceil_div(count, part_size);
-  pass->is_scanned = pass->parts > FEW_PARTS;
-  pass->counts = (uint32_t *)ixsi_take(arena, pass->parts > 1 ? pass->parts + 1 : 0, pass->digits, 4);
+  pass->tile_size = (uint32_t)tile;
+  pass->tiles = (uint32_t)ixsi_ceil_div(count, tile);
+  pass->is_scanned = pass->tiles > FEW_TILES;
+  pass->counts = (uint32_t *)ixsi_take(arena, pass->tiles > 1 ? pass->tiles + 1 : 0, pass->digits, 4);
   plan.spare = (uint64_t *)ixsi_take(arena, plan.digits.passes > 1 ? count : 0, 1, sizeof(uint64_t));
   return plan;
 }
@@ -46,12 +44,12 @@ ixs_status ixsi_cuda_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_add
     pass->packs = left == plan.digits.passes;
     pass->from = pass->to;
     pass->to = left % 2 ? (uint64_t *)pairs : plan.spare;
-    if (pass->parts > 1) IXSI_TRY(ixsi_cuda_launch(call, &ixsi_count_kernel, pass->parts, pass));
+    if (pass->tiles > 1) IXSI_TRY(ixsi_cuda_launch(call, &ixsi_count_kernel, pass->tiles, pass));
     if (pass->is_scanned) {
       IXSI_TRY(
           ixsi_cuda_launch(call, &ixsi_scan_kernel, ixsi_ceil_div(pass->digits, IXSI_SCAN_DIGITS), pass));
     }
-    IXSI_TRY(ixsi_cuda_launch(call, plan.mover, pass->parts, pass));
+    IXSI_TRY(ixsi_cuda_launch(call, plan.mover, pass->tiles, pass));
     pass->shift += (uint32_t)plan.digits.bits;
   }
   return IXS_OK;

@@ -1,4 +1,4 @@
-// A pass of the radix sort: count each part's digits, add the counts up, and move the pairs.
+// A pass of the radix sort: count each tile's digits, add the counts up, and move the pairs.
 #include "faults.cuh"
 #include "grid.cuh"
 #include "sorting.h"
@@ -14,8 +14,8 @@ __device__ uint32_t digit_of(const ixsi_sort_pass &pass, uint64_t pair) {
   return static_cast<uint32_t>(pair >> 32) >> pass.shift & (pass.digits - 1);
 }
 
-__device__ uint32_t size_of_part(const ixsi_sort_pass &pass) {
-  return min(pass.part_size, pass.keys.count - blockIdx.x * pass.part_size);
+__device__ uint32_t size_of_tile(const ixsi_sort_pass &pass) {
+  return min(pass.tile_size, pass.keys.count - blockIdx.x * pass.tile_size);
 }
 
 __device__ __noinline__ uint64_t batched_pair(const ixsi_keys &keys, uint32_t position) {
@@ -52,10 +52,10 @@ __global__ void __launch_bounds__(threads) count_digits(const __grid_constant__ 
   IXSI_EACH (j, digits_each) counts[j * threads + threadIdx.x] = 0;
   __syncthreads();
   ixsi::follow_previous_kernel();
-  const uint32_t size = size_of_part(pass);
+  const uint32_t size = size_of_tile(pass);
   for (uint32_t offset = threadIdx.x; offset < size; offset += items * threads) {
     uint64_t pair[items];
-    read_pairs(pass, pass.packs, blockIdx.x * pass.part_size, offset, threads, size, pair);
+    read_pairs(pass, pass.packs, blockIdx.x * pass.tile_size, offset, threads, size, pair);
     IXSI_EACH (u, items) {
       if (offset + u * threads < size) atomicAdd(&counts[digit_of(pass, pair[u])], 1);
     }
@@ -66,50 +66,57 @@ __global__ void __launch_bounds__(threads) count_digits(const __grid_constant__ 
   }
 }
 
-// Replaces each count by the sum of those of the same digit in earlier parts. A warp does a range of parts.
-__global__ void __launch_bounds__(32 * IXSI_SCAN_DIGITS)
+// Replaces each count by the sum of those of the same digit in earlier tiles. A thread does a range of tiles.
+constexpr int ranges = 64;
+
+__global__ void __launch_bounds__(ranges *IXSI_SCAN_DIGITS)
     scan_counts(const __grid_constant__ ixsi_sort_pass pass) {
-  constexpr int most = 16;
-  __shared__ uint32_t sums[32][IXSI_SCAN_DIGITS];
+  constexpr int batch = 16;
+  __shared__ uint32_t sums[ranges][IXSI_SCAN_DIGITS];
   ixsi::follow_previous_kernel();
-  const uint32_t lane = threadIdx.x % 32, warp = threadIdx.x / 32,
-                 digit = blockIdx.x * IXSI_SCAN_DIGITS + lane;
-  const uint32_t each = (pass.parts + 31) / 32, first = min(warp * each, pass.parts);
-  const int mine = digit < pass.digits ? static_cast<int>(min(each, pass.parts - first)) : 0;
-  uint32_t *column = pass.counts + first * pass.digits + digit;
-  uint32_t count[most], sum = 0;
-  IXSI_EACH (u, most) count[u] = u < mine ? column[u * pass.digits] : 0;
-  IXSI_EACH (u, most) sum += count[u];
-  sums[warp][lane] = sum;
+  const uint32_t lane = threadIdx.x % IXSI_SCAN_DIGITS, range = threadIdx.x / IXSI_SCAN_DIGITS;
+  const uint32_t digit = blockIdx.x * IXSI_SCAN_DIGITS + lane;
+  const uint32_t each = (pass.tiles + ranges - 1) / ranges, first = min(range * each, pass.tiles);
+  const uint32_t end = min(first + each, pass.tiles);
+  const auto sweep = [&](uint32_t sum, bool writes) {
+    for (uint32_t tile = first; tile < end; tile += batch) {
+      uint32_t *column = pass.counts + tile * pass.digits + digit, count[batch];
+      IXSI_EACH (u, batch) count[u] = tile + u < end ? column[u * pass.digits] : 0;
+      IXSI_EACH (u, batch) {
+        if (writes && tile + u < end) column[u * pass.digits] = sum;
+        sum += count[u];
+      }
+    }
+    return sum;
+  };
+  sums[range][lane] = sweep(0, false);
   __syncthreads();
-  sum = 0;
-  for (uint32_t earlier = 0; earlier < warp; earlier++) sum += sums[earlier][lane];
-  IXSI_EACH (u, most) {
-    if (u < mine) column[u * pass.digits] = sum;
-    sum += count[u];
-  }
-  if (warp == 31 && digit < pass.digits) pass.counts[pass.parts * pass.digits + digit] = sum;
+  uint32_t before = 0;
+#pragma unroll 8
+  for (uint32_t earlier = 0; earlier < range; earlier++) before += sums[earlier][lane];
+  const uint32_t total = sweep(before, true);
+  if (range == ranges - 1) pass.counts[pass.tiles * pass.digits + digit] = total;
 }
 
 using Scan = cub::BlockScan<uint32_t, threads, cub::BLOCK_SCAN_WARP_SCANS>;
 
-// Where this part's first pair with each of the thread's digits goes.
+// Where this tile's first pair with each of the thread's digits goes.
 __device__ void find_starts(const ixsi_sort_pass &pass, Scan::TempStorage &scan,
                             uint32_t (&start)[digits_each]) {
   static_assert(digits_each == 4, "a thread's digits are read as one vector");
-  const auto add_row = [&](uint32_t part, uint32_t(&sum)[digits_each]) {
-    const uint4 row = reinterpret_cast<const uint4 *>(pass.counts + part * pass.digits)[threadIdx.x];
+  const auto add_row = [&](uint32_t tile, uint32_t(&sum)[digits_each]) {
+    const uint4 row = reinterpret_cast<const uint4 *>(pass.counts + tile * pass.digits)[threadIdx.x];
     sum[0] += row.x, sum[1] += row.y, sum[2] += row.z, sum[3] += row.w;
   };
   uint32_t before[digits_each] = {}, total[digits_each] = {};
   if (threadIdx.x * digits_each < pass.digits && pass.is_scanned) {
     add_row(blockIdx.x, before);
-    add_row(pass.parts, total);
+    add_row(pass.tiles, total);
   } else if (threadIdx.x * digits_each < pass.digits) {
-#pragma unroll 16
-    for (uint32_t part = 0; part < pass.parts; part++) {
-      IXSI_EACH (j, digits_each) before[j] = part == blockIdx.x ? total[j] : before[j];
-      add_row(part, total);
+#pragma unroll 8
+    for (uint32_t tile = 0; tile < pass.tiles; tile++) {
+      IXSI_EACH (j, digits_each) before[j] = tile == blockIdx.x ? total[j] : before[j];
+      add_row(tile, total);
     }
   }
   Scan(scan).ExclusiveSum(total, start);
@@ -132,7 +139,8 @@ __device__ unsigned lanes_like_mine(uint32_t digit) {
 
 // Sorts each tile in shared memory first, so that pairs with one digit are written side by side.
 template <int Items>
-__global__ void __launch_bounds__(threads, 4) move_pairs(const __grid_constant__ ixsi_sort_pass pass) {
+__global__ void __launch_bounds__(threads, Items > 8 ? 4 : 2)
+    move_pairs(const __grid_constant__ ixsi_sort_pass pass) {
   constexpr uint32_t tile = threads * Items;
   __shared__ union {
     uint16_t ranks[warps][most_digits];
@@ -141,58 +149,54 @@ __global__ void __launch_bounds__(threads, 4) move_pairs(const __grid_constant__
   } room;
   __shared__ uint32_t shift[most_digits]; // From a place in the tile to one in the output.
   __shared__ Scan::TempStorage scan;
-  const uint32_t lane = threadIdx.x % 32, warp = threadIdx.x / 32, part = size_of_part(pass);
+  const uint32_t lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+  const uint32_t size = size_of_tile(pass), offset = warp * 32 * Items + lane;
+  IXSI_EACH (w, warps) room.packed_ranks[w][threadIdx.x] = 0;
   ixsi::follow_previous_kernel();
+  uint64_t pair[Items];
+  read_pairs(pass, pass.packs, blockIdx.x * tile, offset, 32, size, pair);
   uint32_t start[digits_each] = {};
-  if (pass.parts > 1) find_starts(pass, scan, start);
+  if (pass.tiles > 1) find_starts(pass, scan, start);
+  IXSI_EACH (j, digits_each) shift[threadIdx.x * digits_each + j] = start[j];
+  __syncthreads();
 
-  for (uint32_t done = 0; done < part; done += tile) {
-    const uint32_t size = min(part - done, tile), offset = warp * 32 * Items + lane;
-    uint64_t pair[Items];
-    read_pairs(pass, pass.packs, blockIdx.x * pass.part_size + done, offset, 32, size, pair);
-    __syncthreads();
-    IXSI_EACH (w, warps) room.packed_ranks[w][threadIdx.x] = 0;
-    __syncthreads();
+  // Places past the end take the highest digit, so they sort last and are not written.
+  if (size < tile)
+    IXSI_EACH (u, Items) pair[u] = offset + 32 * u < size ? pair[u] : UINT64_MAX;
+  uint32_t rank[Items];
+  IXSI_EACH (u, Items) {
+    const uint32_t digit = digit_of(pass, pair[u]);
+    const unsigned peers = lanes_like_mine(digit);
+    rank[u] = room.ranks[warp][digit] + __popc(peers & ((1U << lane) - 1));
+    __syncwarp();
+    if (peers >> lane == 1) room.ranks[warp][digit] = static_cast<uint16_t>(rank[u] + 1);
+    __syncwarp();
+  }
+  __syncthreads();
 
-    // Places past the end take the highest digit, so they sort last and are not written.
-    if (size < tile)
-      IXSI_EACH (u, Items) pair[u] = offset + 32 * u < size ? pair[u] : UINT64_MAX;
-    uint32_t rank[Items];
-    IXSI_EACH (u, Items) {
-      const uint32_t digit = digit_of(pass, pair[u]);
-      const unsigned peers = lanes_like_mine(digit);
-      rank[u] = room.ranks[warp][digit] + __popc(peers & ((1U << lane) - 1));
-      __syncwarp();
-      if (peers >> lane == 1) room.ranks[warp][digit] = static_cast<uint16_t>(rank[u] + 1);
-      __syncwarp();
-    }
-    __syncthreads();
-
-    uint64_t packed_total = 0, packed_first = 0; // A tile has under 2^16 pairs, so nothing carries.
-    IXSI_EACH (w, warps) packed_total += room.packed_ranks[w][threadIdx.x];
-    uint32_t total[digits_each], first[digits_each];
-    IXSI_EACH (j, digits_each) total[j] = static_cast<uint16_t>(packed_total >> 16 * j);
-    Scan(scan).ExclusiveSum(total, first);
-    IXSI_EACH (j, digits_each) {
-      shift[threadIdx.x * digits_each + j] = pass.parts > 1 ? start[j] - first[j] : 0;
-      start[j] += total[j];
-      packed_first |= uint64_t{first[j]} << 16 * j;
-    }
-    IXSI_EACH (w, warps) {
-      const uint64_t counts = room.packed_ranks[w][threadIdx.x];
-      room.packed_ranks[w][threadIdx.x] = packed_first;
-      packed_first += counts;
-    }
-    __syncthreads();
-    IXSI_EACH (u, Items) rank[u] += room.ranks[warp][digit_of(pass, pair[u])];
-    __syncthreads();
-    IXSI_EACH (u, Items) room.pairs[rank[u]] = pair[u];
-    __syncthreads();
-    IXSI_EACH (u, Items) {
-      const uint32_t place = u * threads + threadIdx.x;
-      const uint64_t sorted = room.pairs[place];
-      if (place < size) pass.to[shift[digit_of(pass, sorted)] + place] = sorted;
-    }
+  uint64_t packed_total = 0, packed_first = 0; // A tile has under 2^16 pairs, so nothing carries.
+  IXSI_EACH (w, warps) packed_total += room.packed_ranks[w][threadIdx.x];
+  uint32_t total[digits_each], first[digits_each];
+  IXSI_EACH (j, digits_each) total[j] = static_cast<uint16_t>(packed_total >> 16 * j);
+  Scan(scan).ExclusiveSum(total, first);
+  IXSI_EACH (j, digits_each) {
+    if (pass.tiles > 1) shift[threadIdx.x * digits_each + j] -= first[j];
+    packed_first |= uint64_t{first[j]} << 16 * j;
+  }
+  IXSI_EACH (w, warps) {
+    const uint64_t counts = room.packed_ranks[w][threadIdx.x];
+    room.packed_ranks[w][threadIdx.x] = packed_first;
+    packed_first += counts;
+  }
+  __syncthreads();
+  IXSI_EACH (u, Items) rank[u] += room.ranks[warp][digit_of(pass, pair[u])];
+  __syncthreads();
+  IXSI_EACH (u, Items) room.pairs[rank[u]] = pair[u];
+  __syncthreads();
+  IXSI_EACH (u, Items) {
+    const uint32_t place = u * threads + threadIdx.x;
+    const uint64_t sorted = room.pairs[place];
+    if (place < size) pass.to[shift[digit_of(pass, sorted)] + place] = sorted;
   }
 }
 
@@ -213,7 +217,8 @@ __global__ void __launch_bounds__(threads) write_grouping(const __grid_constant_
 } // namespace
 
 const ixsi_kernel ixsi_count_kernel = {reinterpret_cast<ixsi_function>(count_digits), threads, 1};
-const ixsi_kernel ixsi_scan_kernel = {reinterpret_cast<ixsi_function>(scan_counts), 32 * IXSI_SCAN_DIGITS, 1};
+const ixsi_kernel ixsi_scan_kernel = {reinterpret_cast<ixsi_function>(scan_counts), ranges *IXSI_SCAN_DIGITS,
+                                      1};
 const ixsi_kernel ixsi_small_tiles_kernel = {reinterpret_cast<ixsi_function>(move_pairs<8>), threads, 8};
 const ixsi_kernel ixsi_large_tiles_kernel = {reinterpret_cast<ixsi_function>(move_pairs<16>), threads, 16};
 const ixsi_kernel ixsi_grouping_kernel = {reinterpret_cast<ixsi_function>(write_grouping), threads, 1};

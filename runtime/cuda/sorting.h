@@ -6,19 +6,19 @@
 
 enum {
   IXSI_SORT_THREADS = 256,
-  IXSI_SORT_BITS = 10,  /* Of a digit, at most. */
-  IXSI_SCAN_DIGITS = 32 /* In a block of the scan. */
+  IXSI_SORT_BITS = 10, /* Of a digit, at most. */
+  IXSI_SCAN_DIGITS = 8 /* In a block of the scan. */
 };
 
-/* One pass. The pairs are cut into parts, one for each block, and a part into tiles. */
+/* One pass. The pairs are cut into tiles, one for each block. */
 typedef struct ixsi_sort_pass {
   ixsi_keys keys;
   bool packs;      /* The first pass makes the pairs from the keys. */
-  bool is_scanned; /* If not, there are so few parts that each block adds up the counts itself. */
+  bool is_scanned; /* If not, there are so few tiles that each block adds up the counts itself. */
   uint32_t shift, digits;
-  uint32_t parts, part_size;
+  uint32_t tiles, tile_size;
   uint64_t *from, *to;
-  uint32_t *counts; /* [parts + 1][digits]; the scan leaves the totals in the last row. */
+  uint32_t *counts; /* [tiles + 1][digits]; the scan leaves the totals in the last row. */
 } ixsi_sort_pass;
 
 #ifdef __cplusplus

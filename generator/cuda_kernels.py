@@ -1,0 +1,70 @@
+"""Which GPU kernels a program gets, and how much each thread has in flight."""
+
+from dataclasses import dataclass
+
+from .archs import Arch
+from .bodies import Body
+from .programs import Program, Reduction
+
+_REGISTER_FILE = 65536
+
+
+@dataclass(frozen=True)
+class Kernel:
+    skeleton: str  # A template in runtime/cuda/.
+    threads: int
+    units: int  # Its third argument.
+    blocks: int = 0  # That must fit on a multiprocessor, which caps the registers; 0 leaves that to nvcc.
+
+
+def kernels_of(program: Program, arch: Arch) -> list[Kernel | None]:
+    """In the order of the variants in runtime/launch.h."""
+    tuning = arch.tuning
+    if program.kind == "audit":
+        return [Kernel("audit", tuning["map_threads"], 1)]
+    if program.kind == "atomic":
+        return [Kernel("add_atomically", tuning["map_threads"], tuning["elements"])]
+    if program.kind == "rows":
+        vectors = Kernel("reduce_rows", tuning["reduce_threads"], program.lanes)
+        return [Kernel("reduce_rows", tuning["reduce_threads"], 1), vectors if program.lanes > 1 else None]
+    return _segments(program, program.reduction, tuning) if program.reduction else _map(program, tuning)
+
+
+def _loads(body: Body) -> int:
+    return max(sum(bool(read.element) for read in body.lane_reads), 1)
+
+
+def _map(program: Program, tuning: dict[str, int]) -> list[Kernel | None]:
+    threads, loads = tuning["map_threads"], _loads(program.store)
+    vectors = tuning["vectors"] if loads == 1 else 2
+    words = 2 if program.lanes == 2 else 1  # Registers for one element.
+    row_elements = tuning["row_elements"] // words // (1 if loads == 1 else 2)
+    return [
+        Kernel("map_elements", threads, tuning["elements"]),
+        Kernel("map_vectors", threads, vectors) if program.has_lanes else None,
+        Kernel("map_strided", threads, 2) if program.has_lanes else None,
+        Kernel("map_rows", tuning["row_threads"], row_elements) if program.has_lanes else None,
+        Kernel("map_across", threads, row_elements // 2) if program.has_lanes and program.gathers else None,
+        Kernel("map_slabs", threads, tuning["elements"]) if program.gathers else None,
+    ]
+
+
+def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) -> list[Kernel | None]:
+    threads, loads, lanes = tuning["reduce_threads"], _loads(reduction.term), program.lanes
+    tags = {"none": 0, "shared": 1, "each": lanes}[reduction.tags]
+    state = lanes * max(reduction.accumulator_bytes // 4, 1) + 2 * tags
+    shared = sum(bool(value.type) for value in reduction.term.shared)
+
+    def with_teams(skeleton: str, words: int, for_addresses: int) -> Kernel | None:
+        """`words` registers hold one load of one term. Left alone, nvcc takes more than it needs."""
+        batch = tuning["terms"] if loads * words <= 4 else max(tuning["terms"] // 2, 4)
+        registers = 28 + for_addresses + batch * (loads * words + shared) + 2 * state
+        blocks = _REGISTER_FILE // threads // min(registers, 255)
+        return Kernel(skeleton, threads, batch, blocks) if program.has_lanes else None
+
+    return [
+        with_teams("reduce_spread", max(lanes, 4), 8),
+        with_teams("reduce_vectors", 4, 0),
+        Kernel("reduce_narrow", tuning["narrow_threads"], min(tuning["terms"], 16)),
+        None if reduction.was_sorted else Kernel("reduce_solo", threads, tuning["terms"]),
+    ]
