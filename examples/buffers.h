@@ -4,6 +4,8 @@
 
 #include <indexsmith.h>
 
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -94,6 +96,14 @@ static inline ixs_tensor copy_to_host(ixs_device device, ixs_tensor tensor) {
   ixs_tensor copy = new_like(IXS_CPU, tensor);
   copy_bytes(device, copy.data, tensor.data, copy.capacity);
   return copy;
+}
+
+/* The bytes of a tensor in host memory. */
+static inline void write_raw(const char *path, ixs_tensor tensor) {
+  FILE *file = fopen(path, "wb");
+  size_t size = tensor_bytes(tensor);
+  if (!file || fwrite(tensor.data, 1, size, file) != size || fclose(file) != 0)
+    fail("%s: %s", path, strerror(errno));
 }
 
 #endif

@@ -10,16 +10,13 @@
 #include <string.h>
 
 #include "buffers.h"
+#include "devices.h"
 #include "npy.h"
 
 static const char usage[] =
-    "usage: pool [--device cpu|cuda] [--arch NAME] [--output FILE] [FOLDER]\n"
-    "  --device  where to run; by default the GPU, if there is one\n"
-    "  --arch    use these kernels: scalar, avx2, avx512, sm90, ...\n"
+    "usage: pool [--device cpu|cuda] [--arch NAME] [--output FILE] [FOLDER]\n" DEVICE_USAGE
     "  --output  write the vectors here, as raw f32\n"
     "  FOLDER    holds table.npy, tokens.npy, keep.npy, sentences.npy and picks.npy\n";
-
-enum { EXIT_USAGE = 2, EXIT_CANNOT_RUN_HERE = 3 };
 
 typedef struct input {
   ixs_tensor table;     /* f32 [V, D]: a vector for each word. */
@@ -28,13 +25,6 @@ typedef struct input {
   ixs_tensor sentences; /* i64 [N]: the sentence that each token is in, sorted. */
   ixs_tensor picks;     /* i64 [K]: the sentences that are wanted. */
 } input;
-
-/* Every call returns a status, and leaves a message that names the argument at fault. */
-static void check(ixs_status status) {
-  if (status == IXS_OK) return;
-  fprintf(stderr, "error: %s (%s)\n", ixs_last_error(), ixs_status_name(status));
-  exit(status == IXS_UNSUPPORTED || status == IXS_NO_DEVICE ? EXIT_CANNOT_RUN_HERE : EXIT_FAILURE);
-}
 
 /* ---- The four ops. The library never owns a tensor: the caller brings the outputs too. ---- */
 
@@ -66,8 +56,7 @@ static ixs_tensor sum_sentences(const ixs_context *ctx, ixs_tensor rows, ixs_ten
   ixs_segment_sum_args args = {.input = rows, .ids = sentences, .out = sums};
   ixs_plan plan;
   check(ixs_segment_sum_plan(ctx, &args, &plan));
-  printf("Running on the %s with %s kernels.\n", ctx->device == IXS_CUDA ? "GPU" : "CPU",
-         ixs_plan_sku(&plan)->arch);
+  print_kernels(ctx, &plan);
 
   ixs_context planned = *ctx;
   planned.workspace_size = ixs_plan_workspace_size(&plan);
@@ -174,13 +163,6 @@ static void print_vectors(input text, ixs_tensor vectors) {
   if (count > SHOWN) puts("  ...");
 }
 
-static void write_vectors(const char *path, ixs_tensor vectors) {
-  FILE *file = fopen(path, "wb");
-  size_t size = tensor_bytes(vectors);
-  if (!file || fwrite(vectors.data, 1, size, file) != size || fclose(file) != 0)
-    fail("%s: %s", path, strerror(errno));
-}
-
 /* ---- The command line ---- */
 
 typedef struct options {
@@ -199,32 +181,20 @@ static options parse_options(char **words) {
     } else if (**words != '-' && !given.folder) {
       given.folder = *words;
     } else {
-      bool asked = strcmp(*words, "--help") == 0;
-      fputs(usage, asked ? stdout : stderr);
-      exit(asked ? EXIT_SUCCESS : EXIT_USAGE);
+      exit_with_usage(usage, *words);
     }
   }
   return given;
 }
 
-static ixs_device choose_device(options given) {
-  if (!given.device && !given.arch) return why_no_gpu() ? IXS_CPU : IXS_CUDA;
-  if (!given.device) given.device = strncmp(given.arch, "sm", 2) == 0 ? "cuda" : "cpu";
-  if (strcmp(given.device, "cpu") == 0) return IXS_CPU;
-  if (strcmp(given.device, "cuda") != 0) fail("--device must be cpu or cuda, not %s", given.device);
-  if (!why_no_gpu()) return IXS_CUDA;
-  fprintf(stderr, "error: no GPU: %s\n", why_no_gpu());
-  exit(EXIT_CANNOT_RUN_HERE);
-}
-
 int main(int argc, char **argv) {
   options given = parse_options(argv + (argc > 0));
-  ixs_context ctx = {.device = choose_device(given), .arch = given.arch};
+  ixs_context ctx = {.device = choose_device(given.device, given.arch), .arch = given.arch};
   input text = given.folder ? read_input(given.folder) : built_in_input();
 
   ixs_tensor vectors = pool(ctx, text);
   print_vectors(text, vectors);
-  if (given.output) write_vectors(given.output, vectors);
+  if (given.output) write_raw(given.output, vectors);
 
   free(vectors.data);
   if (given.folder) free_input(text);

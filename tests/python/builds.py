@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+import indexsmith
+
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE_OPS = ("embedding", "index_select", "segment_sum", "where")
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
@@ -33,6 +35,12 @@ examples:
 
 def needs(program):
     return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+def skip_without_gpu(reason):
+    if os.environ.get("IXS_TEST_REQUIRE_GPU") == "1":
+        pytest.fail(f"IXS_TEST_REQUIRE_GPU is set: {reason}")
+    pytest.skip(reason)
 
 
 def run(*command, status=0, cwd=None, env=None):
@@ -97,6 +105,20 @@ class Build:
     def generated(self):
         top = self.folder / "generated"
         return {str(path.relative_to(top)): path.read_bytes() for path in top.rglob("*") if path.is_file()}
+
+
+def build_with(ops, dtype, tmp_path_factory, *options):
+    """A build of `ops` for `dtype` and i64. INDEXSMITH_BUILD may name a folder that holds both libraries."""
+    if folder := os.environ.get("INDEXSMITH_BUILD"):
+        given = Build(Path(folder).resolve().parent)
+        built = indexsmith.Library(given.shared_library).ops
+        types = {(dtype,), (dtype, "i64")}
+        if all(name in built and types & {cell.types for cell in built[name].cells} for name in ops):
+            return given
+    own = Build(tmp_path_factory.mktemp("build"))
+    own.configure("--ops", ",".join(ops), "--dtypes", f"{dtype},i64", *options)
+    own.ninja()
+    return own
 
 
 def write_spec(folder, text=SCALED_LOOKUP, name="scaled-lookup-v1.yaml"):

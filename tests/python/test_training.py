@@ -1,0 +1,55 @@
+"""examples/train_step.c"""
+
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+from builds import ROOT, build_with, run, skip_without_gpu
+
+OPS = (
+    "embedding_bag_mean",
+    "embedding_bag_mean_backward",
+    "gather",
+    "index_add",
+    "one_hot",
+    "segment_softmax",
+)
+CANNOT_RUN_HERE = 3
+# From the scalar back end. It holds other machines to the same bits, whichever back ends they have.
+CHECKSUM = "9396c9d49db84b55"
+
+
+@pytest.fixture(scope="module")
+def train(tmp_path_factory):
+    build = build_with(OPS, "f32", tmp_path_factory)
+    program = tmp_path_factory.mktemp("example") / "train_step"
+    return build.link(ROOT / "examples/train_step.c", program, "-std=c11", "-pedantic", "-O2")
+
+
+def test_the_loss_falls_from_that_of_a_guess(train):
+    losses = [float(loss) for loss in re.findall(r"loss (\S+)", run(train))]
+    assert losses[0] == pytest.approx(np.log(8), abs=1e-4)
+    assert (np.diff(losses) < 0).all()
+    assert losses[-1] < losses[0] / 5
+
+
+@pytest.mark.parametrize("where", ["scalar", "avx2", "avx512", "cuda"])
+def test_every_back_end_ends_with_the_same_weights(train, tmp_path, where):
+    run(train, "--arch", "scalar", "--output", tmp_path / "scalar")
+    command = [train, "--device" if where == "cuda" else "--arch", where, "--output", tmp_path / "weights"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode == CANNOT_RUN_HERE and re.search("no GPU|CPU cannot run|this build has:", done.stderr):
+        (skip_without_gpu if where == "cuda" else pytest.skip)(done.stderr.strip())
+    assert done.returncode == 0, done.stderr
+    assert ("on the GPU" if where == "cuda" else f"with {where} kernels") in done.stdout
+    assert (tmp_path / "weights").read_bytes() == (tmp_path / "scalar").read_bytes()
+    assert done.stdout.endswith(f"checksum of the weights: {CHECKSUM}\n")
+
+
+def test_bad_command_lines(train):
+    assert "usage:" in run(train, "--steps", status=2)
+    assert "no GPU" in run(
+        train, "--device", "cuda", env={"CUDA_VISIBLE_DEVICES": ""}, status=CANNOT_RUN_HERE
+    )
