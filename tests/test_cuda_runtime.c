@@ -1,0 +1,98 @@
+/* Living with the caller's own use of CUDA: graphs, and errors that are pending. */
+#include "each_arch.h"
+#include "naive.h"
+
+#if IXSI_HAS_CUDA
+#include <cuda_runtime_api.h>
+
+static void must_cuda(cudaError_t error) {
+  cr_assert(error == cudaSuccess, "%s", cudaGetErrorString(error));
+}
+
+/* The strictest mode: it fails if the library allocates or waits in a way that a graph cannot hold. */
+static void begin_capture(const ixs_context *ctx) {
+  must_cuda(cudaStreamBeginCapture(ctx->stream, cudaStreamCaptureModeGlobal));
+}
+
+static cudaGraphExec_t end_capture(const ixs_context *ctx) {
+  cudaGraph_t graph = NULL;
+  cudaGraphExec_t runnable = NULL;
+  must_cuda(cudaStreamEndCapture(ctx->stream, &graph));
+  must_cuda(cudaGraphInstantiateWithFlags(&runnable, graph, 0));
+  must_cuda(cudaGraphDestroy(graph));
+  return runnable;
+}
+
+/* Each test is a new process, so the first capture is also the library's first launch. */
+static void replay_backward(ixs_context ctx, int64_t count, bool is_planned) {
+  enum { ROWS = 50000, WIDTH = 4 };
+  static const int64_t distinct[] = {ROWS + 10, 1, 300};
+  dice d = {1};
+  const float *grads = random_reals(&d, count * WIDTH);
+  const ixs_embedding_backward_args args = {.grad_out = upload(ixs_matrix(grads, IXS_F32, count, WIDTH)),
+                                            .indices = new_vector(IXS_I64, count),
+                                            .grad_weight = new_matrix(IXS_F32, ROWS, WIDTH)};
+  ixs_plan plan;
+  give_faults(&ctx);
+  if (is_planned) {
+    MUST(ixs_embedding_backward_plan(&ctx, &args, &plan));
+    give_workspace(&ctx, ixs_plan_workspace_size(&plan));
+  }
+  begin_capture(&ctx);
+  MUST(is_planned ? ixs_embedding_backward_run(&plan, &ctx, &args) : ixs_embedding_backward(&ctx, &args));
+  cudaGraphExec_t graph = end_capture(&ctx);
+  EXPECT_POISON(args.grad_weight);
+
+  for (int i = 0; i < COUNT_OF(distinct); i++) {
+    const int64_t *ids = random_ids(&d, count, 0, distinct[i]);
+    describe_case("%ld ids below %ld", (long)count, (long)distinct[i]);
+    copy_bytes(args.indices.data, ids, (size_t)count * sizeof *ids);
+    must_cuda(cudaGraphLaunch(graph, ctx.stream));
+    EXPECT_BYTES(args.grad_weight, naive_reduce(SUM, grads, WIDTH, naive_group(ids, count, ROWS, false)));
+    expect_faults(&ctx, naive_faults(ids, count, ROWS, false), __FILE__, __LINE__);
+  }
+  must_cuda(cudaGraphExecDestroy(graph));
+  arrays_release();
+}
+
+static const int64_t COUNTS[] = {3072, 3073, 1000000};
+
+ON_GPU(graphs, hold_one_call) {
+  for (int i = 0; i < COUNT_OF(COUNTS); i++) replay_backward(*ctx, COUNTS[i], false);
+}
+
+ON_GPU(graphs, hold_a_planned_run) {
+  for (int i = 0; i < COUNT_OF(COUNTS); i++) replay_backward(*ctx, COUNTS[i], true);
+}
+
+ON_GPU(graphs, hold_a_chain_of_calls) {
+  const ixs_tensor rows = column_of(F32(1, 2, 4, 8)), ids = I64(1, 0, 1, 1);
+  const ixs_tensor order = new_vector(IXS_I64, 4), offsets = new_vector(IXS_I64, 3);
+  const ixs_tensor sums = new_matrix(IXS_F32, 2, 1), out = new_matrix(IXS_F32, 4, 1);
+  begin_capture(ctx);
+  RUN(ctx, group, ids, order, offsets);
+  RUN(ctx, embedding_bag_sum, .weight = rows, .indices = order, .offsets = offsets, .out = sums);
+  RUN(ctx, embedding, .weight = sums, .indices = ids, .out = out);
+  cudaGraphExec_t graph = end_capture(ctx);
+  must_cuda(cudaGraphLaunch(graph, ctx->stream));
+  EXPECT(out, 13, 2, 13, 13);
+  copy_bytes(ids.data, (const int64_t[]){0, 0, 5, 1}, sizeof(int64_t[4]));
+  must_cuda(cudaGraphLaunch(graph, ctx->stream));
+  EXPECT(out, 3, 3, 0, 8);
+  must_cuda(cudaGraphExecDestroy(graph));
+}
+
+ON_GPU(pending_errors, are_neither_reported_nor_cleared) {
+  const ixs_unsorted_segment_sum_args args = {F32(1, 2, 4), I64(1, 0, 1), new_vector(IXS_F32, 2)};
+  const cudaError_t pending = cudaSetDevice(1 << 20);
+  cr_assert(pending != cudaSuccess && cudaPeekAtLastError() == pending);
+  MUST(ixs_unsorted_segment_sum(ctx, &args));
+  cr_expect(cudaGetLastError() == pending);
+  EXPECT(args.out, 2, 5);
+}
+
+#else
+Test(graphs, need_cuda) {
+  cr_skip_test("this build is CPU-only");
+}
+#endif

@@ -1,0 +1,168 @@
+/* The library's own exp, log and conversions, against libm and the test driver's conversions. */
+#include <indexsmith.h> /* First, since the headers of the driver and the runtime leave the ops out. */
+
+#include "driver/element.h"
+#include "each_arch.h"
+#include "elementary.h"
+#include "naive.h"
+
+#include <float.h>
+#include <inttypes.h>
+
+/* ---- exp and log ---- */
+
+/* `rounded` is `exact` in the format of `given`, which has `digits` bits and steps no finer than `least`. */
+static void expect_close(const char *name, double x, double given, double rounded, long double exact,
+                         int digits, double least) {
+  if (given == rounded || (isnan(given) && isnan(rounded))) return;
+  const long double step = isfinite(rounded) && rounded != 0 ? ldexpl(1, ilogbl(exact) + 1 - digits) : 0;
+  if (!(fabsl(given - exact) <= 2 * fmaxl(step, least)))
+    cr_assert_fail("%s(%a) is %a, not %La", name, x, given, exact);
+}
+
+static void check_f32(float x) {
+  const double power = exp((double)x), logarithm = log((double)x);
+  expect_close("exp", x, ixsi_exp_f32(x), (float)power, power, FLT_MANT_DIG, FLT_TRUE_MIN);
+  expect_close("log", x, ixsi_log_f32(x), (float)logarithm, logarithm, FLT_MANT_DIG, FLT_TRUE_MIN);
+}
+
+static void check_f64(double x) {
+  const long double power = expl(x), logarithm = logl(x);
+  expect_close("exp", x, ixsi_exp_f64(x), (double)power, power, DBL_MANT_DIG, DBL_TRUE_MIN);
+  expect_close("log", x, ixsi_log_f64(x), (double)logarithm, logarithm, DBL_MANT_DIG, DBL_TRUE_MIN);
+}
+
+Test(elementary, f32_is_within_two_ulp) {
+  for (uint64_t bits = 0; bits <= UINT32_MAX; bits += 1009) check_f32(ixsi_read_f32((uint32_t)bits));
+  /* Where log is 0 or changes its exponent, and where exp overflows, turns subnormal and reaches 0. */
+  static const float edges[] = {1, 0.70710678F, 1.41421356F, FLT_MIN, 88.722839F, -87.336548F, -103.97208F};
+  for (int i = 0; i < COUNT_OF(edges); i++) {
+    for (uint32_t step = 0; step < 20000; step++)
+      check_f32(ixsi_read_f32(ixsi_bits_f32(edges[i]) - 10000 + step));
+  }
+}
+
+Test(elementary, f64_is_within_two_ulp) {
+  dice d = {1};
+  for (int i = 0; i < 200000; i++) {
+    check_f64(ixsi_read_f64(dice_bits(&d)));
+    check_f64(1500 * dice_fraction(&d) - 750);
+    check_f64(4 * dice_fraction(&d) - 2);
+  }
+  static const double edges[] = {1,
+                                 0.7071067811865476,
+                                 1.4142135623730951,
+                                 DBL_MIN,
+                                 709.782712893384,
+                                 -708.3964185322641,
+                                 -745.1332191019411};
+  for (int i = 0; i < COUNT_OF(edges); i++) {
+    for (uint64_t step = 0; step < 2000; step++)
+      check_f64(ixsi_read_f64(ixsi_bits_f64(edges[i]) - 1000 + step));
+  }
+}
+
+static bool is_exactly(double given, double wanted) {
+  return isnan(wanted) ? isnan(given) : ixsi_bits_f64(given) == ixsi_bits_f64(wanted);
+}
+
+Test(elementary, special_values_are_exact) {
+  static const float powers[][2] = {
+      {0, 1}, {-0.0F, 1}, {INFINITY, INFINITY}, {-INFINITY, 0}, {1000, INFINITY}, {-1000, 0}, {NAN, NAN}};
+  static const float logarithms[][2] = {
+      {1, 0},           {0, -INFINITY},       {-0.0F, -INFINITY}, {INFINITY, INFINITY},
+      {-INFINITY, NAN}, {-FLT_TRUE_MIN, NAN}, {NAN, NAN}};
+  for (int i = 0; i < COUNT_OF(powers); i++) {
+    const float x = powers[i][0], wanted = powers[i][1];
+    cr_expect(is_exactly(ixsi_exp_f32(x), wanted) && is_exactly(ixsi_exp_f64(x), wanted), "exp(%g)", x);
+  }
+  for (int i = 0; i < COUNT_OF(logarithms); i++) {
+    const float x = logarithms[i][0], wanted = logarithms[i][1];
+    cr_expect(is_exactly(ixsi_log_f32(x), wanted) && is_exactly(ixsi_log_f64(x), wanted), "log(%g)", x);
+  }
+}
+
+/* ---- Conversions ---- */
+
+static const ixs_dtype NARROW[] = {IXS_F16, IXS_BF16, IXS_F8E4M3, IXS_F8E5M2};
+
+static float widen(ixs_dtype dtype, uint32_t bits) {
+  switch (dtype) {
+  case IXS_F16: return ixsi_read_f16((uint16_t)bits);
+  case IXS_BF16: return ixsi_read_bf16((uint16_t)bits);
+  case IXS_F8E4M3: return ixsi_read_f8e4m3((uint8_t)bits);
+  default: return ixsi_read_f8e5m2((uint8_t)bits);
+  }
+}
+
+static uint32_t narrow(ixs_dtype dtype, float value) {
+  switch (dtype) {
+  case IXS_F16: return ixsi_round_f16(value);
+  case IXS_BF16: return ixsi_round_bf16(value);
+  case IXS_F8E4M3: return ixsi_round_f8e4m3(value);
+  default: return ixsi_round_f8e5m2(value);
+  }
+}
+
+static void expect_rounded(ixs_dtype dtype, double value, uint32_t given) {
+  const uint64_t wanted = element_round(dtype, value);
+  if (given != wanted)
+    cr_assert_fail("%a as %s is 0x%x, not 0x%" PRIx64, value, ixs_dtype_name(dtype), given, wanted);
+}
+
+Test(conversions, every_pattern_widens_exactly) {
+  for (int t = 0; t < COUNT_OF(NARROW); t++) {
+    for (uint32_t bits = 0; bits < 1U << 8 * element_size(NARROW[t]); bits++) {
+      const float value = widen(NARROW[t], bits);
+      if (!is_exactly(value, element_real(NARROW[t], bits)))
+        cr_assert_fail("%s 0x%x is read as %a", ixs_dtype_name(NARROW[t]), bits, value);
+    }
+  }
+}
+
+/* No format keeps or rounds by the lowest 12 bits of an f32, except for whether any is set. So this is every
+ * f32 that could round differently. */
+Test(conversions, every_f32_rounds_to_nearest_even) {
+  static const uint32_t tails[] = {0, 1, 0xfff};
+  for (int t = 0; t < COUNT_OF(NARROW); t++) {
+    for (uint32_t head = 0; head < 1 << 20; head++) {
+      for (int i = 0; i < COUNT_OF(tails); i++) {
+        const float value = ixsi_read_f32(head << 12 | tails[i]);
+        expect_rounded(NARROW[t], value, narrow(NARROW[t], value));
+      }
+    }
+  }
+}
+
+Test(conversions, an_f64_beside_any_tie_is_rounded_once) {
+  static const double nudges[] = {1, 1 - 0x1p-50, 1 + 0x1p-50, -1, -1 - 0x1p-50, -1 + 0x1p-50};
+  for (int t = 0; t < COUNT_OF(NARROW); t++) {
+    for (uint64_t bits = 0; bits < element_largest(NARROW[t]); bits++) {
+      const double tie = (element_real(NARROW[t], bits) + element_real(NARROW[t], bits + 1)) / 2;
+      for (int i = 0; i < COUNT_OF(nudges); i++)
+        expect_rounded(NARROW[t], tie * nudges[i], narrow(NARROW[t], ixsi_odd_f32(tie * nudges[i])));
+    }
+  }
+}
+
+/* Kernels may convert with the hardware's instructions. Adding its neighbour to a number gives a tie. */
+ON_EACH_ARCH(conversions, every_half_passes_through_a_kernel) {
+  enum { COUNT = 1 << 16 };
+  static const uint16_t distances[] = {0, 1, 3, 0x8001, 0x7ff, 12345};
+  const ixs_tensor first = I64(0);
+  for (int c = 0; c < 2 * COUNT_OF(distances); c++) {
+    const ixs_dtype dtype = NARROW[c % 2];
+    uint16_t *a = HOST(uint16_t, COUNT), *b = HOST(uint16_t, COUNT), *wanted = HOST(uint16_t, COUNT);
+    for (int i = 0; i < COUNT; i++) {
+      a[i] = (uint16_t)i;
+      b[i] = (uint16_t)(i + distances[c / 2]);
+      wanted[i] =
+          (uint16_t)element_round(dtype, (float)element_real(dtype, a[i]) + (float)element_real(dtype, b[i]));
+    }
+    const ixs_tensor out = new_matrix(dtype, 1, COUNT);
+    describe_case("%s, patterns %d apart", ixs_dtype_name(dtype), distances[c / 2]);
+    RUN(ctx, embedding_with_position, upload(ixs_matrix(a, dtype, 1, COUNT)), first,
+        upload(ixs_matrix(b, dtype, 1, COUNT)), first, out);
+    EXPECT_BYTES(out, wanted);
+  }
+}
