@@ -2,6 +2,7 @@
 # Sourced by the scripts: sets $root, and installs what a fresh Debian or Ubuntu machine lacks.
 
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
+venv=${INDEXSMITH_VENV:-$root/.venv}
 
 fail() {
   printf 'error: %s\n' "$*" >&2
@@ -18,7 +19,7 @@ has_package() {
     gcc) command -v "${CC:-gcc}" ;;
     libc6-dev) has_header stdio.h ;;
     libcriterion-dev) has_header criterion/criterion.h ;;
-    python3-venv) "$root/.venv/bin/python" -m pip --version || python3 -c 'import ensurepip, venv' ;;
+    python3-venv) "$venv/bin/python" -m pip --version || python3 -c 'import ensurepip, venv' ;;
     *) command -v "$1" ;;
   esac >/dev/null 2>&1
 }
@@ -40,18 +41,18 @@ need_system_packages() {
     fail "could not install ${missing[*]}"
 }
 
-# Puts .venv on the PATH, with the build's own packages and those named in it.
+# Puts .venv (or $INDEXSMITH_VENV) on the PATH, with the build's own packages and those named in it.
 need_python_packages() {
-  local python=$root/.venv/bin/python
+  local python=$venv/bin/python
   if ! "$python" -m pip --version >/dev/null 2>&1; then
     python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' ||
       fail "Python 3.10 or later is needed, but python3 is $(python3 --version)"
-    echo "Creating $root/.venv"
-    python3 -m venv "$root/.venv"
+    echo "Creating $venv"
+    python3 -m venv "$venv"
   fi
   "$python" -m pip install --quiet --disable-pip-version-check jinja2 pyyaml ninja "$@" ||
-    fail "pip could not install into $root/.venv"
-  export PATH=$root/.venv/bin:$PATH
+    fail "pip could not install into $venv"
+  export PATH=$venv/bin:$PATH
 }
 
 # configure FOLDER [OPTION...]: runs configure.py there. Paths in the options stay relative to the caller.
