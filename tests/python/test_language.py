@@ -103,10 +103,7 @@ def cells(tmp_path_factory):
 
 
 @pytest.mark.parametrize("op", OPS)
-def test_generated_tests_pass(cells, op, request):
-    if op == "batched_segment_sum":
-        reason = "sorted ids with a batch axis are sorted again, so no_workspace is refused"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_generated_tests_pass(cells, op):
     passed, failed, _ = run(cells, f"{op}/*").splitlines()[-1].split(", ")
     assert failed == "0 failed"
     assert passed != "0 passed"

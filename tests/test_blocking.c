@@ -1,0 +1,129 @@
+/* Large maps, whose loops the GPU tiles, reorders or stages. It must give the bytes that the CPU does. */
+#include "arrays.h"
+#include "each_arch.h"
+
+/* A tensor on the host, and the same view of a copy on the device. */
+typedef struct twin {
+  ixs_tensor host, device;
+} twin;
+
+static twin twin_of(ixs_tensor host) {
+  return (twin){host, upload(host)};
+}
+
+/* `skipped` elements in front move it off every alignment. */
+static twin random_twin(dice *d, ixs_dtype dtype, const int64_t shape[3], int64_t skipped) {
+  const int64_t count = shape[0] * shape[1] * shape[2];
+  const size_t words = (size_t)(count + skipped) * ixs_dtype_size(dtype) / 8 + 1;
+  uint64_t *bits = HOST(uint64_t, words);
+  for (size_t i = 0; i < words; i++)
+    bits[i] = dice_bits(d) & (dtype == IXS_BOOL ? 0x0101010101010101 : ~0ULL);
+  const twin whole = twin_of(ixs_vector(bits, dtype, count + skipped));
+  return (twin){shaped(sliced(whole.host, 0, skipped, count, 1), 3, shape),
+                shaped(sliced(whole.device, 0, skipped, count, 1), 3, shape)};
+}
+
+static ixs_tensor swapped(ixs_tensor tensor, int a, int b) {
+  const ixs_tensor old = tensor;
+  tensor.shape[a] = old.shape[b], tensor.strides[a] = old.strides[b];
+  tensor.shape[b] = old.shape[a], tensor.strides[b] = old.strides[a];
+  return tensor;
+}
+
+/* With the last axis and axis `with` the other way round in memory. */
+static twin transposed_twin(dice *d, ixs_dtype dtype, const int64_t shape[3], int with) {
+  const twin stored = random_twin(d, dtype, swapped(ixs_dense(NULL, dtype, 3, shape), with, 2).shape, 0);
+  return (twin){swapped(stored.host, with, 2), swapped(stored.device, with, 2)};
+}
+
+/* Some are bad, on either side. */
+static twin random_indices(dice *d, const int64_t shape[3], int64_t bound) {
+  const int64_t count = shape[0] * shape[1] * shape[2];
+  int32_t *indices = HOST(int32_t, count);
+  for (int64_t i = 0; i < count; i++) indices[i] = (int32_t)dice_below(d, bound + 4) - 2;
+  return twin_of(ixs_dense(indices, IXS_I32, 3, shape));
+}
+
+static const ixs_dtype dtypes[] = {IXS_U8, IXS_F16, IXS_F32, IXS_F64};
+
+ON_GPU(blocking, selects) {
+  static const struct {
+    const char *what;
+    int64_t outer, size, inner, picks, skipped;
+    bool is_transposed;
+  } cases[] = {
+      {"slabs", 1031, 5003, 1, 4099, 1, false},
+      {"slabs over 48 KiB", 520, 11003, 1, 8111, 3, false},
+      {"slabs of short rows", 701, 1501, 3, 2003, 0, false},
+      {"slabs too large to stage", 9, 200003, 3, 160001, 0, false},
+      {"picks across rows", 250007, 13, 1, 17, 1, false},
+      {"picks of pairs across rows", 70001, 29, 2, 31, 0, false},
+      {"wide rows in stretches", 1, 300, 3072, 4601, 0, false},
+      {"wide rows off alignment", 2, 300, 3072, 2301, 1, false},
+      {"a transposed table", 1, 3001, 2056, 2503, 0, true},
+      {"a transposed table with odd rows", 2, 1001, 1031, 2503, 0, true},
+  };
+  dice d = {1};
+  for (int c = 0; c < COUNT_OF(cases) * COUNT_OF(dtypes); c++) {
+    const ixs_dtype dtype = dtypes[c % COUNT_OF(dtypes)];
+    const int at = c / COUNT_OF(dtypes);
+    const int64_t from[3] = {cases[at].outer, cases[at].size, cases[at].inner};
+    const int64_t to[3] = {from[0], cases[at].picks, from[2]};
+    describe_case("%s, %s", cases[at].what, ixs_dtype_name(dtype));
+    const twin src = cases[at].is_transposed ? transposed_twin(&d, dtype, from, 1)
+                                             : random_twin(&d, dtype, from, cases[at].skipped);
+    const twin indices = random_indices(&d, (const int64_t[]){1, 1, to[1]}, from[1]);
+    const twin out = random_twin(&d, dtype, to, 0);
+    RUN(NULL, index_select, src.host, 1, SHAPED(indices.host, to[1]), out.host);
+    RUN(ctx, index_select, src.device, 1, SHAPED(indices.device, to[1]), out.device);
+    EXPECT_BYTES(out.device, out.host.data);
+    arrays_release();
+  }
+}
+
+ON_GPU(blocking, an_index_for_each_element_of_a_slab) {
+  dice d = {2};
+  const int64_t shape[3] = {1031, 4099, 1};
+  const twin src = random_twin(&d, IXS_F16, (const int64_t[]){1031, 3001, 1}, 1);
+  const twin indices = random_indices(&d, shape, 3001), out = random_twin(&d, IXS_F16, shape, 0);
+  RUN(NULL, gather, src.host, 1, indices.host, out.host);
+  RUN(ctx, gather, src.device, 1, indices.device, out.device);
+  EXPECT_BYTES(out.device, out.host.data);
+}
+
+ON_GPU(blocking, transposed_and_repeated_inputs) {
+  static const struct {
+    int64_t shape[3], cond[3];
+    int transposed_with;
+  } cases[] = {
+      {{1, 2051, 2096}, {1, 2051, 2096}, 1},
+      {{1, 2051, 2099}, {1, 2051, 1}, 1},
+      {{131, 33, 1040}, {131, 1, 1040}, 0},
+      {{1, 13, 1 << 20}, {1, 1, 1 << 20}, 2},
+  };
+  dice d = {3};
+  for (int c = 0; c < COUNT_OF(cases) * COUNT_OF(dtypes); c++) {
+    const ixs_dtype dtype = dtypes[c % COUNT_OF(dtypes)];
+    const int at = c / COUNT_OF(dtypes);
+    describe_case("case %d, %s", at, ixs_dtype_name(dtype));
+    const twin cond = random_twin(&d, IXS_BOOL, cases[at].cond, 0),
+               a = random_twin(&d, dtype, cases[at].shape, 0);
+    const twin b = transposed_twin(&d, dtype, cases[at].shape, cases[at].transposed_with);
+    const twin out = random_twin(&d, dtype, cases[at].shape, 0);
+    RUN(NULL, where, cond.host, a.host, b.host, out.host);
+    RUN(ctx, where, cond.device, a.device, b.device, out.device);
+    EXPECT_BYTES(out.device, out.host.data);
+    arrays_release();
+  }
+}
+
+/* Kernels step in 32 bits, so the host takes these steps. */
+ON_GPU(blocking, a_stride_of_over_2_gib) {
+  const int64_t stride = ((int64_t)1 << 29) + 8;
+  const ixs_tensor all =
+      ixs_vector(unset_bytes((size_t)(2 * stride + 1) * sizeof(float)), IXS_F32, 2 * stride + 1);
+  const ixs_tensor far = sliced(all, 0, 0, 3, stride), out = new_vector(IXS_F32, 3);
+  RUN(ctx, where, VECTOR(IXS_BOOL, 1, 0, 1), F32(1, 2, 3), F32(4, 5, 6), far);
+  RUN(ctx, where, VECTOR(IXS_BOOL, 1, 1, 1), sliced(far, 0, 2, 3, -1), F32(0), out);
+  EXPECT(out, 3, 5, 1);
+}
