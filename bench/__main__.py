@@ -12,11 +12,22 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parent.parent / "python"))
 
 from .cliffs import describe_cliffs
+from .peers import TITLES, USUAL
+from .peers.precompile import precompile, private_cache
 from .report import Report
 from .results import Settings
 from .sweep import sweep_cases
+from .verdict import describe_losses, describe_means, read_rows
 from .worker import StartError, Worker
 from .workloads import SHIPPED, Workload, WorkloadError, read_workloads
+
+
+def peer_names(text: str) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(text.split(",")))
+    for name in names:
+        if name not in TITLES:
+            raise argparse.ArgumentTypeError(f"'{name}' is not a peer; choose from {', '.join(TITLES)}")
+    return names
 
 
 def parse_options() -> argparse.Namespace:
@@ -28,7 +39,8 @@ def parse_options() -> argparse.Namespace:
     add("--sweep", action="store_true", help="generated cases of many widths, sizes and distributions")
     add("--list", action="store_true", help="print the workloads' names, and time nothing")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
-    add("--peers", action="store_true", help="also time eager PyTorch")
+    add("--peers", action="store_true", help="also time the usual peers of the device")
+    add("--peer", type=peer_names, metavar="A,B", help=f"time these peers alone: {', '.join(TITLES)}")
     add("--device", choices=["cpu", "cuda"], help="default: the GPU if there is one")
     add("--arch", help="use this arch, such as avx2 or sm80")
     add("--threads", type=int, default=0, metavar="N", help="the most CPU threads to use")
@@ -37,14 +49,15 @@ def parse_options() -> argparse.Namespace:
     add("--scale", type=float, default=1, metavar="X", help="multiply the workloads' main sizes by X")
     add("--repeats", type=int, metavar="N", help="timed calls for each median (default: 15; 5 in a sweep)")
     add("--timeout", type=float, default=90, metavar="SECONDS", help="for each workload (default: 90)")
+    add("--peer-timeout", type=float, default=40, metavar="SECONDS", help="for a peer on one (default: 40)")
     options = parser.parse_intermixed_args()
     if options.repeats is None:
         options.repeats = 5 if options.sweep else 15
     if options.sweep and options.workloads != SHIPPED:
         parser.error("--sweep makes its own workloads, so it cannot take --workloads")
-    for name in ("scale", "repeats", "timeout"):
+    for name in ("scale", "repeats", "timeout", "peer_timeout"):
         if not getattr(options, name) > 0:
-            parser.error(f"--{name} must be above 0")
+            parser.error(f"--{name.replace('_', '-')} must be above 0")
     return options
 
 
@@ -75,15 +88,39 @@ def run(options: argparse.Namespace) -> int:
         threads=options.threads,
         no_workspace=options.no_workspace,
         allow_atomics=options.allow_atomics,
-        peers=options.peers,
         repeats=options.repeats,
     )
-    worker = Worker(settings, options.timeout)
-    report = Report(workloads, settings, worker.machine, options.scale)
+    with private_cache() as cache:
+        report = measure(workloads, settings, options, cache)
+    print(report.closing())
+    results = report.as_json()
+    for number, library in enumerate(settings.libraries):
+        rows = read_rows(results, number)
+        lines = list(describe_losses(rows))
+        if lines:
+            lines += describe_means(rows)
+        if options.sweep:
+            lines.append(describe_cliffs(cases, results["workloads"], number))
+        if lines:
+            print("", library, *lines, sep="\n")
+    return 1 if report.failures() else 0
+
+
+def measure(
+    workloads: list[Workload], settings: Settings, options: argparse.Namespace, cache: Path
+) -> Report:
+    worker = Worker(settings, options.timeout, options.peer_timeout)
+    peers = options.peer or (USUAL[worker.machine.device] if options.peers else ())
+    report = Report(workloads, settings, worker.machine, options.scale, peers)
     saved_at = 0.0
     try:
+        if "compile" in peers:
+            precompile(workloads, worker.machine.device, cache)
         print(report.heading(), flush=True)
-        for workload, result in zip(workloads, worker.results(workloads), strict=True):
+        for workload in workloads:
+            result = worker.time_libraries(workload)
+            if result.checked_against:
+                worker.add_peers(workload, peers, result)
             print(report.add(workload, result), flush=True)
             if time.monotonic() > saved_at + 1:  # So that a run that is killed keeps what it found.
                 save(report, options.json)
@@ -91,11 +128,7 @@ def run(options: argparse.Namespace) -> int:
     finally:
         worker.stop()
         save(report, options.json)
-    print(report.closing())
-    if options.sweep:
-        for number, library in enumerate(settings.libraries):
-            print(f"\n{library}\n{describe_cliffs(cases, report.as_json()['workloads'], number)}")
-    return 1 if report.failures() else 0
+    return report
 
 
 if __name__ == "__main__":

@@ -8,12 +8,15 @@ import torch
 
 from indexsmith import Context, Op, Precision
 
-from .peers import find_peer
+from .peers.eager import find_eager
 
 _BITS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 # What the order of a sum may change, as a share of the largest result. Far below one term.
 _SLACK = {"f32": 2.0**-17, "f64": 2.0**-40}
+
+# As a share of the result's norm. A sum of some thousand terms in bf16 is off by about half of this.
+_MOST_PEER_ERROR = 0.15
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,21 @@ class Reference:
                     f"{name}{list(place)} is {actual[place].item()}, not {expected[place].item()}"
                 )
         return None
+
+    def peer_mismatch(self, actual: torch.Tensor) -> str | None:
+        """Looser than `mismatch`: a peer may sum in the output's dtype, and give -inf for an empty max."""
+        (expected,) = self.outputs.values()
+        actual = actual.reshape(expected.shape)
+        if self.slack is None or not actual.is_floating_point():
+            return None if torch.equal(actual, expected) else f"its result differs from {self.source}'s"
+        allowed = min(torch.finfo(actual.dtype).eps * math.sqrt(1 + self.terms), _MOST_PEER_ERROR)
+        difference = actual.double().nan_to_num(nan=math.inf, neginf=0).sub_(expected)
+        error, size = float(difference.norm()), max(float(expected.norm()), math.sqrt(self.terms), 1)
+        return (
+            None
+            if error <= allowed * size
+            else f"its relative error is {error / size:.2g}, over {allowed:.2g}"
+        )
 
     def _wrong(self, actual: torch.Tensor, expected: torch.Tensor) -> torch.Tensor:
         if self.slack is None or not actual.is_floating_point() or not actual.numel():
@@ -60,7 +78,7 @@ def find_reference(
     """The outputs in `tensors` must be as the op will find them."""
     outputs = [name for name in tensors if "output" in op.parameters[name].flags]
     slack = _SLACK.get(precision.math or "")
-    peer = find_peer(op.name, [*tensors, *scalars])
+    peer = find_eager(op.name, [*tensors, *scalars])
     if peer:
         peer = _sum_bags if op.name == "embedding_bag_sum" else peer
         inputs = {name: _widen(t, slack is not None) for name, t in tensors.items() if name not in outputs}

@@ -1,9 +1,10 @@
 """Finds the cases of a sweep that are far from their floor, or whose cost grew faster than their work."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .sweep import Case
+from .verdict import list_over
 
 # Below these, launches and partly used sectors decide the time, and the floor counts neither.
 _LEAST_BYTES = 64e6
@@ -26,7 +27,7 @@ def describe_cliffs(cases: Sequence[Case], rows: Mapping[str, Any], library: int
         if row["floor_bytes"] >= _LEAST_BYTES and case.row_bytes >= _LEAST_ROW_BYTES
     ]
     what = f"cases of {_LEAST_BYTES / 1e6:g} MB or more, with rows of {_LEAST_ROW_BYTES} bytes or more,"
-    lines = list(_worst(ratios, _MOST_OVER_FLOOR, f"{what} are over {_MOST_OVER_FLOOR}x their floor"))
+    lines = list(list_over(ratios, _MOST_OVER_FLOOR, f"{what} are over {_MOST_OVER_FLOOR}x their floor"))
 
     by_size = {(case.series, case.n): timing for case, _, timing in timed}
     pairs = [
@@ -40,7 +41,7 @@ def describe_cliffs(cases: Sequence[Case], rows: Mapping[str, Any], library: int
             for name, small, large in pairs
         ]
         claim = f"pairs at ten times the work take over {_MOST_GROWTH}x the {noun}"
-        lines += _worst(growths, _MOST_GROWTH, claim)
+        lines += list_over(growths, _MOST_GROWTH, claim)
     return "\n".join(lines)
 
 
@@ -52,9 +53,3 @@ def _growth(before: float, after: float) -> float:
     if not before:
         return float("inf") if after else 1
     return after / before
-
-
-def _worst(ratios: Sequence[tuple[float, str]], limit: float, claim: str) -> Iterator[str]:
-    over = sorted((entry for entry in ratios if entry[0] > limit), reverse=True)
-    yield f"{len(over)} of {len(ratios)} {claim}{':' if over else '.'}"
-    yield from (f"{ratio:7.2f}x  {text}" for ratio, text in over)

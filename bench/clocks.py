@@ -18,13 +18,13 @@ class Clock(ABC):
     _copy_bytes: int
 
     def __init__(self, repeats: int) -> None:
-        self._repeats = repeats
+        self.repeats = repeats
 
-    def medians(self, calls: Sequence[Call]) -> list[float]:
+    def medians(self, calls: Sequence[Call], repeats: int | None = None) -> list[float]:
         """Microseconds for each call. The calls take turns, so that drift falls on all alike."""
         for call in calls:
             call()
-        times = self._time_each(list(calls) * self._repeats)
+        times = self._time_each(list(calls) * (repeats or self.repeats))
         return [statistics.median(times[first :: len(calls)]) for first in range(len(calls))]
 
     def bandwidth(self) -> float:
@@ -33,8 +33,16 @@ class Clock(ABC):
         target = torch.empty_like(source)
         return 2 * self._copy_bytes / self.medians([lambda: target.copy_(source)])[0] * 1e6
 
+    def is_usable(self) -> bool:
+        """A kernel's fault spoils the process's CUDA context for good."""
+        try:
+            self.wait()
+        except RuntimeError:
+            return False
+        return True
+
     @abstractmethod
-    def is_usable(self) -> bool: ...
+    def wait(self) -> None: ...
 
     @abstractmethod
     def _time_each(self, calls: Sequence[Call]) -> list[float]: ...
@@ -49,20 +57,15 @@ class CudaClock(Clock):
         self.hardware = torch.cuda.get_device_name()
         self.stream = torch.cuda.current_stream().cuda_stream
         # Far larger than L2 needs: reading it keeps the GPU busy while Python queues the timed call.
-        self._flush = torch.rand(1 << 28, device=self.device)
+        self.flush = torch.rand(1 << 28, device=self.device)
 
-    def is_usable(self) -> bool:
-        """A kernel's fault spoils the process's CUDA context for good."""
-        try:
-            torch.cuda.synchronize()
-        except RuntimeError:
-            return False
-        return True
+    def wait(self) -> None:
+        torch.cuda.synchronize()
 
     def _time_each(self, calls: Sequence[Call]) -> list[float]:
         events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in calls]
         for call, (start, stop) in zip(calls, events, strict=True):
-            self._flush.sum()  # A write would leave dirty lines for the call to evict.
+            self.flush.sum()  # A write would leave dirty lines for the call to evict.
             start.record()
             call()
             stop.record()
@@ -79,8 +82,8 @@ class CpuClock(Clock):
         self.hardware = f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
         self._flush = b"\1" * (128 << 20)
 
-    def is_usable(self) -> bool:
-        return True
+    def wait(self) -> None:
+        pass
 
     def _time_each(self, calls: Sequence[Call]) -> list[float]:
         times = []

@@ -10,15 +10,22 @@ from .results import Machine, Result, Settings
 from .workloads import Workload
 
 _COLUMN = 10
+_LONGEST_NOTE = 120
 
 
 class Report:
     def __init__(
-        self, workloads: Sequence[Workload], settings: Settings, machine: Machine, scale: float
+        self,
+        workloads: Sequence[Workload],
+        settings: Settings,
+        machine: Machine,
+        scale: float,
+        peers: Sequence[str],
     ) -> None:
         self._settings = settings
         self._machine = machine
         self._scale = scale
+        self._peers = peers
         self._has_targets = machine.device == "cuda" and scale == 1 and any(w.target for w in workloads)
         self._width = max(len("geometric mean"), *(len(workload.name) for workload in workloads))
         self._labels = [f"{ascii_uppercase[i]} " for i in range(len(settings.libraries))]
@@ -43,6 +50,7 @@ class Report:
             for label, timing in zip(self._labels, result.timings, strict=True)
             if timing.failed or timing.skipped
         ]
+        notes += [f"{peer} failed: {reason[:_LONGEST_NOTE]}" for peer, reason in result.peer_failures.items()]
         figures = self._figures(workload.target, result) if result.floor_bytes is not None else {}
         cells = [_format(title, value) for title, value in figures.items()]
         return "  ".join([self._line(workload.name, cells), *notes])
@@ -69,12 +77,13 @@ class Report:
         settings = asdict(self._settings) | {"libraries": [str(path) for path in self._settings.libraries]}
         return {
             "machine": asdict(self._machine),
-            "settings": settings | {"scale": self._scale},
+            "settings": settings | {"scale": self._scale, "peers": list(self._peers)},
             "workloads": {
                 workload.name: {
                     "op": workload.op,
                     "floor": self._floor(result),
                     "target": workload.target if self._has_targets else None,
+                    "baseline": workload.baseline,
                     **asdict(result),
                 }
                 for workload, result in self._rows
@@ -89,9 +98,10 @@ class Report:
         bases = {"floor": self._floor(result)}
         if self._has_targets:
             bases["target"] = target
-        if self._settings.peers:
-            bases["eager"] = result.peers.get("eager")
-        figures = dict(bases)
+        figures = bases | {peer: result.peers.get(peer) for peer in self._peers}
+        if self._peers:
+            name = "best" if len(self._peers) > 1 else self._peers[0]
+            figures[name] = bases[name] = min(result.peers.values(), default=None)
         for number, label in enumerate(self._labels):
             time = result.timings[number].microseconds if result.timings else None
             figures[f"{label}time"] = time

@@ -12,7 +12,6 @@ class Settings:
     threads: int
     no_workspace: bool
     allow_atomics: bool
-    peers: bool
     repeats: int
 
 
@@ -22,11 +21,12 @@ class Machine:
     hardware: str
     bandwidth: float  # Bytes a second.
     pytorch: str
+    jax: str | None
 
 
 @dataclass
 class Timing:
-    """One library on one workload: a time, or why there is none."""
+    """One library or peer on one workload: a time, or why there is none."""
 
     microseconds: float | None = None
     skipped: str | None = None
@@ -41,3 +41,4 @@ class Result:
     floor_bytes: int | None = None
     checked_against: str | None = None
     peers: dict[str, float] = field(default_factory=dict)  # In microseconds.
+    peer_failures: dict[str, str] = field(default_factory=dict)

@@ -1,7 +1,10 @@
-"""Runs the trials in a child process, so that a crash, a hang or a kernel's fault costs one workload."""
+"""Runs the trials in a child process, so that a crash, a hang or a kernel's fault costs one time alone."""
 
 import multiprocessing
-from collections.abc import Iterator, Sequence
+import os
+from collections import Counter
+from collections.abc import Sequence
+from importlib import metadata
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -11,6 +14,7 @@ from .results import Machine, Result, Settings, Timing
 from .workloads import Workload
 
 _START_SECONDS = 300  # PyTorch's first import can be slow.
+_MOST_RESTARTS = 2  # For one peer. Each takes seconds.
 
 
 class StartError(Exception):
@@ -18,23 +22,39 @@ class StartError(Exception):
 
 
 class Worker:
-    def __init__(self, settings: Settings, timeout: float) -> None:
+    def __init__(self, settings: Settings, timeout: float, peer_timeout: float) -> None:
         self._settings = settings
         self._timeout = timeout
+        self._peer_timeout = peer_timeout
+        self._restarts: Counter[str] = Counter()
         self.machine = self._start()
 
-    def results(self, workloads: Sequence[Workload]) -> Iterator[Result]:
-        usable = True
-        for workload in workloads:
-            if not usable:
-                self.stop()
-                self._start()
-            try:
-                self._pipe.send(workload)
-                result, usable = self._receive(self._timeout)
-            except OSError as error:
-                result, usable = _failure(self._settings, str(error)), False
-            yield result
+    def time_libraries(self, workload: Workload) -> Result:
+        if not self._usable:
+            self.stop()
+            self._start()
+        answer = self._ask(workload, self._timeout)
+        return (
+            answer
+            if isinstance(answer, Result)
+            else Result([Timing(failed=answer) for _ in self._settings.libraries])
+        )
+
+    def add_peers(self, workload: Workload, peers: Sequence[str], result: Result) -> None:
+        """Must follow time_libraries for that workload, whose tensors the child still holds."""
+        for peer in peers:
+            if self._restarts[peer] >= _MOST_RESTARTS:
+                result.peer_failures[peer] = f"left out, after it stopped the process {_MOST_RESTARTS} times"
+                continue
+            if not self._usable and not (self.time_libraries(workload).checked_against and self._usable):
+                return
+            answer = self._ask(peer, self._peer_timeout)
+            timing = answer if isinstance(answer, Timing) else Timing(failed=answer)
+            self._restarts[peer] += not self._usable
+            if timing.failed:
+                result.peer_failures[peer] = timing.failed
+            elif timing.microseconds:
+                result.peers[peer] = timing.microseconds
 
     def stop(self) -> None:
         self._process.kill()
@@ -54,6 +74,16 @@ class Worker:
         if not isinstance(answer, Machine):
             self.stop()
             raise StartError(answer)
+        self._usable = True
+        return answer
+
+    def _ask(self, request: Workload | str, seconds: float) -> Any:
+        """The answer, or as text why there is none."""
+        try:
+            self._pipe.send(request)
+            answer, self._usable = self._receive(seconds)
+        except OSError as error:
+            answer, self._usable = str(error), False
         return answer
 
     def _receive(self, seconds: float) -> Any:
@@ -66,12 +96,8 @@ class Worker:
             raise ChildProcessError(f"the process died with exit code {self._process.exitcode}") from None
 
 
-def _failure(settings: Settings, reason: str) -> Result:
-    return Result([Timing(failed=reason) for _ in settings.libraries])
-
-
 def _serve(pipe: Connection, settings: Settings) -> None:
-    """Sends a Machine or why it cannot start; then answers each Workload."""
+    """Sends a Machine or why it cannot start; then answers each Workload, and each peer's name after it."""
     try:
         libraries = [indexsmith.Library(path) for path in settings.libraries]
         import torch  # Here, so that the parent pays nothing for it.
@@ -80,20 +106,39 @@ def _serve(pipe: Connection, settings: Settings) -> None:
     except ImportError as error:
         return pipe.send(f"{error}. The benchmarks make their data with PyTorch: pip install torch")
     from .clocks import CpuClock, CudaClock
-    from .trial import run_trial
+    from .trial import Trial
 
     on_gpu = settings.device != "cpu" and torch.cuda.is_available()
     if settings.device == "cuda" and not on_gpu:
         return pipe.send("PyTorch finds no GPU")
     if settings.threads:
         torch.set_num_threads(settings.threads)
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = (
+        "false"  # JAX would take three quarters of the GPU's memory.
+    )
+    if not on_gpu:
+        os.environ["JAX_PLATFORMS"] = "cpu"
     clock = CudaClock(settings.repeats) if on_gpu else CpuClock(settings.repeats)
-    pipe.send(Machine(clock.device, clock.hardware, clock.bandwidth(), str(torch.__version__)))
+    pipe.send(
+        Machine(clock.device, clock.hardware, clock.bandwidth(), str(torch.__version__), _jax_version())
+    )
+    answer: Result | Timing | str
     while True:
-        workload = pipe.recv()
+        request = pipe.recv()
         try:
-            result = run_trial(workload, libraries, clock, settings)
+            if isinstance(request, Workload):
+                trial = Trial(request, clock, settings)
+                answer = trial.time_libraries(libraries)
+            else:
+                answer = trial.time_peer(request)
         except Exception as error:
-            first_line = str(error).partition("\n")[0]
-            result = _failure(settings, f"{type(error).__name__}: {first_line}")
-        pipe.send((result, clock.is_usable()))
+            first_line = str(error).strip().partition("\n")[0]
+            answer = f"{type(error).__name__}: {first_line}"
+        pipe.send((answer, clock.is_usable()))
+
+
+def _jax_version() -> str | None:
+    try:
+        return metadata.version("jax")
+    except metadata.PackageNotFoundError:
+        return None

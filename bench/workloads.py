@@ -56,6 +56,7 @@ class Workload:
     tensors: dict[str, Recipe]
     scalars: dict[str, float]
     target: float | None  # In microseconds.
+    baseline: str | None = None  # A workload that should take as long.
 
 
 def read_workloads(path: Path, scale: float = 1) -> list[Workload]:
@@ -65,7 +66,14 @@ def read_workloads(path: Path, scale: float = 1) -> list[Workload]:
         raise WorkloadError(str(error)) from None
     try:
         groups = _mapping(document, "the file")
-        return [workload for name, group in groups.items() for workload in _read_group(name, group, scale)]
+        workloads = [
+            workload for name, group in groups.items() for workload in _read_group(name, group, scale)
+        ]
+        names = {workload.name for workload in workloads}
+        for workload in workloads:
+            if workload.baseline and workload.baseline not in names:
+                raise WorkloadError(f"{workload.name}: its baseline, {workload.baseline}, is not in the file")
+        return workloads
     except WorkloadError as error:
         raise WorkloadError(f"{path}: {error}") from None
 
@@ -106,7 +114,8 @@ def _read_case(name: str, op: str, args: dict[str, Any], values: dict[str, Any])
     target = values.get("target")
     if target is not None and not (isinstance(target, int | float) and target > 0):
         raise WorkloadError("target must be a number of microseconds")
-    return Workload(name, op, tensors, scalars, target)
+    baseline = f"{values['baseline']}/{name.rpartition('/')[2]}" if "baseline" in values else None
+    return Workload(name, op, tensors, scalars, target, baseline)
 
 
 def _substitute(node: Any, values: dict[str, Any]) -> Any:

@@ -5,6 +5,7 @@
 #   args      The op's arguments: a number, true or false, or a tensor as below.
 #   cases     Each is a workload named group/case, and gives the values of the $names in args. A list inside
 #             a list is spliced in. `target` is the time to beat on an H100 80GB HBM3, in microseconds.
+#             `baseline` names another group, whose case of the same name should take as long.
 #   defaults  Values for the cases that leave them out.
 #   scaled    The values that --scale multiplies.
 #

@@ -54,7 +54,7 @@ _PEERS: dict[str, Peer] = {
 }
 
 
-def find_peer(op: str, arguments: Iterable[str]) -> Peer | None:
+def find_eager(op: str, arguments: Iterable[str]) -> Peer | None:
     """None also where the workload sets an argument, such as padding_idx, that the peer would ignore."""
     peer = _PEERS.get(op)
     return peer if peer and set(arguments) == set(inspect.signature(peer).parameters) else None

@@ -1,0 +1,64 @@
+"""A workload's arguments in the forms that peers want. Making these is never timed, which favours them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..clocks import Call, Clock
+
+SORTED = ("segment_sum", "segment_max")
+BAGS = "embedding_bag_sum"
+
+
+@dataclass(frozen=True)
+class Problem:
+    op: str
+    arguments: dict[str, Any]
+
+    def __getitem__(self, name: str) -> Any:
+        return self.arguments[name]
+
+    @property
+    def out(self) -> Tensor:
+        return self["grad_weight" if self.op == "embedding_backward" else "out"]
+
+    @property
+    def reducer(self) -> str:
+        return "max" if self.op.endswith("_max") else "sum"
+
+    def terms_and_ids(self) -> tuple[Tensor, Tensor]:
+        """Of a reduction that is keyed by ids."""
+        if self.op == "embedding_backward":
+            return self["grad_out"].flatten(0, -2), self["indices"].flatten()
+        return self["input"], self["ids"]
+
+    def offsets(self) -> Tensor:
+        """Of bags or sorted ids."""
+        if self.op == BAGS:
+            return self["offsets"]
+        bounds = torch.arange(len(self.out) + 1, dtype=self["ids"].dtype, device=self.out.device)
+        return torch.searchsorted(self["ids"], bounds, out_int32=True)
+
+    def bag_ids(self) -> Tensor:
+        positions = torch.arange(len(self["indices"]), dtype=self["offsets"].dtype, device=self.out.device)
+        return torch.searchsorted(self["offsets"][1:], positions, right=True, out_int32=True)
+
+    def has_equal_bags(self) -> bool:
+        lengths = self["offsets"].diff()
+        return bool((lengths == lengths[0]).all())
+
+
+def _median(clock: Clock, call: Call, repeats: int) -> float:
+    return clock.medians([call], repeats)[0]
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """One peer, ready to solve one problem."""
+
+    call: Call
+    to_tensor: Callable[[Any], Tensor] = torch.as_tensor  # Takes the call's result.
+    time: Callable[[Clock, Call, int], float] = _median

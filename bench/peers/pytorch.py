@@ -1,0 +1,105 @@
+"""PyTorch's ways to solve a problem. Each answers None where it has none."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from .eager import find_eager
+from .problem import BAGS, SORTED, Entrant, Problem
+
+
+def eager(problem: Problem) -> Entrant | None:
+    function = find_eager(problem.op, problem.arguments)
+    if not function:
+        return None
+    arguments = problem.arguments
+    if problem.reducer == "max":
+        arguments = arguments | {"ids": problem["ids"].long()}  # All that scatter_reduce takes.
+    return Entrant(partial(function, **arguments))
+
+
+@contextmanager
+def deterministic_mode() -> Iterator[None]:
+    # The mode would also fill each new tensor with NaN, which repeatable results do not need.
+    torch.utils.deterministic.fill_uninitialized_memory = False
+    torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
+        torch.utils.deterministic.fill_uninitialized_memory = True  # It is part of the compiler's cache key.
+
+
+def preallocated(problem: Problem) -> Entrant | None:
+    out = torch.empty_like(problem.out)
+    if problem.op == BAGS:
+        return None
+    if problem.op == "where":
+        return Entrant(partial(torch.where, problem["cond"], problem["a"], problem["b"], out=out))
+    if problem.op == "embedding":
+        indices, rows = problem["indices"].flatten(), out.flatten(0, -2)
+        return Entrant(partial(torch.index_select, problem["weight"], 0, indices, out=rows))
+    if problem.op == "index_select":
+        return Entrant(
+            partial(torch.index_select, problem["src"], problem["axis"], problem["indices"], out=out)
+        )
+    terms, ids = problem.terms_and_ids()
+    ids = ids.long()
+    if problem.reducer == "sum":
+        return Entrant(lambda: out.zero_().index_add_(0, ids, terms))
+    index = ids.view(-1, *[1] * (terms.dim() - 1)).expand_as(terms)
+    return Entrant(lambda: out.zero_().scatter_reduce_(0, index, terms, "amax", include_self=False))
+
+
+def compiled(problem: Problem) -> Entrant | None:
+    function, arguments = find_eager(problem.op, problem.arguments), problem.arguments
+    if problem.op == BAGS:  # The compiler leaves embedding_bag as it is, but fuses these.
+        arguments = {name: problem[name] for name in ("weight", "indices", "out")}
+        if problem.has_equal_bags():
+            function = _sum_equal_bags
+        else:
+            function, arguments = _sum_ragged_bags, arguments | {"bags": problem.bag_ids()}
+    torch.compiler.reset()  # It compiles only so many shapes of one function.
+    return Entrant(partial(torch.compile(function, dynamic=False, fullgraph=True), **arguments))
+
+
+def _sum_equal_bags(weight: Tensor, indices: Tensor, out: Tensor) -> Tensor:
+    return torch.nn.functional.embedding(indices.view(len(out), -1), weight).sum(1)
+
+
+def _sum_ragged_bags(weight: Tensor, indices: Tensor, bags: Tensor, out: Tensor) -> Tensor:
+    return weight.new_zeros(out.shape).index_add_(0, bags, torch.nn.functional.embedding(indices, weight))
+
+
+def segment_reduce(problem: Problem) -> Entrant | None:
+    if problem.op not in SORTED:
+        return None
+    offsets = problem.offsets()
+    # `unsafe` leaves out checks that wait for the device.
+    return Entrant(
+        partial(torch.segment_reduce, problem["input"], problem.reducer, offsets=offsets, unsafe=True)
+    )
+
+
+def csr_product(problem: Problem) -> Entrant | None:
+    """Not for unsorted ids, where making the matrix is the sort that is being timed."""
+    if problem.op == BAGS:
+        dense, columns = problem["weight"], problem["indices"].int()
+    elif problem.op == "segment_sum":
+        dense = problem["input"].reshape(len(problem["input"]), -1)
+        columns = torch.arange(len(dense), dtype=torch.int32, device=dense.device)
+    else:
+        return None
+    ones, shape = dense.new_ones(len(columns)), (len(problem.out), len(dense))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # That the layout is in beta.
+        matrix = torch.sparse_csr_tensor(
+            problem.offsets().int(), columns, ones, shape, check_invariants=False
+        )
+    if dense.shape[1] == 1:
+        return Entrant(partial(torch.mv, matrix, dense[:, 0]))
+    return Entrant(partial(torch.mm, matrix, dense))

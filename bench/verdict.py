@@ -1,0 +1,82 @@
+"""Sums up a report's JSON: geometric means, and the rows that lose to a target, a peer or a baseline."""
+
+import statistics
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+_LAUNCH_MICROSECONDS = 5  # Below this, a launch is the limit and the floor says nothing.
+_MARGIN = 1.03
+_BASELINE_MARGIN = 1.10
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    time: float | None
+    floor: float | None  # None where a launch takes longer.
+    target: float | None
+    peers: dict[str, float]
+    baseline: str | None
+
+    @property
+    def best_peer(self) -> str | None:
+        return min(self.peers, key=self.peers.__getitem__, default=None)
+
+
+def read_rows(results: Mapping[str, Any], library: int) -> list[Row]:
+    least = _LAUNCH_MICROSECONDS if results["machine"]["device"] == "cuda" else 0
+    return [
+        Row(
+            name,
+            row["timings"][library]["microseconds"],
+            row["floor"] if (row["floor"] or 0) > least else None,
+            row["target"],
+            row["peers"],
+            row.get("baseline"),
+        )
+        for name, row in results["workloads"].items()
+    ]
+
+
+def describe_means(rows: list[Row]) -> Iterator[str]:
+    timed = [(row, row.time) for row in rows if row.time]
+    for claim, ratios in {
+        "the memory floor": [time / row.floor for row, time in timed if row.floor],
+        "the target": [time / row.target for row, time in timed if row.target],
+        "as fast as each row's best peer": [
+            min(row.peers.values()) / time for row, time in timed if row.peers
+        ],
+        "as fast as eager PyTorch": [
+            row.peers["eager"] / time for row, time in timed if "eager" in row.peers
+        ],
+    }.items():
+        if ratios:
+            mean = statistics.geometric_mean(ratios)
+            yield f"{mean:.2f}x {claim} (geometric mean of {len(ratios)} of {len(rows)} workloads)"
+
+
+def describe_losses(rows: list[Row]) -> Iterator[str]:
+    times = {row.name: row.time for row in rows}
+    yield from _losses("their target", _MARGIN, [(row, "target", row.target) for row in rows])
+    peers = [(row, peer, row.peers[peer]) for row in rows if (peer := row.best_peer)]
+    yield from _losses("their best peer", _MARGIN, peers)
+    baselines = [(row, row.baseline, times.get(row.baseline)) for row in rows if row.baseline]
+    yield from _losses("their baseline", _BASELINE_MARGIN, baselines)
+
+
+def _losses(what: str, margin: float, rivals: list[tuple[Row, str, Any]]) -> Iterator[str]:
+    ratios = [
+        (row.time / time, f"{row.name}  {row.time:.1f} us, {rival} {time:.1f}")
+        for row, rival, time in rivals
+        if row.time and time
+    ]
+    if ratios:
+        yield from list_over(ratios, margin, f"are over {margin - 1:.0%} slower than {what}")
+
+
+def list_over(ratios: list[tuple[float, str]], limit: float, claim: str) -> Iterator[str]:
+    """A count of the ratios over the limit, then each with its text, worst first."""
+    over = sorted((entry for entry in ratios if entry[0] > limit), reverse=True)
+    yield f"{len(over)} of {len(ratios)} {claim}{':' if over else '.'}"
+    yield from (f"{ratio:7.2f}x  {text}" for ratio, text in over)
