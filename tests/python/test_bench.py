@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 import sys
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from bench.cliffs import describe_cliffs
 from bench.sweep import sweep_cases
 from bench.workloads import SHIPPED, Recipe, Workload, WorkloadError, read_workloads
-from builds import ROOT, run
+from builds import ROOT, Build, run
 from indexsmith._abi import DTYPES
 
 LOOKUP = """
@@ -66,6 +67,7 @@ def test_each_shipped_workload_has_a_target():
         ("draw: fixed", "draw: zipf", "the draw must be"),
         ("below: $rows, ", "", "needs a range"),
         ("at: indices", "at: ids", "weight refers to 'ids'"),
+        ("target: 7", "baseline: other", "its baseline, other/small, is not in the file"),
         ("cases:", "case:", "unknown key 'case'"),
         ("[rows]", "[n]", "must be an integer"),
         ("{rows: 1000}", "{rows: 1000", "line"),
@@ -114,7 +116,7 @@ def test_wrong_and_unwritten_elements_are_found(torch, slack):
 
 
 def test_shipped_workloads_run_side_by_side(torch, build, tmp_path):
-    options = ("--scale", "0.001", "--peers", "--library", build.shared_library)
+    options = ("--scale", "0.001", "--peer", "eager", "--library", build.shared_library)
     assert " 0 failed" in bench(build, *options, "--json", tmp_path / "results.json")
     row = json.loads((tmp_path / "results.json").read_text())["workloads"]["index_select/rows"]
     assert row["checked_against"] == "PyTorch"
@@ -161,3 +163,23 @@ def test_cliffs_are_listed_worst_first():
     lines = describe_cliffs(sweep_cases(), rows, 0).splitlines()
     firsts = [line.split()[0] for line in lines]
     assert firsts == ["2", "4.00x", "3.00x", "1", "13.33x", "1", "infx"]
+
+
+def test_fused_specs_build_and_run_beside_their_baselines(torch, tmp_path):
+    own = Build(tmp_path)
+    ops = "embedding,segment_sum,scaled_lookup_with_bias,segment_sum_of_squares"
+    own.configure("--no-cuda", "--specs", ROOT / "bench/specs", "--ops", ops, "--dtypes", "f32,i32")
+    own.ninja("build/libindexsmith.so")
+    printed = bench(own, "--workloads", ROOT / "bench/fused.yaml", "--scale", "0.001")
+    assert "10 timed, 0 failed" in printed
+    assert "of 5 are over 10% slower than their baseline" in printed
+
+
+def test_the_timer_of_small_calls_builds_and_runs(build, tmp_path):
+    flags = build.archive.with_name("flags.sh")
+    if "IXS_HAS_CUDA=1" in flags.read_text() and not shutil.which("nvcc"):
+        pytest.skip("nvcc is not on the PATH")
+    for path in (flags, build.archive):
+        (tmp_path / path.name).symlink_to(path)
+    run(ROOT / "bench/calls/build", tmp_path)
+    assert "a planned lookup of one row of 256 bytes" in run(tmp_path / "time-calls")
