@@ -46,6 +46,9 @@ def _map(program: Program, tuning: dict[str, int]) -> list[Kernel | None]:
         Kernel("map_rows", tuning["row_threads"], row_elements) if program.has_lanes else None,
         Kernel("map_across", threads, row_elements // 2) if program.has_lanes and program.gathers else None,
         Kernel("map_slabs", threads, tuning["elements"]) if program.gathers else None,
+        Kernel("map_parts", 2 * threads, tuning["elements"])
+        if program.has_lanes and program.gathers
+        else None,
     ]
 
 

@@ -83,6 +83,8 @@ typedef struct ixsi_groups {
 typedef struct ixsi_table {
   int32_t operand, loops; /* A slab serves the loops below `loops`. */
   uint32_t picks, slab_bytes;
+  uint32_t parts, part_bytes; /* For a transposed table, whose slab is one of its columns. */
+  int64_t lane_stride;
   uint32_t ahead_step; /* Block b asks for this many bytes at ahead + b * ahead_step, unless it is 0. */
   ixsi_address ahead, end;
 } ixsi_table;
@@ -121,14 +123,14 @@ typedef struct ixsi_kernel {
 } ixsi_kernel;
 
 /* Variants of a GPU map, of a GPU reduction, of a CPU map; and the parts of a CPU reduction. */
-enum { IXSI_ELEMENTS, IXSI_VECTORS, IXSI_STRIDED, IXSI_SHARED_ROWS, IXSI_ACROSS, IXSI_SLABS };
+enum { IXSI_ELEMENTS, IXSI_VECTORS, IXSI_STRIDED, IXSI_SHARED_ROWS, IXSI_ACROSS, IXSI_SLABS, IXSI_PARTS };
 enum { IXSI_SPREAD, IXSI_NARROW = IXSI_VECTORS + 1, IXSI_SOLO };
 enum { IXSI_STRIPS = IXSI_ELEMENTS + 1 };
 enum { IXSI_FOLD, IXSI_MERGE, IXSI_FINISH };
 
 /* The kernels of one stage, for one choice of types on one arch. */
 typedef struct ixsi_program {
-  ixsi_kernel kernel[6];
+  ixsi_kernel kernel[7];
   int32_t lanes;      /* Elements in a GPU vector. */
   int32_t state_size; /* Bytes of a partial result for one element; in a map, of what a row shares. */
 } ixsi_program;

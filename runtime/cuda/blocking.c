@@ -8,8 +8,36 @@ enum {
   LONG_ROW_BYTES = 1 << 20, /* Of a broadcast input, which is then gone from L2 by the next row. */
   SHORTEST_BURST = 512,     /* Pieces of a row below this waste memory's time. */
   CACHED_BYTES = 12 << 20,  /* What stays in L2 while other data streams through. */
-  LEAD_BYTES = 1 << 20
+  LEAD_BYTES = 1 << 20,
+  PART_ROWS = 4096, /* Times a vector of 16 bytes, that is 64 KiB. */
+  MOST_PARTS = 8    /* Each looks at every pick. */
 };
+
+/* The bytes that an operand's indices can reach from its base; 0 if that is backwards or nowhere. */
+static int64_t index_reach(const ixsi_call *call, const ixsi_access *access, const ixsi_operand *operand) {
+  const ixsi_arg *declared = &call->op->args[access->tensor];
+  int64_t reach = operand->size;
+  for (int dim = 0, k = 0; dim < declared->dim_count; dim++) {
+    if (!(access->indirect >> dim & 1)) continue;
+    const ixsi_dim *axis = &declared->dims[dim];
+    const int64_t bound = (axis->size < 0 ? 0 : call->size[axis->size].count) + axis->extra;
+    if (!bound || operand->index_stride[k] < 0) return 0;
+    reach += (bound - 1) * operand->index_stride[k++];
+  }
+  return reach;
+}
+
+/* Whether a transposed table's columns are short enough, and picked from often enough, to be staged. */
+static bool suits_parts(const ixsi_call *call, const ixsi_stage *stage, int number) {
+  const ixsi_access *access = &stage->accesses[number];
+  const ixsi_operand *operand = &call->launch.operand[number];
+  const int64_t rows = index_reach(call, access, operand) / operand->size;
+  const bool is_plain =
+      !(access->indirect & (access->indirect - 1)) && operand->index_stride[0] == operand->size;
+  return is_plain && call->arch->sm >= 80 && operand->stride[0] % 16 == 0 && !operand->stride[1] &&
+         rows > 0 && rows <= (int64_t)MOST_PARTS * PART_ROWS &&
+         call->launch.frame.extent[1] >= rows / 4 + PART_ROWS / 4;
+}
 
 /* A transposed input is read in sectors down its rows, and everything else in pairs of sectors across. */
 static ixsi_tiling tile_transposed(const ixsi_launch *launch, const ixsi_operand *operand, int64_t lanes) {
@@ -32,7 +60,8 @@ static ixsi_tiling tile_wide_rows(const ixsi_frame *frame, int64_t size) {
   return (ixsi_tiling){.columns = columns < frame->extent[0] ? columns : 0};
 }
 
-ixsi_tiling ixsi_choose_tiling(const ixsi_stage *stage, const ixsi_launch *launch, int lanes) {
+ixsi_tiling ixsi_choose_tiling(const ixsi_call *call, const ixsi_stage *stage, int lanes) {
+  const ixsi_launch *launch = &call->launch;
   const ixsi_frame *frame = &launch->frame;
   ixsi_tiling tiling = {0};
   if (frame->loops < 2 || frame->loops + 2 > IXSI_MAX_LOOPS) return tiling;
@@ -45,7 +74,7 @@ ixsi_tiling ixsi_choose_tiling(const ixsi_stage *stage, const ixsi_launch *launc
           !operand->stride[1] && llabs(operand->stride[0]) * frame->extent[0] >= LONG_ROW_BYTES;
       if ((is_gathered || repeats) && !tiling.columns) tiling = tile_wide_rows(frame, operand->size);
     } else if (is_gathered && llabs(operand->index_stride[0]) < SECTOR) {
-      tiling = (ixsi_tiling){.columns = (int64_t)8 * lanes};
+      tiling = (ixsi_tiling){.columns = suits_parts(call, stage, number) ? lanes : (int64_t)8 * lanes};
     } else {
       tiling = tile_transposed(launch, operand, lanes);
     }
@@ -106,24 +135,35 @@ bool ixsi_turn_across(const ixsi_stage *stage, ixsi_launch *launch, int lanes) {
   return true;
 }
 
-/* The bytes that an operand's indices can reach from its base; 0 if that is backwards or nowhere. */
-static int64_t index_reach(const ixsi_call *call, const ixsi_access *access, const ixsi_operand *operand) {
-  const ixsi_arg *declared = &call->op->args[access->tensor];
-  int64_t reach = operand->size;
-  for (int dim = 0, k = 0; dim < declared->dim_count; dim++) {
-    if (!(access->indirect >> dim & 1)) continue;
-    const ixsi_dim *axis = &declared->dims[dim];
-    const int64_t bound = (axis->size < 0 ? 0 : call->size[axis->size].count) + axis->extra;
-    if (!bound || operand->index_stride[k] < 0) return 0;
-    reach += (bound - 1) * operand->index_stride[k++];
-  }
-  return reach;
+static int first_table(const ixsi_stage *stage) {
+  int number = 1;
+  while (number < stage->access_count && !stage->accesses[number].indirect) number++;
+  return number;
+}
+
+int64_t ixsi_find_parts(ixsi_call *call, const ixsi_stage *stage, int lanes) {
+  ixsi_frame *frame = &call->launch.frame;
+  const int number = first_table(stage);
+  if (number == stage->access_count || frame->extent[0] != lanes || frame->loops < 3) return 0;
+  ixsi_operand *operand = &call->launch.operand[number];
+  if (!stage->accesses[number].has_lanes || operand->is_vector || !suits_parts(call, stage, number)) return 0;
+  const int64_t column = index_reach(call, &stage->accesses[number], operand);
+  const int64_t most = (int64_t)PART_ROWS * operand->size, parts = (column + most - 1) / most;
+  const int64_t part = ((column + parts - 1) / parts + 15) / 16 * 16;
+  frame->table = (ixsi_table){.operand = number,
+                              .loops = 2,
+                              .picks = (uint32_t)frame->extent[1],
+                              .slab_bytes = (uint32_t)column,
+                              .parts = (uint32_t)parts,
+                              .part_bytes = (uint32_t)part,
+                              .lane_stride = operand->stride[0]};
+  operand->stride[0] = part + 16;
+  return lanes * operand->stride[0];
 }
 
 bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage) {
   ixsi_frame *frame = &call->launch.frame;
-  int number = 1;
-  while (number < stage->access_count && !stage->accesses[number].indirect) number++;
+  const int number = first_table(stage);
   if (number == stage->access_count) return false;
   const ixsi_operand *operand = &call->launch.operand[number];
   if (operand->low == operand->high) return false;

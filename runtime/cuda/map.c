@@ -1,4 +1,4 @@
-/* Chooses and launches the kernel of a map, gather or audit. See map.cuh for the variants. */
+/* Chooses and launches the kernel of a map, gather or audit. See map.cuh and staged.cuh for the variants. */
 #include "blocking.h"
 #include "schedules.h"
 
@@ -56,38 +56,60 @@ static int choose_variant(const ixsi_stage *stage, ixsi_launch *launch, const ix
   return launch->operand[0].is_vector && is_whole ? IXSI_STRIDED : IXSI_ELEMENTS;
 }
 
+/* A kernel, and how it is launched. */
+typedef struct choice {
+  int variant;
+  int64_t blocks, shared_bytes;
+} choice;
+
+static choice choose_plain(const ixsi_stage *stage, ixsi_launch *launch, const ixsi_program *program) {
+  ixsi_frame *frame = &launch->frame;
+  const int variant = choose_variant(stage, launch, program);
+  const int64_t width = frame->extent[0],
+                lanes = variant == IXSI_VECTORS || variant == IXSI_STRIDED ? program->lanes : 1;
+  const int64_t in_block = lanes * program->kernel[variant].threads * program->kernel[variant].units;
+  if (variant != IXSI_SHARED_ROWS) return (choice){variant, ixsi_ceil_div(frame->elements, in_block), 0};
+  frame->row_inverse = UINT32_MAX / (uint32_t)(width < in_block ? width : in_block) + 1;
+  return (choice){variant, ixsi_ceil_div(frame->elements, in_block), row_bytes(program, width)};
+}
+
+/* Better ways, if there are any, for a large gather that reads less than a vector at a time. */
+static choice choose_for_picks(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                               choice plain) {
+  ixsi_frame *frame = &call->launch.frame;
+  const ixsi_table *table = &frame->table;
+  const int64_t part_bytes = plain.variant == IXSI_STRIDED ? ixsi_find_parts(call, stage, program->lanes) : 0;
+  if (part_bytes)
+    return (choice){IXSI_PARTS, (int64_t)frame->elements / program->lanes / table->picks * table->parts,
+                    part_bytes};
+
+  const bool has_slabs = ixsi_find_slabs(call, stage);
+  if (has_slabs && table->slab_bytes + 16 <= ixsi_cuda_most_shared(call) && table->picks >= FEWEST_PICKS &&
+      frame->elements / table->picks >= FEWEST_SLABS) {
+    return (choice){IXSI_SLABS, frame->elements / table->picks, table->slab_bytes + 16};
+  }
+  const ixsi_kernel *across = &program->kernel[IXSI_ACROSS];
+  if (plain.variant == IXSI_ELEMENTS && across->function &&
+      ixsi_turn_across(stage, &call->launch, across->units)) {
+    frame->elements = (uint32_t)(frame->elements / frame->extent[0] * frame->extent[frame->loops - 1]);
+    return (choice){IXSI_ACROSS, ixsi_ceil_div(frame->elements, across->threads), 0};
+  }
+  if (has_slabs) ixsi_plan_read_ahead(&call->launch, plain.blocks);
+  return plain;
+}
+
 static ixs_status launch_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                              int64_t elements) {
   ixsi_launch *launch = &call->launch;
-  ixsi_frame *frame = &launch->frame;
-  const int variant = choose_variant(stage, launch, program);
-  ixsi_cuda_set_divisors(frame);
-  frame->elements = (uint32_t)elements;
-  frame->table.ahead_step = 0;
-  bool has_slabs = false;
-  if (elements >= WORTH_A_LAUNCH && variant != IXSI_VECTORS && program->kernel[IXSI_SLABS].function) {
-    const ixsi_table *table = &frame->table;
-    has_slabs = ixsi_find_slabs(call, stage);
-    if (has_slabs && table->slab_bytes + 16 <= ixsi_cuda_most_shared(call) && table->picks >= FEWEST_PICKS &&
-        elements / table->picks >= FEWEST_SLABS) {
-      return ixsi_cuda_launch_sharing(call, &program->kernel[IXSI_SLABS], elements / table->picks,
-                                      table->slab_bytes + 16, launch);
-    }
-    const ixsi_kernel *across = &program->kernel[IXSI_ACROSS];
-    if (variant == IXSI_ELEMENTS && across->function && ixsi_turn_across(stage, launch, across->units)) {
-      ixsi_cuda_set_divisors(frame);
-      frame->elements = (uint32_t)(elements / frame->extent[0] * frame->extent[frame->loops - 1]);
-      return ixsi_cuda_launch(call, across, ixsi_ceil_div(frame->elements, across->threads), launch);
-    }
+  launch->frame.elements = (uint32_t)elements;
+  launch->frame.table.ahead_step = 0;
+  choice chosen = choose_plain(stage, launch, program);
+  if (elements >= WORTH_A_LAUNCH && chosen.variant != IXSI_VECTORS && program->kernel[IXSI_SLABS].function) {
+    chosen = choose_for_picks(call, stage, program, chosen);
   }
-  const ixsi_kernel *kernel = &program->kernel[variant];
-  const int64_t lanes = variant == IXSI_VECTORS || variant == IXSI_STRIDED ? program->lanes : 1;
-  const int64_t blocks = ixsi_ceil_div(elements, lanes * kernel->threads * kernel->units);
-  if (has_slabs) ixsi_plan_read_ahead(launch, blocks);
-  if (variant != IXSI_SHARED_ROWS) return ixsi_cuda_launch(call, kernel, blocks, launch);
-  const int64_t width = frame->extent[0], in_block = (int64_t)kernel->threads * kernel->units;
-  frame->row_inverse = UINT32_MAX / (uint32_t)(width < in_block ? width : in_block) + 1;
-  return ixsi_cuda_launch_sharing(call, kernel, blocks, row_bytes(program, width), launch);
+  ixsi_cuda_set_divisors(&launch->frame);
+  return ixsi_cuda_launch_sharing(call, &program->kernel[chosen.variant], chosen.blocks, chosen.shared_bytes,
+                                  launch);
 }
 
 static ixs_status run_in_two(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program, int loop,
@@ -134,7 +156,7 @@ ixs_status ixsi_cuda_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_pr
   if (elements < WORTH_A_LAUNCH || !ixsi_has_rows(stage, launch))
     return launch_map(call, stage, program, elements);
 
-  const ixsi_tiling tiling = ixsi_choose_tiling(stage, launch, program->lanes);
+  const ixsi_tiling tiling = ixsi_choose_tiling(call, stage, program->lanes);
   const bool has_long_vectors =
       extent[0] > 64 * lanes && ixsi_cuda_find_vectors(stage, launch, program->lanes);
   const int64_t spare_columns = tiling.columns     ? extent[0] % tiling.columns

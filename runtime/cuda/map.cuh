@@ -5,7 +5,6 @@
 //   strided   the same for the output, while inputs may have any stride
 //   rows      a dense output with rows of any length; each row is worked out once for the block
 //   across    picks along the output's last axis; a thread repeats its pick in several outer rows
-//   slabs     narrow picks from a piece of a table that is first copied to shared memory
 #pragma once
 
 #include "place.cuh"
@@ -133,63 +132,6 @@ IXSI_INLINE void map_across(const Launch<Formula::operands> &launch) {
   follow_previous_kernel();
   load_all(frame, body, place, columns);
   columns.store(frame, body[0], place[0].at[0]);
-}
-
-// Keeps the bytes' offset within 16, so that all but the ends are copied as vectors.
-template <int Threads>
-IXSI_INLINE ixsi_address copy_to_shared(uint4 *shared, ixsi_address from, uint32_t bytes) {
-  const uint32_t skew = from % 16, end = skew + bytes;
-  const char *source = reinterpret_cast<const char *>(from - skew);
-#pragma unroll 4
-  for (uint32_t at = (skew ? 1 : 0) + threadIdx.x; at < end / 16; at += Threads) {
-#if __CUDA_ARCH__ >= 800
-    const uint32_t to = static_cast<uint32_t>(__cvta_generic_to_shared(shared + at));
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(source + 16 * at) : "memory");
-#else
-    shared[at] = reinterpret_cast<const uint4 *>(source)[at];
-#endif
-  }
-  const uint32_t byte = threadIdx.x < 16 ? threadIdx.x : end / 16 * 16 + threadIdx.x - 16;
-  const bool is_loose = threadIdx.x < 16 ? skew && end >= 16 : threadIdx.x < 32;
-  if (is_loose && byte >= skew && byte < end) reinterpret_cast<char *>(shared)[byte] = source[byte];
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_all;" ::: "memory");
-#endif
-  __syncthreads();
-  return reinterpret_cast<ixsi_address>(shared) + skew;
-}
-
-template <class Formula, int Threads, int Units>
-IXSI_INLINE void map_slabs(const Launch<Formula::operands> &launch) {
-  extern __shared__ uint4 shared[];
-  const ixsi_frame *frame = &launch.frame;
-  const ixsi_table &table = frame->table;
-  Place<Formula::operands, Anywhere> origin;
-  origin.start(launch.operand);
-  origin.locate(*frame, table.loops, frame->loops, blockIdx.x);
-  // Selects by arithmetic, since a subscript that is not constant would move `origin` out of registers.
-  const uint32_t is_table = 1U << table.operand;
-  ixsi_address slab = 0;
-  IXSI_EACH (k, Formula::operands) slab += origin.at[k] * (is_table >> k & 1);
-  follow_previous_kernel();
-  const ixsi_address copy = copy_to_shared<Threads>(shared, slab, table.slab_bytes);
-  IXSI_EACH (k, Formula::operands) origin.at[k] += (copy - slab) * (is_table >> k & 1);
-
-#pragma unroll 1
-  for (uint32_t first = threadIdx.x; first < table.picks; first += Threads * Units) {
-    Place<Formula::operands, Anywhere> place[Units];
-    typename Formula::template Store<Columns<1, Layout::anywhere>> body[Units];
-    uint32_t position[Units];
-    IXSI_EACH (u, Units) {
-      position[u] = first + u * Threads;
-      place[u] = origin;
-      place[u].live = position[u] < table.picks;
-    }
-    locate(*frame, 0, table.loops, position, place);
-    const Columns<1, Layout::anywhere> column = {launch.operand};
-    load_all(frame, body, place, column);
-    IXSI_EACH (u, Units) column.store(frame, body[u], place[u].at[0]);
-  }
 }
 
 } // namespace ixsi
