@@ -100,9 +100,11 @@ int ixsi_declared_shape(const ixsi_call *call, int tensor, int64_t shape[IXS_MAX
 ixs_status ixsi_bind_scalars(ixsi_call *call);
 
 /* views.c */
+bool ixsi_place_view(ixsi_call *call, int arg, ixsi_address base);
 ixs_status ixsi_bind_views(ixsi_call *call);
 
 /* overlap.c */
+bool ixsi_axes_nest(const ixs_tensor *tensor);
 ixs_status ixsi_check_overlap(const ixsi_call *call);
 
 /* loops.c */
@@ -122,6 +124,7 @@ void ixsi_put_workspace(const ixsi_call *call, void *workspace);
 /* stages.c */
 ixs_status ixsi_check_sort(const ixsi_call *call, int ids, int64_t terms, int64_t groups);
 ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size);
+ixs_status ixsi_run_stage(ixsi_call *call, int stage, ixsi_arena *arena);
 ixs_status ixsi_run_stages(ixsi_call *call, void *workspace);
 
 #endif

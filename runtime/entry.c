@@ -1,5 +1,6 @@
 /* The ways in: one call, one cell, and plans. */
 #include "backend.h"
+#include "shortcut.h"
 
 #include <string.h>
 
@@ -14,6 +15,7 @@ typedef struct __attribute__((may_alias)) plan_contents {
   ixs_sku sku;
   ixs_precision precision;
   ixsi_extent size[IXSI_MAX_SIZES];
+  ixsi_shortcut shortcut;
 } plan_contents;
 
 _Static_assert(sizeof(plan_contents) <= sizeof(ixs_plan), "a plan must fit the public struct");
@@ -94,6 +96,7 @@ ixs_status ixs_op_plan(const ixs_op *op, const ixs_context *ctx, const void *arg
     contents->precision.deterministic = contents->precision.bit_stable = false;
   }
   memcpy(contents->size, call.size, (size_t)call.op->size_count * sizeof *call.size);
+  ixsi_find_shortcut(&call, &contents->shortcut);
   contents->mark = PLAN_MARK;
   return IXS_OK;
 }
@@ -112,7 +115,7 @@ static ixs_status check_sizes(const ixsi_call *call, const plan_contents *plan) 
   return IXS_OK;
 }
 
-static ixs_status bind_to_plan(ixsi_call *call, const plan_contents *plan) {
+static ixs_status adopt_plan(ixsi_call *call, const plan_contents *plan) {
   if (!plan || plan->op != call->op) {
     return IXSI_REFUSE(call, IXS_INVALID, "plan was not filled by ixs_%s_plan", call->op->info.name);
   }
@@ -120,6 +123,10 @@ static ixs_status bind_to_plan(ixsi_call *call, const plan_contents *plan) {
   call->arch = plan->cell->arch;
   call->no_workspace = plan->no_workspace;
   call->uses_atomics = plan->uses_atomics;
+  return IXS_OK;
+}
+
+static ixs_status bind_to_plan(ixsi_call *call, const plan_contents *plan) {
   IXSI_TRY(ixsi_check_cell(call));
   IXSI_TRY(ixsi_bind_shapes(call));
   IXSI_TRY(check_sizes(call, plan));
@@ -130,6 +137,7 @@ ixs_status ixs_op_can_implement(const ixs_op *op, const ixs_plan *plan, const ix
                                 const void *args) {
   ixsi_call call;
   IXSI_TRY(ixsi_begin(&call, op, ctx, args));
+  IXSI_TRY(adopt_plan(&call, open_plan(plan)));
   IXSI_TRY(bind_to_plan(&call, open_plan(plan)));
   IXSI_TRY(ixsi_check_hardware(&call));
   return call.ctx->workspace ? ixsi_check_workspace(&call, ixs_plan_workspace_size(plan)) : IXS_OK;
@@ -138,7 +146,13 @@ ixs_status ixs_op_can_implement(const ixs_op *op, const ixs_plan *plan, const ix
 ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx, const void *args) {
   ixsi_call call;
   IXSI_TRY(ixsi_begin(&call, op, ctx, args));
-  IXSI_TRY(bind_to_plan(&call, open_plan(plan)));
+  const plan_contents *contents = open_plan(plan);
+  IXSI_TRY(adopt_plan(&call, contents));
+  if (ixsi_take_shortcut(&call, &contents->shortcut)) {
+    IXSI_TRY(ixsi_bind_scalars(&call));
+    return ixsi_run_stage(&call, contents->shortcut.stage, NULL);
+  }
+  IXSI_TRY(bind_to_plan(&call, contents));
   IXSI_TRY(ixsi_check_workspace(&call, ixs_plan_workspace_size(plan)));
   return ixsi_run_stages(&call, call.ctx->workspace);
 }

@@ -9,7 +9,7 @@ static uint64_t step_of(const ixs_tensor *tensor, int axis) {
 }
 
 /* True if each axis steps over all that the axes with smaller steps reach. */
-static bool axes_nest(const ixs_tensor *tensor) {
+bool ixsi_axes_nest(const ixs_tensor *tensor) {
   for (int axis = 0; axis < tensor->rank; axis++) {
     const uint64_t step = step_of(tensor, axis);
     uint64_t inner = (uint64_t)ixsi_dtypes[tensor->dtype].size;
@@ -55,7 +55,7 @@ static bool interleave(const ixs_tensor *a, ixsi_address a_low, const ixs_tensor
 static ixs_status check_output(const ixsi_call *call, int output) {
   const ixs_tensor *written = ixsi_field(call, output);
   const ixsi_view *view = &call->view[output];
-  if (!axes_nest(written)) {
+  if (!ixsi_axes_nest(written)) {
     return IXSI_REFUSE(call, IXS_INVALID,
                        "%s has shape %s and strides %s, but an output must not overlap itself",
                        ixsi_arg_name(call, output), ixsi_shape_text(written->rank, written->shape).text,

@@ -141,6 +141,11 @@ static bool is_wanted(const ixsi_call *call, const ixsi_stage *stage) {
   return call->view[stage->target].present;
 }
 
+/* With its loops in call->launch. A map needs no arena. */
+ixs_status ixsi_run_stage(ixsi_call *call, int stage, ixsi_arena *arena) {
+  return call->arch->backend->run(call, &call->op->stages[stage], program_of(call, stage), arena);
+}
+
 ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
   const ixsi_op *op = call->op;
   ixsi_arena lasting = ixsi_arena_in(workspace);
@@ -159,7 +164,7 @@ ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
       is_sorted[stage->sort] = true;
     }
     ixsi_arena arena = lasting;
-    IXSI_TRY(call->arch->backend->run(call, stage, program_of(call, number), &arena));
+    IXSI_TRY(ixsi_run_stage(call, number, &arena));
   }
   return IXS_OK;
 }

@@ -26,12 +26,23 @@ static bool find_reach(const ixs_tensor *tensor, int skipped, int64_t size, ixsi
   return !__builtin_sub_overflow(above, below, &span) && view->low <= view->base && view->high > view->base;
 }
 
+/* Fills the view of a tensor as if its data were at `base`. False if the reach overflows. */
+bool ixsi_place_view(ixsi_call *call, int arg, ixsi_address base) {
+  const ixs_tensor *tensor = ixsi_field(call, arg);
+  ixsi_view *view = &call->view[arg];
+  *view = (ixsi_view){.base = base, .low = base, .high = base, .present = true};
+  int64_t shape[IXS_MAX_RANK];
+  const bool broadcasts = call->op->args[arg].info.flags & IXS_ARG_BROADCAST;
+  const int skipped = broadcasts ? ixsi_declared_shape(call, arg, shape) - tensor->rank : 0;
+  return is_empty(tensor) || find_reach(tensor, skipped, ixsi_dtypes[tensor->dtype].size, view);
+}
+
 static ixs_status bind_view(ixsi_call *call, int arg, const ixs_tensor *tensor) {
   const char *name = ixsi_arg_name(call, arg);
   const ixsi_address base = (uintptr_t)tensor->data;
-  ixsi_view *view = &call->view[arg];
-  *view = (ixsi_view){.base = base, .low = base, .high = base, .present = true};
-  if (is_empty(tensor)) return IXS_OK;
+  const ixsi_view *view = &call->view[arg];
+  const bool has_reach = ixsi_place_view(call, arg, base);
+  if (has_reach && view->low == view->high) return IXS_OK;
 
   const int64_t size = ixsi_dtypes[tensor->dtype].size;
   if (!base) return IXSI_REFUSE(call, IXS_INVALID, "%s has elements, but its data is NULL", name);
@@ -39,10 +50,7 @@ static ixs_status bind_view(ixsi_call *call, int arg, const ixs_tensor *tensor) 
     return IXSI_REFUSE(call, IXS_MISALIGNED, "%s is at %p, but %s needs a multiple of %" PRId64, name,
                        tensor->data, ixsi_dtypes[tensor->dtype].name, size);
   }
-  int64_t shape[IXS_MAX_RANK];
-  const bool broadcasts = call->op->args[arg].info.flags & IXS_ARG_BROADCAST;
-  if (!find_reach(tensor, broadcasts ? ixsi_declared_shape(call, arg, shape) - tensor->rank : 0, size,
-                  view)) {
+  if (!has_reach) {
     return IXSI_REFUSE(call, IXS_INVALID, "%s has shape %s and strides %s, whose reach overflows 64 bits",
                        name, ixsi_shape_text(tensor->rank, tensor->shape).text,
                        ixsi_shape_text(tensor->rank, tensor->strides).text);

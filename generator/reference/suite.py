@@ -117,7 +117,11 @@ def _dtype(dtype: DType) -> str:
 def _op_fields(op: Op) -> Fields:
     reduces = [line.reduce for line in op.lines if line.reduce]
     key = reduces[0].key if reduces else None
-    is_sorted = isinstance(key, IdKey) and "sorted" in op.tensors[key.ids.tensor].words and len(key.ids.subscripts) == 1
+    is_sorted = (
+        isinstance(key, IdKey)
+        and "sorted" in op.tensors[key.ids.tensor].words
+        and len(key.ids.subscripts) == 1
+    )
     return _fields(
         name=f'"{op.name}"',
         arg_count=len(op.spec.args),
