@@ -8,6 +8,7 @@ from .op import Op
 from .schedule import LENGTH, TALLY, Stage
 from .tree import (
     TRUE,
+    WRAPS,
     Apply,
     Axis,
     Expr,
@@ -124,7 +125,7 @@ def _steps(roots: list[tuple[Expr, Guards]], lanes: Lanes, masks: set[str]) -> t
 
     steps: dict[Expr, Step] = {}
     for node, guards in shared.items():
-        guard: Expr = TRUE
+        guard: Expr = WRAPS if WRAPS in guards else TRUE
         mask: Expr = TRUE
         # One element that is read anyway costs less than waiting for a test.
         if isinstance(node, Load) and (node.indices or lanes.vary(node)):

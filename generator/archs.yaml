@@ -21,6 +21,7 @@ cuda:
     row_threads: 128
     reduce_threads: 128
     narrow_threads: 64
+    small_threads: 512
     vectors: 3           # Loads in flight in a thread of a map, if it has one input;
     elements: 4          # of a strided map;
     row_elements: 16     # of one whose threads share rows;

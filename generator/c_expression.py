@@ -7,7 +7,7 @@ from .dtypes import BOOL, F32, F64, I64, DType
 from .op import Op
 from .schedule import STORED
 from .signature import Signature
-from .tree import Apply, Expr, Integer, Load, Real, ScalarValue, Size
+from .tree import WRAPS, Apply, Expr, Integer, Load, Real, ScalarValue, Size
 
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "matches": "=="}
@@ -130,6 +130,8 @@ class Speller:
             return f"(!{self.test(node.args[0])})"
         if node.op in ("and", "or"):
             return f"({(' & ' if node.op == 'and' else ' | ').join(map(self.test, node.args))})"
+        if node == WRAPS:
+            return "frame->wraps"
         if node.op == "valid":
             return f"({self.names[node.args[0]]} >= 0)"
         dtype = self.signature.promoted(*node.args)

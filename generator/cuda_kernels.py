@@ -46,9 +46,7 @@ def _map(program: Program, tuning: dict[str, int]) -> list[Kernel | None]:
         Kernel("map_rows", tuning["row_threads"], row_elements) if program.has_lanes else None,
         Kernel("map_across", threads, row_elements // 2) if program.has_lanes and program.gathers else None,
         Kernel("map_slabs", threads, tuning["elements"]) if program.gathers else None,
-        Kernel("map_parts", 2 * threads, tuning["elements"])
-        if program.has_lanes and program.gathers
-        else None,
+        Kernel("map_parts", 2 * threads, 2) if program.has_lanes and program.gathers else None,
     ]
 
 
@@ -70,4 +68,5 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
         with_teams("reduce_vectors", 4, 0),
         Kernel("reduce_narrow", tuning["narrow_threads"], min(tuning["terms"], 16)),
         None if reduction.was_sorted else Kernel("reduce_solo", threads, tuning["terms"]),
+        Kernel("reduce_small", tuning["small_threads"], 32 if loads == 1 and not shared else 16),
     ]

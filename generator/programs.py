@@ -32,6 +32,7 @@ class Reduction:
     merge_value: str  # Of `a` and `b`, whose tags are `a_tag` and `b_tag`.
     merge_tag: str
     skips_empty: str
+    has_ids: bool
     was_sorted: bool
     has_batches: bool
 
@@ -187,6 +188,7 @@ class _Stage:
             merge_value=merge_value,
             merge_tag=merge_tag,
             skips_empty=bare(self.store.row.test(self.stage.skips_empty)),
+            has_ids=isinstance(fold.key, IdKey),
             was_sorted=fold.sort is not None,
             has_batches=isinstance(fold.key, IdKey) and axes_of(fold.key.ids) != (fold.axis,),
         )

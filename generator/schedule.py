@@ -9,6 +9,7 @@ from .op import Op
 from .tree import (
     FALSE,
     TRUE,
+    WRAPS,
     Apply,
     Axis,
     Expr,
@@ -104,7 +105,7 @@ def schedule_op(op: Op) -> Schedule:
             sort = sorts.setdefault((key, stage.fold.axis, group_axes, is_rewritten), len(sorts))
             stage = replace(stage, fold=replace(stage.fold, sort=sort))
         atomic = _atomic_stages(stage, line) if len(op.lines) == 1 else []
-        stages += [replace(stage, route="ordered") if atomic else stage, *atomic]
+        stages += [replace(_spare_ids(stage), route="ordered" if atomic else "either"), *atomic]
     return Schedule(tuple(stages), tensors)
 
 
@@ -120,6 +121,16 @@ def _read_searches(stage: Stage, searched: dict[Expr, Load]) -> Stage:
 
     fold = stage.fold and replace(stage.fold, counts=read(stage.fold.counts), term=read(stage.fold.term))
     return replace(stage, writes=read(stage.writes), value=read(stage.value), fold=fold)
+
+
+def _spare_ids(stage: Stage) -> Stage:
+    """Unless it wrapped, a term's id is its segment. After a sort, reading it would be a random access."""
+    fold = stage.fold
+    if not fold or fold.sort is None or not isinstance(key := fold.key, IdKey) or key.index.value != key.ids:
+        return stage
+    known = select(WRAPS, key.ids, Axis(key.segment))
+    counts, term = (rewrite(e, lambda n: known if n == key.ids else n) for e in (fold.counts, fold.term))
+    return replace(stage, fold=replace(fold, counts=counts, term=term))
 
 
 def _line(op: Op, name: str, line: Line) -> Stage:

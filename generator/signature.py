@@ -7,7 +7,7 @@ from .dtypes import BOOL, DTYPES, F32, F64, I64, DType
 from .spec import Spec
 from .tree import Apply, Expr, Folded, Line, Load, Real, Reduce, ScalarValue
 
-TESTS = frozenset({"eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "valid", "matches"})
+TESTS = frozenset({"eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "valid", "matches", "wraps"})
 REAL_FUNCTIONS = frozenset({"div", "sqrt", "exp", "log"})
 
 

@@ -111,6 +111,7 @@ class Folded:
 
 Expr = Integer | Real | ScalarValue | Axis | Size | Index | Load | SegmentOf | Apply | Reduce | Folded
 FALSE, TRUE = Integer(0), Integer(1)
+WRAPS = Apply("wraps", ())  # The context's wrap_negative.
 
 
 @dataclass(frozen=True)

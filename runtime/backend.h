@@ -16,6 +16,9 @@ typedef struct ixsi_backend {
   /* Runs the loops in call->launch, which it may change. */
   ixs_status (*run)(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program, ixsi_arena *arena);
 
+  /* Whether `run` does a keyed stage with no sort before it, and leaves what it reserved unused. */
+  bool (*works_alone)(const ixsi_call *call, const ixsi_stage *stage);
+
   /* Asked only of a call whose cell has a route with atomics. */
   bool (*prefers_atomics)(const ixsi_call *call);
 

@@ -99,6 +99,9 @@ int ixsi_declared_shape(const ixsi_call *call, int tensor, int64_t shape[IXS_MAX
 /* scalars.c */
 ixs_status ixsi_bind_scalars(ixsi_call *call);
 
+/* thresholds.c. Tests replace it, to send small calls down the paths of large ones. */
+bool ixsi_treats_all_as_large(void);
+
 /* views.c */
 bool ixsi_place_view(ixsi_call *call, int arg, ixsi_address base);
 ixs_status ixsi_bind_views(ixsi_call *call);
@@ -110,6 +113,7 @@ ixs_status ixsi_check_overlap(const ixsi_call *call);
 /* loops.c */
 ixs_status ixsi_check_term_axes(const ixsi_call *call);
 bool ixsi_build_loops(ixsi_call *call, const ixsi_stage *stage);
+void ixsi_split_loop(ixsi_launch *launch, int operands, int loop, int64_t inner, int to);
 bool ixsi_has_rows(const ixsi_stage *stage, const ixsi_launch *launch);
 ixsi_counts ixsi_counts_of(const ixsi_call *call, const ixsi_stage *stage);
 
@@ -124,6 +128,7 @@ void ixsi_put_workspace(const ixsi_call *call, void *workspace);
 /* stages.c */
 ixs_status ixsi_check_sort(const ixsi_call *call, int ids, int64_t terms, int64_t groups);
 ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size);
+bool ixsi_uses_workspace(const ixsi_call *call);
 ixs_status ixsi_run_stage(ixsi_call *call, int stage, ixsi_arena *arena);
 ixs_status ixsi_run_stages(ixsi_call *call, void *workspace);
 

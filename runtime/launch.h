@@ -24,10 +24,11 @@ enum {
 
 enum {
   IXSI_MAX_LOOPS = IXS_MAX_RANK + 1,
-  IXSI_BLOCK = 128,     /* Terms that are folded left to right. Part of the numerical contract. */
-  IXSI_ROW_LANES = 128, /* Accumulators of a row reduction. Part of it too. */
-  IXSI_LEVELS = 6,      /* Of blocks of blocks, which allows 2^42 terms. */
-  IXSI_SLOT = 64        /* Terms per partial result; see cuda/items.cuh. */
+  IXSI_BLOCK = 128,       /* Terms that are folded left to right. Part of the numerical contract. */
+  IXSI_ROW_LANES = 128,   /* Accumulators of a row reduction. Part of it too. */
+  IXSI_LEVELS = 6,        /* Of blocks of blocks, which allows 2^42 terms. */
+  IXSI_SLOT = 64,         /* Terms per partial result; see cuda/items.cuh. */
+  IXSI_SMALL_TERMS = 4096 /* The most that a GPU block sorts for itself. */
 };
 
 /* An integer, so that it may wrap on a bad index that is then not followed, and may count an axis. */
@@ -66,6 +67,7 @@ typedef struct ixsi_groups {
   bool skips_empty;
 
   /* For the GPU; see cuda/items.cuh. A unit is the columns of one thread. */
+  bool ids_wrap;      /* Only where the kernel does its own sort. */
   bool by_heads;      /* Runs are made of terms, each standing for the group that starts there, if any. */
   bool has_wide_rows; /* Neighbouring threads read neighbouring bytes. */
   bool has_few_teams; /* Under 2^31 in the launch. */
@@ -83,11 +85,11 @@ typedef struct ixsi_groups {
 typedef struct ixsi_table {
   int32_t operand, loops; /* A slab serves the loops below `loops`. */
   uint32_t picks, slab_bytes;
-  uint32_t parts, part_bytes; /* For a transposed table, whose slab is one of its columns. */
-  int64_t lane_stride;
-  uint32_t ahead_step; /* Block b asks for this many bytes at ahead + b * ahead_step, unless it is 0. */
-  ixsi_address ahead, end;
+  uint32_t parts, tiles; /* For a transposed table, whose slab is one of its columns. */
 } ixsi_table;
+
+/* A part of a transposed table has this many bytes of each of this many columns. */
+enum { IXSI_PART_BYTES = 2048, IXSI_PART_COLUMNS = 32 };
 
 typedef struct ixsi_frame {
   int64_t size[IXSI_MAX_SIZES];      /* The spec's sizes; for `A...` the product of its axes. */
@@ -124,7 +126,7 @@ typedef struct ixsi_kernel {
 
 /* Variants of a GPU map, of a GPU reduction, of a CPU map; and the parts of a CPU reduction. */
 enum { IXSI_ELEMENTS, IXSI_VECTORS, IXSI_STRIDED, IXSI_SHARED_ROWS, IXSI_ACROSS, IXSI_SLABS, IXSI_PARTS };
-enum { IXSI_SPREAD, IXSI_NARROW = IXSI_VECTORS + 1, IXSI_SOLO };
+enum { IXSI_SPREAD, IXSI_NARROW = IXSI_VECTORS + 1, IXSI_SOLO, IXSI_SMALL };
 enum { IXSI_STRIPS = IXSI_ELEMENTS + 1 };
 enum { IXSI_FOLD, IXSI_MERGE, IXSI_FINISH };
 

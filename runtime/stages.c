@@ -90,6 +90,15 @@ ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size) {
   return IXS_OK;
 }
 
+/* A small call may do without what is reserved for it, so that the size has no jumps. */
+bool ixsi_uses_workspace(const ixsi_call *call) {
+  const ixsi_op *op = call->op;
+  for (const ixsi_stage *stage = op->stages; stage < op->stages + op->stage_count; stage++) {
+    if (stage->segment_axis >= 0 && !call->arch->backend->works_alone(call, stage)) return true;
+  }
+  return op->temporary_count;
+}
+
 static bool skips_empty(const ixsi_call *call, const ixsi_stage *stage) {
   if (stage->skips_empty == IXSI_IF_ACCUMULATING) return call->launch.frame.scalar[call->op->accumulate_slot];
   return stage->skips_empty == IXSI_ALWAYS;
@@ -159,7 +168,8 @@ ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
     const ixsi_stage *stage = &op->stages[number];
     if (!is_wanted(call, stage) || !ixsi_build_loops(call, stage)) continue;
     if (stage->segment_axis >= 0) describe_groups(call, stage, pairs);
-    if (stage->schedule == IXSI_BY_SORTING && !is_sorted[stage->sort]) {
+    if (stage->schedule == IXSI_BY_SORTING && !is_sorted[stage->sort] &&
+        !call->arch->backend->works_alone(call, stage)) {
       IXSI_TRY(sort(call, stage, lasting));
       is_sorted[stage->sort] = true;
     }

@@ -61,7 +61,8 @@ ON_GPU(blocking, selects) {
       {"wide rows in stretches", 1, 300, 3072, 4601, 0, false},
       {"wide rows off alignment", 2, 300, 3072, 2301, 1, false},
       {"a transposed table", 1, 3001, 2056, 2503, 0, true},
-{"a transposed table in parts", 2, 9008, 531, 4001, 0, true},
+      {"a transposed table in parts", 2, 9008, 531, 4001, 0, true},
+      {"a transposed table with few picks", 1, 40009, 2056, 2047, 0, true},
       {"a transposed table with odd rows", 2, 1001, 1031, 2503, 0, true},
   };
   dice d = {1};

@@ -25,6 +25,11 @@ static ixs_status run(ixsi_call *call, const ixsi_stage *stage, const ixsi_progr
   return IXS_OK;
 }
 
+static bool works_alone(const ixsi_call *call, const ixsi_stage *stage) {
+  (void)call;
+  return stage->schedule != IXSI_BY_SORTING;
+}
+
 static ixs_status borrow(const ixsi_call *call, size_t size, void **memory) {
   *memory = malloc(size);
   return *memory ? IXS_OK
@@ -47,6 +52,7 @@ const ixsi_backend ixsi_cpu_backend = {
     .identify = identify,
     .reserve = reserve,
     .run = run,
+    .works_alone = works_alone,
     .reserve_sort = ixsi_cpu_reserve_sort,
     .sort = ixsi_cpu_sort,
     .write_grouping = ixsi_cpu_write_grouping,

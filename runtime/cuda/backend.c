@@ -93,6 +93,7 @@ const ixsi_backend ixsi_cuda_backend = {
     .identify = identify,
     .reserve = reserve,
     .run = run,
+    .works_alone = ixsi_cuda_is_small,
     .prefers_atomics = ixsi_cuda_prefers_atomics,
     .reserve_sort = ixsi_cuda_reserve_sort,
     .sort = ixsi_cuda_sort,

@@ -1,4 +1,5 @@
 #include "blocking.h"
+#include "schedules.h"
 
 #include <stdlib.h>
 
@@ -8,9 +9,8 @@ enum {
   LONG_ROW_BYTES = 1 << 20, /* Of a broadcast input, which is then gone from L2 by the next row. */
   SHORTEST_BURST = 512,     /* Pieces of a row below this waste memory's time. */
   CACHED_BYTES = 12 << 20,  /* What stays in L2 while other data streams through. */
-  LEAD_BYTES = 1 << 20,
-  PART_ROWS = 4096, /* Times a vector of 16 bytes, that is 64 KiB. */
-  MOST_PARTS = 8    /* Each looks at every pick. */
+  MOST_PARTS = 256,         /* Each looks at every pick. */
+  FEWEST_PART_BLOCKS = 128
 };
 
 /* The bytes that an operand's indices can reach from its base; 0 if that is backwards or nowhere. */
@@ -25,18 +25,6 @@ static int64_t index_reach(const ixsi_call *call, const ixsi_access *access, con
     reach += (bound - 1) * operand->index_stride[k++];
   }
   return reach;
-}
-
-/* Whether a transposed table's columns are short enough, and picked from often enough, to be staged. */
-static bool suits_parts(const ixsi_call *call, const ixsi_stage *stage, int number) {
-  const ixsi_access *access = &stage->accesses[number];
-  const ixsi_operand *operand = &call->launch.operand[number];
-  const int64_t rows = index_reach(call, access, operand) / operand->size;
-  const bool is_plain =
-      !(access->indirect & (access->indirect - 1)) && operand->index_stride[0] == operand->size;
-  return is_plain && call->arch->sm >= 80 && operand->stride[0] % 16 == 0 && !operand->stride[1] &&
-         rows > 0 && rows <= (int64_t)MOST_PARTS * PART_ROWS &&
-         call->launch.frame.extent[1] >= rows / 4 + PART_ROWS / 4;
 }
 
 /* A transposed input is read in sectors down its rows, and everything else in pairs of sectors across. */
@@ -74,25 +62,13 @@ ixsi_tiling ixsi_choose_tiling(const ixsi_call *call, const ixsi_stage *stage, i
           !operand->stride[1] && llabs(operand->stride[0]) * frame->extent[0] >= LONG_ROW_BYTES;
       if ((is_gathered || repeats) && !tiling.columns) tiling = tile_wide_rows(frame, operand->size);
     } else if (is_gathered && llabs(operand->index_stride[0]) < SECTOR) {
-      tiling = (ixsi_tiling){.columns = suits_parts(call, stage, number) ? lanes : (int64_t)8 * lanes};
+      tiling = (ixsi_tiling){.columns = (int64_t)8 * lanes};
     } else {
       tiling = tile_transposed(launch, operand, lanes);
     }
   }
   const bool fits = tiling.columns < frame->extent[0] && tiling.rows <= frame->extent[tiling.row_loop];
   return fits ? tiling : (ixsi_tiling){0};
-}
-
-/* Leaves `inner` steps in `loop`, and makes a loop at `to` of the rest. */
-static void split_loop(ixsi_launch *launch, int operands, int loop, int64_t inner, int to) {
-  ixsi_frame *frame = &launch->frame;
-  for (int at = frame->loops++; at > to; at--) {
-    frame->extent[at] = frame->extent[at - 1];
-    for (int k = 0; k < operands; k++) launch->operand[k].stride[at] = launch->operand[k].stride[at - 1];
-  }
-  frame->extent[to] = frame->extent[loop] / inner;
-  frame->extent[loop] = inner;
-  for (int k = 0; k < operands; k++) launch->operand[k].stride[to] = launch->operand[k].stride[loop] * inner;
 }
 
 static void swap(int64_t *values, int a, int b) {
@@ -106,9 +82,9 @@ void ixsi_apply_tiling(const ixsi_stage *stage, ixsi_launch *launch, ixsi_tiling
   if (tiling.rows) {
     swap(launch->frame.extent, 1, tiling.row_loop);
     for (int k = 0; k < operands; k++) swap(launch->operand[k].stride, 1, tiling.row_loop);
-    split_loop(launch, operands, 1, tiling.rows, 2);
+    ixsi_split_loop(launch, operands, 1, tiling.rows, 2);
   }
-  split_loop(launch, operands, 0, tiling.columns, tiling.rows ? 2 : launch->frame.loops);
+  ixsi_split_loop(launch, operands, 0, tiling.columns, tiling.rows ? 2 : launch->frame.loops);
 }
 
 static bool holds_rows_still(const ixsi_stage *stage, const ixsi_launch *launch, int loop, int64_t lanes) {
@@ -141,24 +117,29 @@ static int first_table(const ixsi_stage *stage) {
   return number;
 }
 
-int64_t ixsi_find_parts(ixsi_call *call, const ixsi_stage *stage, int lanes) {
+int64_t ixsi_find_parts(ixsi_call *call, const ixsi_stage *stage) {
   ixsi_frame *frame = &call->launch.frame;
   const int number = first_table(stage);
-  if (number == stage->access_count || frame->extent[0] != lanes || frame->loops < 3) return 0;
-  ixsi_operand *operand = &call->launch.operand[number];
-  if (!stage->accesses[number].has_lanes || operand->is_vector || !suits_parts(call, stage, number)) return 0;
-  const int64_t column = index_reach(call, &stage->accesses[number], operand);
-  const int64_t most = (int64_t)PART_ROWS * operand->size, parts = (column + most - 1) / most;
-  const int64_t part = ((column + parts - 1) / parts + 15) / 16 * 16;
+  if (number == stage->access_count || frame->loops < 2 || call->arch->sm < 80) return 0;
+  const ixsi_access *access = &stage->accesses[number];
+  const ixsi_operand *operand = &call->launch.operand[number];
+  const bool is_transposed = access->has_lanes && !(access->indirect & (access->indirect - 1)) &&
+                             operand->index_stride[0] == operand->size &&
+                             llabs(operand->stride[0]) >= SECTOR && !operand->stride[1];
+  if (!is_transposed || frame->extent[0] < IXSI_PART_COLUMNS / 2) return 0;
+  const int64_t column = index_reach(call, access, operand), picks = frame->extent[1];
+  const int64_t parts = ixsi_ceil_div(column, IXSI_PART_BYTES),
+                tiles = ixsi_ceil_div(frame->extent[0], IXSI_PART_COLUMNS);
+  int64_t blocks = parts * tiles;
+  for (int loop = 2; loop < frame->loops; loop++) blocks *= frame->extent[loop];
+  if (parts > MOST_PARTS || picks * SECTOR < column || blocks < FEWEST_PART_BLOCKS) return 0;
   frame->table = (ixsi_table){.operand = number,
                               .loops = 2,
-                              .picks = (uint32_t)frame->extent[1],
+                              .picks = (uint32_t)picks,
                               .slab_bytes = (uint32_t)column,
                               .parts = (uint32_t)parts,
-                              .part_bytes = (uint32_t)part,
-                              .lane_stride = operand->stride[0]};
-  operand->stride[0] = part + 16;
-  return lanes * operand->stride[0];
+                              .tiles = (uint32_t)tiles};
+  return blocks;
 }
 
 bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage) {
@@ -182,17 +163,4 @@ bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage) {
   frame->table = (ixsi_table){
       .operand = number, .loops = loops, .picks = (uint32_t)picks, .slab_bytes = (uint32_t)reach};
   return true;
-}
-
-void ixsi_plan_read_ahead(ixsi_launch *launch, int64_t blocks) {
-  ixsi_table *table = &launch->frame.table;
-  const ixsi_operand *operand = &launch->operand[table->operand];
-  int64_t reach = table->slab_bytes;
-  for (int loop = table->loops; loop < launch->frame.loops; loop++) {
-    if (operand->stride[loop] < reach || operand->stride[loop] > 2 * reach) return; /* Not walked in order. */
-    reach += (launch->frame.extent[loop] - 1) * operand->stride[loop];
-  }
-  table->ahead = (operand->base + table->slab_bytes + LEAD_BYTES) / LINE * LINE;
-  table->end = operand->base + (uint64_t)reach;
-  table->ahead_step = (uint32_t)((reach / blocks + 15) / 16 * 16);
 }

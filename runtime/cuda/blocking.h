@@ -22,11 +22,7 @@ bool ixsi_turn_across(const ixsi_stage *stage, ixsi_launch *launch, int lanes);
 /* Fills frame.table if narrow picks cover most of a table, one slab after the other. */
 bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage);
 
-/* The same for a transposed table that is tiled one vector wide. Gives the bytes of shared memory that a
- * block needs, or 0; and unless 0, has changed the table's stride along the lanes to that of its copy. */
-int64_t ixsi_find_parts(ixsi_call *call, const ixsi_stage *stage, int lanes);
-
-/* Has each of `blocks` ask for its share of that table, a slab ahead. */
-void ixsi_plan_read_ahead(ixsi_launch *launch, int64_t blocks);
+/* The same for a transposed table whose columns are picked from often enough. Gives the blocks, or 0. */
+int64_t ixsi_find_parts(ixsi_call *call, const ixsi_stage *stage);
 
 #endif

@@ -78,14 +78,8 @@ static choice choose_for_picks(ixsi_call *call, const ixsi_stage *stage, const i
                                choice plain) {
   ixsi_frame *frame = &call->launch.frame;
   const ixsi_table *table = &frame->table;
-  const int64_t part_bytes = plain.variant == IXSI_STRIDED ? ixsi_find_parts(call, stage, program->lanes) : 0;
-  if (part_bytes)
-    return (choice){IXSI_PARTS, (int64_t)frame->elements / program->lanes / table->picks * table->parts,
-                    part_bytes};
-
-  const bool has_slabs = ixsi_find_slabs(call, stage);
-  if (has_slabs && table->slab_bytes + 16 <= ixsi_cuda_most_shared(call) && table->picks >= FEWEST_PICKS &&
-      frame->elements / table->picks >= FEWEST_SLABS) {
+  if (ixsi_find_slabs(call, stage) && table->slab_bytes + 16 <= ixsi_cuda_most_shared(call) &&
+      table->picks >= FEWEST_PICKS && frame->elements / table->picks >= FEWEST_SLABS) {
     return (choice){IXSI_SLABS, frame->elements / table->picks, table->slab_bytes + 16};
   }
   const ixsi_kernel *across = &program->kernel[IXSI_ACROSS];
@@ -94,7 +88,7 @@ static choice choose_for_picks(ixsi_call *call, const ixsi_stage *stage, const i
     frame->elements = (uint32_t)(frame->elements / frame->extent[0] * frame->extent[frame->loops - 1]);
     return (choice){IXSI_ACROSS, ixsi_ceil_div(frame->elements, across->threads), 0};
   }
-  if (has_slabs) ixsi_plan_read_ahead(&call->launch, plain.blocks);
+
   return plain;
 }
 
@@ -102,7 +96,7 @@ static ixs_status launch_map(ixsi_call *call, const ixsi_stage *stage, const ixs
                              int64_t elements) {
   ixsi_launch *launch = &call->launch;
   launch->frame.elements = (uint32_t)elements;
-  launch->frame.table.ahead_step = 0;
+
   choice chosen = choose_plain(stage, launch, program);
   if (elements >= WORTH_A_LAUNCH && chosen.variant != IXSI_VECTORS && program->kernel[IXSI_SLABS].function) {
     chosen = choose_for_picks(call, stage, program, chosen);
@@ -156,6 +150,12 @@ ixs_status ixsi_cuda_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_pr
   if (elements < WORTH_A_LAUNCH || !ixsi_has_rows(stage, launch))
     return launch_map(call, stage, program, elements);
 
+  const int64_t part_blocks = ixsi_find_parts(call, stage);
+  if (part_blocks) {
+    ixsi_cuda_set_divisors(&launch->frame);
+    return ixsi_cuda_launch_sharing(call, &program->kernel[IXSI_PARTS], part_blocks,
+                                    (int64_t)IXSI_PART_COLUMNS * (IXSI_PART_BYTES + 16), launch);
+  }
   const ixsi_tiling tiling = ixsi_choose_tiling(call, stage, program->lanes);
   const bool has_long_vectors =
       extent[0] > 64 * lanes && ixsi_cuda_find_vectors(stage, launch, program->lanes);

@@ -26,17 +26,6 @@ IXSI_INLINE void locate(const ixsi_frame &frame, int loop, int end, uint32_t (&p
   IXSI_EACH (u, Places) place[u].move_near(loop, static_cast<int32_t>(position[u]));
 }
 
-// Memory gives much more when it is read in order. So where picks will touch most of a table anyway, each
-// block asks for a piece of it that later blocks will want.
-IXSI_INLINE void read_ahead(const ixsi_table &table) {
-#if __CUDA_ARCH__ >= 900
-  if (!table.ahead_step || threadIdx.x) return;
-  const ixsi_address from = table.ahead + uint64_t{blockIdx.x} * table.ahead_step;
-  if (from + table.ahead_step > table.end) return;
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(table.ahead_step));
-#endif
-}
-
 template <int Threads, int Count, class Launch, class Place, int Units>
 IXSI_INLINE void take_places(const Launch &launch, Place (&place)[Units]) {
   uint32_t position[Units];
@@ -54,7 +43,7 @@ IXSI_INLINE void map(const Launch<Formula::operands> &launch) {
   Place<Formula::operands> place[Units];
   typename Formula::template Store<Columns<Count, How>> body[Units];
   take_places<Threads, Count>(launch, place);
-  if (How != Layout::broadcast) read_ahead(launch.frame.table);
+
   const Columns<Count, How> columns = {launch.operand};
   load_all(&launch.frame, body, place, columns);
   IXSI_EACH (u, Units) columns.store(&launch.frame, body[u], place[u].at[0]);
@@ -86,7 +75,6 @@ IXSI_INLINE void map_rows(const Launch<Formula::operands> &launch) {
   const uint32_t first = blockIdx.x * Threads * Units, first_row = divide(first, width);
   const uint32_t row_count = divide(first + Threads * Units - 1, width) - first_row + 1;
   follow_previous_kernel();
-  read_ahead(frame->table);
 
   // Rows past the end are there too, with every test false, so that no element needs a check of its own.
 #pragma unroll 1

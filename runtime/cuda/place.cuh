@@ -242,6 +242,17 @@ IXSI_INLINE void adopt(Row &row, const Row *shared) {
   memcpy(&row, word, sizeof row);
 }
 
+// The same within a warp, in registers.
+template <class Value>
+IXSI_INLINE Value from_lane(const Value &own, int lane) {
+  uint32_t word[sizeof(Value) / 4];
+  memcpy(word, &own, sizeof own);
+  IXSI_EACH (w, int{sizeof(Value) / 4}) word[w] = __shfl_sync(~0U, word[w], lane);
+  Value value;
+  memcpy(&value, word, sizeof value);
+  return value;
+}
+
 constexpr int lane_phases = 3;
 
 // Each runs the phases of several places side by side.

@@ -47,6 +47,7 @@ ixs_status ixsi_cuda_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_add
                           ixsi_arena *arena);
 ixs_status ixsi_cuda_write_grouping(const ixsi_call *call, const ixsi_grouping *grouping);
 
+bool ixsi_cuda_is_small(const ixsi_call *call, const ixsi_stage *stage);
 bool ixsi_cuda_prefers_atomics(const ixsi_call *call);
 void ixsi_cuda_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                                 ixsi_arena *arena);

@@ -3,8 +3,9 @@
 #include "schedules.h"
 
 enum {
-  SOLO_TERMS = 256,          /* Up to this many terms, */
-  SOLO_OUTPUTS = 1 << 16,    /* and this many outputs, one plain launch beats two good ones. */
+  SMALL_WORK =
+      1 << 16, /* Terms, and groups, times the warps of each, up to which one launch beats several. */
+  SMALL_BLOCKS = 128,
   NARROW_VECTORS = 2,        /* Rows below one sector are loaded by the warp together. */
   RUN_SLOTS = 8,             /* Slots are often idle, so they share work items too. */
   RUN_TERMS = 24,            /* Short groups share a work item until it has about this many terms, */
@@ -23,15 +24,28 @@ bool ixsi_cuda_prefers_atomics(const ixsi_call *call) {
   int rank = call->size[stage->term_axis].rank - 1;
   for (int axis = 0; axis < stage->axis_count; axis++) rank += call->size[stage->axes[axis]].rank;
   const bool is_light = counts.columns <= ATOMIC_COLUMNS || counts.terms <= ATOMIC_ELEMENTS / counts.columns;
-  return rank <= IXS_MAX_RANK && is_light && counts.terms / ATOMIC_CROWD < counts.groups;
+  return rank <= IXS_MAX_RANK && is_light && !ixsi_cuda_is_small(call, stage) &&
+         counts.terms / ATOMIC_CROWD < counts.groups;
+}
+
+bool ixsi_cuda_is_small(const ixsi_call *call, const ixsi_stage *stage) {
+  const ixsi_counts counts = ixsi_counts_of(call, stage);
+  const ixsi_extent *last = &call->size[stage->axes[stage->axis_count - 1]];
+  /* A warp takes up to 32 columns of one row. */
+  const int64_t width =
+      stage->has_lanes && last->rank && last->count && last->shape[last->rank - 1] >= 16 ? 32 : 1;
+  const int64_t most = SMALL_WORK / (counts.columns / width + 1);
+  const bool has_batches = counts.terms != call->size[stage->term_axis].count ||
+                           counts.groups != call->size[stage->segment_axis].count;
+  return counts.terms <= IXSI_SMALL_TERMS && counts.terms <= most && counts.groups <= most && !has_batches &&
+         !ixsi_treats_all_as_large();
 }
 
 static bool is_solo(const ixsi_call *call, const ixsi_stage *stage) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
-  const bool is_small = counts.terms <= SOLO_TERMS && counts.groups * counts.columns <= SOLO_OUTPUTS;
   /* The owners of slots are counted in 32 bits. */
   const bool is_huge = stage->schedule == IXSI_BY_OFFSETS && (counts.groups | counts.terms / IXSI_SLOT) >> 30;
-  return stage->schedule != IXSI_BY_SORTING && (call->no_workspace || is_small || is_huge);
+  return stage->schedule != IXSI_BY_SORTING && (call->no_workspace || is_huge);
 }
 
 static int64_t slots_of_all_levels(int64_t terms) {
@@ -78,10 +92,10 @@ static int choose_variant(ixsi_call *call, const ixsi_stage *stage, const ixsi_p
   return has_vectors ? IXSI_VECTORS : IXSI_SPREAD;
 }
 
-static void form_teams(ixsi_groups *groups, int64_t columns, int64_t width, int lanes, int most) {
+static void form_teams(ixsi_groups *groups, int64_t columns, int64_t width, int lanes, int least, int most) {
   groups->row_units = ixsi_ceil_div(width, lanes);
   groups->units = columns / width * groups->row_units;
-  int team = 1;
+  int team = least;
   while (team < most && team < groups->row_units) team *= 2;
   groups->team_bits = __builtin_ctz((unsigned)team);
   groups->row_teams = ixsi_ceil_div(groups->row_units, team);
@@ -136,16 +150,42 @@ static ixs_status prepare(const ixsi_call *call) {
                           &p);
 }
 
+/* Leaves one column in each row. */
+static void add_unit_loop(ixsi_launch *launch, int operands) {
+  ixsi_split_loop(launch, operands, 0, 1, 1);
+  launch->frame.columns++;
+  launch->frame.segment_loop++;
+}
+
+static ixs_status run_small(ixsi_call *call, const ixsi_stage *stage, const ixsi_kernel *kernel) {
+  ixsi_frame *frame = &call->launch.frame;
+  ixsi_groups *groups = &frame->groups;
+  const ixsi_operand *key = &call->launch.operand[stage->access_count - 1];
+  if (stage->schedule == IXSI_BY_SORTING) {
+    groups->ids = (ixsi_ids){key->base, key->term_stride, key->dtype};
+    groups->ids_wrap = frame->wraps && stage->key_wraps;
+  }
+  if (!ixsi_has_rows(stage, &call->launch)) add_unit_loop(&call->launch, stage->access_count);
+  ixsi_cuda_set_divisors(frame);
+  form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0], 1, 32, 32);
+  const int64_t range =
+      ixsi_ceil_div(groups->count, groups->teams < SMALL_BLOCKS ? SMALL_BLOCKS / groups->teams : 1);
+  groups->run[0] = (int32_t)(range < kernel->threads ? range : kernel->threads);
+  return ixsi_cuda_launch(call, kernel, ixsi_ceil_div(groups->count, groups->run[0]) * groups->teams,
+                          &call->launch);
+}
+
 ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                               ixsi_arena *arena) {
   ixsi_frame *frame = &call->launch.frame;
   ixsi_groups *groups = &frame->groups;
+  if (ixsi_cuda_is_small(call, stage)) return run_small(call, stage, &program->kernel[IXSI_SMALL]);
   const int variant = choose_variant(call, stage, program);
   const ixsi_kernel *kernel = &program->kernel[variant];
   const bool has_teams = variant == IXSI_VECTORS || variant == IXSI_SPREAD;
   ixsi_cuda_set_divisors(frame);
   groups->by_heads = groups->ids.dtype && groups->skips_empty && groups->count > groups->terms;
-  form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0], has_teams ? program->lanes : 1,
+  form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0], has_teams ? program->lanes : 1, 1,
              has_teams ? 32 : 1);
   if (variant != IXSI_SOLO) {
     lay_out(call, stage, program, arena, groups);

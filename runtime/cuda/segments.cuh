@@ -6,6 +6,7 @@
 #pragma once
 
 #include "items.cuh"
+#include "small.cuh"
 
 namespace ixsi {
 
@@ -47,6 +48,7 @@ IXSI_INLINE void fold_as_team(const ixsi_frame *frame, const Place<Formula::oper
     load_rows(frame, term, place);
     __syncwarp();
     rows[threadIdx.x] = term[0];
+
     __syncwarp();
     const auto *next = rows + (threadIdx.x - member);
     int left = min(most - done, team);
@@ -84,9 +86,12 @@ IXSI_INLINE void reduce_segments(const Launch<Formula::operands> &launch) {
   __syncwarp();
 
   const bool has_column = item.unit < groups.row_units;
-  const int64_t column = min(item.unit, groups.row_units - 1) * (How == Layout::spread ? 1 : Count);
+  const int64_t first_column = (item.unit - member) * Count;
+  const int in_stretch = static_cast<int>(min(item.unit, groups.row_units - 1) - (item.unit - member));
+  const int64_t column = first_column + in_stretch * (How == Layout::spread ? 1 : Count);
   Columns<Count, How> columns = {launch.operand};
-  if (How == Layout::spread) columns.spread(column, frame->extent[0]);
+  if (How == Layout::spread)
+    columns.spread(in_stretch, min(frame->extent[0] - first_column, int64_t{Count} << groups.team_bits));
   const auto row = at_row<Formula>(launch, item);
   const auto at_column = [&](int64_t group) {
     auto place = at_group<Formula>(frame, row, group);

@@ -28,7 +28,7 @@ static sort_plan lay_out(const ixsi_keys *keys, ixsi_arena *arena) {
   pass->tiles = (uint32_t)ixsi_ceil_div(count, tile);
   pass->is_scanned = pass->tiles > FEW_TILES;
   pass->counts = (uint32_t *)ixsi_take(arena, pass->tiles > 1 ? pass->tiles + 1 : 0, pass->digits, 4);
-  plan.spare = (uint64_t *)ixsi_take(arena, plan.digits.passes > 1 ? count : 0, 1, sizeof(uint64_t));
+  plan.spare = (uint64_t *)ixsi_take(arena, count, 1, sizeof(uint64_t));
   return plan;
 }
 

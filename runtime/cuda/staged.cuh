@@ -2,7 +2,7 @@
 // deliver far fewer scattered sectors than shared memory delivers words.
 //
 //   slabs  a block has all that some picks can reach
-//   parts  for a transposed table: a block has a range of rows for one vector of columns, looks at every
+//   parts  for a transposed table: a block has a range of rows for 32 columns, looks at every
 //          pick, and does those that fall in its range
 #pragma once
 
@@ -10,13 +10,13 @@
 
 namespace ixsi {
 
-// Keeps the bytes' offset within 16, so that all but the ends are copied as vectors.
+// Keeps the bytes' offset within 16, so that all but the ends are copied as vectors. For a warp, or a block.
 template <int Threads>
 IXSI_INLINE ixsi_address start_copy(uint4 *shared, ixsi_address from, uint32_t bytes) {
-  const uint32_t skew = from % 16, end = skew + bytes;
+  const uint32_t thread = threadIdx.x % Threads, skew = from % 16, end = skew + bytes;
   const char *source = reinterpret_cast<const char *>(from - skew);
 #pragma unroll 4
-  for (uint32_t at = (skew ? 1 : 0) + threadIdx.x; at < end / 16; at += Threads) {
+  for (uint32_t at = (skew ? 1 : 0) + thread; at < end / 16; at += Threads) {
 #if __CUDA_ARCH__ >= 800
     const uint32_t to = static_cast<uint32_t>(__cvta_generic_to_shared(shared + at));
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(source + 16 * at) : "memory");
@@ -24,8 +24,8 @@ IXSI_INLINE ixsi_address start_copy(uint4 *shared, ixsi_address from, uint32_t b
     shared[at] = reinterpret_cast<const uint4 *>(source)[at];
 #endif
   }
-  const uint32_t byte = threadIdx.x < 16 ? threadIdx.x : end / 16 * 16 + threadIdx.x - 16;
-  const bool is_loose = threadIdx.x < 16 ? skew && end >= 16 : threadIdx.x < 32;
+  const uint32_t byte = thread < 16 ? thread : end / 16 * 16 + thread - 16;
+  const bool is_loose = thread < 16 ? skew && end >= 16 : thread < 32;
   if (is_loose && byte >= skew && byte < end) reinterpret_cast<char *>(shared)[byte] = source[byte];
   return reinterpret_cast<ixsi_address>(shared) + skew;
 }
@@ -86,55 +86,70 @@ IXSI_INLINE void map_slabs(const Launch<Formula::operands> &launch) {
   }
 }
 
-// Reads the table only within this block's part, and notes whether the pick is this block's to write.
-template <int Count>
-struct PartColumns : Columns<Count, Layout::strided> {
+// One column of a part. It reads the table in the block's copy, and notes whether a pick is this block's.
+struct PartColumn : Columns<1, Layout::anywhere> {
   int table;
-  ixsi_address part;
+  ixsi_address part, copy;
   uint32_t part_bytes;
   bool takes_the_rest; // One part does the picks that read no row.
+  bool only_looks;
   mutable bool is_mine;
 
   template <class Vector, class Hint>
   __device__ void fetch(Vector &into, int k, bool wanted, ixsi_address row, Hint) const {
-    const bool is_here = k != table || row - part < part_bytes;
-    if (k == table) is_mine = wanted ? is_here : takes_the_rest;
-    Columns<Count, Layout::strided>::fetch(into, k, wanted & is_here, row, Anywhere{});
+    if (k == table) is_mine = wanted ? row - part < part_bytes : takes_the_rest;
+    into.clear();
+    if (only_looks) return;
+    load_if<Vector::bytes>(Anywhere{}, wanted, k == table ? copy + (row - part) : address(k, row), into.word);
   }
 };
 
 template <class Formula, int Threads, int Units>
 IXSI_INLINE void map_parts(const Launch<Formula::operands> &launch) {
+  using Body = typename Formula::template Store<PartColumn>;
+  constexpr int pitch = IXSI_PART_BYTES / 16 + 1;
   extern __shared__ uint4 shared[];
   const ixsi_frame *frame = &launch.frame;
   const ixsi_table &table = frame->table;
-  const uint32_t start = blockIdx.x % table.parts * table.part_bytes,
-                 bytes = min(table.slab_bytes - start, table.part_bytes);
+  const uint32_t start = blockIdx.x % table.parts * IXSI_PART_BYTES, tile = blockIdx.x / table.parts;
+  const uint32_t bytes = min(table.slab_bytes - start, uint32_t{IXSI_PART_BYTES});
+  const int first_column = tile % table.tiles * IXSI_PART_COLUMNS, lane = threadIdx.x % 32;
+  const int columns = min(static_cast<int>(frame->extent[0]) - first_column, IXSI_PART_COLUMNS);
   Place<Formula::operands, Anywhere> origin;
   origin.start(launch.operand);
-  origin.locate(*frame, table.loops, frame->loops, blockIdx.x / table.parts);
-  const ixsi_address from = table_at(table, origin) + start;
+  origin.locate(*frame, table.loops, frame->loops, tile / table.tiles);
+  origin.move(0, first_column);
+  const ixsi_address part = table_at(table, origin) + start;
+  const int64_t step = launch.operand[table.operand].stride[0];
   follow_previous_kernel();
-  ixsi_address part = 0;
 #pragma unroll 1
-  for (int v = Formula::lanes - 1; v >= 0;
-       v--) { // The host has set the operand's stride to that of the copies.
-    part = start_copy<Threads>(shared + v * (table.part_bytes / 16 + 1), from + v * table.lane_stride, bytes);
-  }
-  move_table(table, origin, part - from);
-  finish_copies();
+  for (int v = threadIdx.x / 32; v < columns; v += Threads / 32)
+    start_copy<32>(shared + v * pitch, part + v * step, bytes);
+  const ixsi_address copy = reinterpret_cast<ixsi_address>(shared + lane * pitch) + (part + lane * step) % 16;
+  PartColumn column = {{launch.operand, lane}, table.operand, part, copy, bytes, !start};
 
+  // Each thread looks at some picks, and the warp then does those that are the block's.
 #pragma unroll 1
-  for (uint32_t first = threadIdx.x; first < table.picks; first += Threads * Units) {
+  for (uint32_t first = 0; first < table.picks; first += Threads * Units) {
     Place<Formula::operands, Anywhere> place[Units];
-    typename Formula::template Store<PartColumns<Formula::lanes>> body[Units];
-    take_picks<Threads>(frame, 1, first, origin, place);
+    Body body[Units];
+    take_picks<Threads>(frame, 1, first + threadIdx.x, origin, place);
     load_rows(frame, body, place);
+    if (!first) finish_copies();
     IXSI_EACH (u, Units) {
-      const PartColumns<Formula::lanes> columns = {{launch.operand}, table.operand, part, bytes,
-                                                   !start,           false};
-      IXSI_EACH (phase, lane_phases) body[u].load_lanes(phase, frame, columns);
-      if (columns.is_mine) columns.store(frame, body[u], place[u].at[0]);
+      column.only_looks = true;
+      body[u].load_lanes(0, frame, column);
+      unsigned picks = __ballot_sync(~0U, column.is_mine & body[u].is_wanted());
+      column.only_looks = false;
+#pragma unroll 1
+      for (; picks; picks &= picks - 1) {
+        Body pick[1];
+        static_cast<typename Body::Row &>(pick[0]) = from_lane<typename Body::Row>(body[u], __ffs(picks) - 1);
+        const ixsi_address to = from_lane(place[u].at[0], __ffs(picks) - 1);
+        if (lane >= columns) continue;
+        load_lanes(frame, pick, column);
+        column.store(frame, pick[0], column.address(0, to));
+      }
     }
   }
 }

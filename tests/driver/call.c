@@ -43,9 +43,16 @@ static int64_t integer_argument(const problem *p, const suite_slot *spec, dice *
   return dice_one_in(d, 2) ? position - p->arrays[spec->partner].full.rank : position;
 }
 
+/* Replaces the library's own. */
+static bool is_as_if_large;
+bool ixsi_treats_all_as_large(void) {
+  return is_as_if_large;
+}
+
 void call_open(call *c, subject *t, problem *p, const scenario *s, ixs_device device) {
   const suite_table *suite = p->suite;
   *c = (call){.subject = t, .problem = p, .scenario = s};
+  is_as_if_large = s->as_if_large;
   c->guard = t->tight || dice_one_in(&t->dice, 4) ? 0 : GUARD_BYTES;
   c->ctx = (ixs_context){.device = device,
                          .stream = device_stream(device),
@@ -78,6 +85,7 @@ void call_open(call *c, subject *t, problem *p, const scenario *s, ixs_device de
 }
 
 void call_close(call *c) {
+  is_as_if_large = false;
   for (int slot = 0; slot < MAX_SLOTS; slot++) buffer_free(&c->buffers[slot]);
   buffer_free(&c->workspace);
   buffer_free(&c->faults);
@@ -148,10 +156,11 @@ void call_describe(call *c) {
   const suite_table *suite = c->problem->suite;
   const scenario *s = c->scenario;
   test_report *report = c->subject->report;
-  report_add(report, "\n  scenario: %s\n  through %s, threads %d, workspace %p (%zu bytes)%s%s%s%s", s->name,
-             routes[s->route], s->threads, c->ctx.workspace, c->ctx.workspace_size,
+  report_add(report, "\n  scenario: %s\n  through %s, threads %d, workspace %p (%zu bytes)%s%s%s%s%s",
+             s->name, routes[s->route], s->threads, c->ctx.workspace, c->ctx.workspace_size,
              c->ctx.wrap_negative ? ", wrap_negative" : "", c->problem->accumulate ? ", accumulate" : "",
-             c->ctx.faults ? ", a fault record" : "", s->flushes_to_zero ? ", flush-to-zero" : "");
+             c->ctx.faults ? ", a fault record" : "", s->flushes_to_zero ? ", flush-to-zero" : "",
+             s->as_if_large ? ", as if large" : "");
   for (int slot = 0; slot < suite->arg_count; slot++) {
     const problem_array *array = &c->problem->arrays[slot];
     const void *field = args_field(&c->args, c->subject->op, slot);

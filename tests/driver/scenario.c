@@ -31,6 +31,7 @@ scenario scenario_random(const suite_table *suite, dice *d) {
   /* A refusal to go without workspace would leave the scenario untried. */
   s.route = (call_route)dice_below(d, suite->needs_no_workspace ? ROUTE_COUNT : ROUTE_NO_WORKSPACE);
   s.threads = DICE_PICK(d, threads);
+  s.as_if_large = !dice_one_in(d, 3);
   return s;
 }
 

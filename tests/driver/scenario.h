@@ -45,6 +45,7 @@ typedef struct {
   id_spread spread;
   bool bad_indices, wrap_negative, accumulate, counts_faults, flushes_to_zero;
   bool unsorted;    /* Breaks the promise of every sorted tensor. */
+  bool as_if_large; /* Takes the paths that the library keeps for large calls. */
   bool all_given;   /* Leaves out no optional argument. */
   uint64_t narrow;  /* The slots that broadcast, */
   uint64_t shifted; /* and those that start one element past an aligned address. */

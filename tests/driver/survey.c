@@ -123,7 +123,7 @@ static bool empty(subject *t, int size) {
 }
 
 static bool term_counts(subject *t, int size) {
-  static const int64_t counts[] = {63, 64, 65, 127, 128, 129, 130, 255, 256, 257, 258};
+  static const int64_t counts[] = {63, 64, 65, 127, 128, 129, 130, 255, 256, 257, 258, 4096};
   static const int64_t two_levels[] = {128 * 128, 128 * 128 + 1, 129 * 128 + 1, 2 * 128 * 128 + 77};
   if (!t->suite->sizes[size].terms) return true;
   for (int i = 0; i < COUNT_OF(counts) + 2; i++) {
@@ -132,7 +132,7 @@ static bool term_counts(subject *t, int size) {
     const bool is_long = i >= COUNT_OF(counts);
     const int64_t count = !is_long ? counts[i] : i % 2 ? DICE_PICK(&t->dice, two_levels) : 129 * 128 + 70;
     set_width(t, &s, DICE_PICK(&t->dice, widths));
-    if (!run_extent(t, &s, size, count, is_long ? LONG : MEDIUM / 2)) return false;
+    if (!run_extent(t, &s, size, count, count > 1000 ? LONG : MEDIUM / 2)) return false;
   }
   for (int i = 0; i < 6; i++) {
     scenario s = fresh(t);
