@@ -19,7 +19,7 @@ cuda:
   75:
     map_threads: 256     # In a block.
     row_threads: 128
-    reduce_threads: 128
+    reduce_threads: 64
     narrow_threads: 64
     small_threads: 512
     vectors: 3           # Loads in flight in a thread of a map, if it has one input;

@@ -39,14 +39,16 @@ def _map(program: Program, tuning: dict[str, int]) -> list[Kernel | None]:
     vectors = tuning["vectors"] if loads == 1 else 2
     words = 2 if program.lanes == 2 else 1  # Registers for one element.
     row_elements = tuning["row_elements"] // words // (1 if loads == 1 else 2)
+    # Narrow elements need more in flight for the same bytes; but several loads of each fill the registers.
+    in_rows = row_elements if program.lanes < 8 else row_elements * (6 if loads == 1 else 3) // 4
     return [
         Kernel("map_elements", threads, tuning["elements"]),
         Kernel("map_vectors", threads, vectors) if program.has_lanes else None,
         Kernel("map_strided", threads, 2) if program.has_lanes else None,
-        Kernel("map_rows", tuning["row_threads"], row_elements) if program.has_lanes else None,
+        Kernel("map_rows", tuning["row_threads"], in_rows) if program.has_lanes else None,
         Kernel("map_across", threads, row_elements // 2) if program.has_lanes and program.gathers else None,
         Kernel("map_slabs", threads, tuning["elements"]) if program.gathers else None,
-        Kernel("map_parts", 2 * threads, 2) if program.has_lanes and program.gathers else None,
+        Kernel("map_parts", threads, tuning["elements"]) if program.has_lanes and program.gathers else None,
     ]
 
 

@@ -67,17 +67,18 @@ typedef struct ixsi_groups {
   bool skips_empty;
 
   /* For the GPU; see cuda/items.cuh. A unit is the columns of one thread. */
-  bool ids_wrap;      /* Only where the kernel does its own sort. */
-  bool by_heads;      /* Runs are made of terms, each standing for the group that starts there, if any. */
-  bool has_wide_rows; /* Neighbouring threads read neighbouring bytes. */
-  bool has_few_teams; /* Under 2^31 in the launch. */
+  bool ids_wrap;         /* Only where the kernel does its own sort. */
+  bool by_heads;         /* Runs are made of terms, each standing for the group that starts there, if any. */
+  bool runs_start_early; /* They need nothing from the kernel before. */
+  bool has_wide_rows;    /* Neighbouring threads read neighbouring bytes. */
+  bool has_few_teams;    /* Under 2^31 in the launch. */
   int32_t team_bits;
   int32_t run[2]; /* Groups, and slots, that one team looks at. */
   int64_t runs[2], slots;
   int64_t units, row_units, teams, row_teams; /* In an item, and in one of its rows. */
   ixsi_divisor by_teams, by_row_teams;
   uint32_t slot_blocks, run_blocks;
-  ixsi_ids owners; /* The group that holds the last term of each slot; plus 1 if there are no ids. */
+  ixsi_ids owners; /* The group that holds the last term of each slot; plus 1 if there are offsets. */
   ixsi_address partials, arrivals;
 } ixsi_groups;
 

@@ -6,10 +6,9 @@
 enum {
   SECTOR = 32,
   LINE = 128,
-  LONG_ROW_BYTES = 1 << 20, /* Of a broadcast input, which is then gone from L2 by the next row. */
-  SHORTEST_BURST = 512,     /* Pieces of a row below this waste memory's time. */
-  CACHED_BYTES = 12 << 20,  /* What stays in L2 while other data streams through. */
-  MOST_PARTS = 256,         /* Each looks at every pick. */
+  SHORTEST_BURST = 512,    /* Pieces of a row below this waste memory's time. */
+  CACHED_BYTES = 12 << 20, /* What stays in L2 while other data streams through. */
+  MOST_PARTS = 256,        /* Each looks at every pick. */
   FEWEST_PART_BLOCKS = 128
 };
 
@@ -58,9 +57,7 @@ ixsi_tiling ixsi_choose_tiling(const ixsi_call *call, const ixsi_stage *stage, i
     const bool is_gathered = stage->accesses[number].indirect;
     if (!stage->accesses[number].has_lanes || !operand->size) continue;
     if (llabs(operand->stride[0]) < SECTOR) {
-      const bool repeats =
-          !operand->stride[1] && llabs(operand->stride[0]) * frame->extent[0] >= LONG_ROW_BYTES;
-      if ((is_gathered || repeats) && !tiling.columns) tiling = tile_wide_rows(frame, operand->size);
+      if (is_gathered && !tiling.columns) tiling = tile_wide_rows(frame, operand->size);
     } else if (is_gathered && llabs(operand->index_stride[0]) < SECTOR) {
       tiling = (ixsi_tiling){.columns = (int64_t)8 * lanes};
     } else {

@@ -48,6 +48,11 @@ IXSI_INLINE Item find_item(const ixsi_groups &groups) {
               int64_t{is_paired ? blockIdx.x / 2 : blockIdx.x - pairs} * Threads + threadIdx.x);
 }
 
+// The kernel that prepares the slots has itself waited for all earlier ones before this one could start.
+IXSI_INLINE void follow_preparation(const ixsi_groups &groups, const Item &item) {
+  follow_previous_kernel(item.is_slot || !groups.runs_start_early);
+}
+
 IXSI_INLINE int64_t offset_at(const ixsi_groups &groups, int64_t group) {
   return ixsi_clamp(ixsi_id_at(&groups.offsets, group), 0, groups.terms);
 }
@@ -62,7 +67,8 @@ struct Span {
 IXSI_INLINE Span find_span(const ixsi_groups &groups, bool is_slot, int64_t number) {
   const bool is_head = !is_slot && groups.by_heads;
   int64_t group = number;
-  if (is_slot) group = number < groups.slots ? ixsi_id_at(&groups.owners, number) - !groups.ids.dtype : -1;
+  if (is_slot)
+    group = number < groups.slots ? ixsi_id_at(&groups.owners, number) - !!groups.offsets.dtype : -1;
   if (is_head) {
     if (number >= groups.terms) return {-1, 0, 0};
     group = ixsi_id_at(&groups.ids, number);

@@ -60,12 +60,15 @@ __device__ void scan(const ixsi_preparation &p, int64_t position) {
   const int64_t before = position > 0 && position <= p.count ? ixsi_id_at(&p.values, position - 1) : -1;
   const int64_t own = position < p.count ? ixsi_id_at(&p.values, position) : INT64_MAX;
   const int high = position <= p.count ? end_of(own >> p.shift, p.last) : 0;
+  if (p.owners && position < p.count && position % IXSI_SLOT == IXSI_SLOT - 1)
+    p.owners[position / IXSI_SLOT] = high;
   fill_gaps(p.firsts, end_of(before >> p.shift, p.last), high, static_cast<uint32_t>(position));
 }
 
 // The same for many positions, none at either end. It leaves only the rare gaps to `scan`.
 template <class Value>
 __device__ unsigned scan_dense(const ixsi_preparation &p, int64_t first) {
+  static_assert(IXSI_SLOT == 64 && items % 2 == 0, "a slot ends at every other step");
   const int lane = threadIdx.x % 32;
   ixsi_address from = p.values.base + first * p.values.stride;
   const Value before_first = *reinterpret_cast<const Value *>(from - p.values.stride);
@@ -78,6 +81,7 @@ __device__ unsigned scan_dense(const ixsi_preparation &p, int64_t first) {
     const int low = lane ? before : carry;
     carry = before;
     if (high > low) p.firsts[low] = static_cast<uint32_t>(first) + 32 * u;
+    if (u % 2 && lane == 31 && p.owners) p.owners[first / IXSI_SLOT + u / 2] = high;
     gaps |= high - low > 1 ? 1U << u : 0;
   }
   return gaps;

@@ -16,6 +16,7 @@ typedef struct ixsi_preparation {
   ixsi_ids values; /* With no dtype if there is nothing to find. */
   int64_t count;
   int32_t shift, last;
+  uint32_t *owners; /* If set, gets the last value of each slot, plus 1. */
   uint32_t *firsts;
   bool is_dense; /* A thread takes IXSI_VALUES_PER_THREAD values, not one. */
   uint32_t chunks, chunk_blocks;

@@ -62,17 +62,17 @@ static void lay_out(const ixsi_call *call, const ixsi_stage *stage, const ixsi_p
   /* Spread lanes may pass the end of a row by up to half its length. */
   groups->partials = ixsi_take(arena, slots, columns + columns / 2, program->state_size);
   groups->arrivals = ixsi_take(arena, slots, columns, 1);
-  if (stage->schedule == IXSI_BY_OFFSETS) {
-    groups->owners = (ixsi_ids){ixsi_take(arena, groups->slots + 1, 1, 4) + 4, 4, IXS_U32};
-    return;
-  }
-  const ixsi_ids ids = groups->ids;
-  groups->owners = (ixsi_ids){ids.base + (IXSI_SLOT - 1) * (uint64_t)ids.stride,
-                              (int64_t)(IXSI_SLOT * (uint64_t)ids.stride), ids.dtype};
   const bool fits_32_bits = groups->terms <= UINT32_MAX && groups->count < INT32_MAX - IXSI_CHUNK;
-  if (fits_32_bits && groups->count / SPARSE <= groups->terms && !groups->by_heads) {
+  const bool has_ids = stage->schedule != IXSI_BY_OFFSETS;
+  if (has_ids && fits_32_bits && groups->count / SPARSE <= groups->terms && !groups->by_heads) {
     groups->offsets = (ixsi_ids){ixsi_take(arena, groups->count + 1, 1, 4), 4, IXS_U32};
+  } else if (has_ids) {
+    const ixsi_ids ids = groups->ids;
+    groups->owners = (ixsi_ids){ids.base + (IXSI_SLOT - 1) * (uint64_t)ids.stride,
+                                (int64_t)(IXSI_SLOT * (uint64_t)ids.stride), ids.dtype};
   }
+  const ixsi_address owners = ixsi_take(arena, groups->slots + 1, 1, 4);
+  if (!has_ids || groups->offsets.dtype) groups->owners = (ixsi_ids){owners + 4, 4, IXS_U32};
 }
 
 void ixsi_cuda_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
@@ -107,8 +107,10 @@ static void form_teams(ixsi_groups *groups, int64_t columns, int64_t width, int 
 /* The most of `places`, up to `most`, that a team can take while enough threads remain. */
 static int32_t run_length(const ixsi_groups *groups, int64_t places, int64_t most) {
   const int64_t team = (int64_t)1 << groups->team_bits;
+  /* A search for each group takes long, and the members of a team do theirs side by side. */
+  const int64_t busy = groups->offsets.dtype ? BUSY_THREADS : BUSY_THREADS / 8;
   int64_t run = 2;
-  while (run <= team && run <= most && places * groups->teams / run >= BUSY_THREADS / team) run *= 2;
+  while (run <= team && run <= most && places * groups->teams / run >= busy / team) run *= 2;
   return (int32_t)(run / 2);
 }
 
@@ -132,6 +134,7 @@ static ixs_status prepare(const ixsi_call *call) {
     p.count = groups->terms;
     p.last = (int32_t)groups->count;
     p.firsts = (uint32_t *)groups->offsets.base;
+    p.owners = (uint32_t *)groups->owners.base;
   } else if (groups->offsets.dtype && groups->slots) {
     /* A slot's owner is the group before the first that starts in a later slot. */
     p.values = groups->offsets;
@@ -190,6 +193,7 @@ ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ix
   if (variant != IXSI_SOLO) {
     lay_out(call, stage, program, arena, groups);
     IXSI_TRY(prepare(call));
+    groups->runs_start_early = stage->schedule == IXSI_BY_OFFSETS && groups->slots;
   }
   form_runs(groups);
   const int64_t teams_in_block = kernel->threads >> groups->team_bits;
