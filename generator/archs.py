@@ -25,7 +25,10 @@ def _table(device: str) -> dict[Any, dict[str, Any]]:
 
 def cpu_archs(machine: str) -> list[Arch]:
     rows = {name: row for name, row in _table("cpu").items() if machine in row.get("machines", [machine])}
-    return [Arch(name, tuple(row["flags"]), tuple(row["features"])) for name, row in rows.items()]
+    return [
+        Arch(name, tuple(row["flags"]), tuple(row["features"]), tuning=row["tuning"])
+        for name, row in rows.items()
+    ]
 
 
 def cuda_archs(numbers: Sequence[int]) -> list[Arch]:

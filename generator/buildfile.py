@@ -31,6 +31,8 @@ _EXACT = (
 )
 # Whether a kernel uses a variable, or compares a byte with -1, is the formula's affair.
 _QUIET = ("unused-variable", "unused-parameter", "type-limits", "tautological-compare", "bool-compare")
+# GCC would unroll the loop over a chunk before it tries to vectorise it, and then often fail to.
+_KEEP_LOOPS = "--param=max-completely-peel-times=4"
 _HOST = "-fPIC,-fvisibility=hidden,-fno-exceptions,-fno-rtti,-fno-threadsafe-statics"
 
 
@@ -71,7 +73,9 @@ class Build:
             if cuda
             else []
         )
-        self.libraries = [*cudart, "-lpthread", "-lm"]
+        self.openmp = ["-fopenmp"] if options.openmp else []
+        self.libraries = [*cudart, *self.openmp, "-lpthread", "-lm"]
+        self.keep_loops = [_KEEP_LOOPS] if compiler.accepts(_KEEP_LOOPS) else []
 
     def _own(self, *patterns: str) -> list[str]:
         return [str(self.root / path.relative_to(ROOT)) for p in patterns for path in sorted(ROOT.glob(p))]
@@ -96,7 +100,7 @@ class Build:
 
     def library_units(self) -> list[Unit]:
         hidden = ("-fPIC", "-fvisibility=hidden")
-        kernel = (*hidden, "-O3", *(f"-Wno-{warning}" for warning in _QUIET))
+        kernel = (*hidden, "-O3", *self.keep_loops, *(f"-Wno-{warning}" for warning in _QUIET))
         units = []
         for op in self.ops:
             units += [
@@ -107,7 +111,7 @@ class Build:
             plain += self._own("runtime/cuda/*.c")
             every_gpu = [flag for arch in self.archs if arch.sm for flag in arch.flags]
             units += [self._unit(source, every_gpu) for source in self._own("runtime/cuda/*.cu")]
-        return units + [self._unit(source, hidden) for source in plain]
+        return units + [self._unit(source, (*hidden, *self.openmp)) for source in plain]
 
     def test_units(self) -> dict[str, list[Unit]]:
         flags = (f"-I{self.root / 'tests'}",)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .dtypes import DTYPES, DType, find_dtype
 from .errors import UserError, choose_from
-from .toolchain import Cuda, find_cuda, gpus_present
+from .toolchain import Cuda, find_compiler, find_cuda, gpus_present
 
 DEFAULT_SMS = (80, 90)
 
@@ -21,6 +21,7 @@ class Options:
     ops: tuple[str, ...] | None
     dtypes: tuple[DType, ...] | None
     prefix: Path
+    openmp: bool
     werror: bool
     notices: tuple[str, ...]
 
@@ -30,6 +31,7 @@ class Options:
         words += [f"--specs={folder}" for folder in self.specs]
         words += [f"--ops={','.join(self.ops)}"] if self.ops else []
         words += [f"--dtypes={','.join(dtype.name for dtype in self.dtypes)}"] if self.dtypes else []
+        words += [] if self.openmp else ["--no-openmp"]
         return [*words, f"--prefix={self.prefix}", *(["--werror"] if self.werror else [])]
 
 
@@ -58,6 +60,9 @@ def _parser() -> argparse.ArgumentParser:
         "--specs", type=Path, action="append", metavar="DIR", help="further specs; repeatable"
     )
     parser.add_argument("--prefix", type=Path, default="/usr/local", metavar="DIR", help="for ninja install")
+    parser.add_argument(
+        "--no-openmp", action="store_true", help="use no threads but those of ctx.parallel_for"
+    )
     parser.add_argument("--werror", action="store_true", help="make compiler warnings errors")
     return parser
 
@@ -72,6 +77,11 @@ def read_options(argv: Sequence[str]) -> Options:
         if given.arch:
             raise UserError("error: --arch needs nvcc. Put it on PATH, or set NVCC.")
         notices.append("nvcc was not found, so this build is CPU-only. For CUDA, put it on PATH or set NVCC.")
+    openmp = not given.no_openmp and find_compiler().accepts("-fopenmp")
+    if not openmp and not given.no_openmp:
+        notices.append(
+            "The C compiler has no OpenMP, so CPU calls use one thread unless ctx.parallel_for is set."
+        )
     return Options(
         cuda=cuda,
         sms=_sms(given.arch, cuda) if cuda else (),
@@ -79,6 +89,7 @@ def read_options(argv: Sequence[str]) -> Options:
         ops=tuple(given.ops) if given.ops else None,
         dtypes=tuple(map(_dtype, given.dtypes)) if given.dtypes else None,
         prefix=given.prefix.expanduser().resolve(),
+        openmp=openmp,
         werror=given.werror,
         notices=tuple(notices),
     )

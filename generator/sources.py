@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from .accesses import find_accesses
 from .archs import Arch
 from .cells import cells_of
+from .cpu_kernels import cpu_kernels
 from .cuda_kernels import kernels_of
 from .op import Op
 from .programs import lower
@@ -47,7 +48,7 @@ def op_sources(op: Op, archs: Sequence[Arch]) -> dict[str, str]:
     for arch in archs:
         template = "cuda/kernels.cu.j2" if arch.sm else "cpu/kernels.c.j2"
         files[kernels_path(op, arch)] = render(
-            template, arch=arch, programs=programs, kernels_of=kernels_of, **shared
+            template, arch=arch, programs=programs, kernels_of=kernels_of, cpu_kernels=cpu_kernels, **shared
         )
     return files
 

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,14 @@ class Compiler:
     command: tuple[str, ...]
     flags: tuple[str, ...]
     machine: str
+
+    def accepts(self, *flags: str) -> bool:
+        """Whether a program compiles and links with these, and draws no warning."""
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder) / "probe.c"
+            source.write_text("int main(void) { return 0; }\n", encoding="utf-8")
+            words = (*self.command, *self.flags, *flags, str(source), "-o", str(source.with_suffix("")))
+            return _output(*words) == ""
 
 
 @dataclass(frozen=True)

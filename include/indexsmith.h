@@ -131,18 +131,25 @@ typedef struct ixs_faults {
   uint32_t reserved[6];
 } ixs_faults;
 
+/* Lets a program run CPU calls on its own threads. It must call task(data, number) once for each number below
+ * `count`, and return when all are done. Tasks never wait for each other, so they may run in any order. */
+typedef void ixs_task(void *data, int32_t number);
+typedef void ixs_parallel_for(void *pool, int32_t count, ixs_task *task, void *data);
+
 /* Where and how a call runs. {0}, like a NULL context, is the CPU with every default. */
 typedef struct ixs_context {
-  ixs_device device;     /* IXS_CUDA is the calling thread's current GPU. */
-  void *stream;          /* A cudaStream_t. */
-  void *workspace;       /* Scratch memory on the device, of any alignment and contents. */
-  size_t workspace_size; /* In bytes. */
-  ixs_faults *faults;    /* If set, bad indices are counted here. */
-  const char *arch;      /* Use this arch ("scalar", "avx2", "sm90"), not the best that can run. */
-  int32_t threads;       /* The most CPU threads that a call may use. */
-  bool wrap_negative;    /* Read an index of -1 as the last position. */
-  bool no_workspace;     /* Choose kernels that need no scratch memory, or answer IXS_UNSUPPORTED. */
-  bool allow_atomics;    /* Permit float atomics, whose results vary from run to run. */
+  ixs_device device;              /* IXS_CUDA is the calling thread's current GPU. */
+  void *stream;                   /* A cudaStream_t. */
+  void *workspace;                /* Scratch memory on the device, of any alignment and contents. */
+  size_t workspace_size;          /* In bytes. */
+  ixs_faults *faults;             /* If set, bad indices are counted here. */
+  const char *arch;               /* Use this arch ("scalar", "avx2", "sm90"), not the best that can run. */
+  int32_t threads;                /* The most CPU threads that a call may use. */
+  bool wrap_negative;             /* Read an index of -1 as the last position. */
+  bool no_workspace;              /* Choose kernels that need no scratch memory, or answer IXS_UNSUPPORTED. */
+  bool allow_atomics;             /* Permit float atomics, whose results vary from run to run. */
+  ixs_parallel_for *parallel_for; /* Runs CPU work in place of OpenMP, */
+  void *pool;                     /* and is given this. */
 } ixs_context;
 
 /* Waits for the context's stream, then reads and zeroes ctx->faults. IXS_BAD_INDEX if it held a fault. */

@@ -52,6 +52,7 @@ static ixs_status check_and_run(ixsi_call *call) {
   IXSI_TRY(ixsi_bind_shapes(call));
   IXSI_TRY(ixsi_measure_workspace(call, &needed));
   IXSI_TRY(bind_data(call));
+  if (needed && !call->ctx->workspace && !ixsi_uses_workspace(call)) needed = 0;
   IXSI_TRY(ixsi_get_workspace(call, needed, &workspace));
   const ixs_status status = ixsi_run_stages(call, workspace);
   ixsi_put_workspace(call, workspace);

@@ -42,8 +42,9 @@ typedef struct ixsi_operand {
   int64_t index_stride[IXSI_MAX_INDICES]; /* Along each indirect subscript. */
   ixsi_address low, high;                 /* The view's reach. */
   ixs_dtype dtype;
-  int16_t size;   /* Of an element; 0 for an axis. */
-  bool is_vector; /* Its lanes are adjacent, and aligned for the GPU's vectors. */
+  int16_t size;     /* Of an element; 0 for an axis. */
+  bool is_vector;   /* Its lanes are adjacent, and aligned for the GPU's vectors. */
+  bool is_streamed; /* On the CPU: an input that is prefetched, or an output that goes past the caches. */
 } ixsi_operand;
 
 /* A vector of i32, u32 or i64. */
@@ -105,6 +106,8 @@ typedef struct ixsi_frame {
   uint32_t elements;    /* Of a GPU map. */
   uint32_t row_inverse; /* 2^32 over the elements of one row that fit in a block, rounded up. */
 
+  int32_t lead; /* On the CPU: how many rows, strips or terms ahead a kernel prefetches. */
+
   ixs_faults *faults;
   union {
     ixsi_groups groups;
@@ -129,13 +132,14 @@ typedef struct ixsi_kernel {
 enum { IXSI_ELEMENTS, IXSI_VECTORS, IXSI_STRIDED, IXSI_SHARED_ROWS, IXSI_ACROSS, IXSI_SLABS, IXSI_PARTS };
 enum { IXSI_SPREAD, IXSI_NARROW = IXSI_VECTORS + 1, IXSI_SOLO, IXSI_SMALL };
 enum { IXSI_STRIPS = IXSI_ELEMENTS + 1 };
-enum { IXSI_FOLD, IXSI_MERGE, IXSI_FINISH };
+enum { IXSI_MERGE, IXSI_FOLD_ONE, IXSI_FINISH_ONE, IXSI_FOLD, IXSI_FINISH };
 
 /* The kernels of one stage, for one choice of types on one arch. */
 typedef struct ixsi_program {
   ixsi_kernel kernel[7];
-  int32_t lanes;      /* Elements in a GPU vector. */
-  int32_t state_size; /* Bytes of a partial result for one element; in a map, of what a row shares. */
+  int32_t lanes;      /* Elements in a GPU vector; the most in a CPU strip. */
+  int32_t state_size; /* Bytes of a partial result for one element; in a GPU map, of what a row shares. */
+  int32_t tag_size;   /* On the CPU, where a result's tag is not in state_size. */
 } ixsi_program;
 
 #endif

@@ -40,7 +40,7 @@ ixs_status ixsi_check_workspace(const ixsi_call *call, size_t needed) {
 ixs_status ixsi_get_workspace(const ixsi_call *call, size_t needed, void **workspace) {
   *workspace = call->ctx->workspace;
   if (*workspace || !needed) return ixsi_check_workspace(call, needed);
-  return ixsi_uses_workspace(call) ? call->arch->backend->borrow(call, needed, workspace) : IXS_OK;
+  return call->arch->backend->borrow(call, needed, workspace);
 }
 
 void ixsi_put_workspace(const ixsi_call *call, void *workspace) {

@@ -74,6 +74,8 @@ class Context(Structure):
         ("wrap_negative", c_bool),
         ("no_workspace", c_bool),
         ("allow_atomics", c_bool),
+        ("parallel_for", c_void_p),
+        ("pool", c_void_p),
     )
 
 

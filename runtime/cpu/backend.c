@@ -1,6 +1,6 @@
 /* The CPU as a device. */
 #include "../backend.h"
-#include "float_mode.h"
+
 #include "schedules.h"
 
 #include <stdlib.h>
@@ -13,21 +13,21 @@ static ixs_status identify(const char *who, int *sm) {
 
 static void reserve(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                     ixsi_arena *arena) {
-  (void)call, (void)stage, (void)program, (void)arena;
+  if (stage->segment_axis >= 0) ixsi_cpu_reserve_segments(call, stage, program, arena);
 }
 
 static ixs_status run(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                       ixsi_arena *arena) {
-  (void)arena;
-  const uint64_t mode = ixsi_enter_standard_mode();
-  (stage->segment_axis < 0 ? ixsi_cpu_map : ixsi_cpu_segments)(&call->launch, stage, program);
-  ixsi_leave_standard_mode(mode);
+  if (stage->segment_axis < 0) {
+    ixsi_cpu_map(call, stage, program);
+  } else {
+    ixsi_cpu_segments(call, stage, program, arena);
+  }
   return IXS_OK;
 }
 
 static bool works_alone(const ixsi_call *call, const ixsi_stage *stage) {
-  (void)call;
-  return stage->schedule != IXSI_BY_SORTING;
+  return stage->schedule != IXSI_BY_SORTING && ixsi_cpu_share_segments(call, stage).pieces == 1;
 }
 
 static ixs_status borrow(const ixsi_call *call, size_t size, void **memory) {

@@ -2,10 +2,11 @@
 #include "kernels.h"
 #include "../faults.h"
 
-const uint64_t ixsi_zeros[IXSI_STRIP] = {0};
+const uint64_t ixsi_zeros[IXSI_STRIP_BYTES / 8] = {0};
 
 IXSI_INLINE void copy_as(size_t size, ixsi_address to, int64_t to_stride, ixsi_address from,
                          int64_t from_stride, int count) {
+#pragma GCC unroll 4
   for (int lane = 0; lane < count; lane++) {
     memcpy((char *)to + lane * to_stride, (const char *)from + lane * from_stride, size);
   }
@@ -34,6 +35,28 @@ void ixsi_pack(void *buffer, ixsi_address from, int64_t stride, int size, int co
 
 void ixsi_unpack(const void *buffer, ixsi_address to, int64_t stride, int size, int count) {
   copy(size, to, stride, (uintptr_t)buffer, size, count);
+}
+
+/* Two pieces that may overlap. */
+IXSI_INLINE void copy_ends(char *to, const char *from, int bytes, size_t piece) {
+  memcpy(to, from, piece);
+  memcpy(to + bytes - piece, from + bytes - piece, piece);
+}
+
+void ixsi_copy_short(void *to, const void *from, int bytes) {
+  if (bytes >= 32) {
+    copy_ends(to, from, bytes, 32);
+  } else if (bytes >= 16) {
+    copy_ends(to, from, bytes, 16);
+  } else if (bytes >= 8) {
+    copy_ends(to, from, bytes, 8);
+  } else if (bytes >= 4) {
+    copy_ends(to, from, bytes, 4);
+  } else if (bytes >= 2) {
+    copy_ends(to, from, bytes, 2);
+  } else {
+    memcpy(to, from, 1);
+  }
 }
 
 void ixsi_count_fault(ixs_faults *faults, int64_t position, int64_t value, int64_t bound) {

@@ -5,6 +5,7 @@
 #include "../call.h"
 #include "../sort.h"
 #include "kernels.h"
+#include "threads.h"
 
 /* Moves `at` to the given position along the loops from `first` up to `last`. */
 static inline void ixsi_cpu_locate(const ixsi_launch *launch, int operands, int first, int last,
@@ -23,8 +24,25 @@ static inline int64_t ixsi_cpu_positions(const ixsi_frame *frame, int first, int
   return count;
 }
 
-void ixsi_cpu_map(const ixsi_launch *launch, const ixsi_stage *stage, const ixsi_program *program);
-void ixsi_cpu_segments(const ixsi_launch *launch, const ixsi_stage *stage, const ixsi_program *program);
+/* Roughly: an element that is worked out on its own counts as several. */
+static inline double ixsi_cpu_row_bytes(const ixsi_launch *launch, const ixsi_stage *stage) {
+  int bytes = 0;
+  for (int k = 0; k < stage->access_count; k++) {
+    const ixsi_operand *operand = &launch->operand[k];
+    bytes += !operand->stride[0] ? 0 : operand->stride[0] == operand->size ? operand->size : 16;
+  }
+  return (double)launch->frame.extent[0] * bytes + 32;
+}
+
+void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage);
+
+void ixsi_cpu_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program);
+
+ixsi_sharing ixsi_cpu_share_segments(const ixsi_call *call, const ixsi_stage *stage);
+void ixsi_cpu_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                               ixsi_arena *arena);
+void ixsi_cpu_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                       ixsi_arena *arena);
 
 void ixsi_cpu_reserve_sort(const ixsi_keys *keys, ixsi_arena *arena);
 ixs_status ixsi_cpu_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_address pairs, ixsi_arena *arena);

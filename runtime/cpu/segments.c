@@ -1,73 +1,239 @@
-/* Reductions over groups of consecutive terms on the CPU. */
+/* Reductions over groups of consecutive terms on the CPU.
+ *
+ * Groups and terms are laid along one line: a group's term stands at the sum of both numbers. Each piece of
+ * work is a stretch of that line, and does the groups that start on it. Of a long group it does only the
+ * blocks that start on it, and leaves their results in slots, placed as in cuda/items.cuh. Later rounds merge
+ * those, one level of the tree each.
+ */
+#include "runs.h"
 #include "schedules.h"
+
+typedef struct span {
+  int64_t group, first, length;
+} span;
 
 typedef struct reduction {
   const ixsi_launch *launch;
-  int operands, lanes;
-  int64_t rows; /* Of columns, in one group. */
+  const ixsi_program *program;
+  int operands, strip;
+  int64_t rows, strips; /* Of columns in one group, and of those in one row. */
   ixsi_fold_kernel *fold;
   ixsi_merge_kernel *merge;
   ixsi_finish_kernel *finish;
-  ixsi_state state[IXSI_LEVELS];
+
+  int64_t weight,
+      line; /* Of a group on the line, which is 0 if empty ones are skipped; and the line's length. */
+  int stretches, parts; /* A piece is one stretch, for one part of the strips. */
+  int64_t longest;      /* Of the groups that are not cut up. */
+  ixsi_address slots;
+  span *long_groups; /* The one that starts on each stretch; with no length if there is none. */
+  int64_t node;      /* In a later round: the blocks in each of the results that it merges. */
 } reduction;
 
-/* Leaves the result in state[0]. Going from the top down gives the same tree as blocks of blocks do. */
-static void reduce(const reduction *r, const ixsi_address *at, int count, int64_t first, int64_t length,
-                   ixsi_state *state) {
-  if (length <= IXSI_BLOCK) {
-    r->fold(r->launch, at, count, first, (int)length, state);
-    return;
-  }
-  int64_t span = IXSI_BLOCK;
-  while (span * IXSI_BLOCK < length) span *= IXSI_BLOCK;
-  reduce(r, at, count, first, span, state);
-  for (int64_t done = span; done < length; done += span) {
-    reduce(r, at, count, first + done, length - done < span ? length - done : span, state + 1);
-    r->merge(count, state, state + 1);
-  }
-}
+/* Some of a group's columns. */
+typedef struct strip {
+  ixsi_address at[IXSI_MAX_OPERANDS];
+  int64_t column; /* Counted through all rows. */
+  int count;
+} strip;
 
-static void reduce_group(reduction *r, int64_t group, int64_t first, int64_t length) {
+IXSI_INLINE void find_strip(const reduction *r, int64_t group, int64_t number, strip *s) {
   const ixsi_launch *launch = r->launch;
   const ixsi_frame *frame = &launch->frame;
-  for (int64_t row = 0; row < r->rows; row++) {
-    ixsi_address at[IXSI_MAX_OPERANDS];
-    for (int k = 0; k < r->operands; k++) at[k] = launch->operand[k].base;
-    ixsi_cpu_locate(launch, r->operands, frame->columns, frame->loops, group, at);
-    ixsi_cpu_locate(launch, r->operands, 1, frame->columns, row, at);
-    for (int64_t left = frame->extent[0]; left > 0; left -= r->lanes) {
-      const int count = left < r->lanes ? (int)left : r->lanes;
-      reduce(r, at, count, first, length, r->state);
-      r->finish(launch, at, count, r->state, length);
-      for (int k = 0; k < r->operands; k++) at[k] += (uint64_t)count * (uint64_t)launch->operand[k].stride[0];
+  const int64_t row = r->rows > 1 ? number / r->strips : 0, first = (number - row * r->strips) * r->strip;
+  const bool has_batches = frame->loops > frame->columns + 1;
+  for (int k = 0; k < r->operands; k++) {
+    const int64_t *stride = launch->operand[k].stride;
+    s->at[k] = launch->operand[k].base +
+               (uint64_t)(first * stride[0] + (has_batches ? 0 : group * stride[frame->columns]));
+  }
+  if (has_batches) ixsi_cpu_locate(launch, r->operands, frame->columns, frame->loops, group, s->at);
+  if (row) ixsi_cpu_locate(launch, r->operands, 1, frame->columns, row, s->at);
+  s->column = row * frame->extent[0] + first;
+  s->count = (int)ixsi_clamp(frame->extent[0] - first, 1, r->strip);
+}
+
+/* Going from the top down gives the same tree as blocks of blocks do. */
+static void reduce(const reduction *r, const strip *s, int64_t first, int64_t length, ixsi_state *state) {
+  if (length <= IXSI_BLOCK) {
+    r->fold(r->launch, s->at, s->count, first, (int)length, state);
+    return;
+  }
+  ixsi_state next;
+  int64_t child = IXSI_BLOCK;
+  while (child * IXSI_BLOCK < length) child *= IXSI_BLOCK;
+  reduce(r, s, first, child, state);
+  for (int64_t done = child; done < length; done += child) {
+    reduce(r, s, first + done, length - done < child ? length - done : child, &next);
+    r->merge(s->count, state, &next);
+  }
+}
+
+/* ---- Long groups ---- */
+
+static char *slot_of(const reduction *r, const span *group, int64_t block, const strip *s) {
+  const int64_t slot = group->first / IXSI_SLOT + block, columns = r->rows * r->launch->frame.extent[0];
+  return (char *)r->slots + (slot * columns + s->column) * (r->program->state_size + r->program->tag_size);
+}
+
+/* A strip is longer than a state has tags only if its lanes share one. */
+static size_t tag_bytes(const reduction *r, int count) {
+  return (size_t)(r->program->lanes > IXSI_MOST_TAGS ? 1 : count) * (size_t)r->program->tag_size;
+}
+
+static void save(const reduction *r, int count, const ixsi_state *state, char *slot) {
+  const size_t values = (size_t)count * (size_t)r->program->state_size;
+  memcpy(slot, state->value, values);
+  memcpy(slot + values, state->tag, tag_bytes(r, count));
+}
+
+static void restore(const reduction *r, int count, const char *slot, ixsi_state *state) {
+  const size_t values = (size_t)count * (size_t)r->program->state_size;
+  memcpy(state->value, slot, values);
+  memcpy(state->tag, slot + values, tag_bytes(r, count));
+}
+
+static int64_t blocks_in(int64_t terms) {
+  return (terms + IXSI_BLOCK - 1) / IXSI_BLOCK;
+}
+
+/* Those that start from `low` up to `high`, counted from the group's start. */
+static void fold_blocks(const reduction *r, const span *group, int64_t low, int64_t high, int64_t first_strip,
+                        int64_t end_strip) {
+  ixsi_state state;
+  strip s;
+  const int64_t end = blocks_in(ixsi_clamp(high, 0, group->length));
+  for (int64_t block = blocks_in(ixsi_clamp(low, 0, group->length)); block < end; block++) {
+    for (int64_t number = first_strip; number < end_strip; number++) {
+      const int64_t before = block * IXSI_BLOCK;
+      find_strip(r, group->group, number, &s);
+      r->fold(r->launch, s.at, s.count, group->first + before,
+              (int)ixsi_clamp(group->length - before, 0, IXSI_BLOCK), &state);
+      save(r, s.count, &state, slot_of(r, group, block, &s));
     }
   }
 }
 
-void ixsi_cpu_segments(const ixsi_launch *launch, const ixsi_stage *stage, const ixsi_program *program) {
-  const ixsi_groups *groups = &launch->frame.groups;
-  reduction r;
-  r.launch = launch;
-  r.operands = stage->access_count;
-  r.lanes = ixsi_has_rows(stage, launch) ? IXSI_STRIP : 1;
-  r.rows = ixsi_cpu_positions(&launch->frame, 1, launch->frame.columns);
-  r.fold = (ixsi_fold_kernel *)program->kernel[IXSI_FOLD].function;
-  r.merge = (ixsi_merge_kernel *)program->kernel[IXSI_MERGE].function;
-  r.finish = (ixsi_finish_kernel *)program->kernel[IXSI_FINISH].function;
-
-  /* Groups never step back, so offsets that are out of order cannot make the work quadratic. */
-  const ixsi_ids *ids = groups->ids.dtype ? &groups->ids : NULL;
-  const int64_t terms = groups->terms;
-  int64_t end =
-      ids ? ixsi_end_of_run(ids, 0, terms, -1) : ixsi_clamp(ixsi_id_at(&groups->offsets, 0), 0, terms);
-  for (int64_t group = 0; group < groups->count; group++) {
-    const int64_t first = end;
-    if (ids && groups->skips_empty) {
-      group = first < terms ? ixsi_clamp(ixsi_id_at(ids, first), group, groups->count) : groups->count;
-      if (group == groups->count) break;
-    }
-    end = ids ? ixsi_end_of_run(ids, first, terms, group)
-              : ixsi_clamp(ixsi_id_at(&groups->offsets, group + 1), first, terms);
-    if (end > first || !groups->skips_empty) reduce_group(&r, group, first, end - first);
+/* The result goes to the first one's slot, or to the output if it is the whole group's. */
+static void merge_slots(const reduction *r, const span *group, int64_t first, int64_t number) {
+  ixsi_state state, next;
+  strip s;
+  find_strip(r, group->group, number, &s);
+  const int64_t blocks = blocks_in(group->length), end = ixsi_clamp(first + r->node * IXSI_BLOCK, 0, blocks);
+  restore(r, s.count, slot_of(r, group, first, &s), &state);
+  for (int64_t block = first + r->node; block < end; block += r->node) {
+    restore(r, s.count, slot_of(r, group, block, &s), &next);
+    r->merge(s.count, &state, &next);
   }
+  if (end - first < blocks) {
+    save(r, s.count, &state, slot_of(r, group, first, &s));
+  } else {
+    r->finish(r->launch, s.at, s.count, &state, group->length);
+  }
+}
+
+static void merge_piece(const void *work, int piece) {
+  const reduction *r = work;
+  const int64_t pieces = (int64_t)r->stretches * r->parts, strips = r->rows * r->strips;
+  int64_t next = piece; /* Pieces take turns with the nodes' strips. */
+  for (const span *group = r->long_groups; group < r->long_groups + r->stretches; group++) {
+    const int64_t blocks = blocks_in(group->length), step = r->node * IXSI_BLOCK;
+    const int64_t items = blocks > r->node ? (blocks + step - 1) / step * strips : 0;
+    for (; next < items; next += pieces) merge_slots(r, group, next / strips * step, next % strips);
+    next -= items;
+  }
+}
+
+/* ---- The first round ---- */
+
+static void fold_piece(const void *work, int piece) {
+  const reduction *r = work;
+  const int stretch = piece / r->parts, part = piece % r->parts;
+  const int64_t low = ixsi_piece_start(r->line, r->stretches, stretch),
+                high = ixsi_piece_start(r->line, r->stretches, stretch + 1);
+  const int64_t first_strip = ixsi_piece_start(r->rows * r->strips, r->parts, part);
+  const int64_t end_strip = ixsi_piece_start(r->rows * r->strips, r->parts, part + 1);
+  const ixsi_groups *groups = &r->launch->frame.groups;
+  ixsi_state state;
+  ixsi_runs runs = ixsi_runs_around(groups, r->weight, low);
+  while (ixsi_next_run(&runs)) {
+    const span group = {runs.group, runs.first, runs.end - runs.first};
+    const int64_t start = r->weight * group.group + group.first;
+    if (start >= high) return;
+    if (group.length > r->longest) {
+      fold_blocks(r, &group, low - start, high - start, first_strip, end_strip);
+      if (start >= low && !part) r->long_groups[stretch] = group;
+    } else if (start >= low && (group.length || !groups->skips_empty)) {
+      for (int64_t number = first_strip; number < end_strip; number++) {
+        strip s;
+        find_strip(r, group.group, number, &s);
+        if (group.length <= IXSI_BLOCK) {
+          r->fold(r->launch, s.at, s.count, group.first, (int)group.length, &state);
+        } else {
+          reduce(r, &s, group.first, group.length, &state);
+        }
+        r->finish(r->launch, s.at, s.count, &state, group.length);
+      }
+    }
+    if (start < low) ixsi_skip_empty_runs(&runs, r->weight, low);
+  }
+}
+
+static ixsi_address take_slots(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                               ixsi_arena *arena) {
+  const ixsi_counts counts = ixsi_counts_of(call, stage);
+  const int64_t slots = call->no_workspace ? 0 : counts.terms / IXSI_SLOT;
+  return ixsi_take(arena, slots, counts.columns, program->state_size + program->tag_size);
+}
+
+void ixsi_cpu_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                               ixsi_arena *arena) {
+  take_slots(call, stage, program, arena);
+}
+
+ixsi_sharing ixsi_cpu_share_segments(const ixsi_call *call, const ixsi_stage *stage) {
+  const ixsi_counts counts = ixsi_counts_of(call, stage);
+  return ixsi_share(call->ctx,
+                    ((double)counts.terms + (double)counts.groups) * 4 * ((double)counts.columns + 2));
+}
+
+void ixsi_cpu_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                       ixsi_arena *arena) {
+  ixsi_launch *launch = &call->launch;
+  const ixsi_groups *groups = &launch->frame.groups;
+  const bool in_strips = launch->frame.extent[0] > 1 && ixsi_has_rows(stage, launch);
+  span long_groups[IXSI_MOST_PIECES];
+  reduction r = {
+      .launch = launch,
+      .program = program,
+      .operands = stage->access_count,
+      .strip = in_strips ? program->lanes : 1,
+      .rows = ixsi_cpu_positions(&launch->frame, 1, launch->frame.columns),
+      .fold = (ixsi_fold_kernel *)program->kernel[in_strips ? IXSI_FOLD : IXSI_FOLD_ONE].function,
+      .merge = (ixsi_merge_kernel *)program->kernel[IXSI_MERGE].function,
+      .finish = (ixsi_finish_kernel *)program->kernel[in_strips ? IXSI_FINISH : IXSI_FINISH_ONE].function,
+      .weight = !(groups->ids.dtype && groups->skips_empty),
+      .slots = take_slots(call, stage, program, arena),
+      .long_groups = long_groups,
+  };
+  r.strips = (launch->frame.extent[0] + r.strip - 1) / r.strip;
+  r.line = r.weight * groups->count + groups->terms;
+  ixsi_cpu_choose_streams(launch, stage);
+
+  /* Without slots, only the columns of a long group can be shared. */
+  ixsi_sharing sharing = ixsi_cpu_share_segments(call, stage);
+  const int most =
+      call->no_workspace ? (sharing.pieces + sharing.threads - 1) / sharing.threads : sharing.pieces;
+  r.parts = (int)ixsi_clamp(r.rows * r.strips, 1, sharing.pieces / ixsi_clamp(r.line / IXSI_BLOCK, 1, most));
+  r.stretches = sharing.pieces / r.parts;
+  r.longest = r.stretches == 1 || call->no_workspace ? INT64_MAX : r.line / r.stretches + IXSI_BLOCK;
+  sharing.pieces = r.stretches * r.parts;
+  memset(long_groups, 0, (size_t)r.stretches * sizeof *long_groups);
+  ixsi_run_pieces(call->ctx, sharing, fold_piece, &r);
+
+  int64_t blocks = 0;
+  for (int stretch = 0; stretch < r.stretches; stretch++)
+    blocks = ixsi_clamp(blocks_in(long_groups[stretch].length), blocks, INT64_MAX);
+  for (r.node = 1; r.node < blocks; r.node *= IXSI_BLOCK)
+    ixsi_run_pieces(call->ctx, sharing, merge_piece, &r);
 }

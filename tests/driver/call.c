@@ -49,6 +49,12 @@ bool ixsi_treats_all_as_large(void) {
   return is_as_if_large;
 }
 
+/* In one thread, since waking real ones for every small trial would take far longer than the trials. */
+static void run_tasks_in_turn(void *pool, int32_t count, ixs_task *task, void *data) {
+  (void)pool;
+  while (count--) task(data, count);
+}
+
 void call_open(call *c, subject *t, problem *p, const scenario *s, ixs_device device) {
   const suite_table *suite = p->suite;
   *c = (call){.subject = t, .problem = p, .scenario = s};
@@ -58,6 +64,7 @@ void call_open(call *c, subject *t, problem *p, const scenario *s, ixs_device de
                          .stream = device_stream(device),
                          .arch = s->route == ROUTE_CELL ? NULL : t->cell->arch,
                          .threads = s->threads,
+                         .parallel_for = s->as_if_large ? run_tasks_in_turn : NULL,
                          .wrap_negative = p->wrap_negative,
                          .no_workspace = s->route == ROUTE_NO_WORKSPACE};
   for (int slot = 0; slot < suite->arg_count; slot++) {

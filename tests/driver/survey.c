@@ -291,6 +291,7 @@ static bool long_axis(subject *t) {
 static bool large(subject *t) {
   scenario s = fresh(t);
   s.threads = 3;
+  s.as_if_large = false;
   s.spread = (id_spread)dice_below(&t->dice, SPREAD_COUNT);
   for (int size = 0; size < t->suite->size_count; size++)
     set_extent(t, &s, size, t->suite->sizes[size].segments ? 150 : LARGE - dice_below(&t->dice, LARGE / 8));

@@ -1,0 +1,65 @@
+"""How a program's CPU kernels cut a row up, and which of its f16 conversions they do a chunk at a time."""
+
+import re
+from dataclasses import dataclass
+
+from .archs import Arch
+from .bodies import Body
+from .c_expression import bare
+from .programs import VECTOR_BYTES, Program
+
+# As in runtime/cpu/.
+_CHUNK_BYTES, _STRIP_BYTES, _STATE_BYTES, _STATE_TAGS = 64, 4096, 8192, 512
+_LONGEST_HELD_TERM = 120  # In characters. Unrolling a longer one costs build time, and gains little.
+
+
+@dataclass(frozen=True)
+class ChunkText:
+    """A body's expressions for lane v. `widened` name loads, and `rounded` are what goes into `narrow<n>`."""
+
+    widened: tuple[str, ...]
+    rounded: tuple[str, ...]
+    value: str
+
+
+@dataclass(frozen=True)
+class CpuKernels:
+    lanes: int
+    strip: int
+    held: int  # Chunks of accumulators that stay in registers, or 0.
+    store: ChunkText
+    term: ChunkText | None
+
+
+def cpu_kernels(program: Program, arch: Arch) -> CpuKernels:
+    lanes = program.lanes * _CHUNK_BYTES // VECTOR_BYTES if program.has_lanes else 1
+    strip, held = lanes * _STRIP_BYTES // _CHUNK_BYTES if program.has_lanes else 1, 0
+    reduction = program.reduction
+    if reduction:
+        most = _STATE_TAGS if reduction.tags == "each" else _STATE_BYTES // reduction.accumulator_bytes
+        strip = min(strip, most)
+        is_simple = reduction.tags != "each" and len(reduction.term.value) <= _LONGEST_HELD_TERM
+        if program.has_lanes and is_simple and lanes * reduction.accumulator_bytes <= 2 * _CHUNK_BYTES:
+            held = arch.tuning["held_chunks"]
+    term = _chunk_text(reduction.term) if reduction else None
+    return CpuKernels(lanes, strip, held, _chunk_text(program.store), term)
+
+
+def _chunk_text(body: Body) -> ChunkText:
+    reads = r"ixsi_read_f16\((\w+)\[v\]\)"
+    value = re.sub(reads, r"\1_wide[v]", body.value)
+    rounded: list[str] = []
+    while (start := value.find("ixsi_round_f16(")) >= 0:
+        opening = value.index("(", start)
+        argument = _enclosed(value[opening:])
+        value = f"{value[:start]}narrow{len(rounded)}[v]{value[opening + len(argument) :]}"
+        rounded.append(bare(argument))
+    return ChunkText(tuple(dict.fromkeys(re.findall(reads, body.value))), tuple(rounded), value)
+
+
+def _enclosed(text: str) -> str:
+    """The start of `text`, up to the parenthesis that closes its first."""
+    end = text.index(")") + 1
+    while text.count("(", 0, end) != text.count(")", 0, end):
+        end = text.index(")", end) + 1
+    return text[:end]

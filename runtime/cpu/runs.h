@@ -1,0 +1,95 @@
+/* Walks a reduction's groups in order, and finds the terms of each.
+ *
+ * Neither number ever steps back, so ids or offsets that are out of order cannot make the work quadratic.
+ */
+#ifndef IXSI_CPU_RUNS_H
+#define IXSI_CPU_RUNS_H
+
+#include "../ids.h"
+
+typedef struct ixsi_runs {
+  const ixsi_groups *groups;
+  int64_t group, first, end;
+  int64_t window; /* A power of two that most groups are shorter than. */
+} ixsi_runs;
+
+IXSI_INLINE int64_t ixsi_offset_of(const ixsi_groups *groups, int64_t group) {
+  return ixsi_clamp(ixsi_id_at(&groups->offsets, group), 0, groups->terms);
+}
+
+/* Starts just before the last group with `weight * group + first` at or below `point`, or an earlier one with
+ * only empty groups in between. */
+static inline ixsi_runs ixsi_runs_around(const ixsi_groups *groups, int64_t weight, int64_t point) {
+  ixsi_runs runs = {.groups = groups, .window = 2};
+  while (runs.window < 256 && runs.window * groups->count < 2 * groups->terms) runs.window *= 2;
+  const bool has_ids = groups->ids.dtype;
+  int64_t low = 0, high = !point ? 0 : has_ids ? groups->terms : groups->count;
+  while (low < high) {
+    const int64_t middle = low + (high - low) / 2;
+    const int64_t other = has_ids ? weight * ixsi_clamp(ixsi_id_at(&groups->ids, middle), 0, groups->count)
+                                  : ixsi_offset_of(groups, middle);
+    if (middle + other > point) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  const int64_t group = !low      ? 0
+                        : has_ids ? ixsi_clamp(ixsi_id_at(&groups->ids, low - 1), 0, groups->count)
+                                  : low - 1;
+  runs.group = group - 1;
+  runs.end = has_ids ? ixsi_first_above(&groups->ids, 0, group ? low : groups->terms, group - 1)
+                     : ixsi_offset_of(groups, group);
+  return runs;
+}
+
+/* With no branch on the ids, since the lengths of groups cannot be predicted. */
+IXSI_INLINE int64_t ixsi_end_in_window(ixsi_ids ids, ixs_dtype dtype, int64_t first, int64_t window,
+                                       int64_t group) {
+  ids.dtype = dtype;
+  for (int64_t step = window / 2; step; step /= 2)
+    first += step & -(int64_t)(ixsi_id_at(&ids, first + step - 1) <= group);
+  return first;
+}
+
+IXSI_INLINE int64_t ixsi_end_of_group(const ixsi_runs *runs) {
+  const ixsi_ids ids = runs->groups->ids;
+  const int64_t first = runs->first, window = runs->window, group = runs->group;
+  if (first + window > runs->groups->terms || ixsi_id_at(&ids, first + window - 1) <= group) {
+    return ixsi_end_of_run(&ids, first, runs->groups->terms, group);
+  }
+  const ixsi_address later = ids.base + (uint64_t)((first + 512) * ids.stride);
+  for (int64_t byte = 0; byte <= window / 2 * ids.stride && byte < 512; byte += 64)
+    __builtin_prefetch((const char *)later + byte);
+  return ids.dtype == IXS_I64   ? ixsi_end_in_window(ids, IXS_I64, first, window, group)
+         : ids.dtype == IXS_I32 ? ixsi_end_in_window(ids, IXS_I32, first, window, group)
+                                : ixsi_end_in_window(ids, IXS_U32, first, window, group);
+}
+
+IXSI_INLINE bool ixsi_next_run(ixsi_runs *runs) {
+  const ixsi_groups *groups = runs->groups;
+  runs->first = runs->end;
+  if (++runs->group >= groups->count) return false;
+  if (!groups->ids.dtype) {
+    runs->end = ixsi_clamp(ixsi_id_at(&groups->offsets, runs->group + 1), runs->first, groups->terms);
+    return true;
+  }
+  if (groups->skips_empty) {
+    if (runs->first == groups->terms) return false;
+    runs->group = ixsi_clamp(ixsi_id_at(&groups->ids, runs->first), runs->group, groups->count);
+    if (runs->group == groups->count) return false;
+  }
+  runs->end = ixsi_end_of_group(runs);
+  return true;
+}
+
+/* Passes over the empty groups that follow and lie before `point`. */
+static inline void ixsi_skip_empty_runs(ixsi_runs *runs, int64_t weight, int64_t point) {
+  const ixsi_groups *groups = runs->groups;
+  if (!weight || !groups->ids.dtype) return;
+  const int64_t next = runs->end < groups->terms ? ixsi_id_at(&groups->ids, runs->end) : groups->count;
+  runs->group =
+      ixsi_clamp(point - runs->end, runs->group + 1, ixsi_clamp(next, runs->group + 1, groups->count)) - 1;
+}
+
+#endif

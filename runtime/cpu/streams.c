@@ -1,0 +1,41 @@
+/* Chooses what a CPU kernel prefetches, and whether its output goes past the caches. */
+#include "schedules.h"
+
+#include <stdlib.h>
+
+enum {
+  LEAD_BYTES = 4096,
+  MOST_LEAD = 32,
+  STREAMED_BYTES = 16 << 20 /* A smaller output may still be in cache for whoever reads it next. */
+};
+
+/* Lines that are written in part would go to memory in pieces. */
+static bool has_whole_lines(const ixsi_launch *launch) {
+  const ixsi_operand *output = launch->operand;
+  const int64_t row_bytes = launch->frame.extent[0] * output->size;
+  const bool is_long = row_bytes >= IXSI_STRIP_BYTES;
+  const bool is_dense = launch->frame.loops < 2 || output->stride[1] == row_bytes;
+  uint64_t offsets = output->base;
+  for (int loop = 1; loop < launch->frame.loops; loop++) offsets |= (uint64_t)output->stride[loop];
+  return (is_long || row_bytes % IXSI_CHUNK_BYTES == 0) &&
+         offsets % (is_long || is_dense ? 16 : IXSI_CHUNK_BYTES) == 0;
+}
+
+void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage) {
+  ixsi_frame *frame = &launch->frame;
+  const ixsi_operand *output = launch->operand;
+  bool reads_output = false;
+  int64_t lane_bytes = 1;
+  for (int k = 1; k < stage->access_count; k++) {
+    ixsi_operand *operand = &launch->operand[k];
+    const bool is_wide = operand->stride[0] == operand->size || frame->extent[0] == 1;
+    operand->is_streamed = stage->accesses[k].has_lanes && is_wide;
+    if (operand->is_streamed && operand->size > lane_bytes) lane_bytes = operand->size;
+    reads_output |= operand->base == output->base;
+  }
+  frame->lead =
+      (int32_t)ixsi_clamp(LEAD_BYTES / lane_bytes / (frame->extent[0] + !frame->extent[0]), 1, MOST_LEAD);
+  const bool adds = stage->segment_axis >= 0 && frame->groups.skips_empty;
+  const bool is_large = output->high - output->low >= STREAMED_BYTES || ixsi_treats_all_as_large();
+  launch->operand[0].is_streamed = is_large && !reads_output && !adds && has_whole_lines(launch);
+}
