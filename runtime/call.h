@@ -113,9 +113,14 @@ ixs_status ixsi_check_overlap(const ixsi_call *call);
 /* loops.c */
 ixs_status ixsi_check_term_axes(const ixsi_call *call);
 bool ixsi_build_loops(ixsi_call *call, const ixsi_stage *stage);
-void ixsi_split_loop(ixsi_launch *launch, int operands, int loop, int64_t inner, int to);
+
 bool ixsi_has_rows(const ixsi_stage *stage, const ixsi_launch *launch);
 ixsi_counts ixsi_counts_of(const ixsi_call *call, const ixsi_stage *stage);
+
+/* reorder.c */
+int64_t ixsi_index_reach(const ixsi_call *call, const ixsi_access *access, const ixsi_operand *operand);
+void ixsi_split_loop(ixsi_launch *launch, int operands, int loop, int64_t inner, int to);
+void ixsi_swap_loops(ixsi_launch *launch, int operands, int a, int b);
 
 /* workspace.c */
 ixsi_arena ixsi_arena_in(void *workspace);

@@ -42,9 +42,9 @@ typedef struct ixsi_operand {
   int64_t index_stride[IXSI_MAX_INDICES]; /* Along each indirect subscript. */
   ixsi_address low, high;                 /* The view's reach. */
   ixs_dtype dtype;
-  int16_t size;     /* Of an element; 0 for an axis. */
-  bool is_vector;   /* Its lanes are adjacent, and aligned for the GPU's vectors. */
-  bool is_streamed; /* On the CPU: an input that is prefetched, or an output that goes past the caches. */
+  int16_t size;   /* Of an element; 0 for an axis. */
+  bool is_vector; /* Its lanes are adjacent, and aligned for the GPU's vectors. */
+  uint8_t way;    /* Of writing it, on the CPU. */
 } ixsi_operand;
 
 /* A vector of i32, u32 or i64. */
@@ -106,7 +106,8 @@ typedef struct ixsi_frame {
   uint32_t elements;    /* Of a GPU map. */
   uint32_t row_inverse; /* 2^32 over the elements of one row that fit in a block, rounded up. */
 
-  int32_t lead; /* On the CPU: how many rows, strips or terms ahead a kernel prefetches. */
+  bool has_dense_terms; /* On the CPU: the lanes of every term are adjacent. */
+  int32_t lead;         /* On the CPU: how many rows, strips or terms ahead a kernel prefetches. */
 
   ixs_faults *faults;
   union {

@@ -201,18 +201,6 @@ bool ixsi_build_loops(ixsi_call *call, const ixsi_stage *stage) {
   return true;
 }
 
-/* Leaves `inner` steps in `loop`, and makes a loop at `to` of the rest. */
-void ixsi_split_loop(ixsi_launch *launch, int operands, int loop, int64_t inner, int to) {
-  ixsi_frame *frame = &launch->frame;
-  for (int at = frame->loops++; at > to; at--) {
-    frame->extent[at] = frame->extent[at - 1];
-    for (int k = 0; k < operands; k++) launch->operand[k].stride[at] = launch->operand[k].stride[at - 1];
-  }
-  frame->extent[to] = frame->extent[loop] / inner;
-  frame->extent[loop] = inner;
-  for (int k = 0; k < operands; k++) launch->operand[k].stride[to] = launch->operand[k].stride[loop] * inner;
-}
-
 /* Whether lanes can run along loop 0: what is read once for a row must not move along it. */
 bool ixsi_has_rows(const ixsi_stage *stage, const ixsi_launch *launch) {
   for (int number = 0; number < stage->access_count; number++) {

@@ -146,6 +146,10 @@ IXSI_INLINE int64_t ixsi_abs(int64_t a) {
 
 /* `value` as a position below `bound`, or -1. */
 IXSI_INLINE int64_t ixsi_index(int64_t value, int64_t bound, bool wraps) {
+#ifndef __CUDACC__
+  if (bound < 0) __builtin_unreachable();
+  if (__builtin_expect((uint64_t)value < (uint64_t)bound, 1)) return value;
+#endif
   const int64_t position = wraps && value < 0 ? value + bound : value;
   return (uint64_t)position < (uint64_t)bound ? position : -1;
 }

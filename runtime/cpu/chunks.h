@@ -21,32 +21,22 @@ void ixsi_pack(void *buffer, ixsi_address from, int64_t stride, int size, int co
 void ixsi_unpack(const void *buffer, ixsi_address to, int64_t stride, int size, int count);
 void ixsi_copy_short(void *to, const void *from, int bytes);
 
-/* Up to IXSI_STRIP_BYTES of one operand. */
-typedef struct ixsi_strip {
-  const char *at;
-  int64_t step; /* From lane to lane: the element's size, or 0 if one chunk stands for all. */
-} ixsi_strip;
-
-IXSI_INLINE ixsi_strip ixsi_open_strip(void *buffer, const ixsi_operand *operand, ixsi_address from, int size,
-                                       int lanes, int count, bool wanted) {
-  if (__builtin_expect(!wanted, 0)) return (ixsi_strip){(const char *)ixsi_zeros, 0};
-  if (lanes == 1 || __builtin_expect(operand->stride[0] == size, 1))
-    return (ixsi_strip){(const char *)from, size};
-  ixsi_pack(buffer, from, operand->stride[0], size, operand->stride[0] ? count : lanes);
-  return (ixsi_strip){buffer, operand->stride[0] ? size : 0};
-}
-
-IXSI_INLINE const void *ixsi_chunk(ixsi_strip strip, int first) {
-  return strip.at + first * strip.step;
+/* The lanes of one operand, side by side. A load that is skipped is given the address of ixsi_zeros. */
+IXSI_INLINE const char *ixsi_open_strip(void *buffer, const ixsi_operand *operand, ixsi_address from,
+                                        int size, int lanes, int count) {
+  if (lanes == 1 || __builtin_expect(operand->stride[0] == size, 1) || from == (uintptr_t)ixsi_zeros)
+    return (const char *)from;
+  ixsi_pack(buffer, from, operand->stride[0], size, count);
+  return buffer;
 }
 
 /* Reads no byte past the row. `buffer` holds 64. */
-IXSI_INLINE const void *ixsi_short_chunk(void *buffer, ixsi_strip strip, int first, int bytes) {
+IXSI_INLINE const void *ixsi_short_chunk(void *buffer, const void *from, int bytes) {
 #ifdef __AVX512BW__
-  _mm512_storeu_si512(buffer, _mm512_maskz_loadu_epi8((1ULL << bytes) - 1, ixsi_chunk(strip, first)));
+  _mm512_storeu_si512(buffer, _mm512_maskz_loadu_epi8((1ULL << bytes) - 1, from));
 #else
   memset(buffer, 0, IXSI_CHUNK_BYTES);
-  ixsi_copy_short(buffer, ixsi_chunk(strip, first), bytes);
+  ixsi_copy_short(buffer, from, bytes);
 #endif
   return buffer;
 }
@@ -75,11 +65,14 @@ IXSI_INLINE bool ixsi_stream(ixsi_address to, const void *from, int bytes) {
 #endif
 }
 
+/* How an output is written. */
+enum { IXSI_CACHED, IXSI_STREAMED, IXSI_SCATTERED };
+
 /* `result` holds 64 bytes, of which `count` lanes go to the strip at `row`, from lane `first` on. */
-IXSI_INLINE void ixsi_put_chunk(const ixsi_operand *operand, ixsi_address row, int first, const void *result,
-                                int size, int lanes, int count, bool is_short) {
+IXSI_INLINE void ixsi_put_chunk(int way, const ixsi_operand *operand, ixsi_address row, int first,
+                                const void *result, int size, int lanes, int count, bool is_short) {
   const ixsi_address to = row + (uint64_t)first * (uint64_t)size;
-  if (lanes > 1 && __builtin_expect(operand->stride[0] != size, 0)) {
+  if (lanes > 1 && __builtin_expect(way == IXSI_SCATTERED, 0)) {
     _Alignas(64) char copy[IXSI_CHUNK_BYTES]; /* So that the result itself can stay in registers. */
     memcpy(copy, result, (size_t)lanes * (size_t)size);
     ixsi_unpack(copy, row + (uint64_t)(first * operand->stride[0]), operand->stride[0], size, count);
@@ -89,7 +82,7 @@ IXSI_INLINE void ixsi_put_chunk(const ixsi_operand *operand, ixsi_address row, i
 #else
     ixsi_copy_short((void *)to, result, count * size);
 #endif
-  } else if (lanes == 1 || !operand->is_streamed || !ixsi_stream(to, result, lanes * size)) {
+  } else if (lanes == 1 || way != IXSI_STREAMED || !ixsi_stream(to, result, lanes * size)) {
     memcpy((void *)to, result, (size_t)lanes * (size_t)size);
   }
 }

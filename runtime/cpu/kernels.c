@@ -27,10 +27,19 @@ void ixsi_pack(void *buffer, ixsi_address from, int64_t stride, int size, int co
     copy(size, (uintptr_t)buffer, size, from, stride, count);
     return;
   }
-  /* A broadcast element: fill one word with it, then whole words. */
+  /* A broadcast element: fill one word with it, then whole chunks. */
   uint64_t word = 0;
-  copy(size, (uintptr_t)&word, size, from, 0, 8 / size);
-  for (int at = 0; at < count * size; at += 8) memcpy((char *)buffer + at, &word, sizeof word);
+  copy(size, (uintptr_t)&word, size, from, 0, 1);
+  word *= size == 1   ? 0x0101010101010101
+          : size == 2 ? 0x0001000100010001
+          : size == 4 ? 0x0000000100000001
+                      : 1;
+  const uint64_t pair[2] = {word, word};
+  for (int at = 0; at < count * size; at += IXSI_CHUNK_BYTES) {
+#pragma GCC unroll 4
+    for (int part = 0; part < IXSI_CHUNK_BYTES; part += sizeof pair)
+      memcpy((char *)buffer + at + part, pair, sizeof pair);
+  }
 }
 
 void ixsi_unpack(const void *buffer, ixsi_address to, int64_t stride, int size, int count) {

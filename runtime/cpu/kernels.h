@@ -1,8 +1,8 @@
 /* The loops of generated CPU kernels.
  *
  * A formula works on a strip: up to IXSI_STRIP_BYTES of one row, in chunks of `lanes` elements. With one
- * lane all the handling of chunks folds away. As it goes, it prefetches the strips at the addresses in
- * `ahead`, which its `find` function has worked out for a later row or term.
+ * lane all the handling of chunks folds away. Its `find` function works out what the lanes share. As the
+ * lanes run, they prefetch the strip of a later row or term.
  */
 #ifndef IXSI_CPU_KERNELS_H
 #define IXSI_CPU_KERNELS_H
@@ -29,7 +29,8 @@ typedef struct ixsi_state {
   int64_t tag[IXSI_MOST_TAGS];
 } ixsi_state;
 
-typedef void ixsi_map_kernel(const ixsi_launch *launch, const ixsi_address *at, int64_t rows, int64_t width);
+typedef void ixsi_map_kernel(const ixsi_launch *launch, const ixsi_address *start, const int64_t *step,
+                             int64_t rows, int64_t width);
 typedef void ixsi_fold_kernel(const ixsi_launch *launch, const ixsi_address *at, int count, int64_t first,
                               int terms, ixsi_state *state);
 typedef void ixsi_merge_kernel(int count, ixsi_state *state, const ixsi_state *next);
@@ -41,58 +42,74 @@ typedef void ixsi_finish_kernel(const ixsi_launch *launch, const ixsi_address *a
 
 void ixsi_count_fault(ixs_faults *faults, int64_t position, int64_t value, int64_t bound);
 
-/* Memory that is there, since prefetching any other is slow. */
-IXSI_INLINE ixsi_address ixsi_to_prefetch(const ixsi_operand *operand, bool wanted, ixsi_address from) {
-  return wanted & operand->is_streamed ? from : (uintptr_t)ixsi_zeros;
+/* Into the second cache, which can wait for more lines at once than the first. */
+IXSI_INLINE void ixsi_prefetch(bool wanted, ixsi_address strip, int64_t byte) {
+  if (wanted) __builtin_prefetch((const void *)(strip + (uint64_t)byte), 0, 2);
 }
 
-IXSI_INLINE void ixsi_prefetch(const ixsi_address *ahead, int k, int64_t byte) {
-  if (ahead) __builtin_prefetch((const void *)(ahead[k] + (uint64_t)byte));
-}
-
-typedef void ixsi_find_formula(const ixsi_launch *launch, const ixsi_address *at, ixsi_address *ahead);
-typedef void ixsi_map_formula(const ixsi_launch *launch, const ixsi_address *at, const ixsi_address *ahead,
-                              int lanes, int count);
-typedef void ixsi_term_formula(const ixsi_launch *launch, const ixsi_address *at, const ixsi_address *ahead,
+typedef void ixsi_term_formula(const ixsi_launch *launch, const ixsi_address *at, const ixsi_address *later,
                                int lanes, int count, void *values, int64_t *tags);
 typedef void ixsi_merge_formula(int count, void *values, int64_t *tags, const void *next_values,
                                 const int64_t *next_tags);
 
-IXSI_INLINE void ixsi_move_to(const ixsi_launch *launch, int operands, const ixsi_address *start, int64_t row,
-                              int64_t column, ixsi_address *at) {
+IXSI_INLINE void ixsi_move(int operands, const ixsi_address *from, const int64_t *step, int64_t steps,
+                           ixsi_address *to) {
   IXSI_PRAGMA(GCC unroll 24)
-  for (int k = 0; k < operands; k++)
-    at[k] = start[k] + (uint64_t)(row * launch->operand[k].stride[1] + column * launch->operand[k].stride[0]);
+  for (int k = 0; k < operands; k++) to[k] = from[k] + (uint64_t)(steps * step[k]);
 }
 
-/* These two run the two innermost loops. */
-IXSI_INLINE void ixsi_map_elements(ixsi_map_formula *formula, int operands, const ixsi_launch *launch,
-                                   const ixsi_address *start, int64_t rows, int64_t width) {
-  for (int64_t row = 0; row < rows; row++) {
-    for (int64_t column = 0; column < width; column++) {
-      ixsi_address at[IXSI_MAX_OPERANDS];
-      ixsi_move_to(launch, operands, start, row, column, at);
-      formula(launch, at, NULL, 1, 1);
-    }
-  }
+IXSI_INLINE void ixsi_move_lanes(const ixsi_launch *launch, int operands, const ixsi_address *from,
+                                 int64_t lanes, ixsi_address *to) {
+  IXSI_PRAGMA(GCC unroll 24)
+  for (int k = 0; k < operands; k++) to[k] = from[k] + (uint64_t)(lanes * launch->operand[k].stride[0]);
 }
 
-IXSI_INLINE void ixsi_map_strips(ixsi_map_formula *formula, ixsi_find_formula *find, int operands, int lanes,
-                                 int strip, const ixsi_launch *launch, const ixsi_address *start,
-                                 int64_t rows, int64_t width) {
-  for (int64_t row = 0; row < rows; row++) {
-    for (int64_t column = 0; column < width; column += strip) {
-      ixsi_address at[IXSI_MAX_OPERANDS], ahead[IXSI_MAX_OPERANDS];
-      const bool is_last = width - column <= strip;
-      const int64_t later_row = row + (is_last ? launch->frame.lead : 0);
-      ixsi_move_to(launch, operands, start, later_row < rows ? later_row : row, is_last ? 0 : column + strip,
-                   at);
-      find(launch, at, ahead);
-      ixsi_move_to(launch, operands, start, row, column, at);
-      formula(launch, at, ahead, lanes, is_last ? (int)(width - column) : strip);
-    }
+/* The stores might change the launch, for all that the compiler knows. They cannot change a copy. */
+#define IXSI_ELEMENTS_KERNEL(name, operands)                                                                 \
+  static void name##_elements(const ixsi_launch *given, const ixsi_address *start, const int64_t *step,      \
+                              int64_t rows, int64_t width) {                                                 \
+    ixsi_launch launch;                                                                                      \
+    memcpy(&launch, given, offsetof(ixsi_launch, operand) + (operands) * sizeof(ixsi_operand));              \
+    for (int64_t row = 0; row < rows; row++) {                                                               \
+      ixsi_address at[operands];                                                                             \
+      ixsi_move(operands, start, step, row, at);                                                             \
+      for (int64_t column = 0; column < width; column++) {                                                   \
+        name(&launch, at);                                                                                   \
+        ixsi_move_lanes(&launch, operands, at, 1, at);                                                       \
+      }                                                                                                      \
+    }                                                                                                        \
   }
-}
+
+/* Rows are found in batches, and wait in a ring. That leaves the loop over them so short that the CPU can
+ * look up the pages of many at once. */
+enum { IXSI_MOST_LEAD = 32, IXSI_ROW_BATCH = 16, IXSI_ROW_RING = 64 };
+
+#define IXSI_STRIPS_KERNEL(name, operands, lanes)                                                            \
+  __attribute__((noinline)) static void name##_find_rows(                                                    \
+      const ixsi_launch *restrict launch, const ixsi_address *start, const int64_t *restrict step,           \
+      int64_t first, int64_t count, name##_row *restrict rows) {                                             \
+    ixsi_address at[operands];                                                                               \
+    ixsi_move(operands, start, step, first, at);                                                             \
+    for (int64_t row = 0; row < count; row++) {                                                              \
+      name##_find(launch, at, &rows[row]);                                                                   \
+      ixsi_move(operands, at, step, 1, at);                                                                  \
+    }                                                                                                        \
+  }                                                                                                          \
+  static void name##_strips(const ixsi_launch *restrict launch, const ixsi_address *start,                   \
+                            const int64_t *step, int64_t rows, int64_t width) {                              \
+    name##_row ring[IXSI_ROW_RING];                                                                          \
+    const int64_t lead = launch->frame.lead;                                                                 \
+    for (int64_t row = 0, found = 0; row < rows;) {                                                          \
+      const int64_t count = rows - found < IXSI_ROW_BATCH ? rows - found : IXSI_ROW_BATCH;                   \
+      name##_find_rows(launch, start, step, found, count, ring + (uint64_t)found % IXSI_ROW_RING);           \
+      found += count;                                                                                        \
+      for (const int64_t end = found == rows ? rows : found - lead; row < end; row++) {                      \
+        const uint64_t later = (uint64_t)(row + lead < found ? row + lead : row);                            \
+        name##_lanes(launch, &ring[(uint64_t)row % IXSI_ROW_RING], &ring[later % IXSI_ROW_RING], lanes,      \
+                     (int)width);                                                                            \
+      }                                                                                                      \
+    }                                                                                                        \
+  }
 
 IXSI_INLINE void ixsi_move_to_term(const ixsi_launch *launch, int operands, bool was_sorted,
                                    const ixsi_address *start, int64_t position, ixsi_address *at) {
@@ -102,20 +119,16 @@ IXSI_INLINE void ixsi_move_to_term(const ixsi_launch *launch, int operands, bool
 }
 
 /* Folds one block of terms, in order. It prefetches past the block's end: the next group's terms follow. */
-IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, ixsi_find_formula *find, int operands,
-                                 bool was_sorted, int lanes, const ixsi_launch *launch,
-                                 const ixsi_address *start, int count, int64_t first, int terms, void *values,
-                                 int64_t *tags) {
+IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, bool prefetches, int operands, bool was_sorted,
+                                 int lanes, const ixsi_launch *launch, const ixsi_address *start, int count,
+                                 int64_t first, int terms, void *values, int64_t *tags) {
   const int64_t lead =
       first + terms + launch->frame.lead <= launch->frame.groups.terms ? launch->frame.lead : 0;
   for (int64_t position = first; position < first + terms; position++) {
-    ixsi_address at[IXSI_MAX_OPERANDS], ahead[IXSI_MAX_OPERANDS];
-    if (find) {
-      ixsi_move_to_term(launch, operands, was_sorted, start, position + lead, at);
-      find(launch, at, ahead);
-    }
+    ixsi_address at[IXSI_MAX_OPERANDS], later[IXSI_MAX_OPERANDS];
+    ixsi_move_to_term(launch, operands, was_sorted, start, position + lead, later);
     ixsi_move_to_term(launch, operands, was_sorted, start, position, at);
-    formula(launch, at, find ? ahead : NULL, lanes, count, values, tags);
+    formula(launch, at, prefetches ? later : NULL, lanes, count, values, tags);
   }
 }
 
@@ -135,8 +148,8 @@ IXSI_INLINE void ixsi_fold_row(ixsi_term_formula *formula, ixsi_merge_formula *m
   for (int64_t first = 0; first < length; first += step) {
     const size_t lane = (size_t)first % IXSI_ROW_LANES;
     ixsi_address at[IXSI_MAX_OPERANDS], later[IXSI_MAX_OPERANDS];
-    ixsi_move_to(launch, operands, start, 0, first, at);
-    if (lanes > 1) ixsi_move_to(launch, operands, ahead, 0, first, later);
+    ixsi_move_lanes(launch, operands, start, first, at);
+    ixsi_move_lanes(launch, operands, ahead, first, later);
     const int count = step == 1 || length - first > step ? step : (int)(length - first);
     formula(launch, at, lanes > 1 ? later : NULL, lanes, count, (char *)values + lane * size, tags + lane);
   }

@@ -6,7 +6,10 @@
 
 enum {
   FEW_ELEMENTS = 4096, /* Up to here, deciding how to go about it would take longer than it saves. */
-  COLUMN_STEP = 64     /* Rows are cut at whole chunks. */
+  SLAB_PICKS = 256,
+  MOST_SLAB_BYTES = 256 << 10, /* Two stay in the second cache. */
+  TILE_ROWS = 256,
+  COLUMN_STEP = 64 /* Rows are cut at whole chunks. */
 };
 
 typedef struct map {
@@ -14,8 +17,56 @@ typedef struct map {
   int operands;
   ixsi_map_kernel *kernel;
   int64_t rows;      /* Along all loops but the first. */
+  int64_t strip;     /* The most columns that the kernel takes. */
+  int64_t tile_rows; /* Unless 0, this many rows at most are done for one strip before the next. */
+  int table;         /* Unless 0, an operand that each row picks from all over, */
+  int64_t slab;      /* within so many bytes. */
   int parts, ranges; /* A piece is one part of each of a range of rows. */
 } map;
+
+/* Memory is much faster in order. So between stretches of one row's picks, this reads the next row's slab. */
+static void run_over_slabs(const map *m, ixsi_address *at, const int64_t *down, int64_t rows, int64_t width) {
+  const int64_t stretches = (width + SLAB_PICKS - 1) / SLAB_PICKS,
+                bytes = m->slab / stretches + IXSI_CHUNK_BYTES;
+  for (int64_t row = 0; row < rows; row++) {
+    ixsi_address next = at[m->table] + (uint64_t)down[m->table], from[IXSI_MAX_OPERANDS];
+    for (int64_t column = 0; column < width;
+         column += SLAB_PICKS, next += (uint64_t)bytes - IXSI_CHUNK_BYTES) {
+      for (int64_t byte = 0; byte < bytes && row + 1 < rows; byte += IXSI_CHUNK_BYTES)
+        ixsi_prefetch(true, next, byte);
+      ixsi_move_lanes(m->launch, m->operands, at, column, from);
+      m->kernel(m->launch, from, down, 1, ixsi_clamp(width - column, 1, SLAB_PICKS));
+    }
+    ixsi_move(m->operands, at, down, 1, at);
+  }
+}
+
+/* The kernel prefetches along its rows, so these are whichever there are more of: rows, or one row's strips.
+ */
+IXSI_INLINE void run_plane(const map *m, ixsi_address *at, int64_t rows, int64_t width) {
+  const ixsi_operand *operand = m->launch->operand;
+  int64_t down[IXSI_MAX_OPERANDS], across[IXSI_MAX_OPERANDS];
+  for (int k = 0; k < m->operands; k++) down[k] = operand[k].stride[1];
+  if (m->table) {
+    run_over_slabs(m, at, down, rows, width);
+    return;
+  }
+  if (width <= m->strip) {
+    m->kernel(m->launch, at, down, rows, width);
+    return;
+  }
+  const int64_t strips = width / m->strip, rest = width % m->strip;
+  const bool goes_down = rows > strips || m->tile_rows;
+  ixsi_address from[IXSI_MAX_OPERANDS];
+  for (int k = 0; k < m->operands; k++) across[k] = m->strip * operand[k].stride[0];
+  for (int64_t outer = 0; outer < (goes_down ? strips : rows); outer++) {
+    for (int k = 0; k < m->operands; k++)
+      from[k] = at[k] + (uint64_t)(outer * (goes_down ? across : down)[k]);
+    m->kernel(m->launch, from, goes_down ? down : across, goes_down ? rows : strips, m->strip);
+  }
+  for (int k = 0; k < m->operands; k++) at[k] += (uint64_t)(strips * across[k]);
+  if (rest) m->kernel(m->launch, at, down, rows, rest);
+}
 
 static void run_rows(const map *m, int64_t row, int64_t end, int64_t column, int64_t width) {
   const ixsi_frame *frame = &m->launch->frame;
@@ -26,7 +77,8 @@ static void run_rows(const map *m, int64_t row, int64_t end, int64_t column, int
       at[k] = m->launch->operand[k].base + (uint64_t)(column * m->launch->operand[k].stride[0]);
     if (row) ixsi_cpu_locate(m->launch, m->operands, 1, frame->loops, row, at);
     rows = ixsi_clamp(in_plane - (row ? row % in_plane : 0), 1, end - row);
-    m->kernel(m->launch, at, rows, width);
+    if (m->tile_rows && rows > m->tile_rows) rows = m->tile_rows;
+    run_plane(m, at, rows, width);
   }
 }
 
@@ -45,18 +97,59 @@ static map describe(const ixsi_launch *launch, const ixsi_stage *stage, const ix
   return (map){.launch = launch,
                .operands = stage->access_count,
                .kernel = (ixsi_map_kernel *)program->kernel[in_strips ? IXSI_STRIPS : IXSI_ELEMENTS].function,
+               .strip = in_strips && program->lanes ? program->lanes : INT64_MAX,
                .rows = ixsi_cpu_positions(&launch->frame, 1, launch->frame.loops)};
+}
+
+static void find_slabs(const ixsi_call *call, const ixsi_stage *stage, map *m) {
+  const ixsi_frame *frame = &call->launch.frame;
+  for (int k = 1; k < m->operands && frame->loops > 1 && frame->extent[0] >= SLAB_PICKS; k++) {
+    const ixsi_operand *operand = &call->launch.operand[k];
+    if (!stage->accesses[k].indirect || operand->stride[0] || !operand->stride[1]) continue;
+    m->slab = ixsi_index_reach(call, &stage->accesses[k], operand);
+    const bool is_covered = m->slab <= frame->extent[0] * IXSI_CHUNK_BYTES / 2;
+    if (m->slab && m->slab <= MOST_SLAB_BYTES && is_covered) m->table = k;
+    return;
+  }
+}
+
+/* A line of a transposed input serves several rows, so those should come soon after each other. True if that
+ * is all rows, since any of them may pick it. */
+static bool find_tiles(ixsi_launch *launch, const ixsi_stage *stage, map *m) {
+  for (int k = 1; k < m->operands; k++) {
+    const ixsi_operand *operand = &launch->operand[k];
+    if (!stage->accesses[k].has_lanes || !operand->size || llabs(operand->stride[0]) < IXSI_CHUNK_BYTES)
+      continue;
+    if (stage->accesses[k].indirect && llabs(operand->index_stride[0]) < IXSI_CHUNK_BYTES) {
+      m->strip = 2 * IXSI_CHUNK_BYTES / operand->size;
+      m->tile_rows = INT64_MAX;
+      return true;
+    }
+    for (int loop = 1; loop < launch->frame.loops; loop++) {
+      if (!operand->stride[loop] || llabs(operand->stride[loop]) >= IXSI_CHUNK_BYTES) continue;
+      ixsi_swap_loops(launch, m->operands, 1, loop);
+      m->strip = COLUMN_STEP;
+      m->tile_rows = TILE_ROWS;
+      return false;
+    }
+  }
+  return false;
 }
 
 static void run_shared(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
   ixsi_launch *launch = &call->launch;
   const int64_t width = launch->frame.extent[0];
   map m = describe(launch, stage, program);
+  const bool in_strips = m.strip < INT64_MAX, is_row_reduction = stage->schedule == IXSI_ROWS;
+  const bool prefers_columns = in_strips && find_tiles(launch, stage, &m);
+  if (!in_strips && !is_row_reduction) find_slabs(call, stage, &m);
   ixsi_cpu_choose_streams(launch, stage);
+  if (m.tile_rows) launch->frame.lead = IXSI_MOST_LEAD / 2;
   ixsi_sharing sharing = ixsi_share(call->ctx, (double)m.rows * ixsi_cpu_row_bytes(launch, stage));
-  m.ranges = (int)ixsi_clamp(m.rows, 1, sharing.pieces);
-  m.parts =
-      stage->schedule == IXSI_ROWS ? 1 : (int)ixsi_clamp(width / COLUMN_STEP, 1, sharing.pieces / m.ranges);
+  const int64_t most_parts = is_row_reduction ? 1 : ixsi_clamp(width / COLUMN_STEP, 1, sharing.pieces);
+  const int64_t most_ranges = m.tile_rows ? m.rows / TILE_ROWS : m.rows;
+  m.ranges = (int)ixsi_clamp(most_ranges, 1, prefers_columns ? sharing.pieces / most_parts : sharing.pieces);
+  m.parts = (int)ixsi_clamp(most_parts, 1, sharing.pieces / m.ranges);
   sharing.pieces = m.ranges * m.parts;
   ixsi_run_pieces(call->ctx, sharing, run_piece, &m);
 }
@@ -70,7 +163,7 @@ void ixsi_cpu_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *
     return;
   }
   launch->frame.lead = m.rows > 8 ? 4 : 0;
-  for (int k = 0; k < m.operands; k++) launch->operand[k].is_streamed = k > 0;
+  launch->operand[0].way = ixsi_cpu_plain_way(launch);
   const uint64_t mode = ixsi_enter_standard_mode();
   run_rows(&m, 0, m.rows, 0, width);
   ixsi_leave_standard_mode(mode);

@@ -34,6 +34,10 @@ static inline double ixsi_cpu_row_bytes(const ixsi_launch *launch, const ixsi_st
   return (double)launch->frame.extent[0] * bytes + 32;
 }
 
+static inline uint8_t ixsi_cpu_plain_way(const ixsi_launch *launch) {
+  return launch->operand[0].stride[0] == launch->operand[0].size ? IXSI_CACHED : IXSI_SCATTERED;
+}
+
 void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage);
 
 void ixsi_cpu_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program);

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 enum {
-  LEAD_BYTES = 4096,
-  MOST_LEAD = 32,
+  LEAD_BYTES = 16 << 10,
+
   STREAMED_BYTES = 16 << 20 /* A smaller output may still be in cache for whoever reads it next. */
 };
 
@@ -26,16 +26,21 @@ void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage) {
   const ixsi_operand *output = launch->operand;
   bool reads_output = false;
   int64_t lane_bytes = 1;
+  frame->has_dense_terms = true;
   for (int k = 1; k < stage->access_count; k++) {
-    ixsi_operand *operand = &launch->operand[k];
-    const bool is_wide = operand->stride[0] == operand->size || frame->extent[0] == 1;
-    operand->is_streamed = stage->accesses[k].has_lanes && is_wide;
-    if (operand->is_streamed && operand->size > lane_bytes) lane_bytes = operand->size;
+    const ixsi_operand *operand = &launch->operand[k];
+    if (stage->accesses[k].has_lanes && operand->size > lane_bytes) lane_bytes = operand->size;
+    const bool is_term = stage->accesses[k].has_lanes && stage->accesses[k].in_terms;
+    if (is_term && operand->size && operand->stride[0] != operand->size) frame->has_dense_terms = false;
     reads_output |= operand->base == output->base;
   }
-  frame->lead =
-      (int32_t)ixsi_clamp(LEAD_BYTES / lane_bytes / (frame->extent[0] + !frame->extent[0]), 1, MOST_LEAD);
+  frame->lead = (int32_t)ixsi_clamp(LEAD_BYTES / lane_bytes / (frame->extent[0] + !frame->extent[0]), 1,
+                                    IXSI_MOST_LEAD);
+
   const bool adds = stage->segment_axis >= 0 && frame->groups.skips_empty;
   const bool is_large = output->high - output->low >= STREAMED_BYTES || ixsi_treats_all_as_large();
-  launch->operand[0].is_streamed = is_large && !reads_output && !adds && has_whole_lines(launch);
+  launch->operand[0].way = ixsi_cpu_plain_way(launch);
+
+  if (is_large && !reads_output && !adds && output->way == IXSI_CACHED && has_whole_lines(launch))
+    launch->operand[0].way = IXSI_STREAMED;
 }

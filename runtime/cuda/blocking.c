@@ -12,20 +12,6 @@ enum {
   FEWEST_PART_BLOCKS = 128
 };
 
-/* The bytes that an operand's indices can reach from its base; 0 if that is backwards or nowhere. */
-static int64_t index_reach(const ixsi_call *call, const ixsi_access *access, const ixsi_operand *operand) {
-  const ixsi_arg *declared = &call->op->args[access->tensor];
-  int64_t reach = operand->size;
-  for (int dim = 0, k = 0; dim < declared->dim_count; dim++) {
-    if (!(access->indirect >> dim & 1)) continue;
-    const ixsi_dim *axis = &declared->dims[dim];
-    const int64_t bound = (axis->size < 0 ? 0 : call->size[axis->size].count) + axis->extra;
-    if (!bound || operand->index_stride[k] < 0) return 0;
-    reach += (bound - 1) * operand->index_stride[k++];
-  }
-  return reach;
-}
-
 /* A transposed input is read in sectors down its rows, and everything else in pairs of sectors across. */
 static ixsi_tiling tile_transposed(const ixsi_launch *launch, const ixsi_operand *operand, int64_t lanes) {
   for (int loop = 1; loop < launch->frame.loops; loop++) {
@@ -68,17 +54,10 @@ ixsi_tiling ixsi_choose_tiling(const ixsi_call *call, const ixsi_stage *stage, i
   return fits ? tiling : (ixsi_tiling){0};
 }
 
-static void swap(int64_t *values, int a, int b) {
-  const int64_t kept = values[a];
-  values[a] = values[b];
-  values[b] = kept;
-}
-
 void ixsi_apply_tiling(const ixsi_stage *stage, ixsi_launch *launch, ixsi_tiling tiling) {
   const int operands = stage->access_count;
   if (tiling.rows) {
-    swap(launch->frame.extent, 1, tiling.row_loop);
-    for (int k = 0; k < operands; k++) swap(launch->operand[k].stride, 1, tiling.row_loop);
+    ixsi_swap_loops(launch, operands, 1, tiling.row_loop);
     ixsi_split_loop(launch, operands, 1, tiling.rows, 2);
   }
   ixsi_split_loop(launch, operands, 0, tiling.columns, tiling.rows ? 2 : launch->frame.loops);
@@ -98,10 +77,7 @@ bool ixsi_turn_across(const ixsi_stage *stage, ixsi_launch *launch, int lanes) {
   int loop = frame->loops - 1;
   while (loop > 0 && !holds_rows_still(stage, launch, loop, lanes)) loop--;
   if (!loop || frame->loops == IXSI_MAX_LOOPS) return false;
-  for (int at = loop; at > 0; at--) {
-    swap(frame->extent, at, at - 1);
-    for (int k = 0; k < stage->access_count; k++) swap(launch->operand[k].stride, at, at - 1);
-  }
+  for (int at = loop; at > 0; at--) ixsi_swap_loops(launch, stage->access_count, at, at - 1);
   for (int k = 0; k < stage->access_count; k++)
     launch->operand[k].stride[frame->loops] = launch->operand[k].stride[0];
   frame->extent[frame->loops++] = (frame->extent[0] + lanes - 1) / lanes;
@@ -124,7 +100,7 @@ int64_t ixsi_find_parts(ixsi_call *call, const ixsi_stage *stage) {
                              operand->index_stride[0] == operand->size &&
                              llabs(operand->stride[0]) >= SECTOR && !operand->stride[1];
   if (!is_transposed || frame->extent[0] < IXSI_PART_COLUMNS / 2) return 0;
-  const int64_t column = index_reach(call, access, operand), picks = frame->extent[1];
+  const int64_t column = ixsi_index_reach(call, access, operand), picks = frame->extent[1];
   const int64_t parts = ixsi_ceil_div(column, IXSI_PART_BYTES),
                 tiles = ixsi_ceil_div(frame->extent[0], IXSI_PART_COLUMNS);
   int64_t blocks = parts * tiles;
@@ -145,7 +121,7 @@ bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage) {
   if (number == stage->access_count) return false;
   const ixsi_operand *operand = &call->launch.operand[number];
   if (operand->low == operand->high) return false;
-  int64_t reach = index_reach(call, &stage->accesses[number], operand), picks = 1, run = 1;
+  int64_t reach = ixsi_index_reach(call, &stage->accesses[number], operand), picks = 1, run = 1;
   if (!reach || operand->stride[0] < 0) return false;
 
   /* A slab spans the lanes, and the loops after them along which only the index moves in the table. */
