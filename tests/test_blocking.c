@@ -1,6 +1,8 @@
-/* Large maps, whose loops the GPU tiles, reorders or stages. It must give the bytes that the CPU does. */
+/* Large maps, whose loops the back ends tile, reorder or stage. */
 #include "arrays.h"
 #include "each_arch.h"
+
+#include <string.h>
 
 /* A tensor on the host, and the same view of a copy on the device. */
 typedef struct twin {
@@ -46,12 +48,63 @@ static twin random_indices(dice *d, const int64_t shape[3], int64_t bound) {
 
 static const ixs_dtype dtypes[] = {IXS_U8, IXS_F16, IXS_F32, IXS_F64};
 
-ON_GPU(blocking, selects) {
-  static const struct {
-    const char *what;
-    int64_t outer, size, inner, picks, skipped;
-    bool is_transposed;
-  } cases[] = {
+/* Of a tensor of rank 3 on the host, which may broadcast. */
+static char *element(const ixs_tensor *tensor, int64_t a, int64_t b, int64_t c) {
+  const int64_t at[3] = {a, b, c};
+  int64_t offset = 0;
+  for (int axis = 0; axis < 3; axis++)
+    offset += tensor->shape[axis] > 1 ? at[axis] * tensor->strides[axis] : 0;
+  return (char *)tensor->data + offset * (int64_t)ixs_dtype_size(tensor->dtype);
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the names are declared here.
+#define EACH_ELEMENT(shape, a, b, c)                                                                         \
+  for (int64_t a = 0; a < (shape)[0]; a++)                                                                   \
+    for (int64_t b = 0; b < (shape)[1]; b++)                                                                 \
+      for (int64_t c = 0; c < (shape)[2]; c++)
+
+// NOLINTEND(bugprone-macro-parentheses)
+
+typedef struct select_case {
+  const char *what;
+  int64_t outer, size, inner, picks, skipped;
+  bool is_transposed;
+} select_case;
+
+static void check_selects(const ixs_context *ctx, const select_case *cases, int count) {
+  dice d = {1};
+  for (int number = 0; number < count * COUNT_OF(dtypes); number++) {
+    const ixs_dtype dtype = dtypes[number % COUNT_OF(dtypes)];
+    const select_case *c = &cases[number / COUNT_OF(dtypes)];
+    const int64_t from[3] = {c->outer, c->size, c->inner}, to[3] = {c->outer, c->picks, c->inner};
+    describe_case("%s, %s", c->what, ixs_dtype_name(dtype));
+    const twin src =
+        c->is_transposed ? transposed_twin(&d, dtype, from, 1) : random_twin(&d, dtype, from, c->skipped);
+    const twin indices = random_indices(&d, (const int64_t[]){1, 1, c->picks}, c->size);
+    const twin out = random_twin(&d, dtype, to, 0);
+    RUN(ctx, index_select, src.device, 1, SHAPED(indices.device, c->picks), out.device);
+    EACH_ELEMENT(to, i, j, k) {
+      const int32_t index = ((const int32_t *)indices.host.data)[j];
+      if (index >= 0 && index < c->size)
+        memcpy(element(&out.host, i, j, k), element(&src.host, i, index, k), ixs_dtype_size(dtype));
+    }
+    EXPECT_BYTES(out.device, out.host.data);
+    arrays_release();
+  }
+}
+
+ON_EACH_CPU(blocking, selects) {
+  static const select_case cases[] = {
+      {"slabs", 67, 1003, 1, 777, 1, false},
+      {"rows of many strips", 1, 5, 20011, 3, 1, false},
+      {"many rows of a few strips", 2, 30, 9001, 41, 0, false},
+      {"a transposed table", 2, 301, 333, 703, 0, true},
+  };
+  check_selects(ctx, cases, COUNT_OF(cases));
+}
+
+ON_GPU(blocking, larger_selects) {
+  static const select_case cases[] = {
       {"slabs", 1031, 5003, 1, 4099, 1, false},
       {"slabs over 48 KiB", 520, 11003, 1, 8111, 3, false},
       {"slabs of short rows", 701, 1501, 3, 2003, 0, false},
@@ -65,22 +118,7 @@ ON_GPU(blocking, selects) {
       {"a transposed table with few picks", 1, 40009, 2056, 2047, 0, true},
       {"a transposed table with odd rows", 2, 1001, 1031, 2503, 0, true},
   };
-  dice d = {1};
-  for (int c = 0; c < COUNT_OF(cases) * COUNT_OF(dtypes); c++) {
-    const ixs_dtype dtype = dtypes[c % COUNT_OF(dtypes)];
-    const int at = c / COUNT_OF(dtypes);
-    const int64_t from[3] = {cases[at].outer, cases[at].size, cases[at].inner};
-    const int64_t to[3] = {from[0], cases[at].picks, from[2]};
-    describe_case("%s, %s", cases[at].what, ixs_dtype_name(dtype));
-    const twin src = cases[at].is_transposed ? transposed_twin(&d, dtype, from, 1)
-                                             : random_twin(&d, dtype, from, cases[at].skipped);
-    const twin indices = random_indices(&d, (const int64_t[]){1, 1, to[1]}, from[1]);
-    const twin out = random_twin(&d, dtype, to, 0);
-    RUN(NULL, index_select, src.host, 1, SHAPED(indices.host, to[1]), out.host);
-    RUN(ctx, index_select, src.device, 1, SHAPED(indices.device, to[1]), out.device);
-    EXPECT_BYTES(out.device, out.host.data);
-    arrays_release();
-  }
+  check_selects(ctx, cases, COUNT_OF(cases));
 }
 
 ON_GPU(blocking, an_index_for_each_element_of_a_slab) {
@@ -93,30 +131,43 @@ ON_GPU(blocking, an_index_for_each_element_of_a_slab) {
   EXPECT_BYTES(out.device, out.host.data);
 }
 
+typedef struct where_case {
+  int64_t shape[3], cond[3];
+  int transposed_with;
+} where_case;
+
+static void check_wheres(const ixs_context *ctx, const where_case *cases, int count) {
+  dice d = {3};
+  for (int number = 0; number < count * COUNT_OF(dtypes); number++) {
+    const ixs_dtype dtype = dtypes[number % COUNT_OF(dtypes)];
+    const where_case *c = &cases[number / COUNT_OF(dtypes)];
+    describe_case("case %d, %s", (int)(c - cases), ixs_dtype_name(dtype));
+    const twin cond = random_twin(&d, IXS_BOOL, c->cond, 0), a = random_twin(&d, dtype, c->shape, 0);
+    const twin b = transposed_twin(&d, dtype, c->shape, c->transposed_with);
+    const twin out = random_twin(&d, dtype, c->shape, 0);
+    RUN(ctx, where, cond.device, a.device, b.device, out.device);
+    EACH_ELEMENT(c->shape, i, j, k) {
+      const ixs_tensor *chosen = *element(&cond.host, i, j, k) ? &a.host : &b.host;
+      memcpy(element(&out.host, i, j, k), element(chosen, i, j, k), ixs_dtype_size(dtype));
+    }
+    EXPECT_BYTES(out.device, out.host.data);
+    arrays_release();
+  }
+}
+
+ON_EACH_CPU(blocking, transposed_inputs) {
+  static const where_case cases[] = {{{1, 601, 333}, {1, 601, 1}, 1}, {{301, 3, 130}, {301, 1, 130}, 0}};
+  check_wheres(ctx, cases, COUNT_OF(cases));
+}
+
 ON_GPU(blocking, transposed_and_repeated_inputs) {
-  static const struct {
-    int64_t shape[3], cond[3];
-    int transposed_with;
-  } cases[] = {
+  static const where_case cases[] = {
       {{1, 2051, 2096}, {1, 2051, 2096}, 1},
       {{1, 2051, 2099}, {1, 2051, 1}, 1},
       {{131, 33, 1040}, {131, 1, 1040}, 0},
       {{1, 13, 1 << 20}, {1, 1, 1 << 20}, 2},
   };
-  dice d = {3};
-  for (int c = 0; c < COUNT_OF(cases) * COUNT_OF(dtypes); c++) {
-    const ixs_dtype dtype = dtypes[c % COUNT_OF(dtypes)];
-    const int at = c / COUNT_OF(dtypes);
-    describe_case("case %d, %s", at, ixs_dtype_name(dtype));
-    const twin cond = random_twin(&d, IXS_BOOL, cases[at].cond, 0),
-               a = random_twin(&d, dtype, cases[at].shape, 0);
-    const twin b = transposed_twin(&d, dtype, cases[at].shape, cases[at].transposed_with);
-    const twin out = random_twin(&d, dtype, cases[at].shape, 0);
-    RUN(NULL, where, cond.host, a.host, b.host, out.host);
-    RUN(ctx, where, cond.device, a.device, b.device, out.device);
-    EXPECT_BYTES(out.device, out.host.data);
-    arrays_release();
-  }
+  check_wheres(ctx, cases, COUNT_OF(cases));
 }
 
 /* Kernels step in 32 bits, so the host takes these steps. */
