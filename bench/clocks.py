@@ -1,10 +1,12 @@
 """Times calls on a GPU or a CPU, each starting with its data out of the cache."""
 
 import platform
+import re
 import statistics
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import torch
 
@@ -73,13 +75,19 @@ class CudaClock(Clock):
         return [start.elapsed_time(stop) * 1e3 for start, stop in events]
 
 
+def _cpu_name() -> str:
+    info = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.+)", info.read_text(encoding="utf-8")) if info.exists() else None
+    return name[1] if name else f"{platform.machine()} CPU"
+
+
 class CpuClock(Clock):
     device = "cpu"
     _copy_bytes = 256 << 20
 
     def __init__(self, repeats: int) -> None:
         super().__init__(repeats)
-        self.hardware = f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
+        self.hardware = f"{_cpu_name()}, {torch.get_num_threads()} threads"
         self._flush = b"\1" * (128 << 20)
 
     def wait(self) -> None:

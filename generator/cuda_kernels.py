@@ -36,7 +36,7 @@ def _loads(body: Body) -> int:
 
 def _map(program: Program, tuning: dict[str, int]) -> list[Kernel | None]:
     threads, loads = tuning["map_threads"], _loads(program.store)
-    vectors = tuning["vectors"] if loads == 1 else 2
+    vectors = max(tuning["vectors"] + 1 - loads, 1)
     words = 2 if program.lanes == 2 else 1  # Registers for one element.
     row_elements = tuning["row_elements"] // words // (1 if loads == 1 else 2)
     # Narrow elements need more in flight for the same bytes; but several loads of each fill the registers.

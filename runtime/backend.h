@@ -2,7 +2,7 @@
 #ifndef IXSI_BACKEND_H
 #define IXSI_BACKEND_H
 
-#include "call.h"
+#include "shortcut.h"
 #include "sort.h"
 
 typedef struct ixsi_backend {
@@ -15,6 +15,10 @@ typedef struct ixsi_backend {
 
   /* Runs the loops in call->launch, which it may change. */
   ixs_status (*run)(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program, ixsi_arena *arena);
+
+  /* Optional. The first may set the shortcut's kernel, which the second then runs. */
+  void (*plan_shortcut)(ixsi_shortcut *shortcut);
+  ixs_status (*run_shortcut)(const ixsi_shortcut *shortcut, const ixsi_address *base);
 
   /* Whether `run` does a keyed stage with no sort before it, and leaves what it reserved unused. */
   bool (*works_alone)(const ixsi_call *call, const ixsi_stage *stage);

@@ -51,6 +51,10 @@ static inline int ixsi_rank_of(const ixsi_call *call, const ixsi_dim *dim) {
   return dim->size < 0 ? 1 : call->size[dim->size].rank;
 }
 
+static inline const ixsi_program *ixsi_program_of(const ixsi_call *call, int stage) {
+  return &call->cell->programs[call->cell->signature->programs[stage]];
+}
+
 /* Hands out aligned pieces of the workspace. With a base of 0 it only measures. */
 typedef struct ixsi_arena {
   ixsi_address base;
@@ -98,6 +102,7 @@ int ixsi_declared_shape(const ixsi_call *call, int tensor, int64_t shape[IXS_MAX
 
 /* scalars.c */
 ixs_status ixsi_bind_scalars(ixsi_call *call);
+bool ixsi_try_scalars(ixsi_call *call); /* The same, with no message. */
 
 /* thresholds.c. Tests replace it, to send small calls down the paths of large ones. */
 bool ixsi_treats_all_as_large(void);
@@ -134,7 +139,7 @@ void ixsi_put_workspace(const ixsi_call *call, void *workspace);
 ixs_status ixsi_check_sort(const ixsi_call *call, int ids, int64_t terms, int64_t groups);
 ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size);
 bool ixsi_uses_workspace(const ixsi_call *call);
-ixs_status ixsi_run_stage(ixsi_call *call, int stage, ixsi_arena *arena);
+
 ixs_status ixsi_run_stages(ixsi_call *call, void *workspace);
 
 #endif

@@ -116,7 +116,7 @@ static ixs_status check_sizes(const ixsi_call *call, const plan_contents *plan) 
   return IXS_OK;
 }
 
-static ixs_status adopt_plan(ixsi_call *call, const plan_contents *plan) {
+static inline ixs_status adopt_plan(ixsi_call *call, const plan_contents *plan) {
   if (!plan || plan->op != call->op) {
     return IXSI_REFUSE(call, IXS_INVALID, "plan was not filled by ixs_%s_plan", call->op->info.name);
   }
@@ -149,9 +149,11 @@ ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_context 
   IXSI_TRY(ixsi_begin(&call, op, ctx, args));
   const plan_contents *contents = open_plan(plan);
   IXSI_TRY(adopt_plan(&call, contents));
-  if (ixsi_take_shortcut(&call, &contents->shortcut)) {
-    IXSI_TRY(ixsi_bind_scalars(&call));
-    return ixsi_run_stage(&call, contents->shortcut.stage, NULL);
+  const ixsi_shortcut *shortcut = &contents->shortcut;
+  ixsi_address base[IXSI_MAX_OPERANDS];
+  if (ixsi_fits_shortcut(&call, shortcut, base)) {
+    return shortcut->kernel ? call.arch->backend->run_shortcut(shortcut, base)
+                            : ixsi_run_shortcut(&call, shortcut, base);
   }
   IXSI_TRY(bind_to_plan(&call, contents));
   IXSI_TRY(ixsi_check_workspace(&call, ixs_plan_workspace_size(plan)));

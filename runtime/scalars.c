@@ -61,24 +61,22 @@ static bool fit_integer(number value, ixs_dtype dtype, uint64_t *bits) {
   return !value.negative && magnitude <= most;
 }
 
-static ixs_status convert(const ixsi_call *call, int arg, const ixs_scalar *scalar, uint64_t *bits) {
-  const ixs_dtype dtype = call->cell->signature->dtypes[arg];
+static bool convert(const ixs_scalar *scalar, ixs_dtype dtype, uint64_t *bits) {
   const bool is_integer = scalar->kind == IXS_SCALAR_INTEGER;
   /* IXS_SOME passes a u64 of 2^63 or more as a negative integer. */
   if (scalar->kind == IXS_SCALAR_BITS || (is_integer && (dtype == IXS_U64 || dtype == IXS_I64))) {
     *bits = (uint64_t)scalar->integer;
-    return IXS_OK;
+    return true;
   }
-  if (!is_integer && scalar->kind != IXS_SCALAR_REAL) {
-    return IXSI_REFUSE(call, IXS_INVALID, "%s is not set: set it with IXS_SOME", ixsi_arg_name(call, arg));
-  }
-  if (ixsi_dtypes[dtype].fraction) {
-    *bits = round_to_float(take_apart(scalar), dtype);
-  } else if (!fit_integer(take_apart(scalar), dtype, bits)) {
-    return IXSI_REFUSE(call, IXS_INVALID, "%s is %.17g, which %s cannot hold", ixsi_arg_name(call, arg),
-                       is_integer ? (double)scalar->integer : scalar->real, ixsi_dtypes[dtype].name);
-  }
-  return IXS_OK;
+  if (!is_integer && scalar->kind != IXS_SCALAR_REAL) return false;
+  if (!ixsi_dtypes[dtype].fraction) return fit_integer(take_apart(scalar), dtype, bits);
+  *bits = round_to_float(take_apart(scalar), dtype);
+  return true;
+}
+
+static const ixs_scalar *scalar_of(const ixsi_call *call, int arg) {
+  const ixs_scalar *given = ixsi_field(call, arg);
+  return given->kind == IXS_SCALAR_UNSET ? &call->op->args[arg].fallback : given;
 }
 
 static uint64_t read_number(const void *field, int size) {
@@ -89,7 +87,8 @@ static uint64_t read_number(const void *field, int size) {
   return wide | narrow;
 }
 
-ixs_status ixsi_bind_scalars(ixsi_call *call) {
+/* Gives the first argument that cannot be converted, or -1. */
+static int convert_all(ixsi_call *call) {
   ixsi_frame *frame = &call->launch.frame;
   for (int arg = 0; arg < call->op->info.arg_count; arg++) {
     const ixsi_arg *declared = &call->op->args[arg];
@@ -97,12 +96,28 @@ ixs_status ixsi_bind_scalars(ixsi_call *call) {
     if (declared->info.kind == IXS_ARG_NUMBER) {
       frame->scalar[slot] = read_number(ixsi_field(call, arg), ixsi_dtypes[declared->info.dtype].size);
     } else if (declared->info.kind == IXS_ARG_SCALAR) {
-      const ixs_scalar *given = ixsi_field(call, arg);
-      const ixs_scalar *scalar = given->kind == IXS_SCALAR_UNSET ? &declared->fallback : given;
+      const ixs_scalar *scalar = scalar_of(call, arg);
       frame->scalar[slot] = 0;
       frame->is_set[slot] = scalar->kind != IXS_SCALAR_UNSET || !(declared->info.flags & IXS_ARG_OPTIONAL);
-      if (frame->is_set[slot]) IXSI_TRY(convert(call, arg, scalar, &frame->scalar[slot]));
+      if (frame->is_set[slot] && !convert(scalar, call->cell->signature->dtypes[arg], &frame->scalar[slot]))
+        return arg;
     }
   }
-  return IXS_OK;
+  return -1;
+}
+
+bool ixsi_try_scalars(ixsi_call *call) {
+  return convert_all(call) < 0;
+}
+
+ixs_status ixsi_bind_scalars(ixsi_call *call) {
+  const int arg = convert_all(call);
+  if (arg < 0) return IXS_OK;
+  const ixs_scalar *scalar = scalar_of(call, arg);
+  if (scalar->kind != IXS_SCALAR_INTEGER && scalar->kind != IXS_SCALAR_REAL) {
+    return IXSI_REFUSE(call, IXS_INVALID, "%s is not set: set it with IXS_SOME", ixsi_arg_name(call, arg));
+  }
+  return IXSI_REFUSE(call, IXS_INVALID, "%s is %.17g, which %s cannot hold", ixsi_arg_name(call, arg),
+                     scalar->kind == IXS_SCALAR_INTEGER ? (double)scalar->integer : scalar->real,
+                     ixsi_dtypes[call->cell->signature->dtypes[arg]].name);
 }

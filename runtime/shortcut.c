@@ -1,4 +1,5 @@
 #include "shortcut.h"
+#include "backend.h"
 #include "dtypes.h"
 
 #include <string.h>
@@ -17,83 +18,117 @@ static int only_map(const ixsi_op *op) {
   return found;
 }
 
-static bool note_layouts(ixsi_call *call, const ixsi_stage *stage, ixsi_shortcut *shortcut) {
+/* For a field of up to 8 bytes, which lies within one word of the arguments. */
+static void note_field(const ixsi_call *call, ixsi_shortcut *shortcut, const void *field, size_t size) {
+  if (shortcut->words++ >= IXSI_SHORTCUT_WORDS) return;
+  const size_t offset = (size_t)((const char *)field - call->args);
+  ixsi_word *word = &shortcut->word[shortcut->words - 1];
+  *word = (ixsi_word){.offset = offset / 8 * 8};
+  memset((char *)&word->mask + offset % 8, 0xff, size);
+  memcpy((char *)&word->value + offset % 8, field, size);
+}
+
+static bool note_tensor(ixsi_call *call, ixsi_shortcut *shortcut, int arg) {
   const ixsi_address anywhere = (ixsi_address)1 << 63;
-  shortcut->tensors = 0;
-  memset(shortcut->layout_of, -1, sizeof shortcut->layout_of);
-  for (int arg = 0; arg < call->op->info.arg_count; arg++) {
-    if (call->op->args[arg].info.kind != IXS_ARG_TENSOR) continue;
-    const ixs_tensor *tensor = ixsi_given(call, arg);
-    const ixsi_view *view = &call->view[arg];
-    if (!tensor || shortcut->tensors == IXSI_SHORTCUT_TENSORS) return false;
-    if (!ixsi_place_view(call, arg, anywhere) || view->low == view->high) return false;
-    if (arg == stage->target && !ixsi_axes_nest(tensor)) return false;
-    if (arg == stage->target) shortcut->output = shortcut->tensors;
-    for (int number = 0; number < stage->access_count; number++) {
-      if (stage->accesses[number].tensor == arg) shortcut->layout_of[number] = (int8_t)shortcut->tensors;
-    }
-    shortcut->layout[shortcut->tensors++] =
-        (ixsi_layout){*tensor, call->op->args[arg].info.offset, anywhere - view->low, view->high - anywhere,
-                      (uint64_t)ixsi_dtypes[tensor->dtype].size - 1};
+  const ixs_tensor *tensor = ixsi_given(call, arg);
+  const ixsi_view *view = &call->view[arg];
+  const bool is_output = arg == shortcut->stage->target;
+  const int number = is_output ? 0 : shortcut->buffers++;
+  if (!tensor || number == IXSI_SHORTCUT_TENSORS || !ixsi_place_view(call, arg, anywhere)) return false;
+  if (view->low == view->high || (is_output && !ixsi_axes_nest(tensor))) return false;
+  shortcut->buffer[number] =
+      (ixsi_buffer){call->op->args[arg].info.offset, anywhere - view->low, view->high - anywhere,
+                    (uint64_t)ixsi_dtypes[tensor->dtype].size - 1};
+  for (int k = 0; k < shortcut->stage->access_count; k++) {
+    if (shortcut->stage->accesses[k].tensor == arg) shortcut->buffer_of[k] = (uint8_t)number;
   }
+  note_field(call, shortcut, &tensor->dtype, sizeof tensor->dtype + sizeof tensor->rank);
+  for (int axis = 0; axis < tensor->rank; axis++) {
+    note_field(call, shortcut, &tensor->shape[axis], sizeof(int64_t));
+    note_field(call, shortcut, &tensor->strides[axis], sizeof(int64_t));
+  }
+  return true;
+}
+
+static bool note_arguments(ixsi_call *call, ixsi_shortcut *shortcut) {
+  shortcut->words = 0;
+  shortcut->buffers = 1;
+  memset(shortcut->buffer_of, IXSI_SHORTCUT_TENSORS, sizeof shortcut->buffer_of);
+  for (int arg = 0; arg < call->op->info.arg_count; arg++) {
+    const ixs_arg *info = &call->op->args[arg].info;
+    const ixs_scalar *scalar = ixsi_field(call, arg);
+    if (info->kind == IXS_ARG_TENSOR) {
+      if (!note_tensor(call, shortcut, arg)) return false;
+    } else if (info->kind == IXS_ARG_SCALAR) {
+      note_field(call, shortcut, &scalar->kind, sizeof scalar->kind);
+      if (scalar->kind)
+        note_field(call, shortcut,
+                   scalar->kind == IXS_SCALAR_REAL ? (const void *)&scalar->real : &scalar->integer,
+                   sizeof(int64_t));
+    } else {
+      note_field(call, shortcut, scalar,
+                 info->kind == IXS_ARG_NUMBER ? ixs_dtype_size(info->dtype) : sizeof(int64_t));
+    }
+  }
+  return shortcut->words <= IXSI_SHORTCUT_WORDS;
+}
+
+static bool fill(ixsi_call *call, ixsi_shortcut *shortcut, int number) {
+  const ixsi_frame *frame = &call->launch.frame;
+  shortcut->stage = &call->op->stages[number];
+  if (!note_arguments(call, shortcut) || !ixsi_try_scalars(call) || !ixsi_build_loops(call, shortcut->stage))
+    return false;
+  int64_t elements = 1;
+  for (int loop = 0; loop < frame->loops; loop++) elements *= frame->extent[loop];
+  if (elements > MOST_ELEMENTS) return false;
+  call->launch.frame.wraps = call->ctx->wrap_negative;
+  shortcut->launch = call->launch;
+  shortcut->program = ixsi_program_of(call, number);
+  shortcut->kernel = NULL;
+  if (call->arch->backend->plan_shortcut) call->arch->backend->plan_shortcut(shortcut);
   return true;
 }
 
 void ixsi_find_shortcut(ixsi_call *call, ixsi_shortcut *shortcut) {
   const int number = only_map(call->op);
-  shortcut->stage = -1;
-  for (int arg = 0; arg < call->op->info.arg_count; arg++) {
-    const ixs_arg *info = &call->op->args[arg].info;
-    if (info->kind == IXS_ARG_POSITION || info->kind == IXS_ARG_SIZE)
-      shortcut->count[arg] = *(const int64_t *)ixsi_field(call, arg);
-  }
-  if (number < 0 || !note_layouts(call, &call->op->stages[number], shortcut)) return;
-  if (!ixsi_build_loops(call, &call->op->stages[number])) return;
-  int64_t elements = 1;
-  for (int loop = 0; loop < call->launch.frame.loops; loop++) elements *= call->launch.frame.extent[loop];
-  if (elements > MOST_ELEMENTS) return;
-  shortcut->launch = call->launch;
-  shortcut->stage = number;
+  if (number < 0 || !fill(call, shortcut, number)) shortcut->stage = NULL;
 }
 
-static bool fits(const ixs_tensor *given, const ixsi_layout *layout) {
-  const ixs_tensor *planned = &layout->tensor;
-  const ixsi_address base = (uintptr_t)given->data;
-  if (given->dtype != planned->dtype || given->rank != planned->rank) return false;
-  uint64_t differences = base & layout->misaligned;
-  for (int axis = 0; axis < planned->rank; axis++) {
-    differences |= (uint64_t)((given->shape[axis] ^ planned->shape[axis]) |
-                              (given->strides[axis] ^ planned->strides[axis]));
+bool ixsi_fits_shortcut(const ixsi_call *call, const ixsi_shortcut *shortcut,
+                        ixsi_address base[IXSI_MAX_OPERANDS]) {
+  const ixs_context *ctx = call->ctx;
+  if (!shortcut->stage || ctx->faults || ctx->device != call->arch->device ||
+      ctx->wrap_negative != shortcut->launch.frame.wraps)
+    return false;
+  const char *args = call->args;
+  uint64_t differences = 0;
+  for (const ixsi_word *word = shortcut->word; word < shortcut->word + shortcut->words; word++) {
+    differences |= (*(const uint64_t *)(args + word->offset) & word->mask) ^ word->value;
   }
-  return !differences && base > layout->below && base + layout->above > base &&
-         given->capacity - 1 >= layout->above - 1;
+  if (differences) return false;
+
+  ixsi_address data[IXSI_SHORTCUT_TENSORS + 1], written_low = 0, written_high = 0;
+  for (int number = 0; number < shortcut->buffers; number++) {
+    const ixsi_buffer *buffer = &shortcut->buffer[number];
+    const ixs_tensor *tensor = (const ixs_tensor *)(args + buffer->offset);
+    const ixsi_address at = (uintptr_t)tensor->data, low = at - buffer->below, high = at + buffer->above;
+    if ((at & buffer->misaligned) || at <= buffer->below || high < at ||
+        tensor->capacity - 1 < buffer->above - 1)
+      return false;
+    if (low < written_high && written_low < high) return false;
+    if (!number) written_low = low, written_high = high;
+    data[number] = at;
+  }
+  data[IXSI_SHORTCUT_TENSORS] = 0;
+  for (int k = 0, operands = shortcut->stage->access_count; k < operands; k++)
+    base[k] = data[shortcut->buffer_of[k]];
+  return true;
 }
 
-bool ixsi_take_shortcut(ixsi_call *call, const ixsi_shortcut *shortcut) {
-  if (shortcut->stage < 0 || call->ctx->faults || call->ctx->device != call->arch->device) return false;
-  for (int arg = 0; arg < call->op->info.arg_count; arg++) {
-    const ixs_arg_kind kind = call->op->args[arg].info.kind;
-    const bool is_count = kind == IXS_ARG_POSITION || kind == IXS_ARG_SIZE;
-    if (is_count && *(const int64_t *)ixsi_field(call, arg) != shortcut->count[arg]) return false;
-  }
-  const ixsi_layout *output = &shortcut->layout[shortcut->output];
-  const ixsi_address written = (uintptr_t)((const ixs_tensor *)(call->args + output->offset))->data;
-  ixsi_address base[IXSI_SHORTCUT_TENSORS];
-  for (int number = 0; number < shortcut->tensors; number++) {
-    const ixsi_layout *layout = &shortcut->layout[number];
-    const ixs_tensor *given = (const ixs_tensor *)(call->args + layout->offset);
-    base[number] = (uintptr_t)given->data;
-    const bool is_apart = base[number] + layout->above <= written - output->below ||
-                          written + output->above <= base[number] - layout->below;
-    if (!fits(given, layout) || (layout != output && !is_apart)) return false;
-  }
-  const int operands = call->op->stages[shortcut->stage].access_count;
+ixs_status ixsi_run_shortcut(ixsi_call *call, const ixsi_shortcut *shortcut, const ixsi_address *base) {
+  const int operands = shortcut->stage->access_count;
   memcpy(&call->launch, &shortcut->launch,
          offsetof(ixsi_launch, operand) + (size_t)operands * sizeof(ixsi_operand));
-  for (int number = 0; number < operands; number++) {
-    if (shortcut->layout_of[number] >= 0)
-      call->launch.operand[number].base = base[shortcut->layout_of[number]];
-  }
-  call->launch.frame.wraps = call->ctx->wrap_negative;
-  return true;
+  for (int k = 0; k < operands; k++) call->launch.operand[k].base = base[k];
+  return call->arch->backend->run(call, shortcut->stage, shortcut->program, NULL);
 }

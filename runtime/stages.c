@@ -9,10 +9,6 @@ static bool is_on_route(const ixsi_call *call, const ixsi_stage *stage) {
   return stage->route == IXSI_EITHER || stage->route == (call->uses_atomics ? IXSI_ATOMIC : IXSI_ORDERED);
 }
 
-static const ixsi_program *program_of(const ixsi_call *call, int stage) {
-  return &call->cell->programs[call->cell->signature->programs[stage]];
-}
-
 static void place_temporaries(ixsi_call *call, ixsi_arena *arena) {
   const int first = call->op->info.arg_count;
   for (int tensor = first; tensor < first + call->op->temporary_count; tensor++) {
@@ -62,7 +58,7 @@ static ixs_status reserve(const ixsi_call *call, int number, const ixsi_arena *l
     backend->reserve_sort(&(ixsi_keys){.count = (uint32_t)counts.terms, .groups = (uint32_t)counts.groups},
                           turns);
   }
-  backend->reserve(call, stage, program_of(call, number), &turns[1]);
+  backend->reserve(call, stage, ixsi_program_of(call, number), &turns[1]);
   for (int turn = 0; turn < 2; turn++) {
     if (turns[turn].overflowed)
       return IXSI_REFUSE(call, IXS_INVALID, "the workspace's size overflows 64 bits");
@@ -150,11 +146,6 @@ static bool is_wanted(const ixsi_call *call, const ixsi_stage *stage) {
   return call->view[stage->target].present;
 }
 
-/* With its loops in call->launch. A map needs no arena. */
-ixs_status ixsi_run_stage(ixsi_call *call, int stage, ixsi_arena *arena) {
-  return call->arch->backend->run(call, &call->op->stages[stage], program_of(call, stage), arena);
-}
-
 ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
   const ixsi_op *op = call->op;
   ixsi_arena lasting = ixsi_arena_in(workspace);
@@ -174,7 +165,7 @@ ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
       is_sorted[stage->sort] = true;
     }
     ixsi_arena arena = lasting;
-    IXSI_TRY(ixsi_run_stage(call, number, &arena));
+    IXSI_TRY(call->arch->backend->run(call, stage, ixsi_program_of(call, number), &arena));
   }
   return IXS_OK;
 }

@@ -1,5 +1,5 @@
-/* A planned small map skips most checks when its strides are the plan's. It must still refuse all the same
- * calls, and follow whatever else has changed. */
+/* A planned small map skips most checks when only its pointers differ from the plan's. It must still refuse
+ * all the same calls, and follow whatever else has changed. */
 #include "arrays.h"
 #include "each_arch.h"
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-  FEW_ELEMENTS = 4096, /* Up to here, deciding how to go about it would take longer than it saves. */
+  FEW_ELEMENTS = 8192, /* Too few for threads or tiles. */
   SLAB_PICKS = 256,
   MOST_SLAB_BYTES = 256 << 10, /* Two stay in the second cache. */
   TILE_ROWS = 256,
@@ -136,14 +136,14 @@ static bool find_tiles(ixsi_launch *launch, const ixsi_stage *stage, map *m) {
   return false;
 }
 
-static void run_shared(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
+void ixsi_cpu_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
   ixsi_launch *launch = &call->launch;
   const int64_t width = launch->frame.extent[0];
   map m = describe(launch, stage, program);
   const bool in_strips = m.strip < INT64_MAX, is_row_reduction = stage->schedule == IXSI_ROWS;
   const bool prefers_columns = in_strips && find_tiles(launch, stage, &m);
   if (!in_strips && !is_row_reduction) find_slabs(call, stage, &m);
-  ixsi_cpu_choose_streams(launch, stage);
+  ixsi_cpu_choose_streams(launch, stage, true);
   if (m.tile_rows) launch->frame.lead = IXSI_MOST_LEAD / 2;
   ixsi_sharing sharing = ixsi_share(call->ctx, (double)m.rows * ixsi_cpu_row_bytes(launch, stage));
   const int64_t most_parts = is_row_reduction ? 1 : ixsi_clamp(width / COLUMN_STEP, 1, sharing.pieces);
@@ -154,17 +154,21 @@ static void run_shared(ixsi_call *call, const ixsi_stage *stage, const ixsi_prog
   ixsi_run_pieces(call->ctx, sharing, run_piece, &m);
 }
 
-void ixsi_cpu_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
-  ixsi_launch *launch = &call->launch;
-  const map m = describe(launch, stage, program);
+void ixsi_cpu_plan_shortcut(ixsi_shortcut *shortcut) {
+  ixsi_launch *launch = &shortcut->launch;
+  const map m = describe(launch, shortcut->stage, shortcut->program);
   const int64_t width = launch->frame.extent[0];
-  if (m.rows > FEW_ELEMENTS || m.rows * width > FEW_ELEMENTS || ixsi_treats_all_as_large()) {
-    run_shared(call, stage, program);
-    return;
-  }
-  launch->frame.lead = m.rows > 8 ? 4 : 0;
-  launch->operand[0].way = ixsi_cpu_plain_way(launch);
+  if (launch->frame.loops > 2 || width > m.strip || m.rows * width > FEW_ELEMENTS) return;
+  ixsi_cpu_choose_streams(launch, shortcut->stage, false);
+  for (int k = 0; k < m.operands; k++) shortcut->step[k] = launch->operand[k].stride[1];
+  shortcut->rows = m.rows;
+  shortcut->kernel = (ixsi_function)m.kernel;
+}
+
+ixs_status ixsi_cpu_run_shortcut(const ixsi_shortcut *shortcut, const ixsi_address *base) {
   const uint64_t mode = ixsi_enter_standard_mode();
-  run_rows(&m, 0, m.rows, 0, width);
+  ((ixsi_map_kernel *)shortcut->kernel)(&shortcut->launch, base, shortcut->step, shortcut->rows,
+                                        shortcut->launch.frame.extent[0]);
   ixsi_leave_standard_mode(mode);
+  return IXS_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef IXSI_CPU_SCHEDULES_H
 #define IXSI_CPU_SCHEDULES_H
 
-#include "../call.h"
+#include "../shortcut.h"
 #include "../sort.h"
 #include "kernels.h"
 #include "threads.h"
@@ -34,13 +34,12 @@ static inline double ixsi_cpu_row_bytes(const ixsi_launch *launch, const ixsi_st
   return (double)launch->frame.extent[0] * bytes + 32;
 }
 
-static inline uint8_t ixsi_cpu_plain_way(const ixsi_launch *launch) {
-  return launch->operand[0].stride[0] == launch->operand[0].size ? IXSI_CACHED : IXSI_SCATTERED;
-}
-
-void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage);
+void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage, bool may_stream);
 
 void ixsi_cpu_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program);
+
+void ixsi_cpu_plan_shortcut(ixsi_shortcut *shortcut);
+ixs_status ixsi_cpu_run_shortcut(const ixsi_shortcut *shortcut, const ixsi_address *base);
 
 ixsi_sharing ixsi_cpu_share_segments(const ixsi_call *call, const ixsi_stage *stage);
 void ixsi_cpu_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,

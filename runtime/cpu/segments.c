@@ -218,7 +218,7 @@ void ixsi_cpu_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_prog
   };
   r.strips = (launch->frame.extent[0] + r.strip - 1) / r.strip;
   r.line = r.weight * groups->count + groups->terms;
-  ixsi_cpu_choose_streams(launch, stage);
+  ixsi_cpu_choose_streams(launch, stage, !groups->skips_empty);
 
   /* Without slots, only the columns of a long group can be shared. */
   ixsi_sharing sharing = ixsi_cpu_share_segments(call, stage);

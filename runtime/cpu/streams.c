@@ -1,8 +1,6 @@
 /* Chooses what a CPU kernel prefetches, and whether its output goes past the caches. */
 #include "schedules.h"
 
-#include <stdlib.h>
-
 enum {
   LEAD_BYTES = 16 << 10,
 
@@ -21,7 +19,7 @@ static bool has_whole_lines(const ixsi_launch *launch) {
          offsets % (is_long || is_dense ? 16 : IXSI_CHUNK_BYTES) == 0;
 }
 
-void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage) {
+void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage, bool may_stream) {
   ixsi_frame *frame = &launch->frame;
   const ixsi_operand *output = launch->operand;
   bool reads_output = false;
@@ -37,10 +35,9 @@ void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage) {
   frame->lead = (int32_t)ixsi_clamp(LEAD_BYTES / lane_bytes / (frame->extent[0] + !frame->extent[0]), 1,
                                     IXSI_MOST_LEAD);
 
-  const bool adds = stage->segment_axis >= 0 && frame->groups.skips_empty;
   const bool is_large = output->high - output->low >= STREAMED_BYTES || ixsi_treats_all_as_large();
-  launch->operand[0].way = ixsi_cpu_plain_way(launch);
-
-  if (is_large && !reads_output && !adds && output->way == IXSI_CACHED && has_whole_lines(launch))
-    launch->operand[0].way = IXSI_STREAMED;
+  const bool streams = may_stream && is_large && !reads_output && has_whole_lines(launch);
+  launch->operand[0].way = output->stride[0] != output->size ? IXSI_SCATTERED
+                           : streams                         ? IXSI_STREAMED
+                                                             : IXSI_CACHED;
 }
