@@ -61,14 +61,16 @@ void ixsi_run_pieces(const ixs_context *ctx, ixsi_sharing sharing, ixsi_piece_fu
                      const void *work) {
   queue q = {run, work, sharing.pieces, 0};
   const int threads = at_most(sharing.threads, sharing.pieces);
-  if (threads <= 1) {
-    take_pieces(&q, 0);
-  } else if (ctx->parallel_for) {
+  if (threads > 1 && ctx->parallel_for) {
     ctx->parallel_for(ctx->pool, threads, take_pieces, &q);
-  } else {
-#ifdef _OPENMP
-#pragma omp parallel num_threads(threads)
-#endif
-    take_pieces(&q, 0);
+    return;
   }
+#ifdef _OPENMP
+  if (threads > 1) {
+#pragma omp parallel num_threads(threads)
+    take_pieces(&q, 0);
+    return;
+  }
+#endif
+  take_pieces(&q, 0);
 }
