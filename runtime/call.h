@@ -31,6 +31,10 @@ typedef struct ixsi_call {
   ixsi_launch launch;
 } ixsi_call;
 
+static inline int64_t ixsi_ceil_div(int64_t count, int64_t by) {
+  return (count + by - 1) / by;
+}
+
 static inline const void *ixsi_field(const ixsi_call *call, int arg) {
   return call->args + call->op->args[arg].info.offset;
 }

@@ -152,8 +152,9 @@ ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_context 
   const ixsi_shortcut *shortcut = &contents->shortcut;
   ixsi_address base[IXSI_MAX_OPERANDS];
   if (ixsi_fits_shortcut(&call, shortcut, base)) {
-    return shortcut->kernel ? call.arch->backend->run_shortcut(shortcut, base)
-                            : ixsi_run_shortcut(&call, shortcut, base);
+    if (shortcut->kernel) return call.arch->backend->run_shortcut(shortcut, base);
+    memcpy(call.size, contents->size, (size_t)call.op->size_count * sizeof *call.size);
+    return ixsi_run_shortcut(&call, shortcut, base);
   }
   IXSI_TRY(bind_to_plan(&call, contents));
   IXSI_TRY(ixsi_check_workspace(&call, ixs_plan_workspace_size(plan)));

@@ -18,6 +18,10 @@ IXSI_INLINE int64_t ixsi_clamp(int64_t value, int64_t low, int64_t high) {
   return value < low ? low : value > high ? high : value;
 }
 
+IXSI_INLINE int64_t ixsi_offset_of(const ixsi_groups *groups, int64_t group) {
+  return ixsi_clamp(ixsi_id_at(&groups->offsets, group), 0, groups->terms);
+}
+
 /* The first position from `low` on whose id is above `id`, or `high`. In that range for any ids at all. */
 IXSI_INLINE int64_t ixsi_first_above(const ixsi_ids *ids, int64_t low, int64_t high, int64_t id) {
   while (low < high) {

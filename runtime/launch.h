@@ -68,11 +68,10 @@ typedef struct ixsi_groups {
   bool skips_empty;
 
   /* For the GPU; see cuda/items.cuh. A unit is the columns of one thread. */
-  bool ids_wrap;         /* Only where the kernel does its own sort. */
-  bool by_heads;         /* Runs are made of terms, each standing for the group that starts there, if any. */
-  bool runs_start_early; /* They need nothing from the kernel before. */
-  bool has_wide_rows;    /* Neighbouring threads read neighbouring bytes. */
-  bool has_few_teams;    /* Under 2^31 in the launch. */
+  bool ids_wrap;      /* Only where the kernel does its own sort. */
+  bool by_heads;      /* Runs are made of terms, each standing for the group that starts there, if any. */
+  bool has_wide_rows; /* Neighbouring threads read neighbouring bytes. */
+  bool has_few_teams; /* Under 2^31 in the launch. */
   int32_t team_bits;
   int32_t run[2]; /* Groups, and slots, that one team looks at. */
   int64_t runs[2], slots;

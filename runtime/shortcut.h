@@ -42,7 +42,7 @@ void ixsi_find_shortcut(ixsi_call *call, ixsi_shortcut *shortcut);
 bool ixsi_fits_shortcut(const ixsi_call *call, const ixsi_shortcut *shortcut,
                         ixsi_address base[IXSI_MAX_OPERANDS]);
 
-/* Through the back end's usual `run`. */
+/* Through the back end's usual `run`, for a call that has the plan's sizes. */
 ixs_status ixsi_run_shortcut(ixsi_call *call, const ixsi_shortcut *shortcut, const ixsi_address *base);
 
 #endif

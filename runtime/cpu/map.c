@@ -26,8 +26,7 @@ typedef struct map {
 
 /* Memory is much faster in order. So between stretches of one row's picks, this reads the next row's slab. */
 static void run_over_slabs(const map *m, ixsi_address *at, const int64_t *down, int64_t rows, int64_t width) {
-  const int64_t stretches = (width + SLAB_PICKS - 1) / SLAB_PICKS,
-                bytes = m->slab / stretches + IXSI_CHUNK_BYTES;
+  const int64_t stretches = ixsi_ceil_div(width, SLAB_PICKS), bytes = m->slab / stretches + IXSI_CHUNK_BYTES;
   for (int64_t row = 0; row < rows; row++) {
     ixsi_address next = at[m->table] + (uint64_t)down[m->table], from[IXSI_MAX_OPERANDS];
     for (int64_t column = 0; column < width;

@@ -13,10 +13,6 @@ typedef struct ixsi_runs {
   int64_t window; /* A power of two that most groups are shorter than. */
 } ixsi_runs;
 
-IXSI_INLINE int64_t ixsi_offset_of(const ixsi_groups *groups, int64_t group) {
-  return ixsi_clamp(ixsi_id_at(&groups->offsets, group), 0, groups->terms);
-}
-
 /* Starts just before the last group with `weight * group + first` at or below `point`, or an earlier one with
  * only empty groups in between. */
 static inline ixsi_runs ixsi_runs_around(const ixsi_groups *groups, int64_t weight, int64_t point) {

@@ -94,7 +94,7 @@ static void restore(const reduction *r, int count, const char *slot, ixsi_state 
 }
 
 static int64_t blocks_in(int64_t terms) {
-  return (terms + IXSI_BLOCK - 1) / IXSI_BLOCK;
+  return ixsi_ceil_div(terms, IXSI_BLOCK);
 }
 
 /* Those that start from `low` up to `high`, counted from the group's start. */
@@ -138,7 +138,7 @@ static void merge_piece(const void *work, int piece) {
   int64_t next = piece; /* Pieces take turns with the nodes' strips. */
   for (const span *group = r->long_groups; group < r->long_groups + r->stretches; group++) {
     const int64_t blocks = blocks_in(group->length), step = r->node * IXSI_BLOCK;
-    const int64_t items = blocks > r->node ? (blocks + step - 1) / step * strips : 0;
+    const int64_t items = blocks > r->node ? ixsi_ceil_div(blocks, step) * strips : 0;
     for (; next < items; next += pieces) merge_slots(r, group, next / strips * step, next % strips);
     next -= items;
   }
@@ -216,7 +216,7 @@ void ixsi_cpu_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_prog
       .slots = take_slots(call, stage, program, arena),
       .long_groups = long_groups,
   };
-  r.strips = (launch->frame.extent[0] + r.strip - 1) / r.strip;
+  r.strips = ixsi_ceil_div(launch->frame.extent[0], r.strip);
   r.line = r.weight * groups->count + groups->terms;
   ixsi_cpu_choose_streams(launch, stage, !groups->skips_empty);
 

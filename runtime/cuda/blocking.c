@@ -1,5 +1,4 @@
 #include "blocking.h"
-#include "schedules.h"
 
 #include <stdlib.h>
 

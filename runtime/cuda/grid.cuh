@@ -33,9 +33,9 @@ IXSI_INLINE int warp_max(int value) {
 
 // Every kernel calls this before it touches memory. It may have been started while the one before it in the
 // stream was still draining, and it lets the next one start in the same way.
-IXSI_INLINE void follow_previous_kernel(bool waits = true) {
+IXSI_INLINE void follow_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
-  if (waits) asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }

@@ -48,15 +48,6 @@ IXSI_INLINE Item find_item(const ixsi_groups &groups) {
               int64_t{is_paired ? blockIdx.x / 2 : blockIdx.x - pairs} * Threads + threadIdx.x);
 }
 
-// The kernel that prepares the slots has itself waited for all earlier ones before this one could start.
-IXSI_INLINE void follow_preparation(const ixsi_groups &groups, const Item &item) {
-  follow_previous_kernel(item.is_slot || !groups.runs_start_early);
-}
-
-IXSI_INLINE int64_t offset_at(const ixsi_groups &groups, int64_t group) {
-  return ixsi_clamp(ixsi_id_at(&groups.offsets, group), 0, groups.terms);
-}
-
 // A group, or -1 for none, and its terms.
 struct Span {
   int64_t group, begin, length;
@@ -76,7 +67,7 @@ IXSI_INLINE Span find_span(const ixsi_groups &groups, bool is_slot, int64_t numb
   }
   if (group < 0 || group >= groups.count) return {-1, 0, 0};
   if (groups.offsets.dtype) {
-    const int64_t begin = offset_at(groups, group), end = offset_at(groups, group + 1);
+    const int64_t begin = ixsi_offset_of(&groups, group), end = ixsi_offset_of(&groups, group + 1);
     return {group, begin, max(end - begin, int64_t{0})};
   }
   const int64_t begin = is_head ? number : ixsi_first_above(&groups.ids, 0, groups.terms, group - 1);

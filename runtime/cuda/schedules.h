@@ -5,10 +5,6 @@
 #include "../call.h"
 #include "../sort.h"
 
-static inline int64_t ixsi_ceil_div(int64_t count, int64_t by) {
-  return (count + by - 1) / by;
-}
-
 /* Granlund and Montgomery's method. A divisor above 2^31 is never used this way. */
 static inline ixsi_divisor ixsi_make_divisor(int64_t by) {
   if (by <= 1 || by > INT32_MAX) return (ixsi_divisor){1, 0, 0};

@@ -193,7 +193,6 @@ ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ix
   if (variant != IXSI_SOLO) {
     lay_out(call, stage, program, arena, groups);
     IXSI_TRY(prepare(call));
-    groups->runs_start_early = stage->schedule == IXSI_BY_OFFSETS && groups->slots;
   }
   form_runs(groups);
   const int64_t teams_in_block = kernel->threads >> groups->team_bits;

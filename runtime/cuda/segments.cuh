@@ -71,7 +71,7 @@ IXSI_INLINE void reduce_segments(const Launch<Formula::operands> &launch) {
   const auto in_run = [&](int place) {
     return Item{item.is_slot, item.number + place * runs, item.row, item.unit};
   };
-  follow_preparation(groups, item);
+  follow_previous_kernel();
 
   // Each member looks at one group or slot of the run. They lie far apart, since busy ones come together.
   const bool looks = member < groups.run[item.is_slot] && item.number < runs;
@@ -190,7 +190,7 @@ IXSI_INLINE void reduce_narrow(const Launch<Formula::operands> &launch) {
   const Item item = find_item<Threads>(groups);
   auto place = at_row<Formula>(launch, item);
   place.move(0, item.unit);
-  follow_preparation(groups, item);
+  follow_previous_kernel();
   const Span span = find_span(groups, item.is_slot, item.number);
   const Block block = block_of(item, span);
   place = at_group<Formula>(frame, place, max(span.group, int64_t{0}));

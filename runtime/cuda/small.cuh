@@ -189,7 +189,7 @@ IXSI_INLINE void reduce_small(const Launch<Formula::operands> &launch) {
     if (!Formula::was_sorted) find_runs(room.sort.group, terms, sorted);
   } else {
     const int64_t group = first_group + min(static_cast<int>(threadIdx.x), count - 1);
-    const int64_t begin = offset_at(groups, group), length = offset_at(groups, group + 1) - begin;
+    const int64_t begin = ixsi_offset_of(&groups, group), length = ixsi_offset_of(&groups, group + 1) - begin;
     sorted.begin[threadIdx.x] = static_cast<uint16_t>(begin);
     sorted.length[threadIdx.x] = static_cast<uint16_t>(threadIdx.x < count && length > 0 ? length : 0);
     __syncthreads();
