@@ -28,7 +28,7 @@ def test_aarch64_gives_the_references_bytes(tmp_path):
     build.configure("--no-cuda", "--ops", OPS, "--dtypes", "f16,f32,i64", env=tools)
     build.ninja("build/run-cells")
     report = run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", build.folder / "build/run-cells", "*_scalar")
-    assert report == "6 passed, 0 failed, 0 skipped\n"
+    assert report == "7 passed, 0 failed, 0 skipped\n"
 
 
 def test_a_build_without_openmp_needs_none_of_it(tmp_path):
