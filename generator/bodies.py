@@ -4,6 +4,7 @@ The lanes see nothing of the row but its shared values, so a kernel can work a r
 hand it to others.
 """
 
+import re
 from dataclasses import dataclass
 
 from .accesses import Accesses, Step
@@ -83,6 +84,11 @@ class Body:
             [read for read in self.reads if read.is_load and read.phase == n - 1] for n in range(count)
         ]
         return [(arrived[n], [read for read in self.reads if read.phase == n]) for n in range(count)]
+
+    def masks_of(self, read: LaneRead) -> list[LaneRead]:
+        """The loads that its mask tests; none if the mask also depends on the lane's number."""
+        used = [other for other in self.lane_reads if re.search(rf"\b{other.name}\[v\]", read.mask)]
+        return used if all(other.element for other in used) else []
 
     @property
     def row_bytes(self) -> int:

@@ -1,4 +1,4 @@
-"""How a program's CPU kernels cut a row up, and which of its f16 conversions they do a chunk at a time."""
+"""How a program's CPU kernels cut a row up, and which of its conversions they do a chunk at a time."""
 
 import re
 from dataclasses import dataclass
@@ -15,10 +15,11 @@ _LONGEST_HELD_TERM = 120  # In characters. Unrolling a longer one costs build ti
 
 @dataclass(frozen=True)
 class ChunkText:
-    """A body's expressions for lane v. `widened` name loads, and `rounded` are what goes into `narrow<n>`."""
+    """A body's value for lane v, after the conversions that are done for a whole chunk."""
 
-    widened: tuple[str, ...]
-    rounded: tuple[str, ...]
+    tested: tuple[str, ...]  # Loads of bytes that become `<name>_wide`,
+    widened: tuple[str, ...]  # and loads of f16.
+    rounded: tuple[str, ...]  # What goes into `narrow<n>`.
     value: str
 
 
@@ -41,20 +42,24 @@ def cpu_kernels(program: Program, arch: Arch) -> CpuKernels:
         is_simple = reduction.tags != "each" and len(reduction.term.value) <= _LONGEST_HELD_TERM
         if program.has_lanes and is_simple and lanes * reduction.accumulator_bytes <= 2 * _CHUNK_BYTES:
             held = arch.tuning["held_chunks"]
-    term = _chunk_text(reduction.term) if reduction else None
-    return CpuKernels(lanes, strip, held, _chunk_text(program.store), term)
+    term = _chunk_text(reduction.term, lanes) if reduction else None
+    return CpuKernels(lanes, strip, held, _chunk_text(program.store, lanes), term)
 
 
-def _chunk_text(body: Body) -> ChunkText:
+def _chunk_text(body: Body, lanes: int) -> ChunkText:
     reads = r"ixsi_read_f16\((\w+)\[v\]\)"
     value = re.sub(reads, r"\1_wide[v]", body.value)
+    bytes_ = [read.name for read in body.lane_reads if read.element == "uint8_t" and lanes < _CHUNK_BYTES]
+    tested = tuple(name for name in bytes_ if re.search(rf"\b{name}\[v\] != 0", value))
+    for name in tested:
+        value = re.sub(rf"\b{name}\[v\] != 0", f"{name}_wide[v] != 0", value)
     rounded: list[str] = []
     while (start := value.find("ixsi_round_f16(")) >= 0:
         opening = value.index("(", start)
         argument = _enclosed(value[opening:])
         value = f"{value[:start]}narrow{len(rounded)}[v]{value[opening + len(argument) :]}"
         rounded.append(bare(argument))
-    return ChunkText(tuple(dict.fromkeys(re.findall(reads, body.value))), tuple(rounded), value)
+    return ChunkText(tested, tuple(dict.fromkeys(re.findall(reads, body.value))), tuple(rounded), value)
 
 
 def _enclosed(text: str) -> str:

@@ -87,7 +87,30 @@ IXSI_INLINE void ixsi_put_chunk(int way, const ixsi_operand *operand, ixsi_addre
   }
 }
 
-/* ---- f16, which compilers do not convert in vectors by themselves ---- */
+/* ---- Conversions that compilers do badly by themselves ---- */
+
+/* Bytes to a whole chunk of `lanes` words. A loop that read the bytes would be cut into vectors of that few
+ * bytes. */
+IXSI_INLINE void ixsi_widen_bytes(void *restrict to, const uint8_t *from, int lanes) {
+#if defined(__AVX512BW__)
+  _mm512_storeu_si512(to, lanes == 32   ? _mm512_cvtepu8_epi16(_mm256_loadu_si256((const __m256i *)from))
+                          : lanes == 16 ? _mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)from))
+                                        : _mm512_cvtepu8_epi64(_mm_loadl_epi64((const __m128i *)from)));
+#elif defined(__AVX2__)
+  for (int half = 0; half < 2; half++, from += lanes / 2) {
+    _mm256_storeu_si256((__m256i *)to + half,
+                        lanes == 32   ? _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)from))
+                        : lanes == 16 ? _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)from))
+                                      : _mm256_cvtepu8_epi64(_mm_loadu_si32(from)));
+  }
+#else
+  for (int v = 0; v < lanes; v++) {
+    if (lanes == 32) ((uint16_t *)to)[v] = from[v];
+    if (lanes == 16) ((uint32_t *)to)[v] = from[v];
+    if (lanes == 8) ((uint64_t *)to)[v] = from[v];
+  }
+#endif
+}
 
 IXSI_INLINE void ixsi_read_f16s(float *restrict to, const uint16_t *from, int lanes) {
   int v = 0;

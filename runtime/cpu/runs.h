@@ -10,14 +10,14 @@
 typedef struct ixsi_runs {
   const ixsi_groups *groups;
   int64_t group, first, end;
-  int64_t window; /* A power of two that most groups are shorter than. */
+  int64_t window; /* A multiple of 4 that most groups are shorter than. */
 } ixsi_runs;
 
 /* Starts just before the last group with `weight * group + first` at or below `point`, or an earlier one with
  * only empty groups in between. */
 static inline ixsi_runs ixsi_runs_around(const ixsi_groups *groups, int64_t weight, int64_t point) {
-  ixsi_runs runs = {.groups = groups, .window = 2};
-  while (runs.window < 256 && runs.window * groups->count < 2 * groups->terms) runs.window *= 2;
+  ixsi_runs runs = {.groups = groups, .window = 4};
+  if (groups->terms / groups->count < 128) runs.window += 2 * groups->terms / groups->count / 4 * 4;
   const bool has_ids = groups->ids.dtype;
   int64_t low = 0, high = !point ? 0 : has_ids ? groups->terms : groups->count;
   while (low < high) {
@@ -39,27 +39,27 @@ static inline ixsi_runs ixsi_runs_around(const ixsi_groups *groups, int64_t weig
   return runs;
 }
 
-/* With no branch on the ids, since the lengths of groups cannot be predicted. */
-IXSI_INLINE int64_t ixsi_end_in_window(ixsi_ids ids, ixs_dtype dtype, int64_t first, int64_t window,
-                                       int64_t group) {
-  ids.dtype = dtype;
-  for (int64_t step = window / 2; step; step /= 2)
-    first += step & -(int64_t)(ixsi_id_at(&ids, first + step - 1) <= group);
-  return first;
+/* How many of `window` ids, 4 or 8 bytes apart, have `id` as their first word. It has no branch on the ids,
+ * since the lengths of groups cannot be predicted. */
+IXSI_INLINE int64_t ixsi_count_ids(ixsi_address from, int64_t stride, int64_t window, int32_t id) {
+  typedef int32_t words __attribute__((vector_size(16), aligned(4)));
+  words counts = {0};
+  for (const words *at = (const words *)from; at < (const words *)(from + (uint64_t)(window * stride)); at++)
+    counts -= *at == id;
+  return counts[0] + counts[2] + (stride == 4 ? counts[1] + counts[3] : 0);
 }
 
 IXSI_INLINE int64_t ixsi_end_of_group(const ixsi_runs *runs) {
   const ixsi_ids ids = runs->groups->ids;
-  const int64_t first = runs->first, window = runs->window, group = runs->group;
-  if (first + window > runs->groups->terms || ixsi_id_at(&ids, first + window - 1) <= group) {
-    return ixsi_end_of_run(&ids, first, runs->groups->terms, group);
-  }
-  const ixsi_address later = ids.base + (uint64_t)((first + 512) * ids.stride);
-  for (int64_t byte = 0; byte <= window / 2 * ids.stride && byte < 512; byte += 64)
-    __builtin_prefetch((const char *)later + byte);
-  return ids.dtype == IXS_I64   ? ixsi_end_in_window(ids, IXS_I64, first, window, group)
-         : ids.dtype == IXS_I32 ? ixsi_end_in_window(ids, IXS_I32, first, window, group)
-                                : ixsi_end_in_window(ids, IXS_U32, first, window, group);
+  const int64_t first = runs->first, window = runs->window, terms = runs->groups->terms;
+  /* If the window ends on a later group that fits in a word, all of its ids do. */
+  const bool is_packed = ids.stride == 4 || ids.stride == 8;
+  const int64_t last = is_packed && first + window < terms ? ixsi_id_at(&ids, first + window) : -1;
+  if (last <= runs->group || last > INT32_MAX) return ixsi_end_of_run(&ids, first, terms, runs->group);
+  const ixsi_address from = ids.base + (uint64_t)(first * ids.stride);
+  __builtin_prefetch((const void *)(from + 2048));
+  __builtin_prefetch((const void *)(from + 2048 + 64));
+  return first + ixsi_count_ids(from, ids.stride, window, (int32_t)runs->group);
 }
 
 IXSI_INLINE bool ixsi_next_run(ixsi_runs *runs) {
