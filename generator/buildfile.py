@@ -94,7 +94,12 @@ class Build:
         if cuda := self.options.cuda:
             nvcc = [cuda.nvcc, "-std=c++17", "--fmad=false", f"-Xcompiler={_HOST}", *includes]
             nvcc += ["--diag-suppress=128,177,186,514,550"]  # The counterparts of _QUIET.
-            nvcc += ["--compress-mode=size"] if cuda.version >= (12, 8) else ["-Xfatbin=-compress-all"]
+            is_recent = cuda.version >= (12, 8)
+            nvcc += (
+                ["--compress-mode=size", "-Xptxas=--split-compile=2"]
+                if is_recent
+                else ["-Xfatbin=-compress-all"]
+            )
             commands["nvcc"] = nvcc + (["-Werror=all-warnings"] if self.options.werror else [])
         return commands
 
@@ -103,9 +108,10 @@ class Build:
         kernel = (*hidden, "-O3", *self.keep_loops, *(f"-Wno-{warning}" for warning in _QUIET))
         units = []
         for op in self.ops:
-            units += [
-                self._unit(kernels_path(op, a), a.flags if a.sm else kernel + a.flags) for a in self.archs
-            ]
+            for arch in reversed(self.archs):  # Ninja starts them in this order, and a GPU's take longest.
+                units.append(
+                    self._unit(kernels_path(op, arch), arch.flags if arch.sm else kernel + arch.flags)
+                )
         plain = [*map(launcher_path, self.ops), REGISTRY, ARCHS, *self._own("runtime/*.c", "runtime/cpu/*.c")]
         if self.options.cuda:
             plain += self._own("runtime/cuda/*.c")
