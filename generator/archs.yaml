@@ -25,7 +25,7 @@ cuda:
     reduce_threads: 64
     narrow_threads: 64
     small_threads: 512
-    vectors: 3           # Loads in flight in a thread of a map, if it has one input;
+    vectors: 3           # Loads in flight in a thread of a map, if it has one input, and fewer with more;
     elements: 4          # of a strided map;
     row_elements: 16     # of one whose threads share rows;
     terms: 8             # and of a reduction. This one is a power of two, from 4 to 32.
