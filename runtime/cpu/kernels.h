@@ -133,7 +133,8 @@ IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, bool prefetches, in
 }
 
 /* For single elements in order, where a prefetch for each term would cost more than the term. */
-IXSI_INLINE void ixsi_prefetch_terms(const ixsi_launch *launch, int operands, const ixsi_address *start, int64_t first) {
+IXSI_INLINE void ixsi_prefetch_terms(const ixsi_launch *launch, int operands, const ixsi_address *start,
+                                     int64_t first) {
   ixsi_address at[IXSI_MAX_OPERANDS];
   ixsi_move_to_term(launch, operands, false, start, first + 512, at);
   for (int k = 1; k < operands; k++) {

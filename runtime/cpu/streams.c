@@ -3,7 +3,6 @@
 
 enum {
   LEAD_BYTES = 16 << 10,
-
   STREAMED_BYTES = 16 << 20 /* A smaller output may still be in cache for whoever reads it next. */
 };
 
