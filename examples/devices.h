@@ -1,4 +1,4 @@
-/* The --device and --arch options of the examples, and how they end when a call is refused. */
+/* The command line of the examples, and how they end when a call is refused. */
 #ifndef EXAMPLES_DEVICES_H
 #define EXAMPLES_DEVICES_H
 
@@ -24,11 +24,29 @@ static inline void check(ixs_status status) {
   exit(status == IXS_UNSUPPORTED || status == IXS_NO_DEVICE ? EXIT_CANNOT_RUN_HERE : EXIT_FAILURE);
 }
 
-/* For a word of the command line that is no option of the program. */
-_Noreturn static inline void exit_with_usage(const char *usage, const char *word) {
-  bool asked = strcmp(word, "--help") == 0;
-  fputs(usage, asked ? stdout : stderr);
-  exit(asked ? EXIT_SUCCESS : EXIT_USAGE);
+typedef struct options {
+  const char *device, *arch, *output, *folder;
+} options;
+
+/* Ends the program at a word that is no option of it. */
+static inline options parse_options(char **words, const char *usage, bool takes_folder) {
+  options given = {0};
+  for (; *words; words++) {
+    if (strcmp(*words, "--device") == 0 && words[1]) {
+      given.device = *++words;
+    } else if (strcmp(*words, "--arch") == 0 && words[1]) {
+      given.arch = *++words;
+    } else if (strcmp(*words, "--output") == 0 && words[1]) {
+      given.output = *++words;
+    } else if (takes_folder && **words != '-' && !given.folder) {
+      given.folder = *words;
+    } else {
+      bool asked = strcmp(*words, "--help") == 0;
+      fputs(usage, asked ? stdout : stderr);
+      exit(asked ? EXIT_SUCCESS : EXIT_USAGE);
+    }
+  }
+  return given;
 }
 
 /* Each option is NULL if it was not given. */

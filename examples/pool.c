@@ -163,32 +163,8 @@ static void print_vectors(input text, ixs_tensor vectors) {
   if (count > SHOWN) puts("  ...");
 }
 
-/* ---- The command line ---- */
-
-typedef struct options {
-  const char *device, *arch, *output, *folder;
-} options;
-
-static options parse_options(char **words) {
-  options given = {0};
-  for (; *words; words++) {
-    if (strcmp(*words, "--device") == 0 && words[1]) {
-      given.device = *++words;
-    } else if (strcmp(*words, "--arch") == 0 && words[1]) {
-      given.arch = *++words;
-    } else if (strcmp(*words, "--output") == 0 && words[1]) {
-      given.output = *++words;
-    } else if (**words != '-' && !given.folder) {
-      given.folder = *words;
-    } else {
-      exit_with_usage(usage, *words);
-    }
-  }
-  return given;
-}
-
 int main(int argc, char **argv) {
-  options given = parse_options(argv + (argc > 0));
+  options given = parse_options(argv + (argc > 0), usage, true);
   ixs_context ctx = {.device = choose_device(given.device, given.arch), .arch = given.arch};
   input text = given.folder ? read_input(given.folder) : built_in_input();
 

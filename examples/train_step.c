@@ -172,28 +172,8 @@ static uint64_t checksum(ixs_tensor tensor) {
   return hash;
 }
 
-typedef struct options {
-  const char *device, *arch, *output;
-} options;
-
-static options parse_options(char **words) {
-  options given = {0};
-  for (; *words; words++) {
-    if (strcmp(*words, "--device") == 0 && words[1]) {
-      given.device = *++words;
-    } else if (strcmp(*words, "--arch") == 0 && words[1]) {
-      given.arch = *++words;
-    } else if (strcmp(*words, "--output") == 0 && words[1]) {
-      given.output = *++words;
-    } else {
-      exit_with_usage(usage, *words);
-    }
-  }
-  return given;
-}
-
 int main(int argc, char **argv) {
-  options given = parse_options(argv + (argc > 0));
+  options given = parse_options(argv + (argc > 0), usage, false);
   ixs_context ctx = {.device = choose_device(given.device, given.arch), .arch = given.arch};
   corpus text = make_corpus(ctx.device);
 

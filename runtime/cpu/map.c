@@ -59,11 +59,10 @@ IXSI_INLINE void run_plane(const map *m, ixsi_address *at, int64_t rows, int64_t
   ixsi_address from[IXSI_MAX_OPERANDS];
   for (int k = 0; k < m->operands; k++) across[k] = m->strip * operand[k].stride[0];
   for (int64_t outer = 0; outer < (goes_down ? strips : rows); outer++) {
-    for (int k = 0; k < m->operands; k++)
-      from[k] = at[k] + (uint64_t)(outer * (goes_down ? across : down)[k]);
+    ixsi_move(m->operands, at, goes_down ? across : down, outer, from);
     m->kernel(m->launch, from, goes_down ? down : across, goes_down ? rows : strips, m->strip);
   }
-  for (int k = 0; k < m->operands; k++) at[k] += (uint64_t)(strips * across[k]);
+  ixsi_move(m->operands, at, across, strips, at);
   if (rest) m->kernel(m->launch, at, down, rows, rest);
 }
 
