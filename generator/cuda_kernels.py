@@ -41,14 +41,18 @@ def _map(program: Program, tuning: dict[str, int]) -> list[Kernel | None]:
     row_elements = tuning["row_elements"] // words // (1 if loads == 1 else 2)
     # Narrow elements need more in flight for the same bytes; but several loads of each fill the registers.
     in_rows = row_elements if program.lanes < 8 else row_elements * (6 if loads == 1 else 3) // 4
+    in_words = row_elements // 2 if program.lanes == 4 else row_elements * (3 if loads == 1 else 4) // 4
+    lanes, gathers = program.has_lanes, program.gathers
     return [
         Kernel("map_elements", threads, tuning["elements"]),
-        Kernel("map_vectors", threads, vectors) if program.has_lanes else None,
-        Kernel("map_strided", threads, 2) if program.has_lanes else None,
-        Kernel("map_rows", tuning["row_threads"], in_rows) if program.has_lanes else None,
-        Kernel("map_across", threads, row_elements // 2) if program.has_lanes and program.gathers else None,
-        Kernel("map_slabs", threads, tuning["elements"]) if program.gathers else None,
-        Kernel("map_parts", threads, tuning["elements"]) if program.has_lanes and program.gathers else None,
+        Kernel("map_vectors", threads, vectors) if lanes else None,
+        Kernel("map_strided", threads, 2) if lanes else None,
+        Kernel("map_rows", tuning["row_threads"], in_rows) if lanes else None,
+        Kernel("map_across", threads, row_elements // 2) if lanes and gathers else None,
+        Kernel("map_slabs", threads, tuning["elements"]) if gathers else None,
+        Kernel("map_parts", threads, tuning["elements"]) if lanes and gathers else None,
+        Kernel("map_row_words", tuning["row_threads"], in_words) if lanes and program.lanes > 2 else None,
+        Kernel("map_vectors", threads, 1) if lanes and vectors > 1 else None,
     ]
 
 
@@ -61,7 +65,7 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
     def with_teams(skeleton: str, words: int, for_addresses: int) -> Kernel | None:
         """`words` registers hold one load of one term. Left alone, nvcc takes more than it needs."""
         batch = tuning["terms"] if loads * words <= 4 else max(tuning["terms"] // 2, 4)
-        registers = 28 + for_addresses + batch * (loads * words + shared) + 2 * state
+        registers = 32 + for_addresses + batch * (loads * words + shared) + 3 * state // 2
         blocks = _REGISTER_FILE // threads // min(registers, 255)
         return Kernel(skeleton, threads, batch, blocks) if program.has_lanes else None
 
@@ -70,5 +74,6 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
         with_teams("reduce_vectors", 4, 0),
         Kernel("reduce_narrow", tuning["narrow_threads"], min(tuning["terms"], 16)),
         None if reduction.was_sorted else Kernel("reduce_solo", threads, tuning["terms"]),
-        Kernel("reduce_small", tuning["small_threads"], 32 if loads == 1 and not shared else 16),
+        Kernel("reduce_small", tuning["small_threads"], 32 if loads == 1 and not shared else 16, 1),
+        with_teams("reduce_words", 4, 8) if lanes > 4 else None,
     ]

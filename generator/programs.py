@@ -39,7 +39,7 @@ class Reduction:
     @property
     def shares_rows(self) -> bool:
         """Whether a term's row takes a load to work out, so that threads should share that work."""
-        return self.was_sorted or any(read.is_load for read in self.term.reads)
+        return any(read.is_load for read in self.term.reads)
 
 
 @dataclass(frozen=True)

@@ -87,10 +87,16 @@ typedef struct ixsi_table {
   int32_t operand, loops; /* A slab serves the loops below `loops`. */
   uint32_t picks, slab_bytes;
   uint32_t parts, tiles; /* For a transposed table, whose slab is one of its columns. */
+  uint32_t strips;       /* A block takes every so-manyth tile. */
 } ixsi_table;
 
 /* A part of a transposed table has this many bytes of each of this many columns. */
-enum { IXSI_PART_BYTES = 2048, IXSI_PART_COLUMNS = 32 };
+enum {
+  IXSI_PART_BYTES = 2048,
+  IXSI_PART_COLUMNS = 32,
+  IXSI_PART_PICKS = 2048, /* That a block lists at a time. */
+  IXSI_PART_ROOM = IXSI_PART_COLUMNS * (IXSI_PART_BYTES + 16) + 4 * IXSI_PART_PICKS
+};
 
 typedef struct ixsi_frame {
   int64_t size[IXSI_MAX_SIZES];      /* The spec's sizes; for `A...` the product of its axes. */
@@ -129,14 +135,24 @@ typedef struct ixsi_kernel {
 } ixsi_kernel;
 
 /* Variants of a GPU map, of a GPU reduction, of a CPU map; and the parts of a CPU reduction. */
-enum { IXSI_ELEMENTS, IXSI_VECTORS, IXSI_STRIDED, IXSI_SHARED_ROWS, IXSI_ACROSS, IXSI_SLABS, IXSI_PARTS };
-enum { IXSI_SPREAD, IXSI_NARROW = IXSI_VECTORS + 1, IXSI_SOLO, IXSI_SMALL };
+enum {
+  IXSI_ELEMENTS,
+  IXSI_VECTORS,
+  IXSI_STRIDED,
+  IXSI_SHARED_ROWS,
+  IXSI_ACROSS,
+  IXSI_SLABS,
+  IXSI_PARTS,
+  IXSI_ROW_WORDS,
+  IXSI_ONE_VECTOR
+};
+enum { IXSI_SPREAD, IXSI_NARROW = IXSI_VECTORS + 1, IXSI_SOLO, IXSI_SMALL, IXSI_WORDS };
 enum { IXSI_STRIPS = IXSI_ELEMENTS + 1 };
 enum { IXSI_MERGE, IXSI_FOLD_ONE, IXSI_FINISH_ONE, IXSI_FOLD, IXSI_FINISH };
 
 /* The kernels of one stage, for one choice of types on one arch. */
 typedef struct ixsi_program {
-  ixsi_kernel kernel[7];
+  ixsi_kernel kernel[9];
   int32_t lanes;      /* Elements in a GPU vector; the most in a CPU strip. */
   int32_t state_size; /* Bytes of a partial result for one element; in a GPU map, of what a row shares. */
   int32_t tag_size;   /* On the CPU, where a result's tag is not in state_size. */

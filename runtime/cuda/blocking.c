@@ -8,14 +8,15 @@ enum {
   SHORTEST_BURST = 512,    /* Pieces of a row below this waste memory's time. */
   CACHED_BYTES = 12 << 20, /* What stays in L2 while other data streams through. */
   MOST_PARTS = 256,        /* Each looks at every pick. */
-  FEWEST_PART_BLOCKS = 128
+  FEWEST_PART_BLOCKS = 128,
+  BUSY_PART_BLOCKS = 2048 /* With more, a block does several tiles for one look at the picks. */
 };
 
 /* A transposed input is read in sectors down its rows, and everything else in pairs of sectors across. */
 static ixsi_tiling tile_transposed(const ixsi_launch *launch, const ixsi_operand *operand, int64_t lanes) {
   for (int loop = 1; loop < launch->frame.loops; loop++) {
     const int64_t step = llabs(operand->stride[loop]);
-    if (step && step < SECTOR) return (ixsi_tiling){4 * lanes, operand->size < 4 ? 64 : 32, loop};
+    if (step && step < SECTOR) return (ixsi_tiling){8 * lanes, 64, loop};
   }
   return (ixsi_tiling){0};
 }
@@ -105,13 +106,15 @@ int64_t ixsi_find_parts(ixsi_call *call, const ixsi_stage *stage) {
   int64_t blocks = parts * tiles;
   for (int loop = 2; loop < frame->loops; loop++) blocks *= frame->extent[loop];
   if (parts > MOST_PARTS || picks * SECTOR < column || blocks < FEWEST_PART_BLOCKS) return 0;
+  const int64_t strips = ixsi_ceil_div(tiles, ixsi_ceil_div(blocks, BUSY_PART_BLOCKS));
   frame->table = (ixsi_table){.operand = number,
                               .loops = 2,
                               .picks = (uint32_t)picks,
                               .slab_bytes = (uint32_t)column,
                               .parts = (uint32_t)parts,
-                              .tiles = (uint32_t)tiles};
-  return blocks;
+                              .tiles = (uint32_t)tiles,
+                              .strips = (uint32_t)strips};
+  return blocks / tiles * strips;
 }
 
 bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage) {

@@ -62,10 +62,10 @@ struct State : TagArray<Formula::tags == Tags::none     ? 0
 };
 
 template <class Formula, class Place>
-IXSI_INLINE void move_to_term(const ixsi_frame *frame, Place &place, int64_t position) {
+IXSI_INLINE void move_to_term(const ixsi_frame *frame, Place &place, uint32_t position) {
   if constexpr (Formula::was_sorted) {
     uint32_t term = 0;
-    load_if<4>(Cached{}, place.live, frame->groups.pairs + 8 * position, &term);
+    load_if<4>(Cached{}, place.live, frame->groups.pairs + 8 * uint64_t{position}, &term);
     place.move_terms(term);
   } else {
     place.move_terms(position);
@@ -82,7 +82,7 @@ IXSI_INLINE void fold_batch(const ixsi_frame *frame, Place<Formula::operands> &n
     place[u] = next;
     place[u].live = u < terms;
     if (Formula::was_sorted) {
-      move_to_term<Formula>(frame, place[u], first + u);
+      move_to_term<Formula>(frame, place[u], static_cast<uint32_t>(first) + u);
     } else {
       next.move_terms(1U);
     }
@@ -91,25 +91,22 @@ IXSI_INLINE void fold_batch(const ixsi_frame *frame, Place<Formula::operands> &n
   IXSI_EACH (u, Batch) state.add(frame, term[u]);
 }
 
-// Up to `Rest` terms at the end go in a smaller batch.
-template <class Formula, int Batch, int Rest = 0, int Count, class Columns>
+template <class Formula, int Batch, int Count, class Columns>
 IXSI_INLINE void fold_block(const ixsi_frame *frame, Place<Formula::operands> place, const Columns &columns,
                             int64_t first, int terms, State<Formula, Count> &state) {
   if (!Formula::was_sorted) place.move_terms(first);
 #pragma unroll 1
-  for (; terms > Rest; terms -= Batch, first += Batch)
+  for (; terms > 0; terms -= Batch, first += Batch)
     fold_batch<Batch>(frame, place, columns, first, terms, state);
-  if constexpr (Rest > 0) {
-    if (terms > 0) fold_batch<Rest>(frame, place, columns, first, terms, state);
-  }
 }
 
 // Runs the rest of the formula's line on a finished reduction, and stores it.
-template <class Formula, int Count, Layout How>
+template <class Formula, int Count, Layout How, bool Near>
 IXSI_INLINE void finish(const ixsi_frame *frame, const Place<Formula::operands> &at,
-                        const Columns<Count, How> &of_terms, const State<Formula, Count> &state,
+                        const Columns<Count, How, Near> &of_terms, const State<Formula, Count> &state,
                         int64_t length) {
-  using Stored = Columns<Count, How == Layout::aligned ? Layout::broadcast : How>;
+  using Stored =
+      Columns<Count, How == Layout::aligned ? Layout::broadcast : How, Near && How != Layout::aligned>;
   const Stored columns = {at.operand, 0, of_terms.step, of_terms.present};
   const Place<Formula::operands> place[1] = {at};
   typename Formula::template Store<Stored> body[1];

@@ -5,6 +5,10 @@
 
 #define IXSI_EACH(v, count) _Pragma("unroll") for (int v = 0; (v) < (count); (v)++)
 
+// Comes between loads and a statement that uses them. It is a loop of one turn, which the assembler cannot
+// see through. Else it would save registers by holding some loads back until others have arrived.
+#define IXSI_AFTER_LOADS _Pragma("unroll 1") for (uint32_t turns = gridDim.y; turns; turns--)
+
 namespace ixsi {
 
 // The front of an ixsi_launch.

@@ -40,12 +40,11 @@ IXSI_INLINE Item deal(const ixsi_groups &groups, bool is_slot, int64_t thread) {
 
 // The kinds alternate while both last: either may turn out to be idle, and the other then keeps memory busy.
 template <int Threads>
-IXSI_INLINE Item find_item(const ixsi_groups &groups) {
+IXSI_INLINE Item find_item(const ixsi_groups &groups, uint32_t block = blockIdx.x) {
   const uint32_t pairs = min(groups.slot_blocks, groups.run_blocks);
-  const bool is_paired = blockIdx.x < 2 * pairs;
-  const bool is_slot = is_paired ? blockIdx.x % 2 == 0 : groups.slot_blocks > pairs;
-  return deal(groups, is_slot,
-              int64_t{is_paired ? blockIdx.x / 2 : blockIdx.x - pairs} * Threads + threadIdx.x);
+  const bool is_paired = block < 2 * pairs;
+  const bool is_slot = is_paired ? block % 2 == 0 : groups.slot_blocks > pairs;
+  return deal(groups, is_slot, int64_t{is_paired ? block / 2 : block - pairs} * Threads + threadIdx.x);
 }
 
 // A group, or -1 for none, and its terms.
@@ -120,17 +119,37 @@ struct Partial {
   }
 };
 
-// False unless this thread has ended up with the whole group's result.
 template <class State>
-IXSI_INLINE bool climb(const ixsi_groups &groups, const Item &item, const Span &span, State &state) {
-  constexpr int batch = sizeof(State) <= 24 ? 8 : sizeof(State) <= 48 ? 4 : 2;
-  int64_t level = 0, level_size = groups.slots, start = span.begin / IXSI_SLOT, mine = item.number - start;
+IXSI_INLINE void merge_partials(const Partial<State> *partials, int count, int64_t step, State &state) {
+  constexpr int batch = sizeof(State) <= 16 ? 8 : sizeof(State) <= 32 ? 4 : 2;
+  state.clear();
 #pragma unroll 1
-  for (int64_t blocks = (span.length + IXSI_BLOCK - 1) / IXSI_BLOCK; blocks > 1;) {
-    const int rank = static_cast<int>(mine & (IXSI_BLOCK - 1));
-    const int members = static_cast<int>(min(blocks - (mine - rank), int64_t{IXSI_BLOCK}));
-    const int64_t first =
-        (level + start + mine - rank) * groups.units + item.row * groups.row_units + item.unit;
+  for (; count > 0; count -= batch) {
+    Partial<State> next[batch];
+    IXSI_EACH (u, batch) {
+      next[u].read(partials);
+      partials += u + 1 < count ? step : 0;
+    }
+    IXSI_AFTER_LOADS
+      IXSI_EACH (u, batch) {
+        State part;
+        memcpy(&part, &next[u], sizeof part);
+        if (u < count) state.merge(part);
+      }
+  }
+}
+
+// False unless this thread has ended up with the whole group's result. `start` is the group's first slot.
+template <class State>
+IXSI_INLINE bool climb(const ixsi_groups &groups, const Item &item, uint32_t start, int64_t length,
+                       State &state) {
+  const int64_t column = item.row * groups.row_units + item.unit;
+  uint32_t mine = static_cast<uint32_t>(item.number) - start, level = 0,
+           level_size = static_cast<uint32_t>(groups.slots);
+#pragma unroll 1
+  for (auto blocks = static_cast<uint32_t>((length + IXSI_BLOCK - 1) / IXSI_BLOCK); blocks > 1;) {
+    const uint32_t rank = mine % IXSI_BLOCK, members = min(blocks - (mine - rank), uint32_t{IXSI_BLOCK});
+    const int64_t first = (level + start + mine - rank) * groups.units + column;
     auto *partials = reinterpret_cast<Partial<State> *>(groups.partials) + first;
     Partial<State> own = {};
     memcpy(&own, &state, sizeof state);
@@ -140,20 +159,10 @@ IXSI_INLINE bool climb(const ixsi_groups &groups, const Item &item, const Span &
     const unsigned byte = 8 * (first & 3); // Counts reach 128 at most, so four share a word.
     const unsigned arrived =
         atomicAdd(reinterpret_cast<unsigned *>(groups.arrivals) + (first >> 2), 1U << byte);
-    if (static_cast<int>(arrived >> byte & 255) != members - 1) return false;
+    if ((arrived >> byte & 255) != members - 1) return false;
     __threadfence();
 
-    state.clear();
-#pragma unroll 1
-    for (int done = 0; done < members; done += batch) {
-      Partial<State> next[batch];
-      IXSI_EACH (u, batch) next[u].read(partials + min(done + u, members - 1) * groups.units);
-      IXSI_EACH (u, batch) {
-        State part;
-        memcpy(&part, &next[u], sizeof part);
-        if (done + u < members) state.merge(part);
-      }
-    }
+    merge_partials(partials, static_cast<int>(members), groups.units, state);
     level += level_size;
     level_size /= IXSI_SLOT;
     start /= IXSI_SLOT;

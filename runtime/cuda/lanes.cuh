@@ -88,10 +88,10 @@ struct Lanes {
     }
   }
 
-  // Copies one element, as its load left it, to all lanes.
-  __device__ void splat() {
-    if constexpr (size < 4) word[0] *= size == 1 ? 0x01010101U : 0x00010001U;
-    IXSI_EACH (w, words) word[w] = word[size == 8 ? w % 2 : 0];
+  // Sets the bits of one element in all lanes.
+  __device__ void join(const Lanes<Element, 1> &one) {
+    constexpr uint32_t copies = size == 1 ? 0x01010101U : size == 2 ? 0x00010001U : 1;
+    IXSI_EACH (w, words) word[w] |= one.word[size == 8 ? w % 2 : 0] * copies;
   }
 };
 

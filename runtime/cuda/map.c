@@ -9,7 +9,8 @@ enum {
       1 << 22,       /* From here on, leftovers get a launch of their own, and the rest a better kernel. */
   NARROWEST_ROW = 4, /* That is worth sharing. */
   MOST_ROW_BYTES = 16 << 10,
-  FEWEST_PICKS = 2048, /* From one slab, for which a block is worth starting. */
+  FEW_VECTORS = 1 << 17, /* A GPU has a thread for each, so the shortest kernel is the fastest. */
+  FEWEST_PICKS = 2048,   /* From one slab, for which a block is worth starting. */
   FEWEST_SLABS = 256
 };
 
@@ -42,18 +43,44 @@ static bool has_dense_rows(const ixsi_launch *launch) {
   return launch->frame.extent[0] >= NARROWEST_ROW;
 }
 
-static int64_t row_bytes(const ixsi_program *program, int64_t width) {
-  const ixsi_kernel *kernel = &program->kernel[IXSI_SHARED_ROWS];
-  return ((int64_t)kernel->threads * kernel->units / width + 2) * program->state_size;
+static int lanes_of(const ixsi_program *program, int variant) {
+  if (variant == IXSI_ROW_WORDS) return program->lanes > 8 ? 4 : 2;
+  return variant == IXSI_VECTORS || variant == IXSI_ONE_VECTOR || variant == IXSI_STRIDED ? program->lanes
+                                                                                          : 1;
+}
+
+static int64_t in_block_of(const ixsi_program *program, int variant) {
+  return (int64_t)lanes_of(program, variant) * program->kernel[variant].threads *
+         program->kernel[variant].units;
+}
+
+static int64_t row_bytes(const ixsi_program *program, int variant, int64_t width) {
+  return (in_block_of(program, variant) / width + 2) * program->state_size;
+}
+
+static bool fits_lanes(const ixsi_stage *stage, ixsi_launch *launch, const ixsi_program *program,
+                       int variant) {
+  const int lanes = lanes_of(program, variant);
+  return program->kernel[variant].function && !(launch->frame.extent[0] & (lanes - 1)) &&
+         ixsi_cuda_find_vectors(stage, launch, lanes);
 }
 
 static int choose_variant(const ixsi_stage *stage, ixsi_launch *launch, const ixsi_program *program) {
   const int64_t width = launch->frame.extent[0];
   if (!ixsi_has_rows(stage, launch)) return IXSI_ELEMENTS;
-  const bool is_whole = !(width & (program->lanes - 1));
-  if (ixsi_cuda_find_vectors(stage, launch, program->lanes) && is_whole) return IXSI_VECTORS;
-  if (has_dense_rows(launch) && row_bytes(program, width) <= MOST_ROW_BYTES) return IXSI_SHARED_ROWS;
-  return launch->operand[0].is_vector && is_whole ? IXSI_STRIDED : IXSI_ELEMENTS;
+  if (fits_lanes(stage, launch, program, IXSI_VECTORS)) {
+    const bool is_small =
+        launch->frame.elements <= (uint32_t)program->lanes * FEW_VECTORS && !ixsi_treats_all_as_large();
+    return is_small && program->kernel[IXSI_ONE_VECTOR].function ? IXSI_ONE_VECTOR : IXSI_VECTORS;
+  }
+  if (has_dense_rows(launch)) {
+    if (fits_lanes(stage, launch, program, IXSI_ROW_WORDS) &&
+        row_bytes(program, IXSI_ROW_WORDS, width) <= MOST_ROW_BYTES)
+      return IXSI_ROW_WORDS;
+    if (row_bytes(program, IXSI_SHARED_ROWS, width) <= MOST_ROW_BYTES) return IXSI_SHARED_ROWS;
+  }
+  ixsi_cuda_find_vectors(stage, launch, program->lanes);
+  return launch->operand[0].is_vector && !(width & (program->lanes - 1)) ? IXSI_STRIDED : IXSI_ELEMENTS;
 }
 
 /* A kernel, and how it is launched. */
@@ -65,12 +92,11 @@ typedef struct choice {
 static choice choose_plain(const ixsi_stage *stage, ixsi_launch *launch, const ixsi_program *program) {
   ixsi_frame *frame = &launch->frame;
   const int variant = choose_variant(stage, launch, program);
-  const int64_t width = frame->extent[0],
-                lanes = variant == IXSI_VECTORS || variant == IXSI_STRIDED ? program->lanes : 1;
-  const int64_t in_block = lanes * program->kernel[variant].threads * program->kernel[variant].units;
-  if (variant != IXSI_SHARED_ROWS) return (choice){variant, ixsi_ceil_div(frame->elements, in_block), 0};
+  const int64_t width = frame->extent[0], in_block = in_block_of(program, variant);
+  const int64_t blocks = ixsi_ceil_div(frame->elements, in_block);
+  if (variant != IXSI_SHARED_ROWS && variant != IXSI_ROW_WORDS) return (choice){variant, blocks, 0};
   frame->row_inverse = UINT32_MAX / (uint32_t)(width < in_block ? width : in_block) + 1;
-  return (choice){variant, ixsi_ceil_div(frame->elements, in_block), row_bytes(program, width)};
+  return (choice){variant, blocks, row_bytes(program, variant, width)};
 }
 
 /* Better ways, if there are any, for a large gather that reads less than a vector at a time. */
@@ -153,8 +179,7 @@ ixs_status ixsi_cuda_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_pr
   const int64_t part_blocks = ixsi_find_parts(call, stage);
   if (part_blocks) {
     ixsi_cuda_set_divisors(&launch->frame);
-    return ixsi_cuda_launch_sharing(call, &program->kernel[IXSI_PARTS], part_blocks,
-                                    (int64_t)IXSI_PART_COLUMNS * (IXSI_PART_BYTES + 16), launch);
+    return ixsi_cuda_launch_sharing(call, &program->kernel[IXSI_PARTS], part_blocks, IXSI_PART_ROOM, launch);
   }
   const ixsi_tiling tiling = ixsi_choose_tiling(call, stage, program->lanes);
   const bool has_long_vectors =

@@ -64,16 +64,17 @@ IXSI_INLINE void map_strided(const Launch<Formula::operands> &launch) {
   map<Formula, Threads, Units, Formula::lanes, Layout::strided>(launch);
 }
 
-template <class Formula, int Threads, int Units>
+template <class Formula, int Threads, int Units, int Count = 1>
 IXSI_INLINE void map_rows(const Launch<Formula::operands> &launch) {
-  using Lane = Columns<1, Layout::near>;
+  constexpr uint32_t stretch = Threads * Count, in_block = stretch * Units;
+  using Lane = Columns<Count, Layout::near>;
   using Body = typename Formula::template Store<Lane>;
   extern __shared__ uint4 shared[];
   auto *rows = reinterpret_cast<typename Body::Row *>(shared);
   const ixsi_frame *frame = &launch.frame;
   const ixsi_divisor width = frame->divisor[0];
-  const uint32_t first = blockIdx.x * Threads * Units, first_row = divide(first, width);
-  const uint32_t row_count = divide(first + Threads * Units - 1, width) - first_row + 1;
+  const uint32_t first = blockIdx.x * in_block, first_row = divide(first, width);
+  const uint32_t row_count = divide(first + in_block - 1, width) - first_row + 1;
   follow_previous_kernel();
 
   // Rows past the end are there too, with every test false, so that no element needs a check of its own.
@@ -93,16 +94,25 @@ IXSI_INLINE void map_rows(const Launch<Formula::operands> &launch) {
   __syncthreads();
 
   // A row that is longer than the block acts like one just longer, which keeps this division short and exact.
-  const uint32_t span = min(width.by, uint32_t{Threads * Units}), inverse = frame->row_inverse;
-  const uint32_t start = span - min((first_row + 1) * width.by - first, span) + threadIdx.x;
+  const uint32_t span = min(width.by, in_block), inverse = frame->row_inverse;
+  const uint32_t own = threadIdx.x * Count,
+                 start = span - min((first_row + 1) * width.by - first, span) + own;
   Body body[Units];
   IXSI_EACH (u, Units) {
-    adopt<typename Body::Row>(body[u], rows + __umulhi(start + u * Threads, inverse));
-    body[u].load_lanes(0, frame, Lane{launch.operand, u * Threads + threadIdx.x});
+    adopt<typename Body::Row>(body[u], rows + __umulhi(start + u * stretch, inverse));
+    body[u].load_lanes(0, frame, Lane{launch.operand, u * stretch + own});
   }
   constexpr int size = sizeof(typename Formula::Output);
-  const ixsi_address to = launch.operand[0].base + uint64_t{first + threadIdx.x} * size;
-  IXSI_EACH (u, Units) Lane{launch.operand}.store(frame, body[u], to + u * Threads * size);
+  const ixsi_address to = launch.operand[0].base + uint64_t{first + own} * size;
+  IXSI_EACH (u, Units) {
+    body[u].load_lanes(1, frame, Lane{launch.operand});
+    Lane{launch.operand}.store(frame, body[u], to + u * stretch * size);
+  }
+}
+
+template <class Formula, int Threads, int Units>
+IXSI_INLINE void map_row_words(const Launch<Formula::operands> &launch) {
+  map_rows<Formula, Threads, Units, (Formula::lanes > 8 ? 4 : 2)>(launch);
 }
 
 // Threads run along the loops from 1 on, the last of which is the first stretch of loop 0.

@@ -102,14 +102,16 @@ enum class Layout {
   strided,   // The same, or else any distance apart.
   spread,    // Any stride and alignment. Lanes are far apart, so that those of neighbouring threads are
              // adjacent.
-  near,      // One lane, whose stride and column fit in 32 bits.
+  words,     // The same in four chunks, each of which is aligned as a whole.
+  near,      // Like broadcast, with a stride and a column that fit in 32 bits.
   anywhere   // One lane, maybe in shared memory.
 };
 
 // An axis as a value.
+template <int Chunk>
 struct Counter {
-  int64_t first, step;
-  __device__ int64_t operator[](int v) const { return first + v * step; }
+  int64_t first, stride, step; // The step is from chunk to chunk.
+  __device__ int64_t operator[](int v) const { return first + v / Chunk * step + v % Chunk * stride; }
 };
 
 // Elements narrower than a register arrive in one each, and are packed when they settle.
@@ -118,44 +120,62 @@ struct Scattered : Lanes<Element, Count> {
   Lanes<Element, 1> each[Count];
 };
 
+// A load to a register must wait for an earlier one, even if it is skipped. So one element has its own.
 template <class Element, int Count>
-struct Apart {
-  static constexpr int size = sizeof(Element);
-  Lanes<Element, 1> each[Count];
-  __device__ Element operator[](int v) const { return each[v][0]; }
+struct Repeatable : Lanes<Element, Count> {
+  Lanes<Element, 1> one;
 };
 
-template <int Count, Layout How>
+template <class Element, int Count, int Chunk>
+struct Apart {
+  static constexpr int size = sizeof(Element);
+  Lanes<Element, Chunk> each[Count / Chunk];
+  __device__ Element operator[](int v) const { return each[v / Chunk][v % Chunk]; }
+};
+
+// If `Near`, strides along the row and the columns fit in 32 bits.
+template <int Count, Layout How, bool Near = How == Layout::near>
 struct Columns {
   static constexpr int count = Count;
+  static constexpr bool is_spread = How == Layout::spread || How == Layout::words;
+  static constexpr bool broadcasts = (How == Layout::broadcast || How == Layout::near) && Count > 1;
+  static constexpr int chunk = How == Layout::words ? Count / 4 : is_spread ? 1 : Count; // Adjacent lanes.
+  static constexpr int chunks = Count / chunk;
   // A mask can save whole vectors, at the price of waiting for it.
   static constexpr int mask_phase = How == Layout::broadcast && Count > 1;
 
   template <class Element>
-  using Packed = typename Choose<How == Layout::strided && sizeof(Element) < 4, Scattered<Element, Count>,
-                                 Lanes<Element, Count>>::type;
+  using Packed = typename Choose<
+      How == Layout::strided && sizeof(Element) < 4, Scattered<Element, Count>,
+      typename Choose<broadcasts, Repeatable<Element, Count>, Lanes<Element, Count>>::type>::type;
   template <class Element>
-  using Vector = typename Choose<How == Layout::spread, Apart<Element, Count>, Packed<Element>>::type;
+  using Vector = typename Choose<is_spread, Apart<Element, Count, chunk>, Packed<Element>>::type;
+  using Axis = Counter<chunk>;
 
   const ixsi_operand *operand;
   int64_t first = 0; // Counted from where the row was worked out.
-  int64_t step = 1;  // If spread: from lane to lane, and how many of them are in the row.
-  int present = Count;
+  int64_t step = 1;  // If spread: columns from chunk to chunk, and how many chunks are in the row.
+  int present = chunks;
 
   // Spreads the lanes over a row, from its column `start` on.
   __device__ void spread(int64_t start, int64_t width) {
-    step = (width + Count - 1) / Count;
+    step = (width + Count - 1) / Count * chunk;
     present = 0;
-    IXSI_EACH (v, Count) present += start + v * step < width;
+    IXSI_EACH (c, chunks) present += start + c * step < width;
   }
 
   __device__ ixsi_address address(int k, ixsi_address row) const {
-    if (How != Layout::near) return row + static_cast<uint64_t>(operand[k].stride[0]) * first;
+    if (!Near) return row + static_cast<uint64_t>(operand[k].stride[0]) * first;
     return multiply_add(static_cast<int32_t>(operand[k].stride[0]), static_cast<int32_t>(first), row);
   }
 
-  __device__ Counter counter(int k, ixsi_address row) const {
-    return {static_cast<int64_t>(address(k, row)), operand[k].stride[0] * step};
+  __device__ ixsi_address next_chunk(int k, ixsi_address at) const {
+    if (!Near) return at + static_cast<uint64_t>(operand[k].stride[0]) * step;
+    return multiply_add(static_cast<int32_t>(operand[k].stride[0]), static_cast<int32_t>(step), at);
+  }
+
+  __device__ Axis counter(int k, ixsi_address row) const {
+    return {static_cast<int64_t>(address(k, row)), operand[k].stride[0], operand[k].stride[0] * step};
   }
 
   template <class Test>
@@ -170,13 +190,14 @@ struct Columns {
   }
 
   template <class Element, class Hint>
-  __device__ void fetch(Apart<Element, Count> &into, int k, bool wanted, ixsi_address row, Hint) const {
-    const int lanes = wanted ? present : 0;
+  __device__ void fetch(Apart<Element, Count, chunk> &into, int k, bool wanted, ixsi_address row,
+                        Hint) const {
+    const int read = wanted ? present : 0;
     ixsi_address from = address(k, row);
-    IXSI_EACH (v, Count) {
-      into.each[v].clear();
-      load_if<sizeof(Element)>(Cached{}, v < lanes, from, into.each[v].word);
-      from += operand[k].stride[0] * step;
+    IXSI_EACH (c, chunks) {
+      into.each[c].clear();
+      load_if<sizeof(Element) * chunk>(Cached{}, c < read, from, into.each[c].word);
+      from = next_chunk(k, from);
     }
   }
 
@@ -188,8 +209,9 @@ struct Columns {
     const ixsi_address from = address(k, row);
     into.clear();
     load_if<Vector::bytes>(Load{}, wanted & is_vector(k), from, into.word);
-    if constexpr (How == Layout::broadcast && Count > 1) {
-      load_if<Vector::size>(Load{}, wanted & !is_vector(k), from, into.word);
+    if constexpr (broadcasts) {
+      into.one.clear();
+      load_if<Vector::size>(Load{}, wanted & !is_vector(k), from, into.one.word);
     } else if constexpr (How == Layout::strided) {
       IXSI_EACH (v, Count) {
         uint32_t *lane = into.word + v * Vector::size / 4;
@@ -201,8 +223,8 @@ struct Columns {
 
   template <class Vector>
   __device__ void settle(Vector &lanes, int k) const {
+    if constexpr (broadcasts) lanes.join(lanes.one);
     if (is_vector(k)) return;
-    if constexpr (How == Layout::broadcast) lanes.splat();
     if constexpr (How == Layout::strided && Vector::size < 4)
       IXSI_EACH (v, Count) lanes.set(v, lanes.each[v][0]);
   }
@@ -211,19 +233,23 @@ struct Columns {
   template <class Body>
   __device__ void store(const ixsi_frame *frame, const Body &body, ixsi_address to) const {
     using Element = decltype(body.value(frame, 0));
-    Lanes<Element, Count> result;
-    bool is_whole = How != Layout::spread;
-    IXSI_EACH (v, Count) {
-      result.set(v, body.value(frame, v));
-      is_whole &= body.writes(frame, v);
-    }
-    if constexpr (How != Layout::spread) store_if<result.bytes>(body.is_wanted() & is_whole, to, result.word);
-    if ((Count == 1 && How != Layout::spread) || is_whole || !body.is_wanted()) return;
-    IXSI_EACH (v, Count) {
-      Lanes<Element, 1> one;
-      one.set(0, result[v]);
-      store_if<result.size>(body.writes(frame, v) & (v < present), to, one.word);
-      to += How == Layout::spread ? operand[0].stride[0] * step : result.size;
+    IXSI_EACH (c, chunks) {
+      Lanes<Element, chunk> result;
+      const bool is_wanted = body.is_wanted() & (!is_spread || c < present);
+      bool is_whole = true;
+      IXSI_EACH (v, chunk) {
+        result.set(v, body.value(frame, c * chunk + v));
+        is_whole &= body.writes(frame, c * chunk + v);
+      }
+      store_if<result.bytes>(is_wanted & is_whole, to, result.word);
+      if (chunk > 1 && is_wanted && !is_whole) {
+        IXSI_EACH (v, chunk) {
+          Lanes<Element, 1> one;
+          one.set(0, result[v]);
+          store_if<result.size>(body.writes(frame, c * chunk + v), to + v * result.size, one.word);
+        }
+      }
+      to = next_chunk(0, to);
     }
   }
 };

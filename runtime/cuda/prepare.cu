@@ -1,5 +1,5 @@
 #include "../ids.h"
-#include "grid.cuh"
+#include "lanes.cuh"
 #include "prepare.h"
 
 namespace {
@@ -54,40 +54,50 @@ __device__ int end_of(int64_t value, int last) {
   return static_cast<int>(ixsi_clamp(value, -1, last)) + 1;
 }
 
-// Each position, and the one past the end, is the first for the k above its predecessor's value and up to
-// its own. A warp does 32 positions.
-__device__ void scan(const ixsi_preparation &p, int64_t position) {
-  const int64_t before = position > 0 && position <= p.count ? ixsi_id_at(&p.values, position - 1) : -1;
-  const int64_t own = position < p.count ? ixsi_id_at(&p.values, position) : INT64_MAX;
-  const int high = position <= p.count ? end_of(own >> p.shift, p.last) : 0;
-  if (p.owners && position < p.count && position % IXSI_SLOT == IXSI_SLOT - 1)
-    p.owners[position / IXSI_SLOT] = high;
-  fill_gaps(p.firsts, end_of(before >> p.shift, p.last), high, static_cast<uint32_t>(position));
-}
-
-// The same for many positions, none at either end. It leaves only the rare gaps to `scan`.
+// For the warp's positions from `start` on, and in front of them for the one before.
 template <class Value>
-__device__ unsigned scan_dense(const ixsi_preparation &p, int64_t first) {
-  static_assert(IXSI_SLOT == 64 && items % 2 == 0, "a slot ends at every other step");
+__device__ void read_ends(const ixsi_preparation &p, int64_t start, int left, int *ends) {
   const int lane = threadIdx.x % 32;
-  ixsi_address from = p.values.base + first * p.values.stride;
-  const Value before_first = *reinterpret_cast<const Value *>(from - p.values.stride);
-  Value values[items];
-  IXSI_EACH (u, items) values[u] = *reinterpret_cast<const Value *>(from), from += 32 * p.values.stride;
-  int carry = end_of(before_first >> p.shift, p.last);
-  unsigned gaps = 0;
+  ixsi_address from = p.values.base + (start + lane) * p.values.stride;
+  ixsi::Lanes<Value, 1> before, values[items];
+  before.clear();
+  ixsi::load_if<sizeof(Value)>(ixsi::Cached{}, start && !lane, from - p.values.stride, before.word);
   IXSI_EACH (u, items) {
-    const int high = end_of(values[u] >> p.shift, p.last), before = __shfl_sync(~0U, high, lane + 31);
-    const int low = lane ? before : carry;
-    carry = before;
-    if (high > low) p.firsts[low] = static_cast<uint32_t>(first) + 32 * u;
-    if (u % 2 && lane == 31 && p.owners) p.owners[first / IXSI_SLOT + u / 2] = high;
-    gaps |= high - low > 1 ? 1U << u : 0;
+    values[u].clear();
+    ixsi::load_if<sizeof(Value)>(ixsi::Cached{}, 32 * u + lane < left, from, values[u].word);
+    from += 32 * p.values.stride;
   }
-  return gaps;
+  if (!lane) ends[0] = start ? end_of(before[0] >> p.shift, p.last) : 0;
+  IXSI_EACH (u, items) {
+    if (u == p.steps) break;
+    ends[1 + 32 * u + lane] = 32 * u + lane < left ? end_of(values[u][0] >> p.shift, p.last) : p.last + 1;
+  }
 }
 
-__global__ void __launch_bounds__(threads, 6) prepare(const __grid_constant__ ixsi_preparation p) {
+// Each position, and the one past the end, is the first for the k above its predecessor's value and up to
+// its own. A warp does 32 positions at each step.
+__device__ void scan(const ixsi_preparation &p, int64_t start) {
+  __shared__ int ends_of_warps[threads / 32][1 + 32 * items];
+  int *ends = ends_of_warps[threadIdx.x / 32];
+  const int left = static_cast<int>(min(p.count - start, int64_t{32} * p.steps));
+  switch (p.values.dtype) {
+  case IXS_I32: read_ends<int32_t>(p, start, left, ends); break;
+  case IXS_U32: read_ends<uint32_t>(p, start, left, ends); break;
+  default: read_ends<int64_t>(p, start, left, ends);
+  }
+  __syncwarp();
+  const auto first = static_cast<uint32_t>(start);
+  const int slot_end = IXSI_SLOT * (threadIdx.x % 32 + 1) - first % IXSI_SLOT;
+  if (p.owners && slot_end <= left) p.owners[(first + slot_end - 1) / IXSI_SLOT] = ends[slot_end];
+#pragma unroll 1
+  for (int at = threadIdx.x % 32; at < 32 * p.steps; at += 32) {
+    const int low = ends[at], high = ends[at + 1];
+    if (high > low) p.firsts[low] = first + at;
+    if (__any_sync(~0U, high - low > 1)) fill_gaps(p.firsts, low + 1, high, first + at);
+  }
+}
+
+__global__ void __launch_bounds__(threads, 5) prepare(const __grid_constant__ ixsi_preparation p) {
   ixsi::follow_previous_kernel();
   const int64_t thread = int64_t{blockIdx.x} * threads + threadIdx.x;
 #pragma unroll 1
@@ -95,23 +105,13 @@ __global__ void __launch_bounds__(threads, 6) prepare(const __grid_constant__ ix
     reinterpret_cast<uint4 *>(p.arrivals)[at] = uint4{};
   }
   const int64_t warp = thread / 32 - int64_t{p.chunk_blocks} * (threads / 32);
-  const int steps = p.is_dense ? items : 1;
-  const int64_t start = warp * 32 * steps, first = start + threadIdx.x % 32;
+  const int64_t start = warp * 32 * p.steps;
   if (p.values.dtype == IXS_NO_DTYPE || start > p.count) return;
   if (warp < 0) {
     if (thread / 32 < p.chunks) fill_chunk(p, static_cast<uint32_t>(thread / 32));
     return;
   }
-  unsigned left = (1U << steps) - 1;
-  if (p.is_dense && start > 0 && start + 32 * items <= p.count) {
-    left = p.values.dtype == IXS_I32   ? scan_dense<int32_t>(p, first)
-           : p.values.dtype == IXS_U32 ? scan_dense<uint32_t>(p, first)
-                                       : scan_dense<int64_t>(p, first);
-  }
-#pragma unroll 1
-  for (int u = 0; __any_sync(~0U, left >> u); u++) {
-    if (__any_sync(~0U, left >> u & 1)) scan(p, first + 32 * u);
-  }
+  scan(p, start);
 }
 
 } // namespace

@@ -6,16 +6,6 @@
 
 namespace ixsi {
 
-template <class State>
-IXSI_INLINE State shuffle_down(const State &state, int distance) {
-  uint32_t word[sizeof(State) / 4];
-  memcpy(word, &state, sizeof state);
-  IXSI_EACH (w, int{sizeof(State) / 4}) word[w] = __shfl_down_sync(~0U, word[w], distance);
-  State result;
-  memcpy(&result, word, sizeof state);
-  return result;
-}
-
 template <class Formula, int Threads, int Count>
 IXSI_INLINE void reduce_rows(const Launch<Formula::operands> &launch) {
   constexpr int stretch = Count < 4 ? 32 * Count : IXSI_ROW_LANES; // Terms that a full team reads at once.
@@ -49,7 +39,8 @@ IXSI_INLINE void reduce_rows(const Launch<Formula::operands> &launch) {
   IXSI_EACH (p, parts / 2) state[p].merge(state[p + parts / 2]);
   if constexpr (parts == 4) state[0].merge(state[1]);
 #pragma unroll 1
-  for (int distance = team / 2; distance; distance /= 2) state[0].merge(shuffle_down(state[0], distance));
+  for (int distance = team / 2; distance; distance /= 2)
+    state[0].merge(from_lane(state[0], static_cast<int>(threadIdx.x) + distance));
   State<Formula, 1> lane[Count];
   IXSI_EACH (v, Count) {
     lane[v].value[0] = state[0].value[v];

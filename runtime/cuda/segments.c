@@ -43,8 +43,9 @@ bool ixsi_cuda_is_small(const ixsi_call *call, const ixsi_stage *stage) {
 
 static bool is_solo(const ixsi_call *call, const ixsi_stage *stage) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
-  /* The owners of slots are counted in 32 bits. */
-  const bool is_huge = stage->schedule == IXSI_BY_OFFSETS && (counts.groups | counts.terms / IXSI_SLOT) >> 30;
+  /* Slots, and their owners, are counted in 32 bits. */
+  const bool is_huge =
+      ((stage->schedule == IXSI_BY_OFFSETS ? counts.groups : 0) | counts.terms / IXSI_SLOT) >> 30;
   return stage->schedule != IXSI_BY_SORTING && (call->no_workspace || is_huge);
 }
 
@@ -88,8 +89,16 @@ static int choose_variant(ixsi_call *call, const ixsi_stage *stage, const ixsi_p
   launch->frame.groups.has_wide_rows = width >= (stage->has_lanes ? NARROW_VECTORS * program->lanes : 8);
   if (is_solo(call, stage)) return IXSI_SOLO;
   if (!launch->frame.groups.has_wide_rows || !ixsi_has_rows(stage, launch)) return IXSI_NARROW;
-  const bool has_vectors = !(width % program->lanes) && ixsi_cuda_find_vectors(stage, launch, program->lanes);
-  return has_vectors ? IXSI_VECTORS : IXSI_SPREAD;
+  for (int k = 0; k < stage->access_count; k++) {
+    if (launch->operand[k].stride[0] != (int32_t)launch->operand[k].stride[0]) return IXSI_NARROW;
+  }
+  if (!(width % program->lanes) && ixsi_cuda_find_vectors(stage, launch, program->lanes)) return IXSI_VECTORS;
+  const int word = program->lanes / 4;
+  bool has_words =
+      program->kernel[IXSI_WORDS].function && !(width % word) && ixsi_cuda_find_vectors(stage, launch, word);
+  for (int k = 0; k < stage->access_count; k++)
+    has_words &= launch->operand[k].is_vector || !stage->accesses[k].has_lanes || !launch->operand[k].size;
+  return has_words ? IXSI_WORDS : IXSI_SPREAD;
 }
 
 static void form_teams(ixsi_groups *groups, int64_t columns, int64_t width, int lanes, int least, int most) {
@@ -145,8 +154,9 @@ static ixs_status prepare(const ixsi_call *call) {
   }
   p.chunks = (uint32_t)(p.last + 1) / IXSI_CHUNK;
   p.chunk_blocks = (uint32_t)ixsi_ceil_div(p.chunks, IXSI_PREPARE_THREADS / 32);
-  p.is_dense = p.count >= BUSY_THREADS && p.count / DENSE >= p.last;
-  const int64_t per_block = (int64_t)IXSI_PREPARE_THREADS * (p.is_dense ? IXSI_VALUES_PER_THREAD : 1);
+  const int most_steps = p.count / DENSE >= p.last ? IXSI_VALUES_PER_THREAD : IXSI_VALUES_PER_THREAD / 3;
+  p.steps = (int32_t)ixsi_clamp(p.count / (BUSY_THREADS / 4), 1, most_steps);
+  const int64_t per_block = (int64_t)IXSI_PREPARE_THREADS * p.steps;
   const int64_t for_finding = p.values.dtype ? p.chunk_blocks + ixsi_ceil_div(p.count + 1, per_block) : 0;
   const int64_t for_zeroing = ixsi_ceil_div(p.arrival_vectors, (int64_t)4 * IXSI_PREPARE_THREADS);
   return ixsi_cuda_launch(call, &ixsi_prepare_kernel, for_finding > for_zeroing ? for_finding : for_zeroing,
@@ -185,7 +195,7 @@ ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ix
   if (ixsi_cuda_is_small(call, stage)) return run_small(call, stage, &program->kernel[IXSI_SMALL]);
   const int variant = choose_variant(call, stage, program);
   const ixsi_kernel *kernel = &program->kernel[variant];
-  const bool has_teams = variant == IXSI_VECTORS || variant == IXSI_SPREAD;
+  const bool has_teams = variant != IXSI_NARROW && variant != IXSI_SOLO;
   ixsi_cuda_set_divisors(frame);
   groups->by_heads = groups->ids.dtype && groups->skips_empty && groups->count > groups->terms;
   form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0], has_teams ? program->lanes : 1, 1,

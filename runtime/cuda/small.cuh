@@ -12,15 +12,19 @@ constexpr int small_slots = IXSI_SMALL_TERMS / IXSI_SLOT;
 
 template <int Threads>
 struct SmallGroups {
-  uint16_t order[IXSI_SMALL_TERMS];
+  uint16_t order[IXSI_SMALL_TERMS + 64]; // With room to read a batch past the end.
   uint16_t begin[Threads], length[Threads];
   uint16_t owner[small_slots]; // Plus 1.
+  int taken;                   // Tasks, where their lengths differ too much to deal them out in turn.
 };
 
 template <int Threads>
 struct SmallSort {
   uint16_t group[IXSI_SMALL_TERMS], rank[IXSI_SMALL_TERMS]; // The rank is among one warp's terms.
-  alignas(16) uint16_t counts[Threads / 32][Threads];
+  union {
+    alignas(16) uint16_t counts[Threads / 32][Threads];
+    int ends[2][Threads];
+  };
 };
 
 template <int Threads>
@@ -67,20 +71,22 @@ IXSI_INLINE void read_groups(const ixsi_groups &groups, int64_t first_group, int
   }
 }
 
+// Ids that break their promise give a group several runs. The last start and the last end then count.
 template <int Threads>
-IXSI_INLINE void find_runs(const uint16_t *group, int terms, SmallGroups<Threads> &sorted) {
-  sorted.begin[threadIdx.x] = sorted.length[threadIdx.x] = 0;
+IXSI_INLINE void find_runs(int terms, SmallSort<Threads> &room, SmallGroups<Threads> &sorted) {
+  const uint16_t *group = room.group;
+  room.ends[0][threadIdx.x] = room.ends[1][threadIdx.x] = 0;
   __syncthreads();
 #pragma unroll 2
   for (int term = threadIdx.x; term < terms; term += Threads) {
     const int own = group[term];
     if (own == no_group) continue;
-    if (!term || group[term - 1] != own) sorted.begin[own] = static_cast<uint16_t>(term);
-    if (term == terms - 1 || group[term + 1] != own) sorted.length[own] = static_cast<uint16_t>(term + 1);
+    if (!term || group[term - 1] != own) atomicMax(&room.ends[0][own], term);
+    if (term == terms - 1 || group[term + 1] != own) atomicMax(&room.ends[1][own], term + 1);
   }
   __syncthreads();
-  sorted.length[threadIdx.x] =
-      static_cast<uint16_t>(max(sorted.length[threadIdx.x] - sorted.begin[threadIdx.x], 0));
+  sorted.begin[threadIdx.x] = static_cast<uint16_t>(room.ends[0][threadIdx.x]);
+  sorted.length[threadIdx.x] = static_cast<uint16_t>(room.ends[1][threadIdx.x] - room.ends[0][threadIdx.x]);
 }
 
 template <int Threads>
@@ -138,7 +144,24 @@ IXSI_INLINE void fold_lanes_rows(const ixsi_frame *frame, const typename Formula
   typename Formula::template Term<OneColumn> term[Batch];
   IXSI_EACH (u, Batch) static_cast<Row &>(term[u]) = from_lane(own, first_lane + u);
   load_lanes(frame, term, column);
-  IXSI_EACH (u, Batch) state.add(frame, term[u]);
+  IXSI_AFTER_LOADS
+    IXSI_EACH (u, Batch) state.add(frame, term[u]);
+}
+
+template <class Formula, int Batch>
+IXSI_INLINE void fold_own_rows(const ixsi_frame *frame, const Place<Formula::operands> &row,
+                               const OneColumn &column, const uint16_t *order, int first, int end,
+                               State<Formula, 1> &state) {
+  Place<Formula::operands> place[Batch];
+  typename Formula::template Term<OneColumn> term[Batch];
+  IXSI_EACH (u, Batch) {
+    place[u] = row;
+    place[u].live = first + u < end;
+    place[u].move_terms(static_cast<uint32_t>(Formula::was_sorted ? order[first + u] : first + u));
+  }
+  load_all(frame, term, place, column);
+  IXSI_AFTER_LOADS
+    IXSI_EACH (u, Batch) state.add(frame, term[u]);
 }
 
 // Each lane works out the row of one term, and then all read their column of those rows.
@@ -147,6 +170,13 @@ IXSI_INLINE void fold_as_warp(const ixsi_frame *frame, const Place<Formula::oper
                               const OneColumn &column, const uint16_t *order, int first, int end,
                               State<Formula, 1> &state) {
   constexpr int few = 4;
+  if constexpr (!Formula::shares_rows) {
+#pragma unroll 1
+    for (; end - first > few; first += Batch)
+      fold_own_rows<Formula, Batch>(frame, row, column, order, first, end, state);
+    if (first < end) fold_own_rows<Formula, few>(frame, row, column, order, first, end, state);
+    return;
+  }
 #pragma unroll 1
   for (; first < end; first += 32) {
     const int position = first + threadIdx.x % 32, terms = min(end - first, 32);
@@ -166,6 +196,7 @@ IXSI_INLINE void fold_as_warp(const ixsi_frame *frame, const Place<Formula::oper
 
 template <class Formula, int Threads, int Batch>
 IXSI_INLINE void reduce_small(const Launch<Formula::operands> &launch) {
+  constexpr int warps = Threads / 32;
   __shared__ SmallGroups<Threads> sorted;
   __shared__ union {
     SmallSort<Threads> sort;
@@ -180,13 +211,14 @@ IXSI_INLINE void reduce_small(const Launch<Formula::operands> &launch) {
   const OneColumn column = {launch.operand, min(item.unit, groups.row_units - 1)};
   const auto row = at_row<Formula>(launch, item);
   if (threadIdx.x < small_slots) sorted.owner[threadIdx.x] = 0;
+  if (!threadIdx.x) sorted.taken = warps;
   follow_previous_kernel();
 
   if (Formula::has_ids) {
     const int terms = static_cast<int>(groups.terms), steps = (terms + Threads - 1) / Threads;
     read_groups<Threads>(groups, first_group, count, warp * 32 * steps + lane, steps, room.sort.group);
     if (Formula::was_sorted) sort_terms(warp * 32 * steps + lane, steps, room.sort, sorted);
-    if (!Formula::was_sorted) find_runs(room.sort.group, terms, sorted);
+    if (!Formula::was_sorted) find_runs(terms, room.sort, sorted);
   } else {
     const int64_t group = first_group + min(static_cast<int>(threadIdx.x), count - 1);
     const int64_t begin = ixsi_offset_of(&groups, group), length = ixsi_offset_of(&groups, group + 1) - begin;
@@ -195,30 +227,38 @@ IXSI_INLINE void reduce_small(const Launch<Formula::operands> &launch) {
     __syncthreads();
   }
 
+  // Tasks are the slots and then the groups. A long group's first slot comes up again, to merge the rest.
+  const bool has_long = claim_slots(sorted);
 #pragma unroll 1
-  for (int does_slots = claim_slots(sorted); does_slots >= 0; does_slots--) {
+  for (int merges = 0; merges <= has_long; merges++) {
+    const int first_task = has_long ? 0 : small_slots, end = small_slots + (merges ? 0 : count);
+    const auto next = [&](int task) {
+      if (merges || !has_long) return task + warps;
+      return __shfl_sync(~0U, lane ? 0 : atomicAdd(&sorted.taken, 1), 0);
+    };
+    if (merges) __syncthreads();
 #pragma unroll 1
-    for (int number = warp; number < (does_slots ? small_slots : count); number += Threads / 32) {
-      const int group = does_slots ? sorted.owner[number] - 1 : number;
+    for (int task = first_task + warp; task < end; task = next(task)) {
+      const bool is_slot = task < small_slots;
+      const int group = is_slot ? sorted.owner[task] - 1 : task - small_slots;
       if (group < 0) continue;
       const int length = sorted.length[group], first_slot = sorted.begin[group] / IXSI_SLOT;
-      if (!length && Formula::skips_empty(frame)) continue;
-      const int before = does_slots ? (number - first_slot) * IXSI_BLOCK : 0,
-                first = sorted.begin[group] + before;
-      const int terms = does_slots || length <= IXSI_BLOCK ? min(length - before, IXSI_BLOCK) : 0;
+      const int before = is_slot ? (task - first_slot) * IXSI_BLOCK : 0, first = sorted.begin[group] + before;
+      if (is_slot ? merges && before : length > IXSI_BLOCK || (!length && Formula::skips_empty(frame)))
+        continue;
+      const int terms = merges ? 0 : min(length - before, IXSI_BLOCK);
       auto place = at_group<Formula>(frame, row, first_group + group);
       State<Formula, 1> state;
       state.clear();
       fold_as_warp<Formula, Batch>(frame, place, column, sorted.order, first, first + terms, state);
-      if (does_slots) room.partials[number][lane] = state;
-      if (does_slots || item.unit >= groups.row_units) continue;
+      if (is_slot && !merges) room.partials[task][lane] = state;
+      if ((is_slot && !merges) || item.unit >= groups.row_units) continue;
 #pragma unroll 1
       for (int block = 0; length > IXSI_BLOCK && block * IXSI_BLOCK < length; block++)
         state.merge(room.partials[first_slot + block][lane]);
       place.move(0, item.unit);
       finish<Formula>(frame, place, OneColumn{launch.operand}, state, length);
     }
-    if (does_slots) __syncthreads();
   }
 }
 

@@ -27,7 +27,7 @@ static sort_plan lay_out(const ixsi_keys *keys, ixsi_arena *arena) {
   pass->tile_size = (uint32_t)tile;
   pass->tiles = (uint32_t)ixsi_ceil_div(count, tile);
   pass->is_scanned = pass->tiles > FEW_TILES;
-  pass->counts = (uint32_t *)ixsi_take(arena, pass->tiles > 1 ? pass->tiles + 1 : 0, pass->digits, 4);
+  pass->counts = (uint32_t *)ixsi_take(arena, pass->tiles + 1, pass->digits, 4);
   plan.spare = (uint64_t *)ixsi_take(arena, count, 1, sizeof(uint64_t));
   return plan;
 }

@@ -104,52 +104,92 @@ struct PartColumn : Columns<1, Layout::anywhere> {
   }
 };
 
-template <class Formula, int Threads, int Units>
-IXSI_INLINE void map_parts(const Launch<Formula::operands> &launch) {
-  using Body = typename Formula::template Store<PartColumn>;
-  constexpr int pitch = IXSI_PART_BYTES / 16 + 1;
-  extern __shared__ uint4 shared[];
-  const ixsi_frame *frame = &launch.frame;
-  const ixsi_table &table = frame->table;
-  const uint32_t start = blockIdx.x % table.parts * IXSI_PART_BYTES, tile = blockIdx.x / table.parts;
-  const uint32_t bytes = min(table.slab_bytes - start, uint32_t{IXSI_PART_BYTES});
-  const int first_column = tile % table.tiles * IXSI_PART_COLUMNS, lane = threadIdx.x % 32;
-  const int columns = min(static_cast<int>(frame->extent[0]) - first_column, IXSI_PART_COLUMNS);
-  Place<Formula::operands, Anywhere> origin;
-  origin.start(launch.operand);
-  origin.locate(*frame, table.loops, frame->loops, tile / table.tiles);
-  origin.move(0, first_column);
-  const ixsi_address part = table_at(table, origin) + start;
-  const int64_t step = launch.operand[table.operand].stride[0];
-  follow_previous_kernel();
+// Lists the picks from `first` on that are this block's, until the list may overflow. Gives their count.
+template <class Formula, int Threads, int Units, class Place>
+IXSI_INLINE uint32_t list_picks(const ixsi_frame *frame, const Place &origin, PartColumn column,
+                                uint32_t &first, uint32_t *list) {
+  static_assert(Threads * Units <= IXSI_PART_PICKS, "one look must fit in the list");
+  __shared__ uint32_t taken;
+  if (!threadIdx.x) taken = 0;
+  __syncthreads();
+  column.only_looks = true;
+  uint32_t count = 0;
 #pragma unroll 1
-  for (int v = threadIdx.x / 32; v < columns; v += Threads / 32)
-    start_copy<32>(shared + v * pitch, part + v * step, bytes);
-  const ixsi_address copy = reinterpret_cast<ixsi_address>(shared + lane * pitch) + (part + lane * step) % 16;
-  PartColumn column = {{launch.operand, lane}, table.operand, part, copy, bytes, !start};
-
-  // Each thread looks at some picks, and the warp then does those that are the block's.
-#pragma unroll 1
-  for (uint32_t first = 0; first < table.picks; first += Threads * Units) {
-    Place<Formula::operands, Anywhere> place[Units];
-    Body body[Units];
+  for (; first < frame->table.picks && count <= IXSI_PART_PICKS - Threads * Units; first += Threads * Units) {
+    Place place[Units];
+    typename Formula::template Store<PartColumn> body[Units];
     take_picks<Threads>(frame, 1, first + threadIdx.x, origin, place);
     load_rows(frame, body, place);
-    if (!first) finish_copies();
     IXSI_EACH (u, Units) {
-      column.only_looks = true;
       body[u].load_lanes(0, frame, column);
-      unsigned picks = __ballot_sync(~0U, column.is_mine & body[u].is_wanted());
-      column.only_looks = false;
+      const bool is_mine = column.is_mine & body[u].is_wanted();
+      if (is_mine) list[atomicAdd(&taken, 1)] = first + u * Threads + threadIdx.x;
+      count += __syncthreads_count(is_mine);
+    }
+  }
+  return count;
+}
+
+// Each lane works out the row of one listed pick, and the warp then does them one by one.
+template <class Formula, int Threads, class Place>
+IXSI_INLINE void do_picks(const ixsi_frame *frame, const Place &origin, const PartColumn &column,
+                          bool has_column, const uint32_t *list, uint32_t count) {
+  using Body = typename Formula::template Store<PartColumn>;
 #pragma unroll 1
-      for (; picks; picks &= picks - 1) {
-        Body pick[1];
-        static_cast<typename Body::Row &>(pick[0]) = from_lane<typename Body::Row>(body[u], __ffs(picks) - 1);
-        const ixsi_address to = from_lane(place[u].at[0], __ffs(picks) - 1);
-        if (lane >= columns) continue;
-        load_lanes(frame, pick, column);
-        column.store(frame, pick[0], column.address(0, to));
-      }
+  for (uint32_t done = 0; !done || done < count; done += Threads) {
+    const uint32_t at = done + threadIdx.x % 32 * (Threads / 32) + threadIdx.x / 32;
+    Place place[1];
+    Body body[1];
+    take_picks<Threads>(frame, 1, at < count ? list[at] : frame->table.picks, origin, place);
+    load_rows(frame, body, place);
+    if (!done) finish_copies();
+    const int picks = __popc(__ballot_sync(~0U, at < count));
+#pragma unroll 2
+    for (int lane = 0; lane < picks; lane++) {
+      Body pick[1];
+      static_cast<typename Body::Row &>(pick[0]) = from_lane<typename Body::Row>(body[0], lane);
+      const ixsi_address to = from_lane(place[0].at[0], lane);
+      if (!has_column) continue;
+      load_lanes(frame, pick, column);
+      column.store(frame, pick[0], column.address(0, to));
+    }
+  }
+  __syncthreads();
+}
+
+template <class Formula, int Threads, int Units>
+IXSI_INLINE void map_parts(const Launch<Formula::operands> &launch) {
+  constexpr int pitch = IXSI_PART_BYTES / 16 + 1;
+  extern __shared__ uint4 shared[];
+  auto *list = reinterpret_cast<uint32_t *>(shared + IXSI_PART_COLUMNS * pitch);
+  const ixsi_frame *frame = &launch.frame;
+  const ixsi_table &table = frame->table;
+  const uint32_t start = blockIdx.x % table.parts * IXSI_PART_BYTES,
+                 strip = blockIdx.x / table.parts % table.strips;
+  const uint32_t bytes = min(table.slab_bytes - start, uint32_t{IXSI_PART_BYTES});
+  const int64_t step = launch.operand[table.operand].stride[0];
+  const int lane = threadIdx.x % 32;
+  follow_previous_kernel();
+
+#pragma unroll 1
+  for (uint32_t first = 0, count = 0; first < table.picks;) {
+#pragma unroll 1
+    for (uint32_t tile = strip; tile < table.tiles; tile += table.strips) {
+      const int first_column = tile * IXSI_PART_COLUMNS;
+      const int columns = min(static_cast<int>(frame->extent[0]) - first_column, IXSI_PART_COLUMNS);
+      Place<Formula::operands, Anywhere> origin;
+      origin.start(launch.operand);
+      origin.locate(*frame, table.loops, frame->loops, blockIdx.x / table.parts / table.strips);
+      origin.move(0, first_column);
+      const ixsi_address part = table_at(table, origin) + start;
+#pragma unroll 1
+      for (int v = threadIdx.x / 32; v < columns; v += Threads / 32)
+        start_copy<32>(shared + v * pitch, part + v * step, bytes);
+      const ixsi_address copy =
+          reinterpret_cast<ixsi_address>(shared + lane * pitch) + (part + lane * step) % 16;
+      const PartColumn column = {{launch.operand, lane}, table.operand, part, copy, bytes, !start};
+      if (tile == strip) count = list_picks<Formula, Threads, Units>(frame, origin, column, first, list);
+      do_picks<Formula, Threads>(frame, origin, column, lane < columns, list, count);
     }
   }
 }

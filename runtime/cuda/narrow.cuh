@@ -1,0 +1,109 @@
+// Reductions with a thread for each output.
+#pragma once
+
+#include "items.cuh"
+
+namespace ixsi {
+
+// Where rows have a few bytes, the threads of a warp would each read a different sector. So half-warps
+// evaluate 16 consecutive terms of one thread's block at a time, and hand them over in shared memory.
+template <class Formula, int Threads, int Batch>
+IXSI_INLINE void fold_for_each_other(const ixsi_frame *frame, Place<Formula::operands> start,
+                                     const Block &block, State<Formula, 1> &state) {
+  constexpr int stretch = 16;
+  __shared__ State<Formula, 1> staged[Threads][stretch + 1];
+  alignas(16) __shared__ ixsi_address starts[Formula::operands][Threads];
+  alignas(16) __shared__ uint32_t firsts[Threads];
+  alignas(16) __shared__ uint8_t counts[Threads];
+  if (!Formula::was_sorted) start.move_terms(block.first);
+  IXSI_EACH (k, Formula::operands) starts[k][threadIdx.x] = start.at[k];
+  firsts[threadIdx.x] = static_cast<uint32_t>(block.first);
+  counts[threadIdx.x] = static_cast<uint8_t>(max(block.terms, 0));
+  __syncwarp();
+
+  const int lane = threadIdx.x % stretch, most = warp_max(block.terms);
+#pragma unroll 1
+  for (int done = 0; done < most; done += stretch) {
+#pragma unroll 1
+    for (int batch = 0; batch < stretch / Batch; batch++) {
+      const int owner = (threadIdx.x / stretch * (stretch / Batch) + batch) * Batch;
+      Place<Formula::operands> place[Batch];
+      typename Formula::template Term<OneColumn> term[Batch];
+      uint32_t steps[Batch];
+      IXSI_EACH (u, Batch) {
+        place[u].operand = start.operand;
+        place[u].live = done + lane < counts[owner + u];
+        IXSI_EACH (k, Formula::operands) place[u].at[k] = starts[k][owner + u];
+        steps[u] = done + lane;
+        const ixsi_address pair = frame->groups.pairs + 8 * uint64_t{firsts[owner + u] + steps[u]};
+        if (Formula::was_sorted) load_if<4>(Cached{}, place[u].live, pair, &steps[u]);
+      }
+      IXSI_EACH (u, Batch) place[u].move_terms(steps[u]);
+      load_all(frame, term, place, OneColumn{start.operand});
+      IXSI_AFTER_LOADS
+        IXSI_EACH (u, Batch) staged[owner + u][lane] = State<Formula, 1>::of(frame, term[u]);
+    }
+    __syncwarp();
+    IXSI_EACH (t, stretch) state.merge(staged[threadIdx.x][t]);
+    __syncwarp();
+  }
+}
+
+template <class Formula, int Threads, int Batch>
+IXSI_INLINE void reduce_narrow(const Launch<Formula::operands> &launch) {
+  constexpr int few = 4;
+  const ixsi_frame *frame = &launch.frame;
+  const ixsi_groups &groups = frame->groups;
+  const Item item = find_item<Threads>(groups);
+  auto place = at_row<Formula>(launch, item);
+  place.move(0, item.unit);
+  follow_previous_kernel();
+  const Span span = find_span(groups, item.is_slot, item.number);
+  const Block block = block_of(item, span);
+  place = at_group<Formula>(frame, place, max(span.group, int64_t{0}));
+  State<Formula, 1> state;
+  state.clear();
+  if (groups.has_wide_rows || warp_max(block.terms) <= 2 * few) {
+    fold_block<Formula, few>(frame, place, OneColumn{launch.operand}, block.first, block.terms, state);
+  } else {
+    fold_for_each_other<Formula, Threads, Batch>(frame, place, block, state);
+  }
+  if (block.terms < Formula::skips_empty(frame)) return;
+  if (item.is_slot && !climb(groups, item, static_cast<uint32_t>(span.begin / IXSI_SLOT), span.length, state))
+    return;
+  finish<Formula>(frame, place, OneColumn{launch.operand}, state, span.length);
+}
+
+template <class Formula, int Threads, int Batch>
+IXSI_INLINE void reduce_solo(const Launch<Formula::operands> &launch) {
+  const ixsi_frame *frame = &launch.frame;
+  const Item item = deal(frame->groups, false, int64_t{blockIdx.x} * Threads + threadIdx.x);
+  auto place = at_row<Formula>(launch, item);
+  place.move(0, item.unit);
+  follow_previous_kernel();
+  const Span span = find_span(frame->groups, false, item.number);
+  if (span.group < 0 || (!span.length && Formula::skips_empty(frame))) return;
+  place = at_group<Formula>(frame, place, span.group);
+
+  // Counts blocks in base 128. pending[level] holds the results that wait there, if that digit is not 0.
+  State<Formula, 1> pending[IXSI_LEVELS], state;
+  for (int64_t left = span.length, block = 0; left > 0 || !block; left -= IXSI_BLOCK, block++) {
+    const bool is_last = left <= IXSI_BLOCK;
+    state.clear();
+    fold_block<Formula, Batch>(frame, place, OneColumn{launch.operand}, span.begin + block * IXSI_BLOCK,
+                               is_last ? static_cast<int>(left) : IXSI_BLOCK, state);
+    int64_t digits = block;
+#pragma unroll 1
+    for (int level = 0; digits || !is_last; level++, digits /= IXSI_BLOCK) {
+      if (digits % IXSI_BLOCK) {
+        pending[level].merge(state);
+        state = pending[level];
+      }
+      pending[level] = state;
+      if (!is_last && digits % IXSI_BLOCK != IXSI_BLOCK - 1) break;
+    }
+  }
+  finish<Formula>(frame, place, OneColumn{launch.operand}, state, span.length);
+}
+
+} // namespace ixsi
