@@ -85,6 +85,14 @@ class Body:
         ]
         return [(arrived[n], [read for read in self.reads if read.phase == n]) for n in range(count)]
 
+    @property
+    def tests(self) -> list[Shared]:
+        return [shared for shared in self.shared if not shared.type]
+
+    @property
+    def first_load(self) -> LaneRead | None:
+        return next((read for read in self.lane_reads if read.element), None)
+
     def masks_of(self, read: LaneRead) -> list[LaneRead]:
         """The loads that its mask tests; none if the mask also depends on the lane's number."""
         used = [other for other in self.lane_reads if re.search(rf"\b{other.name}\[v\]", read.mask)]
@@ -93,7 +101,7 @@ class Body:
     @property
     def row_bytes(self) -> int:
         """At most."""
-        tests = sum(not shared.type for shared in self.shared)
+        tests = len(self.tests)
         return 8 * (len(self.lane_reads) + len(self.shared) - tests + (tests + 63) // 64)
 
 

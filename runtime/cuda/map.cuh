@@ -89,7 +89,7 @@ IXSI_INLINE void map_rows(const Launch<Formula::operands> &launch) {
     // Lanes are then counted from the block's first element, in every row.
     place[0].move_near(0, static_cast<int32_t>(first - (first_row + row) * width.by));
     load_rows(frame, body, place);
-    rows[row] = body[0];
+    rows[row] = body[0].row();
   }
   __syncthreads();
 
@@ -99,7 +99,7 @@ IXSI_INLINE void map_rows(const Launch<Formula::operands> &launch) {
                  start = span - min((first_row + 1) * width.by - first, span) + own;
   Body body[Units];
   IXSI_EACH (u, Units) {
-    adopt<typename Body::Row>(body[u], rows + __umulhi(start + u * stretch, inverse));
+    body[u].adopt(from_shared(rows + __umulhi(start + u * stretch, inverse)));
     body[u].load_lanes(0, frame, Lane{launch.operand, u * stretch + own});
   }
   constexpr int size = sizeof(typename Formula::Output);

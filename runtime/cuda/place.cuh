@@ -254,18 +254,37 @@ struct Columns {
   }
 };
 
-// Takes a row that another thread has left in shared memory. Left alone, the compiler reads field by field.
+// Each word of a row that threads pass to each other costs as much as one that they load. So an address
+// shares its upper half with tests. That half has a sign, since a row may be counted from before the start of
+// memory.
+IXSI_INLINE ixsi_address join_halves(uint32_t low, int32_t high) {
+  ixsi_address address;
+  asm("mov.b64 %0, {%1, %2};" : "=l"(address) : "r"(low), "r"(high));
+  return address;
+}
+
+// Reads a row that another thread has left in shared memory. Left alone, the compiler reads field by field.
 template <class Row>
-IXSI_INLINE void adopt(Row &row, const Row *shared) {
+IXSI_INLINE Row from_shared(const Row *shared) {
   const uint32_t from = static_cast<uint32_t>(__cvta_generic_to_shared(shared));
-  uint32_t word[sizeof(Row) / 4];
-  IXSI_EACH (w, int{sizeof(Row) / 16}) {
-    asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(word[4 * w]), "=r"(word[4 * w + 1]), "=r"(word[4 * w + 2]), "=r"(word[4 * w + 3])
-                 : "r"(from + 16 * w)
-                 : "memory");
+  uint32_t words[sizeof(Row) / 4];
+  IXSI_EACH (w, int{sizeof(Row) / 8}) {
+    uint32_t *word = words + 2 * w;
+    if constexpr (sizeof(Row) % 16) {
+      asm volatile("ld.shared.v2.u32 {%0, %1}, [%2];"
+                   : "=r"(word[0]), "=r"(word[1])
+                   : "r"(from + 8 * w)
+                   : "memory");
+    } else if (w % 2 == 0) {
+      asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
+                   : "=r"(word[0]), "=r"(word[1]), "=r"(word[2]), "=r"(word[3])
+                   : "r"(from + 8 * w)
+                   : "memory");
+    }
   }
-  memcpy(&row, word, sizeof row);
+  Row row;
+  memcpy(&row, words, sizeof row);
+  return row;
 }
 
 // The same within a warp, in registers.

@@ -140,9 +140,9 @@ IXSI_INLINE bool claim_slots(SmallGroups<Threads> &sorted) {
 template <class Formula, int Batch>
 IXSI_INLINE void fold_lanes_rows(const ixsi_frame *frame, const typename Formula::TermRow &own,
                                  int first_lane, const OneColumn &column, State<Formula, 1> &state) {
-  using Row = typename Formula::TermRow;
+
   typename Formula::template Term<OneColumn> term[Batch];
-  IXSI_EACH (u, Batch) static_cast<Row &>(term[u]) = from_lane(own, first_lane + u);
+  IXSI_EACH (u, Batch) term[u].adopt(from_lane(own, first_lane + u));
   load_lanes(frame, term, column);
   IXSI_AFTER_LOADS
     IXSI_EACH (u, Batch) state.add(frame, term[u]);
@@ -189,8 +189,8 @@ IXSI_INLINE void fold_as_warp(const ixsi_frame *frame, const Place<Formula::oper
     int done = 0;
 #pragma unroll 1
     for (; terms - done > few; done += Batch)
-      fold_lanes_rows<Formula, Batch>(frame, term[0], done, column, state);
-    if (done < terms) fold_lanes_rows<Formula, few>(frame, term[0], done, column, state);
+      fold_lanes_rows<Formula, Batch>(frame, term[0].row(), done, column, state);
+    if (done < terms) fold_lanes_rows<Formula, few>(frame, term[0].row(), done, column, state);
   }
 }
 

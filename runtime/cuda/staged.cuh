@@ -147,7 +147,7 @@ IXSI_INLINE void do_picks(const ixsi_frame *frame, const Place &origin, const Pa
 #pragma unroll 2
     for (int lane = 0; lane < picks; lane++) {
       Body pick[1];
-      static_cast<typename Body::Row &>(pick[0]) = from_lane<typename Body::Row>(body[0], lane);
+      pick[0].adopt(from_lane(body[0].row(), lane));
       const ixsi_address to = from_lane(place[0].at[0], lane);
       if (!has_column) continue;
       load_lanes(frame, pick, column);

@@ -70,7 +70,7 @@ struct ListFold {
   // For terms that all count, and end no group.
   __device__ void fold_plain_batch(const Row *rows) {
     Term term[Batch];
-    IXSI_EACH (u, Batch) adopt<Row>(term[u], rows + u), term[u].want();
+    IXSI_EACH (u, Batch) term[u].adopt(from_shared(rows + u)), term[u].want();
     load_lanes(frame, term, columns);
     IXSI_EACH (u, Batch) state.add(frame, term[u]);
   }
@@ -78,7 +78,7 @@ struct ListFold {
   // A bit for each term tells whether it counts, and whether a group ends with it.
   __device__ void fold_batch(const Row *rows, unsigned counts, unsigned ends) {
     Term term[Batch];
-    IXSI_EACH (u, Batch) adopt<Row>(term[u], rows + u);
+    IXSI_EACH (u, Batch) term[u].adopt(from_shared(rows + u));
     load_lanes(frame, term, columns);
     IXSI_EACH (u, Batch) term[u].want();
 #pragma unroll 1
@@ -112,7 +112,7 @@ struct ListFold {
       const unsigned ends = team.vote((at + 1 == listed[owner].end) & (at + 1 < total));
       const unsigned counts = team.vote(term[0].is_wanted());
       __syncwarp();
-      rows[team.member] = term[0];
+      rows[team.member] = term[0].row();
       __syncwarp();
       int first_row = 0;
       // Vectors of many lanes are short of instructions, not of bandwidth. They get a loop free of tests.
@@ -153,7 +153,7 @@ template <class Formula, int Threads, int Batch, Layout How>
 IXSI_INLINE void reduce_in_teams(const Launch<Formula::operands> &launch) {
   constexpr int Count = Formula::lanes;
   __shared__ Listed<Formula::operands> listed[Threads];
-  __shared__ typename Formula::TermRow rows[Threads];
+  alignas(16) __shared__ typename Formula::TermRow rows[Threads];
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
   const Team team(groups);
