@@ -41,6 +41,11 @@ class Reduction:
         """Whether a term's row takes a load to work out, so that threads should share that work."""
         return any(read.is_load for read in self.term.reads)
 
+    @property
+    def jumps(self) -> bool:
+        """Whether one term's row says nothing of where the next one lies."""
+        return self.shares_rows or self.was_sorted
+
 
 @dataclass(frozen=True)
 class Program:

@@ -69,6 +69,7 @@ typedef struct select_case {
   const char *what;
   int64_t outer, size, inner, picks, skipped;
   bool is_transposed;
+  int64_t crowd; /* If not 0, only this many first rows are picked. */
 } select_case;
 
 static void check_selects(const ixs_context *ctx, const select_case *cases, int count) {
@@ -80,7 +81,7 @@ static void check_selects(const ixs_context *ctx, const select_case *cases, int 
     describe_case("%s, %s", c->what, ixs_dtype_name(dtype));
     const twin src =
         c->is_transposed ? transposed_twin(&d, dtype, from, 1) : random_twin(&d, dtype, from, c->skipped);
-    const twin indices = random_indices(&d, (const int64_t[]){1, 1, c->picks}, c->size);
+    const twin indices = random_indices(&d, (const int64_t[]){1, 1, c->picks}, c->crowd ? c->crowd : c->size);
     const twin out = random_twin(&d, dtype, to, 0);
     RUN(ctx, index_select, src.device, 1, SHAPED(indices.device, c->picks), out.device);
     EACH_ELEMENT(to, i, j, k) {
@@ -95,28 +96,32 @@ static void check_selects(const ixs_context *ctx, const select_case *cases, int 
 
 ON_EACH_CPU(blocking, selects) {
   static const select_case cases[] = {
-      {"slabs", 67, 1003, 1, 777, 1, false},
-      {"rows of many strips", 1, 5, 20011, 3, 1, false},
-      {"many rows of a few strips", 2, 30, 9001, 41, 0, false},
-      {"a transposed table", 2, 301, 333, 703, 0, true},
+      {"slabs", 67, 1003, 1, 777, 1, false, 0},
+      {"rows of many strips", 1, 5, 20011, 3, 1, false, 0},
+      {"many rows of a few strips", 2, 30, 9001, 41, 0, false, 0},
+      {"a transposed table", 2, 301, 333, 703, 0, true, 0},
   };
   check_selects(ctx, cases, COUNT_OF(cases));
 }
 
 ON_GPU(blocking, larger_selects) {
   static const select_case cases[] = {
-      {"slabs", 1031, 5003, 1, 4099, 1, false},
-      {"slabs over 48 KiB", 520, 11003, 1, 8111, 3, false},
-      {"slabs of short rows", 701, 1501, 3, 2003, 0, false},
-      {"slabs too large to stage", 9, 200003, 3, 160001, 0, false},
-      {"picks across rows", 250007, 13, 1, 17, 1, false},
-      {"picks of pairs across rows", 70001, 29, 2, 31, 0, false},
-      {"wide rows in stretches", 1, 300, 3072, 4601, 0, false},
-      {"wide rows off alignment", 2, 300, 3072, 2301, 1, false},
-      {"a transposed table", 1, 3001, 2056, 2503, 0, true},
-      {"a transposed table in parts", 2, 9008, 531, 4001, 0, true},
-      {"a transposed table with few picks", 1, 40009, 2056, 2047, 0, true},
-      {"a transposed table with odd rows", 2, 1001, 1031, 2503, 0, true},
+      {"slabs", 1031, 5003, 1, 4099, 1, false, 0},
+      {"slabs over 48 KiB", 520, 11003, 1, 8111, 3, false, 0},
+      {"slabs of short rows", 701, 1501, 3, 2003, 0, false, 0},
+      {"slabs too large to stage", 9, 200003, 3, 160001, 0, false, 0},
+      {"picks across rows", 250007, 13, 1, 17, 1, false, 0},
+      {"picks of pairs across rows", 70001, 29, 2, 31, 0, false, 0},
+      {"wide rows in stretches", 1, 300, 3072, 4601, 0, false, 0},
+      {"wide rows off alignment", 2, 300, 3072, 2301, 1, false, 0},
+      {"a transposed table", 1, 3001, 2056, 2503, 0, true, 0},
+      {"a transposed table in parts", 2, 9008, 531, 4001, 0, true, 0},
+      {"a transposed table with few picks", 1, 40009, 2056, 2047, 0, true, 0},
+      {"a transposed table with odd rows", 2, 1001, 1031, 2503, 0, true, 0},
+      {"a transposed table with more picks in a part than a list holds", 1, 9008, 1031, 20011, 0, true, 50},
+      {"a transposed table with several tiles for a block", 1, 20011, 4099, 5003, 0, true, 0},
+      {"rows in pairs of elements", 1, 1000, 50, 90001, 2, false, 0},
+      {"rows in fours of elements", 1, 1000, 300, 15001, 4, false, 0},
   };
   check_selects(ctx, cases, COUNT_OF(cases));
 }

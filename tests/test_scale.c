@@ -115,6 +115,54 @@ ON_EACH_ARCH(scale, far_more_segments_than_terms) {
   }
 }
 
+/* The more ids there are, the more each thread turns into offsets. It takes a shorter way where none is
+ * missing. */
+ON_EACH_ARCH(scale, many_sorted_ids_with_and_without_gaps) {
+  static const int64_t counts[] = {400003, 1700003}, lengths[] = {1, 3, 40};
+  dice d = {8};
+  for (int c = 0; c < 2 * COUNT_OF(counts) * COUNT_OF(lengths); c++) {
+    const int64_t count = counts[c / 2 % COUNT_OF(counts)], length = lengths[c / 2 / COUNT_OF(counts)];
+    int64_t *ids = HOST(int64_t, count), id = -2;
+    int32_t *narrow = HOST(int32_t, count);
+    for (int64_t n = 0; n < count; n++) {
+      if (dice_one_in(&d, length))
+        id += dice_one_in(&d, 1000) ? 1 + dice_below(&d, 2 << dice_below(&d, 11)) : 1;
+      narrow[n] = (int32_t)(ids[n] = id);
+    }
+    const int64_t segments = id - 2;
+    const float *terms = random_reals(&d, count);
+    const ixs_tensor out = new_vector(IXS_F32, segments);
+    describe_case("%ld ids, in runs of about %ld", (long)count, (long)length);
+    RUN(ctx, segment_sum, upload(ixs_vector(terms, IXS_F32, count)),
+        upload(c % 2 ? ixs_vector(narrow, IXS_I32, count) : ixs_vector(ids, IXS_I64, count)), out);
+    EXPECT_BYTES(out, naive_reduce(SUM, terms, 1, naive_group(ids, count, segments, false)));
+    arrays_release();
+  }
+}
+
+/* With this many short segments, a GPU's team of threads takes several at once. */
+ON_EACH_ARCH(scale, many_short_segments) {
+  static const int64_t widths[] = {8, 32, 50, 128};
+  dice d = {9};
+  for (int c = 0; c < COUNT_OF(widths); c++) {
+    const int64_t width = widths[c], segments = (1 << 23) / width + 3, count = segments + segments / 2;
+    int64_t *ids = random_ids(&d, count, 0, segments), *sorted = HOST(int64_t, count);
+    for (int64_t n = 0; n < 3000; n++) ids[dice_below(&d, count)] = segments / (2 + n % 23);
+    const grouping groups = naive_group(ids, count, segments, false);
+    for (int64_t n = 0; n < count; n++) sorted[n] = ids[groups.order[n]];
+    const float *rows = random_reals(&d, count * width);
+    const ixs_tensor input = upload(ixs_matrix(rows, IXS_F32, count, width));
+    const ixs_tensor sums = new_matrix(IXS_F32, segments, width),
+                     means = new_matrix(IXS_F32, segments, width);
+    describe_case("rows of %ld", (long)width);
+    RUN(ctx, unsorted_segment_sum, input, upload(ixs_vector(ids, IXS_I64, count)), sums);
+    EXPECT_BYTES(sums, naive_reduce(SUM, rows, width, groups));
+    RUN(ctx, segment_mean, input, upload(ixs_vector(sorted, IXS_I64, count)), means);
+    EXPECT_BYTES(means, naive_reduce(MEAN, rows, width, naive_group(sorted, count, segments, false)));
+    arrays_release();
+  }
+}
+
 /* The other rows hold a NaN that would lose its payload if even 0 were added to it. */
 ON_EACH_ARCH(scale, accumulating_changes_only_the_rows_named) {
   enum { ROWS = 1 << 21, WIDTH = 4, COUNT = 5000 };

@@ -4,6 +4,7 @@
 //   vectors   aligned rows, 16 bytes at a time
 //   strided   the same for the output, while inputs may have any stride
 //   rows      a dense output with rows of any length; each row is worked out once for the block
+//   row words the same, two or four elements at a time, where rows are aligned to that many
 //   across    picks along the output's last axis; a thread repeats its pick in several outer rows
 #pragma once
 

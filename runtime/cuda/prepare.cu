@@ -97,7 +97,28 @@ __device__ void scan(const ixsi_preparation &p, int64_t start) {
   }
 }
 
-__global__ void __launch_bounds__(threads, 5) prepare(const __grid_constant__ ixsi_preparation p) {
+// The same in registers, for a full share of positions, none at either end. False if it has left gaps.
+template <class Value>
+__device__ bool scan_gapless(const ixsi_preparation &p, int64_t first) {
+  static_assert(IXSI_SLOT == 64 && items % 2 == 0, "a slot ends at every other step");
+  const int lane = threadIdx.x % 32;
+  ixsi_address from = p.values.base + first * p.values.stride;
+  const Value before_first = *reinterpret_cast<const Value *>(from - p.values.stride);
+  Value values[items];
+  IXSI_EACH (u, items) values[u] = *reinterpret_cast<const Value *>(from), from += 32 * p.values.stride;
+  int carry = end_of(before_first >> p.shift, p.last), widest = 0;
+  IXSI_EACH (u, items) {
+    const int high = end_of(values[u] >> p.shift, p.last), before = __shfl_sync(~0U, high, lane + 31);
+    const int low = lane ? before : carry;
+    carry = before;
+    if (high > low) p.firsts[low] = static_cast<uint32_t>(first) + 32 * u;
+    if (u % 2 && lane == 31 && p.owners) p.owners[first / IXSI_SLOT + u / 2] = high;
+    widest = max(widest, high - low);
+  }
+  return __all_sync(~0U, widest <= 1);
+}
+
+__global__ void __launch_bounds__(threads, 6) prepare(const __grid_constant__ ixsi_preparation p) {
   ixsi::follow_previous_kernel();
   const int64_t thread = int64_t{blockIdx.x} * threads + threadIdx.x;
 #pragma unroll 1
@@ -110,6 +131,13 @@ __global__ void __launch_bounds__(threads, 5) prepare(const __grid_constant__ ix
   if (warp < 0) {
     if (thread / 32 < p.chunks) fill_chunk(p, static_cast<uint32_t>(thread / 32));
     return;
+  }
+  if (p.expects_no_gaps && start > 0 && start + 32 * items <= p.count) {
+    const int64_t first = start + threadIdx.x % 32;
+    if (p.values.dtype == IXS_I32   ? scan_gapless<int32_t>(p, first)
+        : p.values.dtype == IXS_U32 ? scan_gapless<uint32_t>(p, first)
+                                    : scan_gapless<int64_t>(p, first))
+      return;
   }
   scan(p, start);
 }

@@ -18,7 +18,8 @@ typedef struct ixsi_preparation {
   int32_t shift, last;
   uint32_t *owners; /* If set, gets the last value of each slot, plus 1. */
   uint32_t *firsts;
-  int32_t steps; /* Values that a thread takes, up to IXSI_VALUES_PER_THREAD. */
+  int32_t steps;        /* Values that a thread takes, up to IXSI_VALUES_PER_THREAD. */
+  bool expects_no_gaps; /* Only with the most steps. */
   uint32_t chunks, chunk_blocks;
 
   ixsi_address arrivals; /* To be zeroed: this many vectors of 16 bytes. */

@@ -12,6 +12,7 @@ enum {
   BUSY_THREADS = 1 << 19,    /* as long as there are enough threads left to fill any GPU. */
   SPARSE = 8,                /* With more groups per term than this, offsets would outweigh the ids. */
   DENSE = 2,                 /* With this many terms per group or more, long gaps between ids are rare. */
+  GAPLESS = 8,               /* And with this many, so are short ones. */
   ATOMIC_COLUMNS = 8,        /* Atomics beat the sort on rows up to this wide, */
   ATOMIC_ELEMENTS = 1 << 20, /* and on sums too small to pay for its launches, */
   ATOMIC_CROWD = 4096        /* unless the average output has more terms than this to queue up. */
@@ -156,6 +157,7 @@ static ixs_status prepare(const ixsi_call *call) {
   p.chunk_blocks = (uint32_t)ixsi_ceil_div(p.chunks, IXSI_PREPARE_THREADS / 32);
   const int most_steps = p.count / DENSE >= p.last ? IXSI_VALUES_PER_THREAD : IXSI_VALUES_PER_THREAD / 3;
   p.steps = (int32_t)ixsi_clamp(p.count / (BUSY_THREADS / 4), 1, most_steps);
+  p.expects_no_gaps = p.steps == IXSI_VALUES_PER_THREAD && p.count / GAPLESS >= p.last;
   const int64_t per_block = (int64_t)IXSI_PREPARE_THREADS * p.steps;
   const int64_t for_finding = p.values.dtype ? p.chunk_blocks + ixsi_ceil_div(p.count + 1, per_block) : 0;
   const int64_t for_zeroing = ixsi_ceil_div(p.arrival_vectors, (int64_t)4 * IXSI_PREPARE_THREADS);

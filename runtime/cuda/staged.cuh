@@ -2,8 +2,8 @@
 // deliver far fewer scattered sectors than shared memory delivers words.
 //
 //   slabs  a block has all that some picks can reach
-//   parts  for a transposed table: a block has a range of rows for 32 columns, looks at every
-//          pick, and does those that fall in its range
+//   parts  for a transposed table: a block lists the picks that fall in its range of rows, and does
+//          them for 32 columns at a time
 #pragma once
 
 #include "map.cuh"
