@@ -2,19 +2,19 @@
 
 # From the plainest to the best. `machines` is as `uname -m` gives it, and left out for portable code.
 # `features` are what __builtin_cpu_supports must confirm at run time.
-# A simple reduction keeps its accumulators in registers for rows of up to `held_chunks` times 64 bytes.
+# A simple reduction keeps its accumulators in registers, `held_bytes` of them at a time.
 cpu:
-  scalar: {flags: [], features: [], tuning: {held_chunks: 0}}
+  scalar: {flags: [], features: [], tuning: {held_bytes: 0}}
   avx2:
     machines: [x86_64]
     flags: [-mavx2, -mf16c]
     features: [avx2]
-    tuning: {held_chunks: 4}
+    tuning: {held_bytes: 256}
   avx512:
     machines: [x86_64]
     flags: [-mavx512f, -mavx512vl, -mavx512bw, -mavx512dq, -mf16c, -mprefer-vector-width=512]
     features: [avx512f, avx512vl, avx512bw, avx512dq]
-    tuning: {held_chunks: 8}
+    tuning: {held_bytes: 512}
 
 # An sm that is missing takes the nearest older row, and a row takes what it leaves out from the one before.
 # Only sm90 has been measured.

@@ -31,8 +31,8 @@ _EXACT = (
 )
 # Whether a kernel uses a variable, or compares a byte with -1, is the formula's affair.
 _QUIET = ("unused-variable", "unused-parameter", "type-limits", "tautological-compare", "bool-compare")
-# GCC would unroll the loop over a chunk before it tries to vectorise it, and then often fail to.
-_KEEP_LOOPS = "--param=max-completely-peel-times=4"
+# GCC would unroll the loop over a chunk, or make it a memcpy, before it tries to vectorise it.
+_KEEP_LOOPS = ("--param=max-completely-peel-times=4", "-fno-tree-loop-distribute-patterns")
 _HOST = "-fPIC,-fvisibility=hidden,-fno-exceptions,-fno-rtti,-fno-threadsafe-statics"
 
 
@@ -75,7 +75,7 @@ class Build:
         )
         self.openmp = ["-fopenmp"] if options.openmp else []
         self.libraries = [*cudart, *self.openmp, "-lpthread", "-lm"]
-        self.keep_loops = [_KEEP_LOOPS] if compiler.accepts(_KEEP_LOOPS) else []
+        self.keep_loops = _KEEP_LOOPS if compiler.accepts(*_KEEP_LOOPS) else ()
 
     def _own(self, *patterns: str) -> list[str]:
         return [str(self.root / path.relative_to(ROOT)) for p in patterns for path in sorted(ROOT.glob(p))]

@@ -27,23 +27,35 @@ class ChunkText:
 class CpuKernels:
     lanes: int
     strip: int
-    held: int  # Chunks of accumulators that stay in registers, or 0.
+    held: tuple[int, ...]  # Counts of chunks, falling, that have a loop with accumulators in registers.
+    id_tests: tuple[str, ...]  # Each has a held loop of its own, which then need not test the ids' dtype.
     store: ChunkText
     term: ChunkText | None
 
 
 def cpu_kernels(program: Program, arch: Arch) -> CpuKernels:
     lanes = program.lanes * _CHUNK_BYTES // VECTOR_BYTES if program.has_lanes else 1
-    strip, held = lanes * _STRIP_BYTES // _CHUNK_BYTES if program.has_lanes else 1, 0
+    strip = lanes * _STRIP_BYTES // _CHUNK_BYTES if program.has_lanes else 1
+    held: tuple[int, ...] = ()
     reduction = program.reduction
     if reduction:
         most = _STATE_TAGS if reduction.tags == "each" else _STATE_BYTES // reduction.accumulator_bytes
         strip = min(strip, most)
         is_simple = reduction.tags != "each" and len(reduction.term.value) <= _LONGEST_HELD_TERM
-        if program.has_lanes and is_simple and lanes * reduction.accumulator_bytes <= 2 * _CHUNK_BYTES:
-            held = arch.tuning["held_chunks"]
+        chunk_bytes = lanes * reduction.accumulator_bytes
+        if program.kind == "segments" and program.has_lanes and is_simple:
+            held = tuple(count for count in (8, 4, 2, 1) if count * chunk_bytes <= arch.tuning["held_bytes"])
     term = _chunk_text(reduction.term, lanes) if reduction else None
-    return CpuKernels(lanes, strip, held, _chunk_text(program.store, lanes), term)
+    id_tests = _id_tests(reduction.term) if reduction else ()
+    return CpuKernels(lanes, strip, held, id_tests, _chunk_text(program.store, lanes), term)
+
+
+def _id_tests(body: Body) -> tuple[str, ...]:
+    ids = [read.operand for read in body.reads if read.kind == "id"]
+    tests = (
+        "".join(f" && launch->operand[{k}].dtype == IXS_{dtype}" for k in ids) for dtype in ("I32", "I64")
+    )
+    return tuple(dict.fromkeys(tests))
 
 
 def _chunk_text(body: Body, lanes: int) -> ChunkText:

@@ -111,8 +111,9 @@ typedef struct ixsi_frame {
   uint32_t elements;    /* Of a GPU map. */
   uint32_t row_inverse; /* 2^32 over the elements of one row that fit in a block, rounded up. */
 
-  bool has_dense_terms; /* On the CPU: the lanes of every term are adjacent. */
-  int32_t lead;         /* On the CPU: how many rows, strips or terms ahead a kernel prefetches. */
+  bool holds_terms;  /* On the CPU: the lanes of every term are adjacent, and not too many. */
+  bool splits_lines; /* On the CPU: a row that is read may end in a line in which no chunk starts. */
+  int32_t lead;      /* On the CPU: how many rows, strips or terms ahead a kernel prefetches. */
 
   ixs_faults *faults;
   union {

@@ -14,6 +14,16 @@
 #include <emmintrin.h>
 #endif
 
+#define IXSI_PRAGMA(text) _Pragma(#text)
+
+#if defined(__AVX512F__)
+#define IXSI_VECTOR_BYTES 64
+#elif defined(__AVX__)
+#define IXSI_VECTOR_BYTES 32
+#else
+#define IXSI_VECTOR_BYTES 16
+#endif
+
 enum { IXSI_CHUNK_BYTES = 64, IXSI_STRIP_BYTES = 4096 };
 
 extern const uint64_t ixsi_zeros[IXSI_STRIP_BYTES / 8];
@@ -30,15 +40,52 @@ IXSI_INLINE const char *ixsi_open_strip(void *buffer, const ixsi_operand *operan
   return buffer;
 }
 
-/* Reads no byte past the row. `buffer` holds 64. */
-IXSI_INLINE const void *ixsi_short_chunk(void *buffer, const void *from, int bytes) {
+/* Where the chunk starts that ends a row of `count`. Without masks, it is cheapest for that one to be whole,
+ * and to overlap the one before. */
+IXSI_INLINE int ixsi_last_chunk(int lanes, int count) {
 #ifdef __AVX512BW__
-  _mm512_storeu_si512(buffer, _mm512_maskz_loadu_epi8((1ULL << bytes) - 1, from));
+  return count & -lanes;
 #else
+  return count > lanes ? count - lanes : 0;
+#endif
+}
+
+/* Reads `count` of its lanes, and no byte past them. `buffer` holds 64 bytes. */
+IXSI_INLINE const void *ixsi_short_chunk(void *buffer, const void *from, int size, int lanes, int count) {
+  const int bytes = count * size;
+#ifdef __AVX512BW__
+  (void)lanes;
+  _mm512_storeu_si512(buffer, _mm512_maskz_loadu_epi8((1ULL << bytes) - 1, from));
+  return buffer;
+#else
+  if (count == lanes) return from;
+#ifdef __AVX2__
+  if (bytes % 4 == 0) { /* A load fetches all lines that it spans, whatever its mask. */
+    const __m256i words = _mm256_set1_epi32(bytes / 4 % 8), none = _mm256_setzero_si256();
+    const __m256i mask = _mm256_cmpgt_epi32(words, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    const __m256i low = bytes >= 32 ? _mm256_loadu_si256(from)
+                        : bytes > 16
+                            ? _mm256_maskload_epi32(from, mask)
+                            : _mm256_zextsi128_si256(_mm_maskload_epi32(from, _mm256_castsi256_si128(mask)));
+    _mm256_storeu_si256(buffer, low);
+    _mm256_storeu_si256((__m256i *)buffer + 1,
+                        bytes > 32 ? _mm256_maskload_epi32((const int *)from + 8, mask) : none);
+    return buffer;
+  }
+#endif
   memset(buffer, 0, IXSI_CHUNK_BYTES);
   ixsi_copy_short(buffer, from, bytes);
-#endif
   return buffer;
+#endif
+}
+
+/* In whole vectors, which can then stay in registers. memcpy would go by 16 bytes. */
+IXSI_INLINE void ixsi_copy_chunk(void *to, const void *from, int bytes) {
+  typedef uint32_t vector __attribute__((vector_size(IXSI_VECTOR_BYTES), aligned(1)));
+  const int count = bytes / IXSI_VECTOR_BYTES;
+  IXSI_PRAGMA(GCC unroll 8)
+  for (int v = 0; v < count; v++) ((vector *)to)[v] = ((const vector *)from)[v];
+  if (!count) memcpy(to, from, (size_t)bytes);
 }
 
 /* Past the caches, which saves reading the old contents. `to` is a multiple of 16. False if it cannot. */
@@ -68,23 +115,23 @@ IXSI_INLINE bool ixsi_stream(ixsi_address to, const void *from, int bytes) {
 /* How an output is written. */
 enum { IXSI_CACHED, IXSI_STREAMED, IXSI_SCATTERED };
 
-/* `result` holds 64 bytes, of which `count` lanes go to the strip at `row`, from lane `first` on. */
-IXSI_INLINE void ixsi_put_chunk(int way, const ixsi_operand *operand, ixsi_address row, int first,
-                                const void *result, int size, int lanes, int count, bool is_short) {
-  const ixsi_address to = row + (uint64_t)first * (uint64_t)size;
-  if (lanes > 1 && __builtin_expect(way == IXSI_SCATTERED, 0)) {
-    _Alignas(64) char copy[IXSI_CHUNK_BYTES]; /* So that the result itself can stay in registers. */
-    memcpy(copy, result, (size_t)lanes * (size_t)size);
-    ixsi_unpack(copy, row + (uint64_t)(first * operand->stride[0]), operand->stride[0], size, count);
-  } else if (is_short) {
+IXSI_INLINE void ixsi_put_chunk(int way, ixsi_address to, const void *result, int size, int lanes) {
+  if (lanes == 1 || way != IXSI_STREAMED || !ixsi_stream(to, result, lanes * size))
+    ixsi_copy_chunk((void *)to, result, lanes * size);
+}
+
+/* `result` holds 64 bytes, of which `count` lanes are stored. */
+IXSI_INLINE void ixsi_put_short_chunk(ixsi_address to, const void *result, int size, int lanes, int count) {
 #ifdef __AVX512BW__
-    _mm512_mask_storeu_epi8((void *)to, (1ULL << count * size) - 1, _mm512_loadu_si512(result));
+  (void)lanes;
+  _mm512_mask_storeu_epi8((void *)to, (1ULL << count * size) - 1, _mm512_loadu_si512(result));
 #else
+  if (count == lanes) {
+    ixsi_copy_chunk((void *)to, result, lanes * size);
+  } else {
     ixsi_copy_short((void *)to, result, count * size);
-#endif
-  } else if (lanes == 1 || way != IXSI_STREAMED || !ixsi_stream(to, result, lanes * size)) {
-    memcpy((void *)to, result, (size_t)lanes * (size_t)size);
   }
+#endif
 }
 
 /* ---- Conversions that compilers do badly by themselves ---- */

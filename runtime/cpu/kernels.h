@@ -11,8 +11,6 @@
 #include "../sort.h"
 #include "chunks.h"
 
-#define IXSI_PRAGMA(text) _Pragma(#text)
-
 /* An output may be the very same view as an input, but lanes never touch each other. */
 #ifdef __clang__
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `v` is declared here.
@@ -31,11 +29,17 @@ typedef struct ixsi_state {
 
 typedef void ixsi_map_kernel(const ixsi_launch *launch, const ixsi_address *start, const int64_t *step,
                              int64_t rows, int64_t width);
-typedef void ixsi_fold_kernel(const ixsi_launch *launch, const ixsi_address *at, int count, int64_t first,
-                              int terms, ixsi_state *state);
 typedef void ixsi_merge_kernel(int count, ixsi_state *state, const ixsi_state *next);
-typedef void ixsi_finish_kernel(const ixsi_launch *launch, const ixsi_address *at, int count,
-                                const ixsi_state *state, int64_t length);
+
+/* Some terms of a group. */
+typedef struct ixsi_span {
+  int64_t group, first, length;
+} ixsi_span;
+
+/* These fold one block of each of some groups, or store their results. `at` is in the first group. The groups
+ * lie one after the other in the state, each from a whole chunk on. */
+typedef void ixsi_groups_kernel(const ixsi_launch *launch, const ixsi_address *at, int count,
+                                const ixsi_span *spans, int groups, ixsi_state *state);
 
 #define IXSI_KERNEL(name)                                                                                    \
   { .function = (ixsi_function)(name) }
@@ -118,13 +122,26 @@ IXSI_INLINE void ixsi_move_to_term(const ixsi_launch *launch, int operands, bool
   for (int k = 0; k < operands; k++) at[k] = start[k] + (uint64_t)(term * launch->operand[k].term_stride);
 }
 
+IXSI_INLINE void ixsi_move_to_group(const ixsi_launch *launch, int operands, const ixsi_address *from,
+                                    const ixsi_span *spans, int number, ixsi_address *to) {
+  const int64_t steps = spans[number].group - spans[0].group;
+  IXSI_PRAGMA(GCC unroll 24)
+  for (int k = 0; k < operands; k++)
+    to[k] = from[k] + (uint64_t)(steps * launch->operand[k].stride[launch->frame.columns]);
+}
+
+/* The first lane of a group in a state. */
+IXSI_INLINE int ixsi_lane_of(int number, int lanes, int count) {
+  return number * ((count + lanes - 1) & -lanes);
+}
+
 /* Folds one block of terms, in order. It prefetches past the block's end: the next group's terms follow. */
 IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, bool prefetches, int operands, bool was_sorted,
                                  int lanes, const ixsi_launch *launch, const ixsi_address *start, int count,
-                                 int64_t first, int terms, void *values, int64_t *tags) {
-  const int64_t lead =
-      first + terms + launch->frame.lead <= launch->frame.groups.terms ? launch->frame.lead : 0;
-  for (int64_t position = first; position < first + terms; position++) {
+                                 const ixsi_span *span, void *values, int64_t *tags) {
+  const int64_t end = span->first + span->length;
+  const int64_t lead = end + launch->frame.lead <= launch->frame.groups.terms ? launch->frame.lead : 0;
+  for (int64_t position = span->first; position < end; position++) {
     ixsi_address at[IXSI_MAX_OPERANDS], later[IXSI_MAX_OPERANDS];
     ixsi_move_to_term(launch, operands, was_sorted, start, position + lead, later);
     ixsi_move_to_term(launch, operands, was_sorted, start, position, at);

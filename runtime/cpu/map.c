@@ -19,6 +19,7 @@ typedef struct map {
   int64_t rows;      /* Along all loops but the first. */
   int64_t strip;     /* The most columns that the kernel takes. */
   int64_t tile_rows; /* Unless 0, this many rows at most are done for one strip before the next. */
+  int turned;        /* Unless 0, a transposed operand that is turned round for the kernel. */
   int table;         /* Unless 0, an operand that each row picks from all over, */
   int64_t slab;      /* within so many bytes. */
   int parts, ranges; /* A piece is one part of each of a range of rows. */
@@ -48,6 +49,14 @@ IXSI_INLINE void run_plane(const map *m, ixsi_address *at, int64_t rows, int64_t
   for (int k = 0; k < m->operands; k++) down[k] = operand[k].stride[1];
   if (m->table) {
     run_over_slabs(m, at, down, rows, width);
+    return;
+  }
+  if (m->turned) {
+    for (int64_t column = 0; column < width; column += m->strip) {
+      ixsi_cpu_run_turned(m->kernel, m->launch, m->operands, m->turned, at, rows,
+                          ixsi_clamp(width - column, 1, m->strip));
+      ixsi_move_lanes(m->launch, m->operands, at, m->strip, at);
+    }
     return;
   }
   if (width <= m->strip) {
@@ -119,14 +128,16 @@ static bool find_tiles(ixsi_launch *launch, const ixsi_stage *stage, map *m) {
     if (!stage->accesses[k].has_lanes || !operand->size || llabs(operand->stride[0]) < IXSI_CHUNK_BYTES)
       continue;
     if (stage->accesses[k].indirect && llabs(operand->index_stride[0]) < IXSI_CHUNK_BYTES) {
-      m->strip = 2 * IXSI_CHUNK_BYTES / operand->size;
+      m->strip = IXSI_CHUNK_BYTES / operand->size;
       m->tile_rows = INT64_MAX;
       return true;
     }
     for (int loop = 1; loop < launch->frame.loops; loop++) {
       if (!operand->stride[loop] || llabs(operand->stride[loop]) >= IXSI_CHUNK_BYTES) continue;
       ixsi_swap_loops(launch, m->operands, 1, loop);
-      m->strip = COLUMN_STEP;
+      const bool can_turn = !stage->accesses[k].indirect && stage->schedule == IXSI_MAP;
+      m->turned = can_turn ? k : 0;
+      m->strip = can_turn ? ixsi_clamp(IXSI_TURNED_BYTES / operand->size, 1, m->strip) : COLUMN_STEP;
       m->tile_rows = TILE_ROWS;
       return false;
     }
@@ -142,7 +153,7 @@ void ixsi_cpu_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *
   const bool prefers_columns = in_strips && find_tiles(launch, stage, &m);
   if (!in_strips && !is_row_reduction) find_slabs(call, stage, &m);
   ixsi_cpu_choose_streams(launch, stage, true);
-  if (m.tile_rows) launch->frame.lead = IXSI_MOST_LEAD / 2;
+  if (m.tile_rows) launch->frame.lead = IXSI_MOST_LEAD / (m.turned ? 8 : 2);
   ixsi_sharing sharing = ixsi_share(call->ctx, (double)m.rows * ixsi_cpu_row_bytes(launch, stage));
   const int64_t most_parts = is_row_reduction ? 1 : ixsi_clamp(width / COLUMN_STEP, 1, sharing.pieces);
   const int64_t most_ranges = m.tile_rows ? m.rows / TILE_ROWS : m.rows;

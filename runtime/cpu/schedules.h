@@ -38,6 +38,11 @@ void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage, bool 
 
 void ixsi_cpu_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program);
 
+/* Runs `kernel` down loop 1, for columns that hold IXSI_TURNED_BYTES of the operand `turned` at most. */
+enum { IXSI_TURNED_BYTES = 1024 };
+void ixsi_cpu_run_turned(ixsi_map_kernel *kernel, const ixsi_launch *given, int operands, int turned,
+                         const ixsi_address *start, int64_t rows, int64_t width);
+
 void ixsi_cpu_plan_shortcut(ixsi_shortcut *shortcut);
 ixs_status ixsi_cpu_run_shortcut(const ixsi_shortcut *shortcut, const ixsi_address *base);
 

@@ -8,26 +8,27 @@
 #include "runs.h"
 #include "schedules.h"
 
-typedef struct span {
-  int64_t group, first, length;
-} span;
+enum {
+  MOST_LISTED = 64,  /* Short groups go to a kernel together, */
+  LISTED_TERMS = 256 /* as long as their rows stay in cache from one stretch of columns to the next. */
+};
 
 typedef struct reduction {
   const ixsi_launch *launch;
   const ixsi_program *program;
   int operands, strip;
   int64_t rows, strips; /* Of columns in one group, and of those in one row. */
-  ixsi_fold_kernel *fold;
+  int most_listed;      /* Groups whose strips fit in one state. */
+  ixsi_groups_kernel *fold, *finish;
   ixsi_merge_kernel *merge;
-  ixsi_finish_kernel *finish;
 
   int64_t weight,
       line; /* Of a group on the line, which is 0 if empty ones are skipped; and the line's length. */
   int stretches, parts; /* A piece is one stretch, for one part of the strips. */
   int64_t longest;      /* Of the groups that are not cut up. */
   ixsi_address slots;
-  span *long_groups; /* The one that starts on each stretch; with no length if there is none. */
-  int64_t node;      /* In a later round: the blocks in each of the results that it merges. */
+  ixsi_span *long_groups; /* The one that starts on each stretch; with no length if there is none. */
+  int64_t node;           /* In a later round: the blocks in each of the results that it merges. */
 } reduction;
 
 /* Some of a group's columns. */
@@ -56,7 +57,7 @@ IXSI_INLINE void find_strip(const reduction *r, int64_t group, int64_t number, s
 /* Going from the top down gives the same tree as blocks of blocks do. */
 static void reduce(const reduction *r, const strip *s, int64_t first, int64_t length, ixsi_state *state) {
   if (length <= IXSI_BLOCK) {
-    r->fold(r->launch, s->at, s->count, first, (int)length, state);
+    r->fold(r->launch, s->at, s->count, &(ixsi_span){.first = first, .length = length}, 1, state);
     return;
   }
   ixsi_state next;
@@ -71,7 +72,7 @@ static void reduce(const reduction *r, const strip *s, int64_t first, int64_t le
 
 /* ---- Long groups ---- */
 
-static char *slot_of(const reduction *r, const span *group, int64_t block, const strip *s) {
+static char *slot_of(const reduction *r, const ixsi_span *group, int64_t block, const strip *s) {
   const int64_t slot = group->first / IXSI_SLOT + block, columns = r->rows * r->launch->frame.extent[0];
   return (char *)r->slots + (slot * columns + s->column) * (r->program->state_size + r->program->tag_size);
 }
@@ -98,8 +99,8 @@ static int64_t blocks_in(int64_t terms) {
 }
 
 /* Those that start from `low` up to `high`, counted from the group's start. */
-static void fold_blocks(const reduction *r, const span *group, int64_t low, int64_t high, int64_t first_strip,
-                        int64_t end_strip) {
+static void fold_blocks(const reduction *r, const ixsi_span *group, int64_t low, int64_t high,
+                        int64_t first_strip, int64_t end_strip) {
   ixsi_state state;
   strip s;
   const int64_t end = blocks_in(ixsi_clamp(high, 0, group->length));
@@ -107,15 +108,14 @@ static void fold_blocks(const reduction *r, const span *group, int64_t low, int6
     for (int64_t number = first_strip; number < end_strip; number++) {
       const int64_t before = block * IXSI_BLOCK;
       find_strip(r, group->group, number, &s);
-      r->fold(r->launch, s.at, s.count, group->first + before,
-              (int)ixsi_clamp(group->length - before, 0, IXSI_BLOCK), &state);
+      reduce(r, &s, group->first + before, ixsi_clamp(group->length - before, 0, IXSI_BLOCK), &state);
       save(r, s.count, &state, slot_of(r, group, block, &s));
     }
   }
 }
 
 /* The result goes to the first one's slot, or to the output if it is the whole group's. */
-static void merge_slots(const reduction *r, const span *group, int64_t first, int64_t number) {
+static void merge_slots(const reduction *r, const ixsi_span *group, int64_t first, int64_t number) {
   ixsi_state state, next;
   strip s;
   find_strip(r, group->group, number, &s);
@@ -128,7 +128,7 @@ static void merge_slots(const reduction *r, const span *group, int64_t first, in
   if (end - first < blocks) {
     save(r, s.count, &state, slot_of(r, group, first, &s));
   } else {
-    r->finish(r->launch, s.at, s.count, &state, group->length);
+    r->finish(r->launch, s.at, s.count, group, 1, &state);
   }
 }
 
@@ -136,7 +136,7 @@ static void merge_piece(const void *work, int piece) {
   const reduction *r = work;
   const int64_t pieces = (int64_t)r->stretches * r->parts, strips = r->rows * r->strips;
   int64_t next = piece; /* Pieces take turns with the nodes' strips. */
-  for (const span *group = r->long_groups; group < r->long_groups + r->stretches; group++) {
+  for (const ixsi_span *group = r->long_groups; group < r->long_groups + r->stretches; group++) {
     const int64_t blocks = blocks_in(group->length), step = r->node * IXSI_BLOCK;
     const int64_t items = blocks > r->node ? ixsi_ceil_div(blocks, step) * strips : 0;
     for (; next < items; next += pieces) merge_slots(r, group, next / strips * step, next % strips);
@@ -146,6 +146,22 @@ static void merge_piece(const void *work, int piece) {
 
 /* ---- The first round ---- */
 
+/* Several groups of one block at most, or one of any length. */
+static void reduce_groups(const reduction *r, const ixsi_span *groups, int count, int64_t first_strip,
+                          int64_t end_strip) {
+  ixsi_state state;
+  strip s;
+  for (int64_t number = first_strip; number < end_strip && count; number++) {
+    find_strip(r, groups->group, number, &s);
+    if (count > 1) {
+      r->fold(r->launch, s.at, s.count, groups, count, &state);
+    } else {
+      reduce(r, &s, groups->first, groups->length, &state);
+    }
+    r->finish(r->launch, s.at, s.count, groups, count, &state);
+  }
+}
+
 static void fold_piece(const void *work, int piece) {
   const reduction *r = work;
   const int stretch = piece / r->parts, part = piece % r->parts;
@@ -154,29 +170,35 @@ static void fold_piece(const void *work, int piece) {
   const int64_t first_strip = ixsi_piece_start(r->rows * r->strips, r->parts, part);
   const int64_t end_strip = ixsi_piece_start(r->rows * r->strips, r->parts, part + 1);
   const ixsi_groups *groups = &r->launch->frame.groups;
-  ixsi_state state;
+  ixsi_span list[MOST_LISTED];
+  int listed = 0;
   ixsi_runs runs = ixsi_runs_around(groups, r->weight, low);
   while (ixsi_next_run(&runs)) {
-    const span group = {runs.group, runs.first, runs.end - runs.first};
+    const ixsi_span group = {runs.group, runs.first, runs.end - runs.first};
     const int64_t start = r->weight * group.group + group.first;
-    if (start >= high) return;
+    if (start >= high) break;
     if (group.length > r->longest) {
       fold_blocks(r, &group, low - start, high - start, first_strip, end_strip);
       if (start >= low && !part) r->long_groups[stretch] = group;
-    } else if (start >= low && (group.length || !groups->skips_empty)) {
-      for (int64_t number = first_strip; number < end_strip; number++) {
-        strip s;
-        find_strip(r, group.group, number, &s);
-        if (group.length <= IXSI_BLOCK) {
-          r->fold(r->launch, s.at, s.count, group.first, (int)group.length, &state);
-        } else {
-          reduce(r, &s, group.first, group.length, &state);
-        }
-        r->finish(r->launch, s.at, s.count, &state, group.length);
-      }
+    } else if (start < low) {
+      ixsi_skip_empty_runs(&runs, r->weight, low);
+    } else if (group.length > IXSI_BLOCK) {
+      reduce_groups(r, &group, 1, first_strip, end_strip);
+    } else if (group.length || !groups->skips_empty) {
+      list[listed++] = group;
+      if (listed < r->most_listed && runs.end - list->first < LISTED_TERMS) continue;
+      reduce_groups(r, list, listed, first_strip, end_strip);
+      listed = 0;
     }
-    if (start < low) ixsi_skip_empty_runs(&runs, r->weight, low);
   }
+  reduce_groups(r, list, listed, first_strip, end_strip);
+}
+
+/* A kernel steps from group to group along one loop. */
+static int most_listed(const ixsi_frame *frame, int strip) {
+  if (frame->loops > frame->columns + 1) return 1;
+  const int64_t room = ixsi_ceil_div(frame->extent[0], IXSI_CHUNK_BYTES) * IXSI_CHUNK_BYTES;
+  return strip == 1 ? MOST_LISTED : (int)ixsi_clamp(strip / room, 1, MOST_LISTED);
 }
 
 static ixsi_address take_slots(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
@@ -202,21 +224,22 @@ void ixsi_cpu_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_prog
   ixsi_launch *launch = &call->launch;
   const ixsi_groups *groups = &launch->frame.groups;
   const bool in_strips = launch->frame.extent[0] > 1 && ixsi_has_rows(stage, launch);
-  span long_groups[IXSI_MOST_PIECES];
+  ixsi_span long_groups[IXSI_MOST_PIECES];
   reduction r = {
       .launch = launch,
       .program = program,
       .operands = stage->access_count,
       .strip = in_strips ? program->lanes : 1,
       .rows = ixsi_cpu_positions(&launch->frame, 1, launch->frame.columns),
-      .fold = (ixsi_fold_kernel *)program->kernel[in_strips ? IXSI_FOLD : IXSI_FOLD_ONE].function,
+      .fold = (ixsi_groups_kernel *)program->kernel[in_strips ? IXSI_FOLD : IXSI_FOLD_ONE].function,
       .merge = (ixsi_merge_kernel *)program->kernel[IXSI_MERGE].function,
-      .finish = (ixsi_finish_kernel *)program->kernel[in_strips ? IXSI_FINISH : IXSI_FINISH_ONE].function,
+      .finish = (ixsi_groups_kernel *)program->kernel[in_strips ? IXSI_FINISH : IXSI_FINISH_ONE].function,
       .weight = !(groups->ids.dtype && groups->skips_empty),
       .slots = take_slots(call, stage, program, arena),
       .long_groups = long_groups,
   };
   r.strips = ixsi_ceil_div(launch->frame.extent[0], r.strip);
+  r.most_listed = most_listed(&launch->frame, r.strip);
   r.line = r.weight * groups->count + groups->terms;
   ixsi_cpu_choose_streams(launch, stage, !groups->skips_empty);
 

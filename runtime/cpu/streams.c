@@ -3,6 +3,7 @@
 
 enum {
   LEAD_BYTES = 16 << 10,
+  HELD_BYTES = 1024,        /* Longer rows are better read whole, one after the other. */
   STREAMED_BYTES = 16 << 20 /* A smaller output may still be in cache for whoever reads it next. */
 };
 
@@ -18,19 +19,30 @@ static bool has_whole_lines(const ixsi_launch *launch) {
          offsets % (is_long || is_dense ? 16 : IXSI_CHUNK_BYTES) == 0;
 }
 
+static bool splits_lines(const ixsi_frame *frame, const ixsi_access *access, const ixsi_operand *operand) {
+  uint64_t offsets = operand->base | (uint64_t)operand->term_stride;
+  for (int loop = 1; loop < frame->loops; loop++) offsets |= (uint64_t)operand->stride[loop];
+  for (int k = 0; k < __builtin_popcount(access->indirect); k++)
+    offsets |= (uint64_t)operand->index_stride[k];
+  return access->has_lanes && offsets % IXSI_CHUNK_BYTES;
+}
+
 void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage, bool may_stream) {
   ixsi_frame *frame = &launch->frame;
   const ixsi_operand *output = launch->operand;
   bool reads_output = false;
   int64_t lane_bytes = 1;
-  frame->has_dense_terms = true;
+  bool has_dense_terms = true;
+  frame->splits_lines = false;
   for (int k = 1; k < stage->access_count; k++) {
     const ixsi_operand *operand = &launch->operand[k];
     if (stage->accesses[k].has_lanes && operand->size > lane_bytes) lane_bytes = operand->size;
     const bool is_term = stage->accesses[k].has_lanes && stage->accesses[k].in_terms;
-    if (is_term && operand->size && operand->stride[0] != operand->size) frame->has_dense_terms = false;
+    if (is_term && operand->size && operand->stride[0] != operand->size) has_dense_terms = false;
+    frame->splits_lines |= splits_lines(frame, &stage->accesses[k], operand);
     reads_output |= operand->base == output->base;
   }
+  frame->holds_terms = has_dense_terms && frame->extent[0] * lane_bytes <= HELD_BYTES;
   frame->lead = (int32_t)ixsi_clamp(LEAD_BYTES / lane_bytes / (frame->extent[0] + !frame->extent[0]), 1,
                                     IXSI_MOST_LEAD);
 
