@@ -32,6 +32,7 @@ class Reduction:
     merge_value: str  # Of `a` and `b`, whose tags are `a_tag` and `b_tag`.
     merge_tag: str
     skips_empty: str
+    has_one_default: bool  # Unless they are skipped, all elements with no terms get the same value.
     has_ids: bool
     was_sorted: bool
     has_batches: bool
@@ -158,6 +159,14 @@ class _Stage:
         kind = "map" if not stage.fold else "segments" if stage.fold.key else "rows"
         return kind, spell.body(stage.writes, spell.stored(stage.value, self.output))
 
+    def _has_one_default(self) -> bool:
+        target = self.stage.target
+        line = next(line for line in self.op.lines if line.target == target)
+        reads = {step.node for step in self.accesses.store_steps}
+        # Unless it is inout, the target is read only to accumulate, and that skips them.
+        is_read = "inout" in self.op.tensors[line.target.tensor].words
+        return reads <= {target} and not is_read and not (line.reduce and line.reduce.keeps)
+
     def _reduction(self, fold: Fold) -> Reduction:
         spell, dtype = self.term, self.signature.promoted(fold.term)
         if STORED in self.folded:
@@ -193,6 +202,7 @@ class _Stage:
             merge_value=merge_value,
             merge_tag=merge_tag,
             skips_empty=bare(self.store.row.test(self.stage.skips_empty)),
+            has_one_default=self._has_one_default(),
             has_ids=isinstance(fold.key, IdKey),
             was_sorted=fold.sort is not None,
             has_batches=isinstance(fold.key, IdKey) and axes_of(fold.key.ids) != (fold.axis,),

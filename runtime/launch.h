@@ -154,9 +154,10 @@ enum { IXSI_MERGE, IXSI_FOLD_ONE, IXSI_FINISH_ONE, IXSI_FOLD, IXSI_FINISH };
 /* The kernels of one stage, for one choice of types on one arch. */
 typedef struct ixsi_program {
   ixsi_kernel kernel[9];
-  int32_t lanes;      /* Elements in a GPU vector; the most in a CPU strip. */
-  int32_t state_size; /* Bytes of a partial result for one element; in a GPU map, of what a row shares. */
-  int32_t tag_size;   /* On the CPU, where a result's tag is not in state_size. */
+  int32_t lanes;        /* Elements in a GPU vector; the most in a CPU strip. */
+  int32_t state_size;   /* Bytes of a partial result for one element; in a GPU map, of what a row shares. */
+  int32_t tag_size;     /* On the CPU, where a result's tag is not in state_size. */
+  bool has_one_default; /* On the CPU: every element of an empty group gets the same value. */
 } ixsi_program;
 
 #endif

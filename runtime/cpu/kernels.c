@@ -22,18 +22,22 @@ IXSI_INLINE void copy(int size, ixsi_address to, int64_t to_stride, ixsi_address
   }
 }
 
+static uint64_t repeated(uint64_t element, int size) {
+  return element * (size == 1   ? 0x0101010101010101
+                    : size == 2 ? 0x0001000100010001
+                    : size == 4 ? 0x0000000100000001
+                                : 1);
+}
+
 void ixsi_pack(void *buffer, ixsi_address from, int64_t stride, int size, int count) {
   if (stride) {
     copy(size, (uintptr_t)buffer, size, from, stride, count);
     return;
   }
   /* A broadcast element: fill one word with it, then whole chunks. */
-  uint64_t word = 0;
-  copy(size, (uintptr_t)&word, size, from, 0, 1);
-  word *= size == 1   ? 0x0101010101010101
-          : size == 2 ? 0x0001000100010001
-          : size == 4 ? 0x0000000100000001
-                      : 1;
+  uint64_t element = 0;
+  copy(size, (uintptr_t)&element, size, from, 0, 1);
+  const uint64_t word = repeated(element, size);
   const uint64_t pair[2] = {word, word};
   for (int at = 0; at < count * size; at += IXSI_CHUNK_BYTES) {
 #pragma GCC unroll 4
@@ -44,6 +48,15 @@ void ixsi_pack(void *buffer, ixsi_address from, int64_t stride, int size, int co
 
 void ixsi_unpack(const void *buffer, ixsi_address to, int64_t stride, int size, int count) {
   copy(size, to, stride, (uintptr_t)buffer, size, count);
+}
+
+void ixsi_fill(const ixsi_operand *output, ixsi_address to, uint64_t element, int count) {
+  uint64_t chunk[IXSI_CHUNK_BYTES / 8];
+  for (int word = 0; word < IXSI_CHUNK_BYTES / 8; word++) chunk[word] = repeated(element, output->size);
+  int left = count * output->size;
+  for (; left >= IXSI_CHUNK_BYTES; left -= IXSI_CHUNK_BYTES, to += IXSI_CHUNK_BYTES)
+    ixsi_put_chunk(output->way, to, chunk, 1, IXSI_CHUNK_BYTES);
+  if (left) ixsi_copy_short((void *)to, chunk, left);
 }
 
 /* Two pieces that may overlap. */

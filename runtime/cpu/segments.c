@@ -5,12 +5,14 @@
  * blocks that start on it, and leaves their results in slots, placed as in cuda/items.cuh. Later rounds merge
  * those, one level of the tree each.
  */
+#include "float_mode.h"
 #include "runs.h"
 #include "schedules.h"
 
 enum {
-  MOST_LISTED = 64,  /* Short groups go to a kernel together, */
-  LISTED_TERMS = 256 /* as long as their rows stay in cache from one stretch of columns to the next. */
+  FILLED_BYTES = 1024, /* An empty group's row of this many is filled with one element. */
+  MOST_LISTED = 64,    /* Short groups go to a kernel together, */
+  LISTED_TERMS = 256   /* as long as their rows stay in cache from one stretch of columns to the next. */
 };
 
 typedef struct reduction {
@@ -19,6 +21,8 @@ typedef struct reduction {
   int operands, strip;
   int64_t rows, strips; /* Of columns in one group, and of those in one row. */
   int most_listed;      /* Groups whose strips fit in one state. */
+  bool fills_empty;
+  uint64_t empty; /* The element that fills them. */
   ixsi_groups_kernel *fold, *finish;
   ixsi_merge_kernel *merge;
 
@@ -162,6 +166,14 @@ static void reduce_groups(const reduction *r, const ixsi_span *groups, int count
   }
 }
 
+static void fill_group(const reduction *r, int64_t group, int64_t first_strip, int64_t end_strip) {
+  strip s;
+  for (int64_t number = first_strip; number < end_strip; number++) {
+    find_strip(r, group, number, &s);
+    ixsi_fill(r->launch->operand, s.at[0], r->empty, s.count);
+  }
+}
+
 static void fold_piece(const void *work, int piece) {
   const reduction *r = work;
   const int stretch = piece / r->parts, part = piece % r->parts;
@@ -184,6 +196,8 @@ static void fold_piece(const void *work, int piece) {
       ixsi_skip_empty_runs(&runs, r->weight, low);
     } else if (group.length > IXSI_BLOCK) {
       reduce_groups(r, &group, 1, first_strip, end_strip);
+    } else if (!group.length && r->fills_empty) {
+      fill_group(r, group.group, first_strip, end_strip);
     } else if (group.length || !groups->skips_empty) {
       list[listed++] = group;
       if (listed < r->most_listed && runs.end - list->first < LISTED_TERMS) continue;
@@ -192,6 +206,19 @@ static void fold_piece(const void *work, int piece) {
     }
   }
   reduce_groups(r, list, listed, first_strip, end_strip);
+}
+
+/* Has the kernels reduce no terms into one element. */
+static void find_empty(reduction *r) {
+  const uint64_t mode = ixsi_enter_standard_mode();
+  const ixsi_span none = {0};
+  ixsi_state state;
+  strip s;
+  find_strip(r, 0, 0, &s);
+  s.at[0] = (uintptr_t)&r->empty;
+  ((ixsi_groups_kernel *)r->program->kernel[IXSI_FOLD_ONE].function)(r->launch, s.at, 1, &none, 1, &state);
+  ((ixsi_groups_kernel *)r->program->kernel[IXSI_FINISH_ONE].function)(r->launch, s.at, 1, &none, 1, &state);
+  ixsi_leave_standard_mode(mode);
 }
 
 /* A kernel steps from group to group along one loop. */
@@ -242,6 +269,11 @@ void ixsi_cpu_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_prog
   r.most_listed = most_listed(&launch->frame, r.strip);
   r.line = r.weight * groups->count + groups->terms;
   ixsi_cpu_choose_streams(launch, stage, !groups->skips_empty);
+  const ixsi_operand *output = launch->operand;
+  r.fills_empty = program->has_one_default && !groups->skips_empty && in_strips &&
+                  output->way != IXSI_SCATTERED &&
+                  (launch->frame.extent[0] * output->size >= FILLED_BYTES || ixsi_treats_all_as_large());
+  if (r.fills_empty) find_empty(&r);
 
   /* Without slots, only the columns of a long group can be shared. */
   ixsi_sharing sharing = ixsi_cpu_share_segments(call, stage);
