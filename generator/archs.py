@@ -23,6 +23,11 @@ def _table(device: str) -> dict[Any, dict[str, Any]]:
     return dict(yaml.safe_load(text)[device])
 
 
+def cpu_arch_names() -> list[str]:
+    """Of every kind of machine."""
+    return list(_table("cpu"))
+
+
 def cpu_archs(machine: str) -> list[Arch]:
     rows = {name: row for name, row in _table("cpu").items() if machine in row.get("machines", [machine])}
     return [

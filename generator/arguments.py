@@ -5,9 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from .document import Node, parse_number
-from .dtypes import DTYPES, find_dtype
+from .dtypes import find_dtype, suggest_dtype
 from .errors import Place, SpecError, choose_from
-from .names import check_name
 
 MAX_RANK = 8
 SIZE = r"[A-Z][A-Z0-9_]*"
@@ -80,7 +79,6 @@ Argument = Tensor | Scalar | Position | SizeArgument
 
 
 def parse_argument(name: str, node: Node, variables: Collection[str]) -> Argument:
-    check_name(name, node.key_place)
     text, place = " ".join(node.text(f"the declaration of '{name}'").split()), node.place
     if match := re.fullmatch(rf"(position|size) ?\( ?({SIZE}) ?\)", text):
         return (Position if match[1] == "position" else SizeArgument)(name, place, match[2])
@@ -88,7 +86,9 @@ def parse_argument(name: str, node: Node, variables: Collection[str]) -> Argumen
         words = f"{match[1]} {match[4]}".replace(",", " ").split()
         for word in words:
             if word not in _TENSOR_WORDS:
-                raise SpecError(place, f"'{word}' is not a tensor word", choose_from(word, _TENSOR_WORDS))
+                raise SpecError(
+                    place.at(word), f"'{word}' is not a tensor word", choose_from(word, _TENSOR_WORDS)
+                )
         ordered = tuple(word for word in _TENSOR_WORDS if word in words)
         return Tensor(name, place, _type(match[2], variables, place), _dims(match[3], place), ordered)
     if match := re.fullmatch(r"(optional )?(\w+)( optional)?(?: ?= ?(.+))?", text):
@@ -109,8 +109,8 @@ def _type(word: str, variables: Collection[str], place: Place) -> str:
         return word
     if dtype := find_dtype(word):
         return dtype.name
-    remedy = choose_from(word, [*variables, *DTYPES])
-    raise SpecError(place, f"'{word}' is neither a dtype nor a variable under 'types'", remedy)
+    cause = f"'{word}' is neither a dtype nor a variable under 'types'"
+    raise SpecError(place.at(word), cause, suggest_dtype(word, variables))
 
 
 def _dims(text: str, place: Place) -> tuple[Dim, ...]:
@@ -122,7 +122,9 @@ def _dims(text: str, place: Place) -> tuple[Dim, ...]:
             dims.append(Dim(match[1], int(match[3] or 0), bool(match[2])))
         else:
             raise SpecError(
-                place, f"'{part}' is not a size", "Sizes are capitals: N, N..., B + 1, or a number."
+                place.at("[").at(part),
+                f"'{part}' is not a size",
+                "Sizes are capitals: N, N..., B + 1, or a number.",
             )
     if len(dims) > MAX_RANK:
         raise SpecError(place, f"a tensor has at most {MAX_RANK} axes", "Join some as one size, like A....")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .archs import Arch
-from .catalog import ROOT
+from .catalog import ROOT, read_version
 from .errors import UserError
 from .op import Op
 from .options import Options
@@ -17,7 +17,7 @@ from .render import render
 from .sources import ARCHS, REGISTRY, kernels_path, launcher_path, tests_path
 from .toolchain import Compiler
 
-SONAME = "libindexsmith.so.1"
+PACKAGE = "build/package"  # Where the files for `install` and `dist` wait.
 # Out of tree, sources are reached through this link: nvcc hands paths to a shell without quoting them.
 SOURCE_LINK = "build/source"
 
@@ -33,6 +33,7 @@ _EXACT = (
 _QUIET = ("unused-variable", "unused-parameter", "type-limits", "tautological-compare", "bool-compare")
 # GCC would unroll the loop over a chunk, or make it a memcpy, before it tries to vectorise it.
 _KEEP_LOOPS = ("--param=max-completely-peel-times=4", "-fno-tree-loop-distribute-patterns")
+_SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 _HOST = "-fPIC,-fvisibility=hidden,-fno-exceptions,-fno-rtti,-fno-threadsafe-statics"
 
 
@@ -58,6 +59,9 @@ def ninja_words(words: Iterable[str]) -> str:
 
 
 class Build:
+    soname = "libindexsmith.so.1"
+    gcc_flags = (*_KEEP_LOOPS, "-Wno-bool-compare")
+
     def __init__(
         self, folder: Path, options: Options, compiler: Compiler, ops: Sequence[Op], archs: Sequence[Arch]
     ) -> None:
@@ -68,44 +72,66 @@ class Build:
             w for path in (cuda.include_folders if cuda else ()) for w in ("-isystem", path)
         ]
         self.has_cuda = f"-DIXSI_HAS_CUDA={int(bool(cuda))}"
-        cudart = (
-            [*(f"-L{path}" for path in cuda.library_folders), "-lcudart_static", "-ldl", "-lrt"]
-            if cuda
-            else []
-        )
+        self.version = read_version()
+        self.exact_flags = [*_EXACT, self.has_cuda]
         self.openmp = ["-fopenmp"] if options.openmp else []
-        self.libraries = [*cudart, *self.openmp, "-lpthread", "-lm"]
+        cudart = ["-lcudart_static", "-ldl", "-lrt"] if cuda else []
+        self.sanitizers = _SANITIZERS if options.sanitize else ()
+        self.library_names = [*self.sanitizers, *cudart, *self.openmp, "-lpthread", "-lm"]
+        self.libraries = [
+            *(f"-L{path}" for path in (cuda.library_folders if cuda else ())),
+            *self.library_names,
+        ]
         self.keep_loops = _KEEP_LOOPS if compiler.accepts(*_KEEP_LOOPS) else ()
 
     def _own(self, *patterns: str) -> list[str]:
         return [str(self.root / path.relative_to(ROOT)) for p in patterns for path in sorted(ROOT.glob(p))]
 
+    def relative(self, source: str) -> str:
+        """As in the tarball."""
+        return source.removeprefix(f"{self.root}/")
+
     def _unit(self, source: str, flags: Iterable[str]) -> Unit:
-        name = source.removeprefix(f"{self.root}/").rsplit(".", 1)[0]
+        name = self.relative(source).rsplit(".", 1)[0]
         return Unit(
             source, f"build/objects/{name}.o", "nvcc" if source.endswith(".cu") else "cc", tuple(flags)
         )
 
-    def commands(self) -> dict[str, list[str]]:
-        includes = [f"-I{self.root / 'include'}", "-Igenerated/include", f"-I{self.root / 'runtime'}"]
-        warnings = ["-Wall", "-Wextra", *(["-Werror"] if self.options.werror else [])]
-        cc = [*self.compiler.command, "-std=c11", "-O2", *warnings, *self.compiler.flags, *_EXACT]
-        commands = {"cc": [*cc, self.has_cuda, *includes, *self.cuda_includes]}
-        if cuda := self.options.cuda:
-            nvcc = [cuda.nvcc, "-std=c++17", "--fmad=false", f"-Xcompiler={_HOST}", *includes]
-            nvcc += ["--diag-suppress=128,177,186,514,550"]  # The counterparts of _QUIET.
-            is_recent = cuda.version >= (12, 8)
-            nvcc += (
+    @property
+    def nvcc_flags(self) -> list[str]:
+        is_recent = self.options.cuda and self.options.cuda.version >= (12, 8)
+        return [
+            *("-std=c++17", "--fmad=false", f"-Xcompiler={_HOST}"),
+            "--diag-suppress=128,177,186,514,550",  # The counterparts of _QUIET.
+            *(
                 ["--compress-mode=size", "-Xptxas=--split-compile=2"]
                 if is_recent
                 else ["-Xfatbin=-compress-all"]
-            )
-            commands["nvcc"] = nvcc + (["-Werror=all-warnings"] if self.options.werror else [])
+            ),
+        ]
+
+    def commands(self) -> dict[str, list[str]]:
+        includes = [f"-I{self.root / 'include'}", "-Igenerated/include", f"-I{self.root / 'runtime'}"]
+        warnings = ["-Wall", "-Wextra", *(["-Werror"] if self.options.werror else [])]
+        cc = [*self.compiler.command, "-std=c11", "-O2", *warnings, *self.compiler.flags, *self.exact_flags]
+        commands = {"cc": [*cc, *self.sanitizers, *includes, *self.cuda_includes]}
+        if cuda := self.options.cuda:
+            strict = ["-Werror=all-warnings"] if self.options.werror else []
+            commands["nvcc"] = [cuda.nvcc, *self.nvcc_flags, *includes, *strict]
         return commands
+
+    def dist_files(self) -> list[str]:
+        """But for the files that build them."""
+        folders = ["runtime", "runtime/cpu", *(["runtime/cuda"] if self.options.cuda else [])]
+        headers = self._own(
+            "include/**/*.h", *(f"{folder}/*.{kind}" for folder in folders for kind in ("h", "cuh"))
+        )
+        return [*headers, "generated/include", *(unit.source for unit in self.library_units())]
 
     def library_units(self) -> list[Unit]:
         hidden = ("-fPIC", "-fvisibility=hidden")
-        kernel = (*hidden, "-O3", *self.keep_loops, *(f"-Wno-{warning}" for warning in _QUIET))
+        level = "-Og" if self.options.sanitize else "-O3"  # Checked loops would not be vectorised anyway.
+        kernel = (*hidden, level, *self.keep_loops, *(f"-Wno-{warning}" for warning in _QUIET))
         units = []
         for op in self.ops:
             for arch in reversed(self.archs):  # Ninja starts them in this order, and a GPU's take longest.
@@ -143,7 +169,7 @@ class Build:
     def ninja_file(self, inputs: Iterable[Path], generated: Sequence[str]) -> str:
         environment = [f"CC={shlex.join(self.compiler.command)}", f"CFLAGS={shlex.join(self.compiler.flags)}"]
         environment += [f"NVCC={self.options.cuda.nvcc}"] if self.options.cuda else []
-        python = ["env", f"PYTHONPATH={ROOT}:{ROOT / 'python'}", sys.executable]
+        python = ["env", f"PYTHONPATH={ROOT}", sys.executable]
         source_folders = [
             ROOT / name for name in ("runtime", "runtime/cpu", "runtime/cuda", "tests", "tests/driver")
         ]
@@ -152,7 +178,8 @@ class Build:
             path=ninja_path,
             words=ninja_words,
             build=self,
-            soname=SONAME,
+            package=PACKAGE,
+            source_link=SOURCE_LINK,
             python=python,
             configure=[
                 "env",

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from .archs import cpu_arch_names
 from .arguments import Tensor
 from .dtypes import DType
-from .errors import SpecError, UserError, choose_from
-from .op import Op, check_spec
+from .errors import STRICT, Report, SpecError, UserError, choose_from
+from .op import Op, try_spec
 from .spec import read_spec
 from .tree import IdKey, Index, Load, OffsetKey, Reduce, SegmentOf, walk
 
@@ -18,26 +19,36 @@ ROOT = Path(__file__).resolve().parent.parent
 @dataclass(frozen=True)
 class Catalog:
     ops: dict[str, Op]
+    given: tuple[str, ...]  # The ops of the files that were asked for.
     files: tuple[Path, ...]
     notices: tuple[str, ...]
 
 
-def read_catalog(folders: Sequence[Path]) -> Catalog:
-    """The shipped specs, then those in `folders`, which replace shipped ops of the same name."""
-    files = {folder: _spec_files(folder) for folder in dict.fromkeys([ROOT / "specs", *folders])}
-    shipped = _read_ops(files[ROOT / "specs"])
-    own = _read_ops([path for paths in list(files.values())[1:] for path in paths])
+def read_version() -> str:
+    header = (ROOT / "include/indexsmith.h").read_text(encoding="utf-8")
+    return str(re.findall(r'#define IXS_VERSION_STRING "(.*)"', header)[0])
+
+
+def read_catalog(sources: Sequence[Path], report: Report = STRICT) -> Catalog:
+    """The shipped specs, then those of `sources`, which replace shipped ops of the same name."""
+    shipped_files = _spec_files(ROOT / "specs")
+    given = {path.resolve(): path for source in sources for path in _spec_files(source)}
+    own_files = [path for resolved, path in given.items() if resolved not in shipped_files]
+    shipped, own = _read_ops(shipped_files, report), _read_ops(own_files, report)
     notices = [
         f"{own[name].spec.file_name} replaces the shipped op '{name}'" for name in own if name in shipped
     ]
     for name, op in shipped.items():
         if op.spec.gradient_of in own:  # It is not the gradient of the user's op.
             shipped[name] = replace(op, spec=replace(op.spec, gradient_of=None))
-    ops = dict(sorted((shipped | own).items()))
+    ops = shipped | own
+    _check_symbols(ops, report)
+    has_all_ops = len(shipped) + len(own) == len(shipped_files) + len(own_files)
     for op in ops.values():
-        _check_gradient(op, ops)
-    paths = tuple(path for paths in files.values() for path in paths)
-    return Catalog(ops, paths, tuple(notices))
+        if has_all_ops or op.spec.gradient_of in ops:
+            _check_gradient(op, ops, report)
+    names = tuple(name for name, op in ops.items() if Path(op.spec.places["op"].file).resolve() in given)
+    return Catalog(dict(sorted(ops.items())), names, (*shipped_files, *own_files), tuple(notices))
 
 
 def select_ops(catalog: Catalog, names: Sequence[str] | None, dtypes: Sequence[DType] | None) -> list[Op]:
@@ -56,55 +67,60 @@ def select_ops(catalog: Catalog, names: Sequence[str] | None, dtypes: Sequence[D
     return chosen
 
 
-def _spec_files(folder: Path) -> list[Path]:
-    if not folder.is_dir():
-        raise UserError(f"error: --specs: {folder} is not a folder")
-    paths = sorted(folder.iterdir())
+def _spec_files(source: Path) -> list[Path]:
+    """`source` is a spec, or a folder of them."""
+    if source.is_file():
+        return [source]
+    if not source.is_dir():
+        raise UserError(f"error: {source} is neither a spec nor a folder of specs")
+    paths = sorted(source.iterdir())
     return [p for p in paths if p.suffix.lower() in (".yaml", ".yml") and not p.name.startswith(".")]
 
 
-def _read_ops(paths: Sequence[Path]) -> dict[str, Op]:
+def _read_ops(paths: Sequence[Path], report: Report) -> dict[str, Op]:
     ops: dict[str, Op] = {}
-    errors = []
-    public = set(re.findall(r"\bixs_(\w+)", (ROOT / "include/indexsmith.h").read_text(encoding="utf-8")))
+    files: dict[str, Path] = {}
     for path in paths:
-        try:
-            op = check_spec(read_spec(path))
-            place = op.spec.places["op"]
-            if op.name in ops:
-                cause = f"'{op.name}' is also defined in {ops[op.name].spec.places['op'].file}"
-                raise SpecError(place, cause, "Rename or remove one of the two.")
-            for symbol in sorted(public & entry_points(op.name)):
-                raise SpecError(place, f"ixs_{symbol} is part of the library's interface", "Rename the op.")
-            for other in ops:
-                for symbol in sorted(entry_points(other) & entry_points(op.name)):
-                    raise SpecError(
-                        place, f"ixs_{symbol} also belongs to '{other}'", "Rename one of the ops."
-                    )
-            ops[op.name] = op
-        except SpecError as error:
-            errors.append(str(error))
-    if errors:
-        raise UserError("\n".join(errors))
+        with report.part():
+            spec = read_spec(path, report)
+            op = try_spec(spec, report)
+            if spec.name and files.setdefault(spec.name, path) != path:
+                cause = f"'{spec.name}' is also defined in {files[spec.name]}"
+                raise SpecError(spec.places["op"], cause, "Rename or remove one of the two.")
+            if op and spec.name:
+                ops[op.name] = op
     return ops
 
 
-def _check_gradient(op: Op, ops: dict[str, Op]) -> None:
+def _check_symbols(ops: dict[str, Op], report: Report) -> None:
+    headers = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("include/**/*.h"))
+    owners = dict.fromkeys(re.findall(r"\bixs_(\w+)", headers), "the library's interface")
+    any_arch = "|".join([*cpu_arch_names(), r"sm\d+"])
+    for op in sorted(ops.values(), key=lambda op: len(op.name)):  # A cell's name is longer than its op's.
+        names = [op.name + suffix for suffix in ("", "_args", "_plan", "_can_implement", "_run")]
+        cells = ["_".join(filter(None, (op.name, signature.name, "<arch>"))) for signature in op.signatures]
+        as_cell = re.sub(f"_({any_arch})$", "_<arch>", op.name)
+        if taken := next((name for name in (*names, as_cell, *cells) if name in owners), None):
+            cause = f"ixs_{taken} also belongs to {owners[taken]}"
+            report.add(SpecError(op.spec.places["op"], cause, "Rename the op."))
+        owners |= dict.fromkeys([*names, *cells], f"the op '{op.name}'")
+
+
+def _check_gradient(op: Op, ops: dict[str, Op], report: Report) -> None:
     name = op.spec.gradient_of
     if name is None:
         return
     if name not in ops:
-        raise SpecError(op.spec.places["gradient_of"], f"there is no op '{name}'", choose_from(name, ops))
+        report.add(
+            SpecError(op.spec.places["gradient_of"], f"there is no op '{name}'", choose_from(name, ops))
+        )
+        return
     forward = ops[name].spec
     known = [*forward.args, *(f"grad_{tensor}" for tensor in forward.args_of(Tensor))]
     for arg in op.spec.args.values():
         if arg.name not in known:
             cause = f"'{arg.name}' is neither an argument of {name} nor the gradient of one"
-            raise SpecError(arg.place, cause, choose_from(arg.name, known))
-
-
-def entry_points(name: str) -> set[str]:
-    return {name + suffix for suffix in ("", "_args", "_plan", "_can_implement", "_run")}
+            report.add(SpecError(arg.place, cause, choose_from(arg.name, known)))
 
 
 def _narrow(op: Op, dtypes: Sequence[DType]) -> Op:

@@ -1,36 +1,34 @@
 """From options to a folder that is ready for `ninja`."""
 
 import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from .archs import Arch, cpu_archs, cuda_archs
 from .buildfile import SOURCE_LINK, Build
 from .catalog import ROOT, read_catalog, select_ops
-from .errors import SpecError, UserError
-from .files import Output, digest, write_if_changed
+from .errors import Report, run_for_user
+from .files import Output, digest
+from .lowered import try_lowering
 from .op import Op
 from .options import Options, read_options
+from .package import package_files
 from .sources import library_sources, op_sources
 from .toolchain import find_compiler
 
 
 def main(argv: Sequence[str]) -> int:
-    try:
-        configure(Path.cwd().resolve(), read_options(argv))
-    except UserError as error:
-        print(error, file=sys.stderr)
-        return 1
-    except OSError as error:
-        print(f"error: {error.filename or 'cannot write the output'}: {error.strerror}", file=sys.stderr)
-        return 1
-    return 0
+    return run_for_user(lambda: configure(Path.cwd().resolve(), read_options(argv)))
 
 
 def configure(folder: Path, options: Options) -> None:
     compiler = find_compiler()
-    catalog = read_catalog(options.specs)
+    report = Report()
+    catalog = read_catalog(options.specs, report)
+    if report.errors:  # Find the rest of them too.
+        for name in catalog.given:
+            try_lowering(catalog.ops[name], report)
+        report.raise_any()
     ops = select_ops(catalog, options.ops, options.dtypes)
     archs = [*cpu_archs(compiler.machine), *cuda_archs(options.sms)]
     makers = sorted(
@@ -42,15 +40,20 @@ def configure(folder: Path, options: Options) -> None:
     output = Output(folder)
     _generate(output, ops, archs, digest(*(path.read_bytes() for path in makers), repr(archs).encode()))
     build = Build(folder, options, compiler, ops, archs)
-    inputs = [*makers, ROOT / "build.ninja.in", ROOT / "specs", *options.specs, *catalog.files]
+    inputs = [
+        *makers,
+        ROOT / "build.ninja.in",
+        ROOT / "specs",
+        *ROOT.glob("include/**/*.h"),
+        *options.specs,
+        *catalog.files,
+    ]
     ninja_file = build.ninja_file(inputs, output.paths)
 
-    output.commit()
+    own_files = {"compile_commands.json": build.compile_commands(), "build/flags.sh": build.shell_flags()}
+    output.commit(own_files | package_files(build) | {"build.ninja": ninja_file})
     if folder != ROOT:
         _link_source(folder / SOURCE_LINK)
-    write_if_changed(folder / "compile_commands.json", build.compile_commands())
-    write_if_changed(folder / "build/flags.sh", build.shell_flags())
-    write_if_changed(folder / "build.ninja", ninja_file)
     os.utime(folder / "build.ninja")  # Ninja takes it to be stale unless it is newer than all of the above.
     for notice in (*options.notices, *catalog.notices):
         print(f"note: {notice}")
@@ -59,7 +62,7 @@ def configure(folder: Path, options: Options) -> None:
 
 
 def _generate(output: Output, ops: Sequence[Op], archs: Sequence[Arch], version: str) -> None:
-    errors = []
+    report = Report()
     for op in ops:
         made_from = (
             version,
@@ -68,13 +71,9 @@ def _generate(output: Output, ops: Sequence[Op], archs: Sequence[Arch], version:
             [signature.name for signature in op.signatures],
         )
         key = f"{op.name} {digest(repr(made_from).encode())}"
-        try:
-            if not output.reuse(key):
-                output.groups[key] = op_sources(op, archs)
-        except SpecError as error:
-            errors.append(str(error))
-    if errors:
-        raise UserError("\n".join(errors))
+        if not output.reuse(key) and (lowered := try_lowering(op, report)):
+            output.groups[key] = op_sources(lowered, archs)
+    report.raise_any()
     output.groups["library"] = library_sources(ops, archs)
 
 

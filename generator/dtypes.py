@@ -1,8 +1,11 @@
 """The element types, and exact conversion between their bits and Python numbers."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+
+from .errors import choose_from, near_match
 
 
 @dataclass(frozen=True)
@@ -94,8 +97,23 @@ _ALIASES = {
     "float8_e4m3fn": "f8e4m3",
     "float8_e5m2": "f8e5m2",
 }
+_AMBIGUOUS = {
+    "float": "f32 or f64",
+    **dict.fromkeys(("int", "long"), "i32 or i64"),
+    **dict.fromkeys(("byte", "char"), "i8 or u8"),
+    **dict.fromkeys(("f8", "fp8", "float8"), "f8e4m3 or f8e5m2"),
+}
 
 
 def find_dtype(spelling: str) -> DType | None:
-    name = spelling.lower()
+    name = spelling.lower().removesuffix("_t")
     return DTYPES.get(_ALIASES.get(name, name))
+
+
+def suggest_dtype(spelling: str, others: Iterable[str] = ()) -> str:
+    """The remedy for a spelling that is neither a dtype nor one of `others`."""
+    name = spelling.lower()
+    if name in _AMBIGUOUS:
+        return f"Its meaning differs between libraries: write {_AMBIGUOUS[name]}."
+    near = near_match(spelling, others) or near_match(name, [*DTYPES, *_ALIASES])
+    return f"Did you mean '{_ALIASES.get(near, near)}'?" if near else choose_from("", [*others, *DTYPES])

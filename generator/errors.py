@@ -1,8 +1,13 @@
 """Errors that are the user's to mend, and where in a file they stand."""
 
 import difflib
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+
+_SHOWN_COLUMNS = 120  # Of a line, on either side of the error.
+_MOST_SHOWN = 30  # Errors in one file.
 
 
 @dataclass(frozen=True)
@@ -11,6 +16,11 @@ class Place:
     line: int  # From 1, as is the column.
     column: int
     text: str  # The line itself.
+
+    def at(self, word: str) -> "Place":
+        """The first place from here on where the line has `word`, or else this one."""
+        start = self.text.find(word, self.column - 1)
+        return Place(self.file, self.line, start + 1, self.text) if start >= 0 else self
 
 
 class UserError(Exception):
@@ -21,15 +31,75 @@ class SpecError(UserError):
     def __init__(self, place: Place, cause: str, remedy: str) -> None:
         lines = [f"{place.file}:{place.line}:{place.column}: error: {cause}"]
         if place.text:
-            lines += [f"    {place.text}", " " * (3 + place.column) + "^"]
-        super().__init__("\n".join([*lines, f"  {remedy}"]))
-        self.place = place
+            skipped = max(place.column - _SHOWN_COLUMNS, 0)
+            shown = place.text[skipped : place.column + _SHOWN_COLUMNS]
+            lines += [f"    {shown}", " " * (3 + place.column - skipped) + "^"]
+        # A spec's text must not reach a terminal as control codes.
+        printable = ("".join(c if c.isprintable() else " " for c in line) for line in [*lines, f"  {remedy}"])
+        super().__init__("\n".join(printable))
+        self.place, self.cause, self.remedy = place, cause, remedy
+
+
+class Report:
+    """Gathers errors, so that the user hears of them all at once."""
+
+    def __init__(self) -> None:
+        self.errors: list[SpecError] = []
+
+    def __len__(self) -> int:
+        return len(self.errors)
+
+    def add(self, error: SpecError) -> None:
+        self.errors.append(error)
+
+    @contextmanager
+    def part(self) -> Iterator[None]:
+        """An error ends this part of the work alone."""
+        try:
+            yield
+        except SpecError as error:
+            self.add(error)
+
+    def raise_any(self) -> None:
+        by_file: dict[str, dict[str, None]] = {}
+        for error in sorted(self.errors, key=lambda e: (e.place.file, e.place.line, e.place.column)):
+            by_file.setdefault(error.place.file, {})[str(error)] = None
+        texts = []
+        for file, errors in by_file.items():
+            texts += list(errors)[:_MOST_SHOWN]
+            texts += [f"{file}: and {len(errors) - _MOST_SHOWN} more errors"] * (len(errors) > _MOST_SHOWN)
+        if texts:
+            raise UserError("\n".join(texts))
+
+
+class _Strict(Report):
+    def add(self, error: SpecError) -> None:
+        raise error
+
+
+STRICT = _Strict()  # Raises the first error.
+
+
+def run_for_user(work: Callable[[], int | None]) -> int:
+    """Gives an exit status, and no traceback for what the user can mend."""
+    try:
+        return work() or 0
+    except UserError as error:
+        print(error, file=sys.stderr)
+    except OSError as error:
+        print(f"error: {error.filename or 'cannot write the output'}: {error.strerror}", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 130
+    return 1
+
+
+def near_match(word: str, known: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(word[:100], list(known), n=1)), None)
 
 
 def choose_from(word: str, known: Iterable[str]) -> str:
     """The remedy for a name that is not one of `known`."""
     names = list(known)
-    near = difflib.get_close_matches(word, names, n=1)
-    if near:
-        return f"Did you mean '{near[0]}'?"
+    if near := near_match(word, names):
+        return f"Did you mean '{near}'?"
     return f"Choose from: {', '.join(names)}." if names else "There is none to choose from."

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+import signal
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,18 +15,27 @@ def digest(*parts: bytes) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
 
 
-def write_if_changed(path: Path, text: str) -> None:
-    data = text.encode(errors="surrogateescape")
-    with suppress(OSError):
-        if path.read_bytes() == data:
-            return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+def write_together(files: Mapping[Path, str]) -> None:
+    """Writes those that changed. If it fails or is interrupted, it has written all or none."""
+    drafts: dict[Path, Path] = {}
     try:
-        draft.write_bytes(data)
-        draft.replace(path)
+        for path, text in files.items():
+            data = text.encode(errors="surrogateescape")
+            with suppress(FileNotFoundError):
+                if path.read_bytes() == data:
+                    continue
+            path.parent.mkdir(parents=True, exist_ok=True)
+            drafts[path] = path.with_name(f".{path.name}.{os.getpid()}")
+            drafts[path].write_bytes(data)
+        held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+        try:
+            for path, draft in drafts.items():
+                draft.replace(path)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, held)
     finally:
-        draft.unlink(missing_ok=True)
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
 
 
 class Output:
@@ -56,16 +66,16 @@ class Output:
     def paths(self) -> list[str]:
         return [name for files in self.groups.values() for name in files]
 
-    def commit(self) -> None:
-        for files in self.groups.values():
-            for name, text in files.items():
-                write_if_changed(self.folder / name, text)
-        self._remove({name for files in self.earlier.values() for name in files} - set(self.paths))
+    def commit(self, others: Mapping[str, str]) -> None:
+        """`others` are further files, which belong to no group."""
         record = {
             key: {name: digest(text.encode()) for name, text in files.items()}
             for key, files in self.groups.items()
         }
-        write_if_changed(self.folder / _RECORD, json.dumps(record, indent=1))
+        texts = {name: text for files in (*self.groups.values(), others) for name, text in files.items()}
+        texts[_RECORD] = json.dumps(record, indent=1)
+        write_together({self.folder / name: text for name, text in texts.items()})
+        self._remove({name for files in self.earlier.values() for name in files} - set(self.paths))
 
     def _remove(self, names: Iterable[str]) -> None:
         for name in names:

@@ -3,12 +3,14 @@
 import ast
 import textwrap
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 
 from .arguments import Dim, Scalar, SizeArgument, Tensor
 from .document import Node
-from .errors import Place, SpecError, choose_from
+from .errors import Place, Report, SpecError, choose_from
 from .names import check_name
 from .spec import Spec
 from .tree import (
@@ -52,26 +54,39 @@ _COMPARISONS: dict[type, str] = {
     ast.Gt: "gt",
     ast.GtE: "ge",
 }
+_TYPOGRAPHY = str.maketrans("\u00a0\u2212", " -")  # As pasted from a page.
 _GRAMMAR = "A formula has loads, + - * /, comparisons, and/or/not, x if c else y, builtins and reducers."
 
 
-def read_formula(spec: Spec) -> tuple[tuple[Line, ...], dict[str, Tensor]]:
-    """The formula's lines, and every tensor that they can name: arguments, then temporaries."""
+class _Reported(Exception):
+    """Something that this part of the formula depends on had an error."""
+
+
+def read_formula(spec: Spec, report: Report) -> tuple[tuple[Line | None, ...], dict[str, Tensor]]:
+    """The lines, with None for a bad one, and the tensors that they can name: arguments, then temporaries."""
     tensors = spec.args_of(Tensor)
-    lines = []
+    damaged = set(spec.damaged)
+    lines: list[Line | None] = []
     for node in spec.formula:
-        text = textwrap.dedent(node.text("'formula'")).strip()
-        lines += [_LineReader(spec, tensors, node, text).line(s) for s in _statements(spec, node, text)]
+        try:
+            text = textwrap.dedent(node.text("'formula'").translate(_TYPOGRAPHY)).strip()
+            for statement in _statements(spec, node, text):
+                lines.append(_LineReader(spec, tensors, node, text, report, damaged).line(statement))
+        except SpecError as error:
+            report.add(error)
+            return (*lines, None), tensors
     if not lines:
-        raise SpecError(spec.places["formula"], "the formula is empty", "Write a line like out[n] = x[n].")
-    return tuple(lines), tensors
+        report.add(
+            SpecError(spec.places["formula"], "the formula is empty", "Write a line like out[n] = x[n].")
+        )
+    return tuple(lines) or (None,), tensors
 
 
 def _place(spec: Spec, node: Node, text: str, line: int, column: int) -> Place:
     """Where a position within the formula's text stands in the file."""
     wanted = [*text.split("\n"), ""][line - 1]
     for number in range(node.place.line - 1, len(spec.lines)):
-        start = spec.lines[number].find(wanted)
+        start = spec.lines[number].translate(_TYPOGRAPHY).find(wanted)
         if wanted and start >= 0:
             return Place(node.place.file, number + 1, start + column + 1, spec.lines[number])
     return node.place
@@ -98,8 +113,12 @@ def _depth(node: ast.AST) -> int:
 
 
 class _LineReader:
-    def __init__(self, spec: Spec, tensors: dict[str, Tensor], node: Node, text: str) -> None:
+    def __init__(
+        self, spec: Spec, tensors: dict[str, Tensor], node: Node, text: str, report: Report, damaged: set[str]
+    ) -> None:
         self.spec, self.tensors, self.node, self.text = spec, tensors, node, text
+        self.report, self.damaged = report, damaged
+        self.failures = 0
         self.sizes = {size.lower(): size for size in spec.sizes}
         self.output_axes: list[str] = []
         self.term_axis: str | None = None
@@ -112,7 +131,34 @@ class _LineReader:
     def error(self, at: ast.expr | ast.stmt, cause: str, remedy: str) -> SpecError:
         return SpecError(self.place(at), cause, remedy)
 
-    def line(self, statement: ast.stmt) -> Line:
+    @contextmanager
+    def part(self) -> Iterator[None]:
+        """Goes on after an error, and reports it unless it may follow from one within this part."""
+        before = self.failures
+        try:
+            yield
+        except (SpecError, _Reported) as error:
+            if self.failures == before and isinstance(error, SpecError):
+                self.report.add(error)
+            self.failures += 1
+
+    def require_sound(self, node: ast.expr) -> None:
+        if isinstance(node, ast.Name) and node.id in self.damaged:
+            raise _Reported
+
+    def line(self, statement: ast.stmt) -> Line | None:
+        with self.part():
+            line = self._line(statement)
+        if not self.failures:
+            return line
+        targets = getattr(statement, "targets", [getattr(statement, "target", statement)])
+        self.damaged |= {n.id for n in ast.walk(targets[0]) if isinstance(n, ast.Name)} - {
+            *self.tensors,
+            *self.sizes,
+        }
+        return None
+
+    def _line(self, statement: ast.stmt) -> Line:
         if len(list(ast.walk(statement))) > MAX_SYNTAX_NODES or _depth(statement) > MAX_NESTING:
             raise self.error(statement, "this line is too long or too deep", "Split it with a temporary.")
         match statement:
@@ -124,26 +170,34 @@ class _LineReader:
                 raise self.error(statement, "this is not an assignment", "Write out[n, d] = ... or += ....")
         for item in _subscripts(left):
             size = self.sizes.get(item.id) if isinstance(item, ast.Name) else None
+            self.require_sound(item)
             if size is None or size in self.output_axes:
                 remedy = "Use each of its sizes in lower case; to scatter, reduce with 'if ids[n] == s'."
                 raise self.error(item, "what is written takes distinct axes as subscripts", remedy)
             self.output_axes.append(size)
         value = self.value(source)
+        self.require_sound(left.value)
         if name not in self.spec.args and name not in self.tensors:
             check_name(name, self.place(left))
             if name == "accumulate":
                 raise self.error(left, "'accumulate' cannot name a temporary", "Choose another name.")
             dims = tuple(self.spec.sizes[size] for size in self.output_axes)
             self.tensors[name] = Tensor(name, self.place(left), "", dims)
-        target = self.load(left, name, _subscripts(left))
-        if target.indices:
-            remedy = f"It is declared {self.tensors[name]}: use those sizes in lower case."
-            raise self.error(left, f"these are not the axes of '{name}'", remedy)
+        with self.part():
+            target = self.load(left, name, _subscripts(left))
+            if target.indices:
+                remedy = f"It is declared {self.tensors[name]}: use those sizes in lower case."
+                raise self.error(left, f"these are not the axes of '{name}'", remedy)
+        if self.failures:
+            raise _Reported
         text = " ".join(ast.unparse(statement).split())
         return Line(target, adds, value, text, self.place(statement), source, self.meanings)
 
     def value(self, node: ast.expr) -> Expr:
-        self.meanings[node] = self._value(node)
+        self.meanings[node] = Integer(0)  # Stands in after an error.
+        with self.part():
+            self.require_sound(node.value if isinstance(node, ast.Subscript) else node)
+            self.meanings[node] = self._value(node)
         return self.meanings[node]
 
     def test(self, node: ast.expr) -> Expr:
@@ -188,7 +242,7 @@ class _LineReader:
                 return tests[0] if len(tests) == 1 else Apply("and", tuple(tests))
             case ast.Call(func=ast.Name(id=name)):
                 return self.reduce(node, name) if name in REDUCERS else self.call(node, name)
-        raise self.error(node, f"'{ast.unparse(node)}' is outside the formula grammar", _GRAMMAR)
+        raise self.error(node, f"'{ast.unparse(node)[:80]}' is outside the formula grammar", _GRAMMAR)
 
     def name(self, node: ast.expr, name: str) -> Expr:
         arg = self.spec.args.get(name)
@@ -206,7 +260,7 @@ class _LineReader:
         if name in self.sizes:
             remedy = f"Put it left of '=', or reduce over it with 'for {name} in {self.sizes[name]}'."
             raise self.error(node, f"the axis '{name}' has no value here", remedy)
-        known = [*in_scope, *self.spec.args_of(Scalar), *self.spec.sizes]
+        known = [*in_scope, *self.spec.args_of(Scalar), *self.spec.sizes, *self.tensors]
         raise self.error(node, f"unknown name '{name}'", choose_from(name, known))
 
     def load(self, node: ast.expr, name: str, items: list[ast.expr]) -> Load:
@@ -214,7 +268,9 @@ class _LineReader:
         if tensor is None:
             raise self.error(node, f"'{name}' is not a tensor", choose_from(name, self.tensors))
         if len(items) != len(tensor.dims):
-            cause = f"'{name}' takes {len(tensor.dims)} subscripts, not {len(items)}"
+            cause = (
+                f"'{name}' has rank {len(tensor.dims)}, but {len(items)} subscript{'s' * (len(items) != 1)}"
+            )
             raise self.error(node, cause, f"Give one for each of [{', '.join(map(str, tensor.dims))}].")
         subscripts: list[Axis | Index] = []
         for item, dim in zip(items, tensor.dims, strict=True):
@@ -265,6 +321,7 @@ class _LineReader:
         return Apply("valid", (self.index(args[0], args[1].dim),))
 
     def offsets(self, node: ast.expr) -> Tensor:
+        self.require_sound(node)
         tensor = self.tensors.get(node.id) if isinstance(node, ast.Name) else None
         if not tensor or [d.extra for d in tensor.dims if d.size] != [1] or len(tensor.dims) != 1:
             raise self.error(node, "these are not offsets", "Declare them like I[B + 1] sorted.")
@@ -279,6 +336,7 @@ class _LineReader:
             case _:
                 remedy = f"Write {reducer}(x[n] for n in N if ...); for two values use minimum or maximum."
                 raise self.error(node, f"{reducer} takes one comprehension with one 'for'", remedy)
+        self.require_sound(loop.iter)
         if self.has_reducer:
             raise self.error(node, "a line has one reducer at most", "Give this one a line and a temporary.")
         if (

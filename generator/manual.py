@@ -1,7 +1,7 @@
 """Writes the op reference from the shipped specs: `python -m generator.manual`."""
 
 from .catalog import ROOT, read_catalog
-from .files import write_if_changed
+from .files import write_together
 from .render import render
 from .schedule import schedule_op
 
@@ -16,4 +16,4 @@ def op_reference() -> str:
 
 
 if __name__ == "__main__":
-    write_if_changed(PATH, op_reference())
+    write_together({PATH: op_reference()})

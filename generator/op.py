@@ -1,11 +1,12 @@
 """Checks a spec as a whole, and freezes it as an op."""
 
+import re
 from dataclasses import dataclass
 from itertools import product
 
 from .arguments import Argument, Scalar, Tensor
 from .dtypes import INDEX_DTYPES, U64
-from .errors import SpecError
+from .errors import STRICT, Report, SpecError, choose_from, near_match
 from .formula import read_formula
 from .guards import Audit, audits_of
 from .shapes import RankRule, rank_rules
@@ -75,20 +76,56 @@ def names_read(node: Expr) -> set[str]:
 
 
 def check_spec(spec: Spec) -> Op:
-    rules = rank_rules(spec)
-    lines, tensors = read_formula(spec)
-    signatures = tuple(make_signature(spec, lines, choice) for choice in product(*spec.types.values()))
-    op = Op(spec, lines, tensors, rules, audits_of(lines), signatures)
-    _check_limits(op)
-    _check_data_flow(op)
-    for arg in spec.args.values():
-        _check_argument(op, arg)
-    _check_bad_index(op)
-    for line in lines:
-        _check_optional_scalars(op, line)
-        for signature in signatures:
-            _check_types(line, signature)
+    op = try_spec(spec, STRICT)
+    assert op
     return op
+
+
+def try_spec(spec: Spec, report: Report) -> Op | None:
+    """None if its errors leave too little for the later steps to check."""
+    if spec.damaged & {"args:", "formula:"}:
+        return None
+    before = len(report)
+    read, tensors = read_formula(spec, report)
+    lines = tuple(line for line in read if line)
+    rules: tuple[RankRule, ...] = ()
+    if "declaration:" not in spec.damaged:
+        with report.part():
+            rules = rank_rules(spec)
+    is_whole = len(lines) == len(read) and not spec.damaged & {"types:", "declaration:"}
+    choices = product(*spec.types.values()) if is_whole else ()
+    signatures = tuple(make_signature(spec, lines, choice) for choice in choices)
+    op = Op(spec, lines, tensors, rules, audits_of(lines), signatures)
+    for check in (_check_limits, _check_data_flow) if is_whole else ():
+        with report.part():
+            check(op)
+    if "bad_index:" not in spec.damaged:
+        with report.part():
+            _check_bad_index(op, is_whole)
+    for line in lines:
+        with report.part():
+            _check_optional_scalars(op, line)
+            for signature in signatures:
+                _check_types(line, signature)
+    has_sound_flow = is_whole and len(report) == before
+    for arg in spec.args.values() if is_whole else ():
+        with report.part():
+            _check_argument(op, arg)
+    is_sound = is_whole and len(report) == before and "bad_index:" not in spec.damaged
+    _report_unused(op, has_sound_flow, report)
+    return op if is_sound else None
+
+
+def _report_unused(op: Op, is_whole: bool, report: Report) -> None:
+    used = {name for line in op.lines for name in (line.target.tensor, *names_read(line.value))}
+    if not is_whole:  # Then a name that is only mentioned, or mistyped, counts too.
+        words = {word for node in op.spec.formula for word in re.findall(r"\w+", str(node.value))}
+        used |= {near_match(word, op.spec.args) or word for word in words}
+    for arg in op.spec.args.values():
+        if isinstance(arg, Tensor | Scalar) and arg.name not in used:
+            report.add(
+                SpecError(arg.place, f"the formula does not use '{arg.name}'", "Use it, or remove it.")
+            )
 
 
 def _check_limits(op: Op) -> None:
@@ -128,6 +165,8 @@ def _check_data_flow(op: Op) -> None:
         if name not in op.spec.args:
             if not any(name in names_read(later.value) for later in op.lines[number + 1 :]):
                 remedy = "Declare it under 'args' if it is an output; else use it or remove the line."
+                if unused := near_match(name, set(op.spec.args) - {x.target.tensor for x in op.lines}):
+                    remedy = choose_from(name, [unused])
                 raise SpecError(line.place, f"the temporary '{name}' is never read", remedy)
             keeps_bad = op.spec.bad_index == "keep" and _indirect_loads(line.value)
             if line.adds or (reduce and reduce.keeps) or keeps_bad:
@@ -153,9 +192,6 @@ def _check_argument(op: Op, arg: Argument) -> None:
     if arg.name == "accumulate" and op.accumulates:
         raise SpecError(arg.place, "'accumulable' adds an argument of this name", "Choose another name.")
     is_output = arg.name in op.outputs
-    is_read = any(arg.name in names_read(line.value) for line in op.lines)
-    if isinstance(arg, Tensor | Scalar) and not is_output and not is_read:
-        raise SpecError(arg.place, f"the formula does not use '{arg.name}'", "Use it, or remove it.")
     if isinstance(arg, Tensor):
         for word in arg.words:
             if (word in ("broadcast", "sorted")) == is_output:
@@ -177,14 +213,14 @@ def _indirect_loads(node: Expr) -> list[Load]:
     return own + [load for part in parts for load in _indirect_loads(part)]
 
 
-def _check_bad_index(op: Op) -> None:
+def _check_bad_index(op: Op, is_whole: bool) -> None:
     reduces = [line.reduce for line in op.lines if line.reduce]
     in_terms = any(_indirect_loads(part) for reduce in reduces for part in (reduce.term, *reduce.filters))
     outside = any(_indirect_loads(line.value) for line in op.lines)
-    given, place = op.spec.bad_index, op.spec.places.get("bad_index", op.lines[0].place)
+    given, place = op.spec.bad_index, op.spec.places.get("bad_index", op.spec.places["formula"])
     if in_terms and given != "drop":
         raise SpecError(place, "a reducer's term has an indirect load", "Say 'bad_index: drop'.")
-    if outside and (given is None or (given == "drop" and not reduces)):
+    if outside and (given is None or (given == "drop" and not reduces and is_whole)):
         remedy = "Say 'bad_index: zero' to write 0 there, or 'bad_index: keep' to write nothing."
         raise SpecError(place, "a load is indirect, so the spec must say what a bad index gives", remedy)
 

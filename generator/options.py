@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .dtypes import DTYPES, DType, find_dtype
-from .errors import UserError, choose_from
+from .dtypes import DType, find_dtype, suggest_dtype
+from .errors import UserError
 from .toolchain import Cuda, find_compiler, find_cuda, gpus_present
 
 DEFAULT_SMS = (80, 90)
@@ -23,6 +23,7 @@ class Options:
     prefix: Path
     openmp: bool
     werror: bool
+    sanitize: bool
     notices: tuple[str, ...]
 
     def arguments(self) -> list[str]:
@@ -32,6 +33,7 @@ class Options:
         words += [f"--ops={','.join(self.ops)}"] if self.ops else []
         words += [f"--dtypes={','.join(dtype.name for dtype in self.dtypes)}"] if self.dtypes else []
         words += [] if self.openmp else ["--no-openmp"]
+        words += ["--sanitize"] if self.sanitize else []
         return [*words, f"--prefix={self.prefix}", *(["--werror"] if self.werror else [])]
 
 
@@ -42,12 +44,8 @@ def _words(text: str) -> list[str]:
     return words
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        description="Writes build.ninja, generated/ and build/ under the current folder. Then run ninja.",
-        epilog="CC, CFLAGS and NVCC in the environment choose the compilers.",
-        allow_abbrev=False,
-    )
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "CC, CFLAGS and NVCC in the environment choose the compilers."
     lists = {
         "--arch": "GPU archs, like sm_80,sm_90 (default: the GPU present, else those two)",
         "--ops": "build only these ops, like a,b",
@@ -57,18 +55,24 @@ def _parser() -> argparse.ArgumentParser:
         parser.add_argument(flag, type=_words, action="extend", metavar="LIST", help=text)
     parser.add_argument("--no-cuda", action="store_true", help="build for the CPU alone")
     parser.add_argument(
-        "--specs", type=Path, action="append", metavar="DIR", help="further specs; repeatable"
+        "--specs", type=Path, action="append", metavar="DIR", help="further specs, or one; repeatable"
     )
     parser.add_argument("--prefix", type=Path, default="/usr/local", metavar="DIR", help="for ninja install")
     parser.add_argument(
         "--no-openmp", action="store_true", help="use no threads but those of ctx.parallel_for"
     )
     parser.add_argument("--werror", action="store_true", help="make compiler warnings errors")
-    return parser
+    parser.add_argument("--sanitize", action="store_true", help="build the C code with ASan and UBSan")
 
 
 def read_options(argv: Sequence[str]) -> Options:
-    given = _parser().parse_args(argv)
+    purpose = "Writes build.ninja, generated/ and build/ under the current folder. Then run ninja."
+    parser = argparse.ArgumentParser(description=purpose, allow_abbrev=False)
+    add_options(parser)
+    return options_from(parser.parse_args(argv))
+
+
+def options_from(given: argparse.Namespace) -> Options:
     if given.arch and given.no_cuda:
         raise UserError("error: --arch names GPUs, and --no-cuda leaves them out. Give one of the two.")
     cuda = None if given.no_cuda else find_cuda()
@@ -91,6 +95,7 @@ def read_options(argv: Sequence[str]) -> Options:
         prefix=given.prefix.expanduser().resolve(),
         openmp=openmp,
         werror=given.werror,
+        sanitize=given.sanitize,
         notices=tuple(notices),
     )
 
@@ -98,7 +103,7 @@ def read_options(argv: Sequence[str]) -> Options:
 def _dtype(word: str) -> DType:
     if dtype := find_dtype(word):
         return dtype
-    raise UserError(f"error: --dtypes: there is no dtype '{word}'. {choose_from(word.lower(), DTYPES)}")
+    raise UserError(f"error: --dtypes: there is no dtype '{word}'. {suggest_dtype(word)}")
 
 
 def _sms(words: list[str] | None, cuda: Cuda) -> tuple[int, ...]:
@@ -108,11 +113,15 @@ def _sms(words: list[str] | None, cuda: Cuda) -> tuple[int, ...]:
         return tuple(sorted(set(usable) - {0})) or DEFAULT_SMS
     sms = []
     for word in words:
-        match = re.fullmatch(r"(?:sm_?|compute_)?(\d{1,2})\.?(\d)[af]?", word.lower())
+        match = re.fullmatch(
+            r"(?:sm_?|compute_)?(\d{1,2})\.?(\d)[af]?(?:\+ptx|-real|-virtual)?", word.lower()
+        )
         found = gpus_present() if word.lower() == "native" else [int(match[1] + match[2])] if match else []
         if not found or not set(found) <= set(cuda.sms):
             cause = (
-                "no GPU that nvcc supports is present" if word == "native" else f"nvcc has no arch '{word}'"
+                "no GPU that nvcc supports is present"
+                if word.lower() == "native"
+                else f"nvcc has no arch '{word}'"
             )
             raise UserError(f"error: --arch: {cause}. It supports {', '.join(f'sm_{n}' for n in cuda.sms)}.")
         sms += found

@@ -1,6 +1,7 @@
 """Fills templates. Text from a spec passes through the filters here, so that it stays text."""
 
 import re
+import shlex
 from functools import cache
 
 import jinja2
@@ -36,7 +37,12 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"c_string": c_string, "comment": comment, "dtype": _dtype_constant}
+    environment.filters |= {
+        "c_string": c_string,
+        "comment": comment,
+        "dtype": _dtype_constant,
+        "shell": shlex.join,
+    }
     return environment
 
 

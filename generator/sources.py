@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 
-from .accesses import find_accesses
 from .archs import Arch
 from .cells import cells_of
 from .cpu_kernels import cpu_kernels
 from .cuda_kernels import kernels_of
+from .lowered import LoweredOp
 from .op import Op
-from .programs import lower
-from .reference.examples import check_examples
 from .reference.suite import describe_suite
 from .render import comment, render
-from .schedule import schedule_op
 from .tables import Tables
 
 REGISTRY, ARCHS = "generated/src/registry.c", "generated/src/archs.c"
@@ -30,11 +27,9 @@ def tests_path(op: Op) -> str:
     return f"generated/tests/{op.name}.c"
 
 
-def op_sources(op: Op, archs: Sequence[Arch]) -> dict[str, str]:
-    schedule = schedule_op(op)
-    accesses = [find_accesses(op, stage) for stage in schedule.stages]
-    check_examples(op)
-    programs, lowerings = lower(op, schedule, accesses)
+def op_sources(lowered: LoweredOp, archs: Sequence[Arch]) -> dict[str, str]:
+    op, schedule, accesses = lowered.op, lowered.schedule, lowered.accesses
+    programs, lowerings = lowered.programs, lowered.lowerings
     banner = render("banner.j2", op=op, source=comment(op.spec.file_name)).rstrip()
     shared = {"op": op, "banner": banner, "archs": archs, "cells": cells_of(op, archs)}
     tables = Tables(op, schedule, accesses)

@@ -2,15 +2,16 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from .arguments import SIZE, Argument, Dim, Position, SizeArgument, Tensor, parse_argument
 from .document import Node, read_document
-from .dtypes import DTYPES, DType, find_dtype
-from .errors import Place, SpecError, choose_from
-from .names import check_spelling
+from .dtypes import DTYPES, I64, DType, find_dtype, suggest_dtype
+from .errors import STRICT, Place, Report, SpecError, choose_from
+from .names import check_name, check_spelling
 
 FORMAT = 1
 MAX_TYPE_COMBINATIONS = 256
@@ -34,6 +35,9 @@ class Spec:
     properties: tuple[str, ...]
     gradient_of: str | None
     examples: tuple[Node, ...]
+    damaged: frozenset[str] = (
+        frozenset()
+    )  # What had errors, which its uses must not repeat: names, and `key:`.
 
     def args_of(self, kind: type[_Kind]) -> dict[str, _Kind]:
         return {name: arg for name, arg in self.args.items() if isinstance(arg, kind)}
@@ -46,37 +50,68 @@ class Spec:
         return self.types.get(type_name) or (DTYPES[type_name],)
 
 
-def read_spec(path: Path) -> Spec:
-    document = read_document(path)
+def read_spec(path: Path, report: Report = STRICT) -> Spec:
+    """After an error it goes on with what is left, if anything."""
+    document = read_document(path, report)
     _check_format(document.root)
-    top = document.root.table("a spec", _KEYS)
-    for key in _REQUIRED:
-        if key not in top or not top[key].value:
-            place = top[key].key_place if key in top else document.root.place
-            raise SpecError(place, f"the spec has no '{key}'", f"Every spec needs {', '.join(_REQUIRED)}.")
-    name = top["op"].text("'op'")
-    check_spelling(name, top["op"].place)
-    types = _types(top["types"]) if "types" in top else {}
-    args = {key: parse_argument(key, node, types) for key, node in top["args"].table("'args'").items()}
-    properties = top["properties"].items("'properties'") if "properties" in top else ()
-    examples = top["examples"]
+    _refuse_contract(document.root)
+    top = document.root.table("a spec", _KEYS, report)
+    damaged: set[str] = set()
+
+    def read(key: str, parse: Callable[[Node], _Kind], otherwise: _Kind) -> _Kind:
+        node = top.get(key)
+        if node is None or not node.value:
+            if key not in _REQUIRED:
+                return otherwise
+            place = node.key_place if node else document.root.place
+            report.add(
+                SpecError(place, f"the spec has no '{key}'", f"Every spec needs {', '.join(_REQUIRED)}.")
+            )
+        else:
+            with report.part():
+                return parse(node)
+        damaged.add(f"{key}:")
+        return otherwise
+
+    types: dict[str, tuple[DType, ...]] = read("types", lambda node: _types(node, report, damaged), {})
+    args: dict[str, Argument] = read("args", lambda node: _arguments(node, types, report, damaged), {})
+    sizes = _sizes(args, report, damaged)
     return Spec(
         file_name=path.name,
         lines=document.lines,
         places={key: node.place for key, node in top.items()},
-        name=name,
-        doc=" ".join(top["doc"].text("'doc'").split()) if "doc" in top else "",
+        name=read("op", _name, ""),
+        doc=read("doc", lambda node: " ".join(node.text("'doc'").split()), ""),
         types=types,
         args=args,
-        sizes=_sizes(args),
-        formula=top["formula"].items("'formula'"),
-        bad_index=_word(top["bad_index"], "bad_index", ("zero", "keep", "drop"))
-        if "bad_index" in top
-        else None,
-        properties=tuple(_word(node, "property", ("finite",)) for node in properties),
-        gradient_of=top["gradient_of"].text("'gradient_of'") if "gradient_of" in top else None,
-        examples=(examples,) if isinstance(examples.value, dict) else examples.items("'examples'"),
+        sizes=sizes,
+        formula=read("formula", lambda node: node.items("'formula'"), ()),
+        bad_index=read("bad_index", lambda node: _word(node, "bad_index", ("zero", "keep", "drop")), None),
+        properties=read("properties", _properties, ()),
+        gradient_of=read("gradient_of", lambda node: node.text("'gradient_of'"), None),
+        examples=read("examples", lambda n: (n,) if isinstance(n.value, dict) else n.items("'examples'"), ()),
+        damaged=frozenset(damaged - {*sizes, *map(str.lower, sizes)}),
     )
+
+
+def _refuse_contract(root: Node) -> None:
+    top = root.table("a spec")
+    if "equations" in top and "formula" not in top:
+        cause = "this is a contract: it describes an op in prose, from which nothing can be generated"
+        remedy = (
+            "A spec needs 'op' (a name), 'args' (like x: f32[N]), 'formula' (like out[n] = 2 * x[n]) "
+            "and 'examples'. 'indexsmith new NAME' writes one to start from."
+        )
+        raise SpecError(top["equations"].key_place, cause, remedy)
+
+
+def _name(node: Node) -> str:
+    check_spelling(node.text("'op'"), node.place)
+    return node.text("'op'")
+
+
+def _properties(node: Node) -> tuple[str, ...]:
+    return tuple(_word(item, "property", ("finite",)) for item in node.items("'properties'"))
 
 
 def _check_format(root: Node) -> None:
@@ -94,42 +129,74 @@ def _word(node: Node, what: str, known: tuple[str, ...]) -> str:
     return word
 
 
-def _types(node: Node) -> dict[str, tuple[DType, ...]]:
+def _types(node: Node, report: Report, damaged: set[str]) -> dict[str, tuple[DType, ...]]:
     types = {}
     for variable, choices in node.table("'types'").items():
-        if not re.fullmatch(SIZE, variable):
-            raise SpecError(
-                choices.key_place, f"'{variable}' cannot be a type variable", "Use capitals, like T."
+        before = len(report)
+        dtypes: dict[DType, None] = {}
+        with report.part():
+            for item in choices.items(f"'{variable}'"):
+                with report.part():
+                    dtypes[_dtype(item, dtypes)] = None
+        if not dtypes and len(report) == before:
+            report.add(
+                SpecError(choices.key_place, f"'{variable}' has no dtypes", "List some, like [f16, f32].")
             )
-        dtypes: list[DType] = []
-        for item in choices.items(f"'{variable}'"):
-            word = item.text("a dtype")
-            dtype = find_dtype(word)
-            if dtype is None:
-                raise SpecError(item.place, f"unknown dtype '{word}'", choose_from(word.lower(), DTYPES))
-            if dtype in dtypes:
-                raise SpecError(item.place, f"{dtype.name} is listed twice", "Remove one of the two.")
-            dtypes.append(dtype)
+        if not re.fullmatch(SIZE, variable):
+            report.add(
+                SpecError(
+                    choices.key_place, f"'{variable}' cannot be a type variable", "Use capitals, like T."
+                )
+            )
         if not dtypes:
-            raise SpecError(choices.key_place, f"'{variable}' has no dtypes", "List some, like [f16, f32].")
-        types[variable] = tuple(dtypes)
+            damaged.add("types:")
+        types[variable] = tuple(dtypes) or (I64,)
     if math.prod(map(len, types.values())) > MAX_TYPE_COMBINATIONS:
         cause = f"the types combine in more than {MAX_TYPE_COMBINATIONS} ways"
-        raise SpecError(node.place, cause, "List fewer dtypes, or let arguments share a variable.")
+        report.add(SpecError(node.place, cause, "List fewer dtypes, or let arguments share a variable."))
+        damaged.add("types:")
     return types
 
 
-def _sizes(args: dict[str, Argument]) -> dict[str, Dim]:
+def _dtype(node: Node, earlier: dict[DType, None]) -> DType:
+    word = node.text("a dtype")
+    dtype = find_dtype(word)
+    if dtype is None:
+        raise SpecError(node.place, f"unknown dtype '{word}'", suggest_dtype(word))
+    if dtype in earlier:
+        raise SpecError(node.place, f"{dtype.name} is listed twice", "Remove one of the two.")
+    return dtype
+
+
+def _arguments(
+    node: Node, types: dict[str, tuple[DType, ...]], report: Report, damaged: set[str]
+) -> dict[str, Argument]:
+    args = {}
+    for name, declaration in node.table("'args'").items():
+        with report.part():
+            check_name(name, declaration.key_place)
+        with report.part():
+            args[name] = parse_argument(name, declaration, types)
+        if name not in args:
+            words = re.findall(r"\w+", declaration.value) if isinstance(declaration.value, str) else []
+            damaged.update(["declaration:", name, *map(str.upper, words), *map(str.lower, words)])
+    return args
+
+
+def _sizes(args: dict[str, Argument], report: Report, damaged: set[str]) -> dict[str, Dim]:
     sizes: dict[str, Dim] = {}
+    before = len(report)
     for arg in args.values():
         for dim in arg.dims if isinstance(arg, Tensor) else ():
             plain = Dim(dim.size, 0, dim.variadic)
             if dim.size and sizes.setdefault(dim.size, plain) != plain:
                 cause = f"{dim.size} is written both with and without '...'"
-                raise SpecError(arg.place, cause, "Write it the same way everywhere.")
+                report.add(SpecError(arg.place, cause, "Write it the same way everywhere."))
     for arg in args.values():
         if isinstance(arg, Position | SizeArgument) and sizes.setdefault(arg.size, Dim(arg.size)).variadic:
-            raise SpecError(
-                arg.place, f"{arg.size}... is not a single axis", "Name a size that has no '...'."
+            report.add(
+                SpecError(arg.place, f"{arg.size}... is not a single axis", "Name a size that has no '...'.")
             )
+    if len(report) > before:
+        damaged.add("args:")
     return sizes

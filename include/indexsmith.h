@@ -20,6 +20,13 @@ extern "C" {
 #define IXS_API
 #endif
 
+/* ---- Version ---- */
+
+/* IXS_VERSION is 10000 * major + 100 * minor + patch. ixs_version gives that of the library in use. */
+#define IXS_VERSION_STRING "1.0.0"
+#define IXS_VERSION 10000
+IXS_API int ixs_version(void);
+
 /* ---- Statuses ---- */
 
 typedef enum ixs_status {

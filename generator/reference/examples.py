@@ -8,12 +8,14 @@ from itertools import product
 from ..arguments import MAX_RANK, Position, Scalar, SizeArgument, Tensor
 from ..document import Node, parse_number
 from ..dtypes import DType
-from ..errors import SpecError
+from ..errors import STRICT, Report, SpecError
 from ..op import Op
 from ..signature import Signature, make_signature
+from ..tree import Line, axes_of
 from .evaluate import Array, Call, Evaluator
 from .sizes import Mismatch, Shape, Sizes, solve_sizes
 
+MAX_STEPS = 1_000_000
 _FOUR_DIGITS = 5e-4  # The relative error of a fraction that is written with four significant digits.
 
 
@@ -36,24 +38,29 @@ class Example:
     accumulate: bool
 
 
-def check_examples(op: Op) -> None:
-    """Each example is evaluated in the widest types that hold it, even if the build leaves them out."""
-    choices = sorted(product(*op.spec.types.values()), key=lambda c: [(-d.mantissa, -d.bits) for d in c])
+def check_examples(op: Op, report: Report = STRICT) -> None:
     evaluate = Evaluator(op)
-    for example in read_examples(op):
-        signatures = (make_signature(op.spec, op.lines, choice) for choice in choices)
-        signature = next((s for s in signatures if not any(_misfits(op, example, s))), None)
-        if signature is None:
-            widest = make_signature(op.spec, op.lines, choices[0])
-            name, node = next(_misfits(op, example, widest))
-            cause = f"'{name}' is {widest.dtypes[name].name}, which cannot hold {node.value}"
-            raise SpecError(node.place, cause, "Use values that one choice of the op's types can hold.")
-        results, others = (evaluate(_call(op, example, signature, filler)) for filler in (0, 1))
-        for name, wanted in example.wanted.items():
-            if results[name] != others[name]:
-                cause = f"in {example.name}, '{name}' depends on old contents that are not given"
-                raise SpecError(example.node.place, cause, f"Add 'before: {{{name}: [...]}}'.")
-            _compare(example, name, wanted, results[name], signature)
+    for number, node in enumerate(op.spec.examples, 1):
+        with report.part():
+            _check_example(op, _read_example(op, f"example {number}", node), evaluate)
+
+
+def _check_example(op: Op, example: Example, evaluate: Evaluator) -> None:
+    """It is evaluated in the widest types that hold it, even if the build leaves them out."""
+    choices = sorted(product(*op.spec.types.values()), key=lambda c: [(-d.mantissa, -d.bits) for d in c])
+    signatures = (make_signature(op.spec, op.lines, choice) for choice in choices)
+    signature = next((s for s in signatures if not any(_misfits(op, example, s))), None)
+    if signature is None:
+        widest = make_signature(op.spec, op.lines, choices[0])
+        name, node = next(_misfits(op, example, widest))
+        cause = f"'{name}' is {widest.dtypes[name].name}, which cannot hold {node.value}"
+        raise SpecError(node.place, cause, "Use values that one choice of the op's types can hold.")
+    results, others = (evaluate(_call(op, example, signature, filler)) for filler in (0, 1))
+    for name, wanted in example.wanted.items():
+        if results[name] != others[name]:
+            cause = f"in {example.name}, '{name}' depends on old contents that are not given"
+            raise SpecError(example.node.place, cause, f"Add 'before: {{{name}: [...]}}'.")
+        _compare(example, name, wanted, results[name], signature)
 
 
 def example_calls(op: Op, examples: list[Example], signature: Signature) -> list[Call]:
@@ -87,12 +94,23 @@ def _read_example(op: Op, title: str, node: Node) -> Example:
     except Mismatch as error:
         remedy = "Nest the lists as the declarations under 'args' say."
         raise SpecError(table.get(error.argument, node).place, str(error), remedy) from None
+    if any(_steps(line, sizes) > MAX_STEPS for line in op.lines):
+        cause = f"{title} takes more than {MAX_STEPS} steps to check"
+        raise SpecError(
+            node.place, cause, "Make it smaller. The generated tests add large cases of their own."
+        )
     for name, old in (table["before"].table("'before'", wanted) if "before" in table else {}).items():
         written[name] = _read_nested(old)
         if written[name].shape != wanted[name].shape:
             cause = f"the old contents of '{name}' have the shape {list(written[name].shape)}"
             raise SpecError(old.place, cause, f"Give them the output's shape, {list(wanted[name].shape)}.")
     return Example(title, node, sizes, written, wanted, bool(integers.get("accumulate")))
+
+
+def _steps(line: Line, sizes: Sizes) -> int:
+    """The evaluator tries each term for each output."""
+    axes = (*axes_of(line.target), *([line.reduce.axis] if line.reduce else []))
+    return math.prod(max(math.prod(sizes[axis]), 1) for axis in axes)
 
 
 def _read_value(op: Op, name: str, node: Node) -> Written:

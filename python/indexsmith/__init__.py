@@ -2,12 +2,14 @@
 
 Ops come from the library's registry, so one built from your own spec is called like any other:
 
-    embedding = indexsmith.Library("build/libindexsmith.so").ops["embedding"]
-    args = embedding.bind(weight=table, indices=ids, out=rows, padding_idx=0)
-    embedding.call(args)
+    ops = indexsmith.Library("build/libindexsmith.so").ops
+    rows = ops["embedding"](table, ids, padding_idx=0)
+
+`indexsmith.torch` adds autograd, torch.compile and modules.
 """
 
 from ._context import Context
+from ._frameworks import checking_indices
 from ._library import Library
 from ._op import Args, Op, Plan, Precision, Sku
 from ._registry import Cell, Parameter
@@ -27,5 +29,6 @@ __all__ = [
     "Sku",
     "Status",
     "View",
+    "checking_indices",
     "view",
 ]

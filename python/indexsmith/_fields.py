@@ -2,12 +2,16 @@
 
 import ctypes
 import operator
+import struct
 from typing import Any
 
 from . import _abi
 from ._registry import Parameter
-from ._view import View, to_struct
+from ._view import describe
 
+# An ixs_tensor of each rank. This is several times as fast as a ctypes structure.
+_SHAPE_BYTES = _abi.Tensor.strides.offset - _abi.Tensor.shape.offset
+_TENSORS = [struct.Struct(f"Pii{n}q{_SHAPE_BYTES - 8 * n}x{n}q") for n in range(_abi.MAX_RANK + 1)]
 _INTEGERS = {"i32": ctypes.c_int32, "u32": ctypes.c_uint32, "i64": ctypes.c_int64}
 _OTHERS: dict[str, Any] = {"bool": ctypes.c_bool, "f32": ctypes.c_float, "f64": ctypes.c_double}
 
@@ -17,11 +21,18 @@ def is_required(parameter: Parameter) -> bool:
     return not ("optional" in parameter.flags or parameter.kind == "size" or _is_flag(parameter))
 
 
+def put_tensor(args: Any, parameter: Parameter, value: Any) -> str:
+    """Gives the device that it is on."""
+    address, dtype, shape, strides, device, writable = describe(value)
+    if not writable and "output" in parameter.flags:
+        raise ValueError("an output must be writable")
+    _TENSORS[len(shape)].pack_into(
+        args, parameter.offset, address, _abi.DTYPES[dtype][0], len(shape), *shape, *strides
+    )
+    return device
+
+
 def encode(parameter: Parameter, value: Any) -> bytes:
-    if isinstance(value, View) and parameter.kind == "tensor":
-        if "output" in parameter.flags and not value.writable:
-            raise ValueError("an output must be writable")
-        return bytes(to_struct(value))
     if parameter.kind == "scalar":
         if hasattr(value, "__index__"):
             return bytes(_abi.Scalar(_abi.SCALAR_INTEGER, _integer(value, "i64"), 0))

@@ -2,15 +2,16 @@
 
 import ctypes
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from . import _abi
 from ._context import Context
-from ._fields import encode, is_required
+from ._fields import encode, is_required, put_tensor
+from ._frameworks import allocate_like, note_write, run_beside
 from ._registry import Cell, read_cell, read_parameter
+from ._signature import Signature
 from ._status import check
-from ._view import View, view
 
 _CPU = Context()
 
@@ -38,6 +39,30 @@ class Op:
     def cells(self) -> tuple[Cell, ...]:
         return tuple(read_cell(self._dll, self._struct, i) for i in range(self._struct.cell_count))
 
+    @cached_property
+    def signature(self) -> Signature:
+        return Signature(self.name, self.formula, self.parameters)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Runs where its arrays are, and returns the outputs. It makes those that are not passed by name."""
+        signature = self.signature
+        values = signature.name_arguments(args, kwargs)
+        like = next((values[name] for name in signature.shapes.dims if values.get(name) is not None), None)
+        for output in signature.outputs:
+            note_write(values.get(output.name))
+        signature.add_outputs(values, partial(allocate_like, like))
+        self._run_beside(like, values)
+        results = tuple([values.get(output.name) for output in signature.outputs])
+        return results[0] if len(results) == 1 else results
+
+    def _run_beside(self, like: Any, values: dict[str, Any]) -> None:
+        args = Args(self, values)
+        if not getattr(like, "is_cuda", False):
+            args._require(self, "cpu")
+        elif len(devices := {values[name].device for name in args._devices}) > 1:
+            raise ValueError(f"{self.name}: its tensors are on {' and '.join(sorted(map(str, devices)))}")
+        run_beside(like, self._dll, self._struct, args._struct)
+
     def bind(self, /, **values: Any) -> "Args":
         """Takes the spec's arguments by name, outputs included. None is the same as leaving one out."""
         return Args(self, values)
@@ -60,7 +85,8 @@ class Args:
 
     def __init__(self, op: Op, values: dict[str, Any]) -> None:
         self._op = op
-        self._views: dict[str, View] = {}
+        self._values = values
+        self._devices: dict[str, str] = {}  # Of each tensor.
         self._struct = (ctypes.c_uint64 * -(-op._struct.args_size // 8))()
         for name in values:
             if name not in op.parameters:
@@ -73,19 +99,20 @@ class Args:
                 continue
             try:
                 if parameter.kind == "tensor":
-                    value = self._views[name] = view(value)
-                field = encode(parameter, value)
+                    self._devices[name] = put_tensor(self._struct, parameter, value)
+                else:
+                    field = encode(parameter, value)
+                    ctypes.memmove(ctypes.addressof(self._struct) + parameter.offset, field, len(field))
             except (TypeError, ValueError) as error:
                 raise type(error)(f"{op.name}: {name}: {error}") from None
-            ctypes.memmove(ctypes.addressof(self._struct) + parameter.offset, field, len(field))
 
     def _require(self, op: Op, device: str | None) -> None:
         """C sees only addresses, so either of these mistakes would crash it."""
         if op is not self._op:
             raise ValueError(f"{op.name}: the arguments were bound by another Op, {self._op.name}")
-        for name, tensor in self._views.items():
-            if device and tensor.device != device:
-                raise ValueError(f"{op.name}: {name} is on {tensor.device}, but the context is for {device}")
+        for name, own in self._devices.items():
+            if device and own != device:
+                raise ValueError(f"{op.name}: {name} is on {own}, but the context is for {device}")
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from . import _abi
 
+_Fields = tuple[int, str, tuple[int, ...], tuple[int, ...], str, bool]
 _BY_LONG_NAME = {long_name: name for name, (_, _, long_name) in _abi.DTYPES.items()}
 
 
@@ -23,22 +25,14 @@ class View:
 
     def __post_init__(self) -> None:
         _element_size(self.dtype)
-        if len(self.shape) > _abi.MAX_RANK:
-            raise ValueError(f"the rank is {len(self.shape)}, but at most {_abi.MAX_RANK} is supported")
+        _check_rank(self.shape)
         if len(self.strides) != len(self.shape):
             raise ValueError(f"the shape {self.shape} and the strides {self.strides} differ in length")
 
 
 def view(array: Any, dtype: str | None = None) -> View:
     """`dtype` reads the same bits as another type of that width, such as NumPy's uint16 as "bf16"."""
-    if isinstance(array, View):
-        result = array
-    elif hasattr(array, "data_ptr"):
-        result = _view_tensor(array)
-    elif hasattr(array, "__array_interface__") and hasattr(array, "ctypes"):
-        result = _view_array(array)
-    else:
-        raise TypeError(f"a NumPy array, a PyTorch tensor or a View is needed, not {type(array).__name__}")
+    result = array if isinstance(array, View) else View(*describe(array), owner=array)
     if dtype is None:
         return result
     if _element_size(dtype) != _element_size(result.dtype):
@@ -46,39 +40,50 @@ def view(array: Any, dtype: str | None = None) -> View:
     return replace(result, dtype=dtype)
 
 
-def to_struct(tensor: View) -> _abi.Tensor:
-    return _abi.Tensor(
-        tensor.address, _abi.DTYPES[tensor.dtype][0], len(tensor.shape), tensor.shape, tensor.strides
-    )
+def describe(array: Any) -> _Fields:
+    """The fields of its View, which takes longer to build than a small call takes to run."""
+    if hasattr(array, "data_ptr"):
+        return _describe_tensor(array)
+    if isinstance(array, View):
+        return array.address, array.dtype, array.shape, array.strides, array.device, array.writable
+    if hasattr(array, "ctypes") and hasattr(array, "flags"):
+        return _describe_array(array)
+    raise TypeError(f"a NumPy array, a PyTorch tensor or a View is needed, not {type(array).__name__}")
 
 
 def byte_count(tensor: View) -> int:
     return math.prod(tensor.shape) * _element_size(tensor.dtype)
 
 
-def _view_tensor(tensor: Any) -> View:
+def _describe_tensor(tensor: Any) -> _Fields:
     if tensor.is_neg():
         raise ValueError("the tensor's memory holds its negation; call resolve_neg() first")
-    dtype = _short_name(str(tensor.dtype).removeprefix("torch."))
-    return View(
-        tensor.data_ptr(), dtype, tuple(tensor.shape), tensor.stride(), tensor.device.type, owner=tensor
-    )
+    shape = _check_rank(tuple(tensor.shape))
+    device = "cpu" if tensor.is_cpu else "cuda" if tensor.is_cuda else tensor.device.type
+    return tensor.data_ptr(), _short_name(tensor.dtype), shape, tensor.stride(), device, True
 
 
-def _view_array(array: Any) -> View:
-    dtype = _short_name(array.dtype.name)
-    if not array.dtype.isnative:
-        raise ValueError("the array's byte order is not this machine's")
-    if any(size > 1 and step % array.itemsize for size, step in zip(array.shape, array.strides, strict=True)):
-        raise ValueError(f"the strides {array.strides} are not multiples of {array.itemsize} bytes")
-    strides = tuple(step // array.itemsize for step in array.strides)
-    address, read_only = array.__array_interface__["data"]
-    return View(address, dtype, array.shape, strides, writable=not read_only, owner=array)
+def _describe_array(array: Any) -> _Fields:
+    dtype, size = _short_name(array.dtype), array.itemsize
+    if any(step % size and extent > 1 for extent, step in zip(array.shape, array.strides, strict=True)):
+        raise ValueError(f"the strides {array.strides} are not multiples of {size} bytes")
+    strides = tuple([step // size for step in array.strides])
+    return array.ctypes.data, dtype, _check_rank(array.shape), strides, "cpu", array.flags.writeable
 
 
-def _short_name(long_name: str) -> str:
+def _check_rank(shape: tuple[int, ...]) -> tuple[int, ...]:
+    if len(shape) > _abi.MAX_RANK:
+        raise ValueError(f"the rank is {len(shape)}, but at most {_abi.MAX_RANK} is supported")
+    return shape
+
+
+@cache
+def _short_name(dtype: Any) -> str:
+    long_name = getattr(dtype, "name", str(dtype).removeprefix("torch."))
     if long_name not in _BY_LONG_NAME:
         raise TypeError(f"the library has no dtype for {long_name}")
+    if not getattr(dtype, "isnative", True):
+        raise ValueError("the array's byte order is not this machine's")
     return _BY_LONG_NAME[long_name]
 
 

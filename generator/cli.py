@@ -1,0 +1,126 @@
+"""The `indexsmith` command."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Sequence
+from pathlib import Path
+
+from .catalog import ROOT, read_catalog, read_version
+from .errors import Place, Report, SpecError, UserError, choose_from, run_for_user
+from .lowered import LoweredOp, try_lowering
+from .names import check_spelling
+from .options import add_options, options_from
+
+# Commands import the rest themselves: Jinja alone would double the time of `check`.
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words[:1] == ["bench"]:  # It has a parser of its own.
+        return run_for_user(lambda: _bench(words[1:]))
+    given = _parser().parse_args(words)
+    return run_for_user(lambda: given.run(given))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="indexsmith", description="Turns YAML specs into a C library.")
+    parser.add_argument("--version", action="version", version=f"indexsmith {read_version()}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+
+    new = command("new", "write a spec to start from")
+    new.add_argument("name", metavar="NAME", help="the op's name, like scaled_lookup")
+    new.set_defaults(run=_new)
+
+    check = command("check", "find the errors in specs, and run their examples; needs no compiler")
+    check.add_argument("specs", nargs="+", type=Path, metavar="SPEC", help="a file, or a folder of them")
+    check.set_defaults(run=_check)
+
+    explain = command("explain", "show an op's schedule, loads, cells and C prototype")
+    explain.add_argument("specs", nargs="+", metavar="SPEC", help="a file, a folder, or a shipped op's name")
+    explain.set_defaults(run=_explain)
+
+    build = command("build", "generate and compile the library under the current folder")
+    purpose = "a file, or a folder of them. Only these and --ops are built; with neither, all shipped ops"
+    build.add_argument("sources", nargs="*", type=Path, metavar="SPEC", help=purpose)
+    targets = ["test", "install", "dist", "ptx"]
+    build.add_argument("--target", action="append", default=[], choices=targets, help="then this; repeatable")
+    add_options(build)
+    build.set_defaults(run=_build)
+
+    command("bench", "time a built library; needs PyTorch")
+    return parser
+
+
+def _new(given: argparse.Namespace) -> None:
+    from .render import render
+
+    name = given.name.replace("-", "_")
+    try:
+        check_spelling(name, Place("", 0, 0, ""))
+    except SpecError as error:
+        raise UserError(f"error: {error.cause}. {error.remedy}") from None
+    path = Path(f"{name.replace('_', '-')}-v1.yaml")
+    text = render("starter.yaml.j2", name=name, file=path)
+    with path.open("x", encoding="utf-8") as file:
+        file.write(text)
+    print(f"Wrote {path}. Edit it, then run: indexsmith check {path}")
+
+
+def _lower(sources: Sequence[Path], shipped: Sequence[str] = ()) -> list[LoweredOp]:
+    report = Report()
+    catalog = read_catalog(sources, report)
+    for name in shipped:
+        if name not in catalog.ops:
+            report.raise_any()
+            raise UserError(f"error: '{name}' is neither a file nor an op. {choose_from(name, catalog.ops)}")
+    lowered = [try_lowering(catalog.ops[name], report) for name in (*catalog.given, *shipped)]
+    report.raise_any()
+    if not lowered:
+        raise UserError(f"error: there is no .yaml or .yml file in {', '.join(map(str, sources))}")
+    for notice in catalog.notices:
+        print(f"note: {notice}")
+    return [op for op in lowered if op]
+
+
+def _check(given: argparse.Namespace) -> None:
+    for lowered in _lower(given.specs):
+        spec, count = lowered.op.spec, len(lowered.op.spec.examples)
+        held = "1 example holds" if count == 1 else f"{count} examples hold"
+        print(f"{spec.places['op'].file}: ok: {spec.name} ({lowered.schedule.name}); {held}")
+
+
+def _explain(given: argparse.Namespace) -> None:
+    from .explain import explain
+
+    names = [word for word in given.specs if word.isidentifier() and not Path(word).exists()]
+    print(
+        "\n".join(map(explain, _lower([Path(word) for word in given.specs if word not in names], names))),
+        end="",
+    )
+
+
+def _build(given: argparse.Namespace) -> int:
+    from .configure import configure
+
+    ninja = shutil.which("ninja", path=sysconfig.get_path("scripts")) or shutil.which("ninja")
+    if not ninja:
+        raise UserError("error: building needs Ninja: pip install ninja")
+    given.specs = [*(given.specs or ()), *given.sources]
+    if given.sources:
+        given.ops = [*(given.ops or ()), *(lowered.op.name for lowered in _lower(given.sources))]
+    configure(Path.cwd().resolve(), options_from(given))
+    sys.stdout.flush()
+    runs = ([ninja], *([ninja, target] for target in given.target))
+    return next((status for command in runs if (status := subprocess.call(command))), 0)
+
+
+def _bench(words: Sequence[str]) -> int:
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    return subprocess.call([sys.executable, "-m", "bench", *words], env=os.environ | {"PYTHONPATH": path})

@@ -1,0 +1,130 @@
+"""An op as a function: what it takes, in which order, and which outputs it makes."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ._fields import is_required
+from ._registry import Parameter
+from ._shapes import Shape, Shapes, Sizes, named_size
+
+# Makes an output of a shape and a dtype, which is a framework's own or a name like "f32"; zeroed, if told so.
+Allocator = Callable[[Shape, Any, bool], Any]
+_MOST_REMEMBERED = 256
+
+
+class Signature:
+    """Besides the spec's inputs, it takes each size and type variable that only outputs have.
+
+    `with_<name>=False` leaves out an optional output.
+    """
+
+    def __init__(self, op: str, formula: str, parameters: Mapping[str, Parameter]) -> None:
+        self._op = op
+        self.shapes = Shapes(op, list(parameters.values()))
+        self.outputs = [p for p in parameters.values() if "output" in p.flags]
+        flag = "accumulate" if any("accumulable" in p.flags for p in self.outputs) else None
+        self.inputs = [
+            p for p in parameters.values() if (p not in self.outputs or "inout" in p.flags) and p.name != flag
+        ]
+        self._tensors = [p for p in parameters.values() if p.kind == "tensor"]
+        read = [p for p in self._tensors if p in self.inputs]
+
+        known = {"", *(dim.size for p in read for dim in self.shapes.dims[p.name])}
+        self._size_arguments = {p.name: named_size(p) for p in self.inputs if p.kind == "size"}
+        required = [
+            p.name for p in self.inputs if is_required(p) or (p.kind == "size" and named_size(p) not in known)
+        ]
+        known.update(self._size_arguments.values())
+        written = (dim for p in self.outputs for dim in self.shapes.dims[p.name])
+        self.sizes = {dim.size: dim.variadic for dim in written if dim.size not in known}
+        free = {p.type_variable for p in self.outputs} - {p.type_variable for p in read}
+        self.types = {name + "_" * (name in self.sizes): name for name in sorted(filter(None, free))}
+        self.switches = {
+            p.name: f"with_{p.name}" + "_" * (f"with_{p.name}" in parameters)
+            for p in self.outputs
+            if "optional" in p.flags
+        }
+
+        self.required = (*required, *self.sizes, *self.types)
+        self.names = (
+            *self.required,
+            *(p.name for p in self.inputs if p.name not in required),
+            *self.switches.values(),
+        )
+        self._integers = (*(p.name for p in self.inputs if p.kind in ("position", "size")), *self.sizes)
+        self._keeps = {
+            p.name
+            for p in self.outputs
+            if re.search(rf"^{p.name}\[(.*?\] \+= |.*default=keep)", formula, re.M)
+        }
+        self._remembered: dict[tuple[Any, ...], dict[str, Shape]] = {}
+
+    def name_arguments(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        if len(args) > len(self.names):
+            raise TypeError(f"{self._op} takes {', '.join(self.names)}, but was given {len(args)} arguments")
+        values = dict(zip(self.names, args, strict=False))
+        for name in kwargs.keys() & values.keys():
+            raise TypeError(f"{self._op} was given '{name}' twice")
+        values.update(kwargs)
+        return values
+
+    def add_outputs(self, values: dict[str, Any], allocate: Allocator, are_symbols: bool = False) -> None:
+        """Turns the function's arguments into those of the spec."""
+        missing = [
+            p
+            for p in self.outputs
+            if values.pop(self.switches.get(p.name, ""), True) and values.get(p.name) is None
+        ]
+        dtypes = {variable: values.pop(name, None) for name, variable in self.types.items()}
+        shapes = {}
+        for tensor in self._tensors:
+            if (value := values.get(tensor.name)) is not None:
+                if not hasattr(value, "shape"):
+                    raise TypeError(f"{self._op}: {tensor.name} must be an array, not {type(value).__name__}")
+                shapes[tensor.name] = value.shape
+                dtypes[tensor.type_variable or ""] = value.dtype
+        if missing:
+            found = (
+                self._output_shapes(shapes, values, missing)
+                if are_symbols
+                else self._recall(shapes, values, missing)
+            )
+            for output in missing:
+                dtype = dtypes[output.type_variable] if output.type_variable else output.dtype
+                if dtype is None:
+                    raise TypeError(
+                        f"{self._op} needs the dtype {output.type_variable}, or the output '{output.name}'"
+                    )
+                values[output.name] = allocate(found[output.name], dtype, output.name in self._keeps)
+        for size in self.sizes:
+            values.pop(size, None)
+
+    def _recall(
+        self, shapes: dict[str, Shape], values: dict[str, Any], missing: list[Parameter]
+    ) -> dict[str, Shape]:
+        integers = [tuple(v) if isinstance(v, list) else v for v in map(values.get, self._integers)]
+        key = (*shapes.items(), *integers, *[output.name for output in missing])
+        found = self._remembered.get(key)
+        if found is None:
+            if len(self._remembered) >= _MOST_REMEMBERED:
+                self._remembered.clear()
+            found = self._remembered[key] = self._output_shapes(shapes, values, missing)
+        return found
+
+    def _output_shapes(
+        self, shapes: dict[str, Shape], values: dict[str, Any], missing: list[Parameter]
+    ) -> dict[str, Shape]:
+        for parameter in self.inputs:
+            if parameter.name in self.required and values.get(parameter.name) is None:
+                raise TypeError(f"{self._op} needs the argument '{parameter.name}: {parameter.declaration}'")
+        given: Sizes = {}
+        for name, size in {**self._size_arguments, **{size: size for size in self.sizes}}.items():
+            if (value := values.get(name)) is not None and name in self.required:
+                given[size] = tuple(value) if self.sizes.get(size) else (value,)
+        sizes = self.shapes.solve(shapes, values, given)
+        for output in missing:
+            for dim in self.shapes.dims[output.name]:
+                if dim.size and dim.size not in sizes:
+                    raise TypeError(f"{self._op} needs the size {dim.size}, or the output '{output.name}'")
+        return {output.name: self.shapes.shape_of(output.name, sizes) for output in missing}

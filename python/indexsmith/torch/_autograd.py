@@ -1,0 +1,83 @@
+"""Wires an op to those that name it in `gradient_of`: their `grad_x` pairs with its `x`."""
+
+import re
+from typing import Any
+
+import torch
+
+from .._library import Library
+from .._op import Op
+
+
+class Gradient:
+    def __init__(self, op: Op, library: Library, namespace: Any) -> None:
+        self._op, self._namespace = op, namespace
+        self._gradients = [other for other in library.ops.values() if other.gradient_of == op.name]
+        self._outputs = [output.name for output in op.signature.outputs]
+        self._read = {p.name for gradient in self._gradients for p in gradient.signature.inputs}
+        # What is only added to passes its gradient through.
+        added = re.findall(r"^(\w+)\[[^]]*\] \+= ", op.formula, re.M)
+        self._added = {name for name in added if len(re.findall(rf"\b{name}\b", op.formula)) == 1}
+
+    def remember(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        signature = self._op.signature
+        values = dict(zip(signature.names, inputs, strict=True))
+        ctx.layouts = {name: (v.shape, v.dtype) for name, v in values.items() if isinstance(v, torch.Tensor)}
+        ctx.left_out = {name for name, switch in signature.switches.items() if not values[switch]}
+        values.update(zip(self._outputs, output if isinstance(output, tuple) else (output,), strict=True))
+        kept = {name: value for name, value in values.items() if name in self._read}
+        ctx.tensors = [name for name, value in kept.items() if isinstance(value, torch.Tensor)]
+        ctx.save_for_backward(*map(kept.pop, ctx.tensors))
+        ctx.numbers = kept
+
+    def backward(self, ctx: Any, *incoming: Any) -> tuple[Any, ...]:
+        names = self._op.signature.names[: len(ctx.needs_input_grad)]
+        wanted = [name for name, is_needed in zip(names, ctx.needs_input_grad, strict=True) if is_needed]
+        values = ctx.numbers | dict(zip(ctx.tensors, ctx.saved_tensors, strict=True))
+        values |= {f"grad_{name}": grad for name, grad in zip(self._outputs, incoming, strict=True)}
+        found = {name: values[f"grad_{name}"] for name in self._added}
+        for gradient in self._gradients:
+            gives = [
+                name for name in wanted if f"grad_{name}" in (p.name for p in gradient.signature.outputs)
+            ]
+            if gives:
+                found |= self._run(gradient, ctx, values, gives)
+        for name in wanted:
+            if name not in found:
+                raise NotImplementedError(
+                    f"{self._op.name} has no gradient for '{name}': the library has no op with "
+                    f"'gradient_of: {self._op.name}' that writes grad_{name}"
+                )
+        return tuple(found[name] if name in wanted else None for name in names)
+
+    def _run(self, gradient: Op, ctx: Any, known: dict[str, Any], gives: list[str]) -> dict[str, Any]:
+        signature = gradient.signature
+        values = {p.name: known[p.name] for p in signature.inputs if p.name in known}
+        for name in ctx.left_out:
+            if name in values or f"grad_{name}" in values:
+                raise RuntimeError(f"{self._op.name} was called without '{name}', which its gradient needs")
+        tensors = {name: value for name, value in values.items() if isinstance(value, torch.Tensor)}
+        shapes = {name: tensor.shape for name, tensor in tensors.items()}
+        for output in signature.outputs:
+            name = output.name.removeprefix("grad_")
+            shape, dtype = ctx.layouts[name]
+            if "broadcast" not in self._op.parameters[name].flags:
+                shapes[output.name] = shape
+            if "inout" in output.flags:
+                values[output.name] = next(iter(tensors.values())).new_zeros(shape, dtype=dtype)
+            values |= {
+                key: dtype for key, variable in signature.types.items() if variable == output.type_variable
+            }
+            if output.name in signature.switches:
+                values[signature.switches[output.name]] = name in gives
+        if signature.sizes:
+            sizes = signature.shapes.solve(shapes, values, {})
+            values |= {
+                size: sizes[size] if many else sizes[size][0] for size, many in signature.sizes.items()
+            }
+        results = getattr(self._namespace, gradient.name).default(**values)
+        by_name = dict(
+            zip(signature.outputs, results if isinstance(results, tuple) else (results,), strict=True)
+        )
+        grads = {output.name.removeprefix("grad_"): grad for output, grad in by_name.items()}
+        return {name: grads[name].sum_to_size(ctx.layouts[name][0]) for name in gives}
