@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .archs import Arch
 from .catalog import ROOT, read_version
+from .dtypes import F32
 from .errors import UserError
 from .op import Op
 from .options import Options
@@ -148,13 +149,14 @@ class Build:
     def test_units(self) -> dict[str, list[Unit]]:
         flags = (f"-I{self.root / 'tests'}",)
         by_name = (*flags, "-DIXSI_WITHOUT_OPS")  # These reach ops through the registry.
-        # Hand-written tests call the shipped ops directly, so they need all of them.
-        is_whole = not self.options.ops and not self.options.dtypes
+        # Hand-written tests call the shipped ops directly, so they need all. They skip a missing dtype.
+        is_whole = not self.options.ops and (not self.options.dtypes or F32 in self.options.dtypes)
+        direct = (*flags, *(["-DIXSI_HAS_FEWER_DTYPES"] if self.options.dtypes else []))
         return {
             "shared": [
                 self._unit(s, by_name) for s in (*map(tests_path, self.ops), *self._own("tests/driver/*.c"))
             ],
-            "criterion": [self._unit(source, flags) for source in self._own("tests/*.c") if is_whole],
+            "criterion": [self._unit(source, direct) for source in self._own("tests/*.c") if is_whole],
             "runner": [self._unit(source, by_name) for source in self._own("tests/driver/main/*.c")],
         }
 

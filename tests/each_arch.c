@@ -33,6 +33,9 @@ void run_on_arch(const char *arch, void (*body)(ixs_context *ctx)) {
 }
 
 void expect_status(ixs_status given, ixs_status wanted, const char *words, const char *file, int line) {
+#ifdef IXSI_HAS_FEWER_DTYPES
+  if (given == IXS_UNSUPPORTED && given != wanted) cr_skip_test("%s", ixs_last_error());
+#endif
   cr_assert(given == wanted, "%s:%d: %s, not %s: %s", file, line, ixs_status_name(given),
             ixs_status_name(wanted), given ? ixs_last_error() : "");
   cr_assert(strstr(ixs_last_error(), words), "%s:%d: \"%s\" lacks \"%s\"", file, line, ixs_last_error(),

@@ -31,6 +31,7 @@ static void place_tensor(call *c, int slot) {
   ixs_tensor view = buffer_view(b, array);
   if (dice_one_in(d, 2)) view.capacity = b->reach;
   if (spec->takes_u8 && slot != s->overwritten && dice_one_in(d, 3)) view.dtype = IXS_U8;
+  if (s->far & BIT(slot)) c->far = far_spread(c->ctx.device, &view);
   *(ixs_tensor *)args_field(&c->args, c->subject->op, slot) = view;
 }
 
@@ -123,6 +124,7 @@ bool call_check_buffers(call *c, bool outputs_unspecified) {
   test_report *report = c->subject->report;
   const char *error = device_wait(c->ctx.device);
   if (error) return report_failure(report, "the GPU reports: %s", error);
+  far_bring_back(&c->far);
   for (int slot = 0; slot < suite->arg_count; slot++) {
     const int owner = slot == c->scenario->overwritten ? c->scenario->overwriter : slot;
     if (!buffer_check_array(&c->buffers[slot], &c->problem->arrays[slot],

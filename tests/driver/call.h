@@ -3,6 +3,7 @@
 #define DRIVER_CALL_H
 
 #include "buffer.h"
+#include "far.h"
 
 /* The cell that is being tested. */
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
   const ixs_cell *cell;
   bool tight; /* No guard bytes, so that a memory checker sees every stray access. */
   dice dice;
+  long compared; /* Calls whose outputs were held against the reference. */
   test_report *report;
 } subject;
 
@@ -26,6 +28,7 @@ typedef struct {
   const scenario *scenario;
   size_t guard;
   buffer buffers[MAX_SLOTS], workspace, faults;
+  far_copy far;
   ixs_context ctx;
   call_args args;
 } call;

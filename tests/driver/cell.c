@@ -6,6 +6,7 @@
 #include "refusals.h"
 #include "survey.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -78,13 +79,34 @@ static bool can_run(subject t) {
   return report_skip(t.report, "%s", ixs_last_error());
 }
 
-test_report run_cell_test(const suite_table *suite, const char *name, bool tight) {
+static dice dice_for(const suite_table *suite, const char *name) {
+  const char *seed = getenv("IXS_TEST_SEED");
+  dice d = {0};
+  dice_stir(&d, suite->name);
+  dice_stir(&d, name);
+  dice_stir(&d, seed ? seed : "");
+  return d;
+}
+
+test_report run_random_calls(const suite_table *suite, const char *name, bool tight, long calls) {
   test_report report = {TEST_PASSED, ""};
   subject t = {.suite = suite, .op = ixs_op_find(suite->name), .tight = tight, .report = &report};
-  const char *seed = getenv("IXS_TEST_SEED");
-  dice_stir(&t.dice, suite->name);
-  dice_stir(&t.dice, name);
-  dice_stir(&t.dice, seed ? seed : "");
+  if (!t.op) report_failure(&report, "the registry has no op %s", suite->name);
+  if (!t.op || !find_cell(&t, name) || !can_run(t)) return report;
+  char types[256];
+  snprintf(types, sizeof types, "%.*s", (int)(strlen(name) - strlen(t.cell->arch)), name);
+  t.dice = dice_for(suite, types);
+  survey_at_random(&t, calls);
+  return report;
+}
+
+test_report run_cell_test(const suite_table *suite, const char *name, bool tight) {
+  test_report report = {TEST_PASSED, ""};
+  subject t = {.suite = suite,
+               .op = ixs_op_find(suite->name),
+               .tight = tight,
+               .dice = dice_for(suite, name),
+               .report = &report};
   if (!t.op)
     report_failure(&report, "the registry has no op %s", suite->name);
   else if (!strcmp(name, GRADIENT_TEST))

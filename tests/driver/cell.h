@@ -13,4 +13,8 @@
  * IXS_TEST_SEED=text draws other scenarios. */
 test_report run_cell_test(const suite_table *suite, const char *name, bool tight);
 
+/* Makes so many random calls of a cell in place of its test. They are the same for its types on every arch.
+ */
+test_report run_random_calls(const suite_table *suite, const char *name, bool tight, long calls);
+
 #endif

@@ -1,4 +1,4 @@
-#define _POSIX_C_SOURCE 200809L
+#define _DEFAULT_SOURCE
 #include "device.h"
 
 #include "report.h"
@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #if IXSI_HAS_CUDA
 #include <cuda_runtime_api.h>
@@ -21,7 +22,7 @@ static cudaStream_t own_stream(void) {
   static cudaStream_t stream;
   static void *anchor; /* While it lives, the driver keeps the pool that small allocations come from. */
   if (!stream) {
-    must(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+    stream = device_new_stream(IXS_CUDA);
     must(cudaMalloc(&anchor, 1), "allocate GPU memory");
   }
   return stream;
@@ -72,6 +73,36 @@ void *device_stream(ixs_device device) {
 #endif
   (void)device;
   return NULL;
+}
+
+void *device_new_stream(ixs_device device) {
+  void *stream = NULL;
+#if IXSI_HAS_CUDA
+  if (device == IXS_CUDA)
+    must(cudaStreamCreateWithFlags((cudaStream_t *)&stream, cudaStreamNonBlocking), "create a stream");
+#endif
+  (void)device;
+  return stream;
+}
+
+void device_end_stream(ixs_device device, void *stream) {
+#if IXSI_HAS_CUDA
+  if (device == IXS_CUDA) {
+    must(cudaStreamSynchronize(stream), "finish a stream's work");
+    must(cudaStreamDestroy(stream), "end a stream");
+  }
+#endif
+  (void)device, (void)stream;
+}
+
+void *device_reserve(ixs_device device, size_t size) {
+  void *memory = NULL;
+#if IXSI_HAS_CUDA
+  if (device == IXS_CUDA) return cudaMalloc(&memory, size) ? NULL : memory;
+#endif
+  (void)device;
+  memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return memory == MAP_FAILED ? NULL : memory;
 }
 
 void *device_allocate(ixs_device device, size_t size) {

@@ -16,6 +16,13 @@ hardware_state device_hardware(const ixs_op *op, const ixs_cell *cell);
 
 void *device_stream(ixs_device device);
 
+/* A further stream. Ending it waits for its work. */
+void *device_new_stream(ixs_device device);
+void device_end_stream(ixs_device device, void *stream);
+
+/* Addresses that last as long as the process, of which few are to be touched. NULL if there is no room. */
+void *device_reserve(ixs_device device, size_t size);
+
 /* An allocation of its own, aligned to 256 bytes, and a copy to or from one that is complete on return.
  * Both end the process if the device refuses. */
 void *device_allocate(ixs_device device, size_t size);

@@ -105,9 +105,9 @@ static void spread_ids(int64_t *ids, int64_t count, int64_t bound, id_spread spr
 }
 
 static int64_t bad_index(int64_t bound, dice *d) {
-  const int64_t choices[] = {-1,        -1,        -bound,    -bound - 1, bound,     bound,
-                             bound + 1, INT64_MIN, INT64_MAX, INT32_MIN,  INT32_MAX, 0x100000000 + 1,
-                             UINT32_MAX};
+  const int64_t choices[] = {
+      -1,        -1,        -bound,    -bound - 1, bound,           bound,      bound + 1,
+      INT64_MIN, INT64_MAX, INT32_MIN, INT32_MAX,  0x100000000 + 1, UINT32_MAX, (int64_t)dice_bits(d)};
   return DICE_PICK(d, choices);
 }
 
@@ -147,6 +147,8 @@ static void draw_indices(uint64_t *bits, int64_t count, const problem *p, int sl
     draw_offsets(values, count, dim_extent(spec->bound, p->sizes), s, d);
   else
     draw_ids(values, count, p, slot, s, d);
+  for (int64_t i = 0; i < count && s->random_indices; i++)
+    values[i] = (int64_t)dice_bits(d) >> (dice_one_in(d, 2) ? 0 : dice_below(d, 64));
   for (int64_t i = 0; i < count; i++)
     values[i] = element_integer(dtype, element_low_bits(dtype, (uint64_t)values[i]));
   if (spec->sorted && s->unsorted)

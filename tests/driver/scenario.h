@@ -44,11 +44,13 @@ typedef struct {
   value_style values;
   id_spread spread;
   bool bad_indices, wrap_negative, accumulate, counts_faults, flushes_to_zero;
-  bool unsorted;    /* Breaks the promise of every sorted tensor. */
-  bool as_if_large; /* Takes the paths that the library keeps for large calls. */
-  bool all_given;   /* Leaves out no optional argument. */
-  uint64_t narrow;  /* The slots that broadcast, */
-  uint64_t shifted; /* and those that start one element past an aligned address. */
+  bool random_indices; /* Random bits of any width, for indices, ids and offsets. */
+  bool unsorted;       /* Breaks the promise of every sorted tensor. */
+  bool as_if_large;    /* Takes the paths that the library keeps for large calls. */
+  bool all_given;      /* Leaves out no optional argument. */
+  uint64_t narrow;     /* The slots that broadcast, */
+  uint64_t shifted;    /* and those that start one element past an aligned address. */
+  uint64_t far;        /* One dense slot whose outermost axis reaches past 2^32 bytes. */
   tensor_layout layouts[MAX_SLOTS];
   int overwriter, overwritten; /* An output that is the very same view as an input, or NO_SLOT. */
   call_route route;

@@ -180,6 +180,20 @@ static bool layouts(subject *t, int slot) {
   return true;
 }
 
+static bool far_strides(subject *t, int slot) {
+  const suite_slot *spec = &t->suite->slots[slot];
+  if (!spec->dim_count || spec->dims[0].size == NO_SIZE) return true;
+  scenario s = fresh(t);
+  s.far = BIT(slot);
+  s.all_given = true;
+  s.spread = SPREAD_EVEN;
+  for (int size = 0; size < t->suite->size_count; size++)
+    if (s.sizes[size].rank > 1) s.sizes[size] = (shape){1, {shape_count(&s.sizes[size])}};
+  set_width(t, &s, DICE_PICK(&t->dice, vector_widths));
+  set_extent(t, &s, spec->dims[0].size, 2 + dice_below(&t->dice, 3));
+  return run(t, &s, BIT(spec->dims[0].size), SMALL, "%s reaching past 4 GiB", spec->name);
+}
+
 static bool broadcasts(subject *t, int slot) {
   for (int i = 0; i < 4 && t->suite->slots[slot].broadcast; i++) {
     scenario s = fresh(t);
@@ -209,10 +223,11 @@ static bool overwrites(subject *t, int output) {
 }
 
 static bool broken_promises(subject *t, int slot) {
-  static const int64_t counts[] = {9, 300, 1500, 1500};
+  static const int64_t counts[] = {9, 300, 1500, 1500, 1500};
   for (int i = 0; i < COUNT_OF(counts) && t->suite->slots[slot].sorted; i++) {
     scenario s = fresh(t);
     s.unsorted = true;
+    s.random_indices = i == 4;
     s.spread = i == 3 ? SPREAD_BLOCK_RUNS : s.spread;
     for (int size = 0; size < t->suite->size_count; size++)
       if (t->suite->sizes[size].terms) set_extent(t, &s, size, counts[i]);
@@ -224,11 +239,12 @@ static bool broken_promises(subject *t, int slot) {
 /* ---- Families for the whole op ---- */
 
 static bool bad_indices(subject *t) {
-  for (int i = 0; i < 6 && has_indices(t); i++) {
+  for (int i = 0; i < 7 && has_indices(t); i++) {
     scenario s = fresh(t);
     s.bad_indices = s.counts_faults = true;
     s.wrap_negative = i % 2;
     s.all_given = i < 2;
+    s.random_indices = i == 6;
     for (int size = 0; size < t->suite->size_count && i >= 4; size++)
       if (!t->suite->sizes[size].innermost) set_extent(t, &s, size, 300 + dice_below(&t->dice, 900));
     if (!run(t, &s, 0, MEDIUM, "bad indices")) return false;
@@ -304,6 +320,28 @@ static bool large(subject *t) {
   return run(t, &s, pinned, LARGE, "large enough for threads");
 }
 
+static bool random_call(subject *t) {
+  static const int64_t limits[] = {SMALL / 4, SMALL, SMALL, SMALL, SMALL, MEDIUM, MEDIUM, LONG};
+  dice *d = &t->dice;
+  scenario s = fresh(t);
+  s.values = dice_one_in(d, 2) ? s.values : (value_style)dice_below(d, VALUES_FINITE);
+  s.spread = (id_spread)dice_below(d, SPREAD_COUNT);
+  s.random_indices = dice_one_in(d, 16);
+  s.flushes_to_zero = dice_one_in(d, 8);
+  if (dice_one_in(d, 2)) scenario_vary_layouts(&s, t->suite, d);
+  for (int size = 0; size < t->suite->size_count; size++)
+    if (dice_one_in(d, 2)) set_extent(t, &s, size, dice_below(d, (int64_t)4 << dice_below(d, 11)));
+  const uint64_t pinned = dice_one_in(d, 3) ? set_width(t, &s, DICE_PICK(d, widths)) : 0;
+  return run(t, &s, pinned, DICE_PICK(d, limits), "random call %ld", t->compared);
+}
+
+bool survey_at_random(subject *t, long calls) {
+  while (t->compared < calls) {
+    if (!random_call(t)) return false;
+  }
+  return true;
+}
+
 bool survey_cell(subject *t) {
   if (!cases(t)) return false;
   for (int size = 0; size < t->suite->size_count; size++)
@@ -311,8 +349,8 @@ bool survey_cell(subject *t) {
         !sparse_segments(t, size))
       return false;
   for (int slot = 0; slot < t->suite->arg_count; slot++)
-    if (is_tensor(t, slot) && (!shifts(t, slot) || !layouts(t, slot) || !broadcasts(t, slot) ||
-                               !overwrites(t, slot) || !broken_promises(t, slot)))
+    if (is_tensor(t, slot) && (!shifts(t, slot) || !layouts(t, slot) || !far_strides(t, slot) ||
+                               !broadcasts(t, slot) || !overwrites(t, slot) || !broken_promises(t, slot)))
       return false;
   return bad_indices(t) && unusual_values(t) && routes(t) && tiles(t) && long_axis(t) && large(t);
 }

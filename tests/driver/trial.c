@@ -147,6 +147,7 @@ static bool check(call *c) {
     return call_check_buffers(c, true) &&
            buffer_check_bytes(&c->faults, true, "the fault record", c->subject->report);
   const reference_faults faults = reference_run(p);
+  c->subject->compared++;
   for (int slot = 0; slot < p->suite->arg_count; slot++)
     if (p->suite->slots[slot].output && p->arrays[slot].given)
       buffer_want(&c->buffers[slot == s->overwriter ? s->overwritten : slot], &p->arrays[slot]);
