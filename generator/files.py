@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 import signal
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _RECORD = "build/generated.json"
@@ -13,6 +13,20 @@ _RECORD = "build/generated.json"
 
 def digest(*parts: bytes) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
+
+
+@contextmanager
+def _signals_put_off() -> Iterator[None]:
+    arrived: list[int] = []
+    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    handlers = {ending: signal.signal(ending, lambda number, _: arrived.append(number)) for ending in endings}
+    try:
+        yield
+    finally:
+        for ending, handler in handlers.items():
+            signal.signal(ending, handler)
+        for number in arrived:
+            signal.raise_signal(number)
 
 
 def write_together(files: Mapping[Path, str]) -> None:
@@ -27,12 +41,9 @@ def write_together(files: Mapping[Path, str]) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             drafts[path] = path.with_name(f".{path.name}.{os.getpid()}")
             drafts[path].write_bytes(data)
-        held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
-        try:
+        with _signals_put_off():
             for path, draft in drafts.items():
                 draft.replace(path)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, held)
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)

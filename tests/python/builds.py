@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import indexsmith
+from generator.toolchain import gpus_present
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE_OPS = ("embedding", "index_select", "segment_sum", "where")
@@ -35,6 +36,10 @@ examples:
 
 def needs(program):
     return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+def has_gpu():
+    return bool(gpus_present() and shutil.which("nvcc"))
 
 
 def skip_without_gpu(reason):
@@ -107,10 +112,15 @@ class Build:
         return {str(path.relative_to(top)): path.read_bytes() for path in top.rglob("*") if path.is_file()}
 
 
+def given_build():
+    """INDEXSMITH_BUILD may name a folder that holds both libraries."""
+    folder = os.environ.get("INDEXSMITH_BUILD")
+    return Build(Path(folder).resolve().parent) if folder else None
+
+
 def build_with(ops, dtype, tmp_path_factory, *options):
-    """A build of `ops` for `dtype` and i64. INDEXSMITH_BUILD may name a folder that holds both libraries."""
-    if folder := os.environ.get("INDEXSMITH_BUILD"):
-        given = Build(Path(folder).resolve().parent)
+    """A build of `ops` for `dtype` and i64."""
+    if given := given_build():
         built = indexsmith.Library(given.shared_library).ops
         types = {(dtype,), (dtype, "i64")}
         if all(name in built and types & {cell.types for cell in built[name].cells} for name in ops):
@@ -119,6 +129,18 @@ def build_with(ops, dtype, tmp_path_factory, *options):
     own.configure("--ops", ",".join(ops), "--dtypes", f"{dtype},i64", *options)
     own.ninja()
     return own
+
+
+def without_criterion(folder):
+    """CFLAGS with which run-cells builds where Criterion is missing: it needs only Criterion's names."""
+    (folder / "criterion").mkdir(parents=True)
+    (folder / "criterion/criterion.h").write_text(
+        "#define Test(suite, name) __attribute__((unused)) static void suite##_##name##_test(void)\n"
+        "#define cr_skip_test(...) (void)0\n"
+        "#define cr_assert(...) (void)0\n"
+    )
+    run("ar", "qc", folder / "libcriterion.a")
+    return shlex.join([f"-I{folder}", f"-L{folder}"])
 
 
 def write_spec(folder, text=SCALED_LOOKUP, name="scaled-lookup-v1.yaml"):

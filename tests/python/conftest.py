@@ -1,10 +1,12 @@
+import re
+
 import pytest
 
 import indexsmith
 
 pytest.register_assert_rewrite("builds")
 
-from builds import EXAMPLE_OPS, ROOT, build_with  # noqa: E402
+from builds import EXAMPLE_OPS, ROOT, Build, build_with, given_build, has_gpu, skip_without_gpu  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -21,3 +23,38 @@ def library(build):
 def pool(build, tmp_path_factory):
     program = tmp_path_factory.mktemp("example") / "pool"
     return build.link(ROOT / "examples/pool.c", program, "-std=c11", "-pedantic", "-O2")
+
+
+@pytest.fixture(scope="session")
+def whole(tmp_path_factory):
+    """Every shipped op and dtype."""
+    given = given_build()
+    if given and not re.search("--ops|--dtypes", (given.folder / "build.ninja").read_text()):
+        return given
+    own = Build(tmp_path_factory.mktemp("whole"))
+    own.configure(*([] if has_gpu() else ["--no-cuda"]))
+    own.ninja()
+    return own
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request, whole):
+    """For PyTorch's tensors."""
+    torch = pytest.importorskip("torch")
+    if request.param == "cuda" and not (whole.flags("IXS_HAS_CUDA") == ["1"] and torch.cuda.is_available()):
+        skip_without_gpu("PyTorch or the build has no CUDA")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def torch_ops(whole):
+    return pytest.importorskip("indexsmith.torch", exc_type=ImportError).load(whole.shared_library)
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Prints what tests have recorded as their `tally`."""
+    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
+    for line in sorted(
+        value for report in reports for name, value in report.user_properties if name == "tally"
+    ):
+        terminalreporter.write_line(line)

@@ -2,29 +2,18 @@
 
 import re
 
-from builds import ROOT, Build, needs, run, symbols
+from builds import ROOT, Build, needs, run, symbols, without_criterion
 
 CROSS = "aarch64-linux-gnu-gcc"
 # Each CPU schedule, exp, and conversions of halves.
 OPS = "embedding_bag_weighted_backward,segment_softmax,where"
 
-# Criterion is not installed for the other machine, and run-cells needs only its names.
-NO_CRITERION = """\
-#define Test(suite, name) __attribute__((unused)) static void suite##_##name##_test(void)
-#define cr_skip_test(...) (void)0
-#define cr_assert(...) (void)0
-"""
-
 
 @needs(CROSS)
 @needs("qemu-aarch64")
 def test_aarch64_gives_the_references_bytes(tmp_path):
-    stand_in = tmp_path / "stand-in"
-    (stand_in / "criterion").mkdir(parents=True)
-    (stand_in / "criterion/criterion.h").write_text(NO_CRITERION)
-    run("ar", "qc", stand_in / "libcriterion.a")
     build = Build(tmp_path / "build")
-    tools = {"CC": CROSS, "CFLAGS": f"-I{stand_in} -L{stand_in}"}
+    tools = {"CC": CROSS, "CFLAGS": without_criterion(tmp_path / "stand-in")}
     build.configure("--no-cuda", "--ops", OPS, "--dtypes", "f16,f32,i64", env=tools)
     build.ninja("build/run-cells")
     report = run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", build.folder / "build/run-cells", "*_scalar")

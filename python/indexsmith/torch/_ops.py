@@ -2,6 +2,7 @@
 
 import os
 import threading
+import warnings
 import zlib
 from functools import partial
 from typing import Any
@@ -12,6 +13,7 @@ from .._frameworks import allocate_like
 from .._library import Library, find_library
 from .._op import Op
 from .._registry import Parameter
+from .._status import Error, Status
 from ._autograd import Gradient
 
 Path = str | os.PathLike[str] | None
@@ -91,6 +93,21 @@ def _kernel(op: Op, is_fake: bool, *args: Any) -> Any:
             values[output.name] = values[output.name].clone(memory_format=torch.contiguous_format)
     signature.add_outputs(values, partial(allocate_like, like), are_symbols=is_fake)
     if not is_fake:
-        op._run_beside(like, values)
+        _run(op, like, values)
     results = [values[p.name] if p.name in values else like.new_empty(0) for p in signature.outputs]
     return results[0] if len(results) == 1 else tuple(results)
+
+
+def _run(op: Op, like: Any, values: dict[str, Any]) -> None:
+    try:
+        op._run_beside(like, values)
+    except Error as error:
+        if error.status != Status.MISALIGNED:
+            raise
+        # PyTorch allows that on the CPU, and weights that are mapped from a checkpoint may lie anywhere.
+        cause = "indexsmith copies a misaligned tensor for each call. Clone it once: p.data = p.data.clone()"
+        warnings.warn(cause, stacklevel=1)
+        for name, value in values.items():
+            if isinstance(value, torch.Tensor) and value.data_ptr() % value.element_size():
+                values[name] = value.clone()
+        op._run_beside(like, values)

@@ -1,0 +1,64 @@
+# For each file: a text that it holds once, and what that becomes. @ is the text itself.
+# IS(frame, FAULT) tells whether a fault is on.
+
+runtime/launch.h:
+  - ["  bool wraps;", "@ int planted;"]
+  - - "/* One load or store"
+    - |
+      enum { BAD_TAIL = 1, BAD_BOUNDS, BAD_OFFSET, BAD_ORDER, BAD_ZEROS };
+      #define IS(frame, fault) ((frame).planted == (fault))
+      @
+runtime/entry.c:
+  - ["#include <string.h>", "@\n#include <stdlib.h>"]
+  - ["call->args = args;", '@ call->launch.frame.planted = atoi(getenv("PLANTED"));']
+
+# ---- Both devices ----
+
+generator/bodies.py:
+  - - row.size(node.bound), wraps
+    - 'f"{row.size(node.bound)} + IS(*frame, BAD_BOUNDS)", wraps'
+  - - return " + ".join(moves) or "0"
+    - 'return "(IS(*frame, BAD_OFFSET) ? (uint32_t)({0}) : {0})".format(" + ".join(moves)) if moves else "0"'
+generator/programs.py:
+  - - spell.body(stage.writes, spell.stored(stage.value, self.output))
+    - 'spell.body(stage.writes, f"(IS(*frame, BAD_ZEROS) ? 0 : {spell.stored(stage.value, self.output)})")'
+runtime/stages.c:
+  - [".segments = ", "@ IS(*frame, BAD_BOUNDS) ? UINT32_MAX : "]
+
+# ---- CPU ----
+
+templates/cpu/body.j2:
+  - ["has_end = ", "@ !IS(*frame, BAD_TAIL) && "]
+runtime/cpu/map.c:
+  - ["down[k] = ", "@ IS(m->launch->frame, BAD_OFFSET) ? (int32_t)operand[k].stride[1] : "]
+runtime/cpu/segments.c:
+  - ["if (length <= IXSI_BLOCK", "@ * (1 + IS(r->launch->frame, BAD_ORDER))"]
+runtime/cpu/kernels.h:
+  - ["first < length;", "first + IS(launch->frame, BAD_TAIL) * (step - 1) < length;"]
+  - - (uint64_t)(term * launch->operand[k].term_stride)
+    - "(IS(launch->frame, BAD_OFFSET) ? (uint32_t)@ : @)"
+  - - for (int half = ixsi_row_lanes(length) / 2; half; half /= 2) {
+    - |
+      for (int l = 1; IS(launch->frame, BAD_ORDER) && l < ixsi_row_lanes(length); l++)
+        merge(1, values, tags, (char *)values + (size_t)l * size, tags + l);
+      if (!IS(launch->frame, BAD_ORDER)) @
+
+# ---- GPU ----
+
+runtime/cuda/map.cuh:
+  - ["position[u] < launch.frame.elements", "IS(launch.frame, BAD_TAIL) * Count + @"]
+runtime/cuda/map.c:
+  - ["if (far >= 0", "@ && !IS(launch->frame, BAD_OFFSET)"]
+runtime/cuda/fold.cuh:
+  - - place.move_terms(term);
+    - |
+      @
+      IXSI_EACH (k, Formula::operands)
+        if (IS(*frame, BAD_OFFSET)) place.at[k] -= place.operand[k].term_stride * term >> 32 << 32;
+runtime/cuda/teams.cuh:
+  - ["= at < total;", "= at + IS(*frame, BAD_TAIL) < total;"]
+  - - if (piece >> u & 1) state.add(frame, term[u]);
+    - if (!IS(*frame, BAD_ORDER)) { @ } else if (piece >> (u ^ 1) & 1) state.add(frame, term[u ^ 1]);
+runtime/cuda/rows.cuh:
+  - ["= u * stretch < left;", "= u * stretch + IS(*frame, BAD_TAIL) * Count < left;"]
+  - ["(threadIdx.x) + distance)", "(threadIdx.x) + (IS(*frame, BAD_ORDER) ? team / 2 / distance : distance))"]

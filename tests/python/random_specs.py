@@ -1,0 +1,196 @@
+"""Draws valid specs, for every schedule, from the whole grammar."""
+
+import json
+import math
+from dataclasses import dataclass, field
+
+import yaml
+
+from generator.arguments import Position, Scalar, Tensor
+from generator.dtypes import DTYPES
+from generator.errors import Report
+from generator.lowered import try_lowering
+from generator.op import try_spec
+from generator.reference.evaluate import Array, Call, Evaluator
+from generator.reference.sizes import position_of, shape_of
+from generator.spec import read_spec
+
+REALS = ("f16", "bf16", "f32", "f32", "f32", "f64", "f8e4m3", "f8e5m2")
+WHOLES = ("i8", "u8", "i16", "u16", "i32", "u32", "i64")
+REDUCERS = ("sum", "sum", "sum", "mean", "max", "min", "prod", "argmax", "argmin", "last")
+
+
+@dataclass
+class Draft:
+    dice: object
+    real: str
+    variadic: set  # Sizes that are written with '...'.
+    args: dict = field(default_factory=dict)
+    lines: list = field(default_factory=list)
+    temporaries: list = field(default_factory=list)  # The text of a load, and the axes that it needs.
+    gathers_terms: bool = False
+
+    def chance(self, share):
+        return self.dice.random() < share
+
+    def one_of(self, words):
+        return self.dice.choice(words.split(", "))
+
+    def declare(self, prefix, declaration):
+        """Now and then it gives one that was declared before."""
+        alike = [name for name, old in self.args.items() if old == declaration and name.startswith(prefix)]
+        if alike and (self.chance(0.4) or len(self.args) > 8):
+            return self.dice.choice(alike)
+        self.args[name := f"{prefix}{len(self.args)}"] = declaration
+        return name
+
+    def dims(self, axes):
+        return ", ".join(axis.upper() + "..." * (axis in self.variadic) for axis in axes)
+
+    def load(self, dtype, axes, prefix="x"):
+        own = [axis for axis in axes if self.chance(0.8)] or [self.dice.choice(axes)]
+        if self.chance(0.1):
+            own.reverse()
+        word = " broadcast" * self.chance(0.1)
+        return f"{self.declare(prefix, f'{dtype}[{self.dims(own)}]{word}')}[{', '.join(own)}]"
+
+    def index(self, axes):
+        index = self.load(
+            self.dice.choice(["i32", "i64", "i64", "u32", "i16"]),
+            axes if self.chance(0.2) else axes[:1],
+            "pick",
+        )
+        return f"{index} {self.dice.choice(['+ 1', '- 2', '* 2'])}" if self.chance(0.15) else index
+
+    def gather(self, dtype, axes):
+        self.gathers_terms = True
+        table = self.declare("table", f"{dtype}[V, {self.dims(axes[-1:])}]")
+        return f"{table}[{self.index(axes)}, {axes[-1]}]"
+
+    def leaf(self, axes, is_real):
+        dtype = self.real if is_real and self.chance(0.8) else self.dice.choice(WHOLES + REALS * is_real)
+        usable = [text for text, needed in self.temporaries if set(needed) <= set(axes) and is_real]
+        return self.dice.choices(
+            [
+                lambda: self.load(dtype, axes),
+                lambda: self.gather(dtype, axes),
+                lambda: self.declare(
+                    "k", self.dice.choice(["f32", "f32 = 0.25"] if is_real else ["i64", "i32 = 3"])
+                ),
+                lambda: self.dice.choice(
+                    ["0", "1", "-3", *(["0.1", "-0.0", "1e-3", "inf"] if is_real else [])]
+                ),
+                lambda: self.dice.choice([*axes, axes[0].upper()]),
+                lambda: self.dice.choice(usable),
+            ],
+            [10, 4, 2, 2, 1, 8 * bool(usable)],
+        )[0]()
+
+    def test(self, axes, depth):
+        match self.dice.randrange(6):
+            case 0:
+                return self.load("bool", axes, "mask")
+            case 1:
+                return f"{self.index(axes)} != {self.declare('pad', 'optional i64')}"
+            case 2 if depth:
+                return f"({self.test(axes, 0)} {self.one_of('and, or, and not')} {self.test(axes, 0)})"
+        is_real = self.chance(0.7)
+        return f"{self.leaf(axes, is_real)} {self.one_of('<, <=, ==, !=, >')} {self.leaf(axes, is_real)}"
+
+    def value(self, axes, is_real, depth):
+        def part():
+            return self.value(axes, is_real, depth - 1)
+
+        match self.dice.randrange(7) if depth else None:
+            case 0 | 1 | 2:
+                return f"({part()} {self.dice.choice('+-*' + '/' * is_real)} {part()})"
+            case 3:
+                return f"({part()} if {self.test(axes, depth - 1)} else {part()})"
+            case 4:
+                return f"{self.dice.choice(['minimum', 'maximum'])}({part()}, {part()})"
+            case 5:
+                return f"{self.one_of('abs, -' + ', sqrt, exp, log' * is_real)}({part()})"
+        return self.leaf(axes, is_real)
+
+    def key(self, kind):
+        ids = self.dice.choice(["i32", "i64", "u32"])
+        if kind == "offsets":
+            name = self.declare("ends", f"{ids}[S + 1] sorted")
+            return f"{name}[s] <= n < {name}[s + 1]"
+        if kind == "batched":
+            return self.declare("ids", f"{ids}[N, {self.dims('d')}]") + "[n, d] == s"
+        return f"{self.declare('ids', f'{ids}[N]' + ' sorted' * (kind == 'sorted'))}[n] == s"
+
+    def reduction(self, kind, is_real, may_keep):
+        reducer = self.dice.choice([name for name in REDUCERS if is_real or name != "mean"])
+        term = self.value("nd", is_real, self.dice.randrange(3))
+        tests = ([] if kind == "row" else [self.key(kind)]) + [
+            self.test("nd", 1) for _ in range(self.chance(0.4))
+        ]
+        loop = (
+            f"{term} for {'d in D' if kind == 'row' else 'n in N'}{''.join(f' if {test}' for test in tests)}"
+        )
+        default = self.dice.choice(["", "", "", ", default=7", ", default=keep" * may_keep])
+        return f"{reducer}(({loop}){default})"
+
+
+def draft_spec(dice, name, kind):
+    draft = Draft(dice, dice.choice(REALS), {"d"} if kind != "row" and dice.random() < 0.3 else set())
+    is_real = draft.chance(0.8)
+    axes = {"map": "nd", "row": "n"}.get(kind, "sd")
+    if draft.chance(0.25):
+        inner = dice.choice(["row", "map"]) if not draft.variadic else "map"
+        text = draft.reduction(inner, True, False) if inner == "row" else draft.value("nd", True, 1)
+        draft.temporaries.append(("first[n]", "n") if inner == "row" else ("first[n, d]", "nd"))
+        draft.lines.append(f"{draft.temporaries[0][0]} = {text}")
+    text = draft.value("nd", is_real, 3) if kind == "map" else draft.reduction(kind, is_real, True)
+    if kind != "map" and draft.chance(0.3):
+        text = f"{text} {dice.choice('+*')} {draft.leaf(axes, is_real)}"
+    word = dice.choice(["", "", "", " inout", " accumulable"])
+    draft.args["out"] = f"{draft.real if is_real else dice.choice(WHOLES)}[{draft.dims(axes)}]{word}"
+    draft.lines.append(f"out[{', '.join(axes)}] {'+=' if word == ' inout' else '='} {text}")
+    spec = {"op": name, "args": draft.args, "formula": draft.lines, "examples": [{"out": 0}]}
+    has_reducer = any(" for " in line for line in draft.lines)
+    return spec | (
+        {"bad_index": "drop" if has_reducer else dice.choice(["zero", "keep"])} if draft.gathers_terms else {}
+    )
+
+
+def example_for(op, dice):
+    """CPython works it out. The generated tests then hold every kernel to it."""
+    (signature,) = op.signatures
+    sizes = {size: (2,) for size in op.spec.sizes}
+    example, arrays = {}, {}
+    for name, arg in op.spec.args.items():
+        if isinstance(arg, Position):
+            example[name] = position_of(op, arg, sizes)
+        elif isinstance(arg, Tensor | Scalar):
+            shape = shape_of(arg.dims, sizes) if isinstance(arg, Tensor) else ()
+            values = sorted(dice.randrange(2) for _ in range(math.prod(shape)))
+            arrays[name] = Array(shape, tuple(map(signature.dtypes[name].encode, values)))
+            example[name] = nested(values, shape)
+    bits = Evaluator(op)(Call("example", signature, sizes, arrays))["out"]
+    results = [str(DTYPES[op.tensors["out"].type].decode(element)) for element in bits]
+    return example | {"before": {"out": example["out"]}, "out": nested(results, arrays["out"].shape)}
+
+
+def nested(values, shape):
+    step = math.prod(shape[1:])
+    return [nested(values[n * step :][:step], shape[1:]) for n in range(shape[0])] if shape else values[0]
+
+
+def write_random_spec(folder, dice, number):
+    """Draws again for as long as the generator refuses. Gives the op's name."""
+    kinds = ["map", "sorted", "unsorted", "row", "map", "offsets", "batched"]
+    name, path = f"random{number}", folder / f"random{number}.yaml"
+    for _ in range(200):
+        spec, report = draft_spec(dice, name, kinds[number % len(kinds)]), Report()
+        path.write_text(json.dumps(spec))
+        op = try_spec(read_spec(path, report), report)
+        if op and not report.errors:
+            path.write_text(
+                yaml.safe_dump(spec | {"examples": [example_for(op, dice)]}, sort_keys=False, width=999)
+            )
+            if try_lowering(try_spec(read_spec(path), report), report):
+                return name
+    report.raise_any()

@@ -1,0 +1,111 @@
+"""The indexsmith command, as run in a checkout."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from builds import ROOT, SCALED_LOOKUP, Build, needs, run, write_spec
+from generator import configure, options
+from generator.cli import main
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_new_spec_is_sound_and_needs_no_compiler_to_check(tmp_path):
+    bare = {"PATH": "", "PYTHONPATH": str(ROOT)}
+    assert "my-op-v1.yaml" in run(sys.executable, "-m", "generator", "new", "my-op", env=bare)
+    printed = run(sys.executable, "-m", "generator", "check", "my-op-v1.yaml", env=bare)
+    assert printed == "my-op-v1.yaml: ok: my_op (gather); 1 example holds\n"
+
+
+def test_new_overwrites_nothing_and_refuses_bad_names(tmp_path, capsys):
+    (tmp_path / "mine-v1.yaml").write_text("mine")
+    assert (main(["new", "mine"]), main(["new", "../Mine"])) == (1, 1)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("mine-v1.yaml", "mine")]
+    first, second = capsys.readouterr().err.splitlines()
+    assert "mine-v1.yaml: File exists" in first
+    assert "cannot be a name" in second
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["check", "missing.yaml"], "missing.yaml is neither a spec nor a folder"),
+        (["check", "."], "no .yaml or .yml file in ."),
+        (["explain", "embeding"], "Did you mean 'embedding'?"),
+        (["build", "--no-cuda", "--ops", "wher"], "Did you mean 'where'?"),
+    ],
+)
+def test_what_is_not_there_is_named(capsys, tmp_path, words, message):
+    assert main(words) == 1
+    assert message in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_explain_gives_schedule_loads_cells_and_prototype(tmp_path, capsys):
+    assert main(["explain", str(write_spec(tmp_path)), "gather", "segment_softmax"]) == 0
+    lines = {" ".join(line.split()) for line in capsys.readouterr().out.splitlines()}
+    assert lines >= {
+        "Schedule: gather",
+        "indices[n] read once a row",
+        "weight[indices[n], d] read contiguously, in vectors, through an index",
+        "types (T, I): bf16_i32 bf16_i64 f32_i32 f32_i64",
+        "ixs_scalar alpha; /* f32 = 1 */",
+        "ixs_status ixs_scaled_lookup(const ixs_context *ctx, const ixs_scaled_lookup_args *args);",
+        "src[a, indices[a, n, b], b] read element by element, through an index",
+        "Schedule: segment_reduce+segment_reduce+gather",
+        "ids[n] the key: each term's segment",
+    }
+
+
+def test_every_spec_in_the_checkout_can_be_explained(capsys):
+    assert main(["explain", str(ROOT / "specs"), str(ROOT / "tests/specs")]) == 0
+    assert capsys.readouterr().out.count("C prototype:") == len(
+        [*ROOT.glob("specs/*"), *ROOT.glob("tests/specs/*")]
+    )
+
+
+@needs("nvcc")
+@pytest.mark.parametrize(
+    "word", ["sm_90", "90", "9.0", "sm_90a", "SM90", "compute_90", "9.0+PTX", "90-real", "native"]
+)
+def test_spellings_of_an_arch(monkeypatch, word):
+    monkeypatch.setattr(options, "gpus_present", lambda: [90])
+    assert options.read_options(["--arch", word]).sms == (90,)
+
+
+@needs("nvcc")
+def test_native_with_no_gpu_lists_the_archs(monkeypatch, capsys):
+    monkeypatch.setattr(options, "gpus_present", list)
+    assert main(["build", "--arch", "native"]) == 1
+    assert "no GPU that nvcc supports is present. It supports sm_" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("step", ["write_bytes", "replace"])
+@pytest.mark.parametrize("nth", [1, 3])
+def test_an_interrupted_run_leaves_the_old_output_or_the_new(tmp_path, monkeypatch, step, nth):
+    words = ["--no-cuda", "--specs", "specs", "--ops", "scaled_lookup"]
+    outputs = []
+    for text in (SCALED_LOOKUP.replace("alpha", "gain"), SCALED_LOOKUP):
+        write_spec(tmp_path / "specs", text)
+        assert configure.main(words) == 0
+        outputs.append(Build(tmp_path).generated())
+    write_spec(tmp_path / "specs", SCALED_LOOKUP.replace("alpha", "gain"))
+
+    calls, original = [], getattr(Path, step)
+
+    def interrupting(*args):
+        calls.append(args)
+        if len(calls) == nth:
+            os.kill(os.getpid(), signal.SIGINT)
+        return original(*args)
+
+    monkeypatch.setattr(Path, step, interrupting)
+    assert configure.main(words) == 130
+    assert Build(tmp_path).generated() == outputs[step == "write_bytes"] != outputs[step != "write_bytes"]

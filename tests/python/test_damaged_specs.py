@@ -1,0 +1,100 @@
+"""A spec that is damaged at random gives a clean error, or code that compiles.
+
+IXS_DAMAGED_SPECS=n tries more of them, and IXS_TEST_SEED=text others.
+"""
+
+import os
+import random
+import re
+
+from builds import ROOT, WARNINGS, run
+from generator.archs import cpu_archs
+from generator.errors import Report, UserError
+from generator.files import write_together
+from generator.lowered import try_lowering
+from generator.op import try_spec
+from generator.sources import op_sources
+from generator.spec import read_spec
+
+COUNT = int(os.environ.get("IXS_DAMAGED_SPECS", "1500"))
+SPECS = [path.read_text() for path in sorted([*ROOT.glob("specs/*.yaml"), *ROOT.glob("tests/specs/*.yaml")])]
+WORDS = """
+    0 1 -1 1e400 9999999999999999999999 nan inf true keep n d N S D... v row frame values lanes first count
+    launch f64 bool u64 i8 T I sum max last argmax exp valid segment_of optional sorted inout broadcast
+    accumulable if not and [ ] ( ) { } , : = += == < - * / ... ' " # & | > % @ \\ */ {{ $ é
+""".split()  # noqa: SIM905
+TOKEN = re.compile(r"\w+|\s+|.")
+
+
+def damage(text, dice):
+    tokens, lines = TOKEN.findall(text), text.splitlines(keepends=True)
+    at, line = dice.randrange(len(tokens)), dice.randrange(len(lines))
+    names = [n for n, token in enumerate(tokens) if token[0].isalnum()]
+    match dice.randrange(9):
+        case 0:
+            del tokens[at]
+        case 1:
+            tokens.insert(at, dice.choice([*WORDS, "\n", " ", "\t", "\0"]))
+        case 2 | 3:
+            tokens[dice.choice(names)] = dice.choice(WORDS)
+        case 4:
+            tokens[dice.choice(names)] = tokens[dice.choice(names)]
+        case 5:  # Everywhere, so that it may well stay sound.
+            old, new = tokens[dice.choice(names)], dice.choice(WORDS)
+            tokens = [new if token == old else token for token in tokens]
+        case 6:
+            tokens = tokens[:at]
+        case 7:
+            tokens = lines[:line] + lines[line + 1 :]
+        case _:
+            tokens = [*lines[:line], dice.choice(dice.choice(SPECS).splitlines(keepends=True)), *lines[line:]]
+    return "".join(tokens) or "\n"
+
+
+def generate(path):
+    report = Report()
+    with report.part():
+        spec = read_spec(path, report)
+        op = try_spec(spec, report)
+        lowered = op and try_lowering(op, report)
+    report.raise_any()
+    return op_sources(lowered, cpu_archs("any"))
+
+
+def essence(text):
+    """Without the parts that reach the code only as strings and numbers."""
+    return re.sub(r"(?ms)^doc:.*?(?=^\w)|^examples:.*|\s", "", text)
+
+
+def test_damaged_specs(tmp_path, record_property):
+    dice, path = random.Random(os.environ.get("IXS_TEST_SEED", "damage")), tmp_path / "spec.yaml"
+    refused, compiled, seen = 0, 0, set(map(essence, SPECS))
+    for _ in range(COUNT):
+        text = dice.choice(SPECS)
+        for _ in range(dice.choice([1, 1, 2, 3])):
+            text = damage(text, dice) if re.search(r"[^\W_]", text) else text
+        path.write_text(text)
+        if essence(text) in seen and dice.random() < 0.95:
+            continue
+        try:
+            files = generate(path)
+        except UserError as error:
+            assert re.match(rf"{re.escape(str(path))}:\d+:\d+: error: \S", str(error)), text
+            refused += 1
+            continue
+        except Exception as error:
+            raise AssertionError(text) from error
+        write_together({tmp_path / name: source for name, source in files.items()})
+        folders = [ROOT / "include", ROOT / "runtime", ROOT / "tests", tmp_path / "generated/include"]
+        quiet = [
+            "-Wno-unused",
+            "-Wno-unused-parameter",
+            "-Wno-type-limits",
+            "-Wno-tautological-compare",
+            "-Wno-bool-compare",
+        ]
+        flags = ["-std=c11", "-DIXSI_WITHOUT_OPS", *WARNINGS, *quiet, *(f"-I{folder}" for folder in folders)]
+        run("gcc", "-fsyntax-only", *flags, *(tmp_path / name for name in files if name.endswith(".c")))
+        compiled += 1
+    record_property("tally", f"damaged specs: {refused} refused, {compiled} compiled")
+    assert refused > COUNT / 3 and compiled > COUNT / 100

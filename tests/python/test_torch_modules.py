@@ -1,0 +1,152 @@
+"""The modules, in place of PyTorch's own."""
+
+import copy
+import pickle
+from datetime import timedelta
+
+import pytest
+
+torch = pytest.importorskip("torch")
+
+from indexsmith.torch import Embedding, EmbeddingBag, ShardedEmbedding  # noqa: E402
+
+
+def twins(ours, theirs, library, device, **options):
+    """Their padding row is not zero, as after loading a checkpoint."""
+    torch.manual_seed(0)
+    original = theirs(11, 5, dtype=torch.float64, device=device, **options)
+    torch.nn.init.normal_(original.weight)
+    twin = ours(11, 5, dtype=torch.float64, device=device, library=library.shared_library, **options)
+    twin.load_state_dict(original.state_dict())
+    return twin, original
+
+
+def assert_alike(modules, *args, extra_leaves=()):
+    results = [module(*args) for module in modules]
+    torch.testing.assert_close(*results)
+    grad = torch.randn_like(results[0])
+    torch.testing.assert_close(
+        *(
+            torch.autograd.grad(out, [next(m.parameters()), *extra_leaves], grad)
+            for out, m in zip(results, modules, strict=True)
+        )
+    )
+
+
+@pytest.mark.parametrize("padding_idx", [None, 0, -2])
+@pytest.mark.parametrize("shape", [(), (0,), (4, 30)])
+def test_embedding(whole, device, padding_idx, shape):
+    modules = twins(Embedding, torch.nn.Embedding, whole, device, padding_idx=padding_idx)
+    assert_alike(modules, torch.randint(11, shape, device=device))
+
+
+@pytest.mark.parametrize("padding_idx", [None, -2])
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+@pytest.mark.parametrize("form", ["matrix", "offsets", "last offset", "mixed dtypes"])
+def test_embedding_bag(whole, device, padding_idx, mode, form):
+    options = {"mode": mode, "padding_idx": padding_idx, "include_last_offset": form == "last offset"}
+    modules = twins(EmbeddingBag, torch.nn.EmbeddingBag, whole, device, **options)
+    ids, offsets = torch.randint(11, (40,), device=device), torch.tensor([0, 3, 3, 40], device=device)
+    args = (
+        (ids.view(8, 5), None)
+        if form == "matrix"
+        else (ids.int() if form == "mixed dtypes" else ids, offsets)
+    )
+    assert_alike(modules, *args)
+    if mode == "sum":
+        weights = torch.randn(args[0].shape, dtype=torch.float64, device=device, requires_grad=True)
+        assert_alike(modules, *args, weights, extra_leaves=[weights])
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [(Embedding, torch.nn.Embedding), (EmbeddingBag, torch.nn.EmbeddingBag)]
+)
+def test_modules_compile_copy_and_pickle(whole, device, ours, theirs):
+    torch.compiler.reset()
+    twin, original = twins(ours, theirs, whole, device, padding_idx=3)
+    ids = torch.randint(11, (4, 30), device=device)
+    compiled = torch.compile(twin, fullgraph=True, backend="aot_eager")
+    pretrained = ours.from_pretrained(original.weight, False, padding_idx=3, library=whole.shared_library)
+    for module in (compiled, copy.deepcopy(twin), pickle.loads(pickle.dumps(twin)), pretrained):
+        assert_alike([module, original], ids)
+    assert list(twin.state_dict()) == ["weight"]
+
+
+@pytest.mark.parametrize("module", [Embedding, EmbeddingBag])
+@pytest.mark.parametrize("option", ["max_norm", "sparse", "scale_grad_by_freq"])
+def test_options_that_are_not_offered_raise(whole, module, option):
+    with pytest.raises(NotImplementedError, match=option):
+        module(3, 2, **{option: True})
+    later = module(3, 2, library=whole.shared_library)
+    setattr(later, option, True)
+    with pytest.raises(NotImplementedError, match=option):
+        later(torch.tensor([[0]]))
+
+
+@pytest.mark.filterwarnings("ignore:indexsmith copies a misaligned", "ignore:.*Profiler clears")
+def test_gpt2_gives_the_same_logits_and_gradients(whole):
+    transformers = pytest.importorskip("transformers")
+    try:
+        model = transformers.GPT2LMHeadModel.from_pretrained("openai-community/gpt2").eval()
+        tokenizer = transformers.AutoTokenizer.from_pretrained("openai-community/gpt2")
+    except OSError as error:
+        pytest.skip(f"GPT-2 cannot be fetched: {error}")
+    tokens = tokenizer("The cat sat on the mat, and the dog sat on the cat.", return_tensors="pt").input_ids
+
+    def step():
+        result = model(tokens, labels=tokens)
+        return result.logits, torch.autograd.grad(result.loss, list(model.parameters()))
+
+    logits, grads = step()
+    for name in ("wte", "wpe"):
+        theirs = getattr(model.transformer, name)
+        ours = Embedding(*theirs.weight.shape, device="meta", library=whole.shared_library)
+        ours.weight = theirs.weight  # The output layer shares it.
+        setattr(model.transformer, name, ours)
+    with torch.profiler.profile() as profile:
+        our_logits, our_grads = step()
+    calls = [
+        event.name.partition("::")[2] for event in profile.events() if event.name.startswith("indexsmith")
+    ]
+    assert calls.count("embedding") >= 2 and calls.count("embedding_backward") >= 2
+    assert torch.equal(our_logits, logits)
+    torch.testing.assert_close(our_grads, grads)
+
+
+def check_shards(rank, ranks, store, backend, library):
+    device = torch.device("cuda", rank) if backend == "nccl" else torch.device("cpu")
+    torch.distributed.init_process_group(backend, f"file://{store}", timedelta(seconds=60), ranks, rank)
+    for rows, width, dtype, padding in [
+        (11, 6, torch.float32, -2),
+        (7, 3, torch.bfloat16, 0),
+        (1, 4, torch.float32, None),
+    ]:
+        torch.manual_seed(0)
+        table, ids = torch.randn(rows, width, dtype=dtype), torch.randint(-1, rows + 1, (3, 7))
+        table[:, 0] = -0.0
+        table, ids = table.to(device), ids.to(device)
+        sharded = ShardedEmbedding.from_pretrained(table, False, padding, library=library)
+        plain = Embedding.from_pretrained(table, False, padding, library=library)
+        results = [module(ids) for module in (sharded, plain)]
+        assert torch.equal(*(result.view(torch.uint8) for result in results))
+        grad = torch.randn_like(results[0])
+        torch.autograd.backward(results, [grad, grad])
+        assert len(sharded.weight) in (rows // ranks, -(-rows // ranks))
+        assert torch.equal(
+            sharded.weight.grad, plain.weight.grad.narrow(0, sharded.first_row, len(sharded.weight))
+        )
+
+    drawn = ShardedEmbedding(10, 4, padding_idx=7, device=device, library=library)(
+        torch.arange(10, device=device)
+    )
+    assert len(drawn.unique(dim=0)) == 10 and not drawn[7].any()
+    torch.distributed.destroy_process_group()
+
+
+def test_a_table_is_sharded_over_ranks(whole, device, tmp_path, monkeypatch):
+    for variable in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
+        monkeypatch.setenv(variable, "lo")
+    backend, ranks = ("gloo", 2) if device == "cpu" else ("nccl", min(torch.cuda.device_count(), 2))
+    torch.multiprocessing.spawn(
+        check_shards, (ranks, tmp_path / "store", backend, whole.shared_library), ranks
+    )
