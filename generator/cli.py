@@ -12,7 +12,7 @@ from pathlib import Path
 from .catalog import ROOT, read_catalog, read_version
 from .errors import Place, Report, SpecError, UserError, choose_from, run_for_user
 from .lowered import LoweredOp, try_lowering
-from .names import check_spelling
+from .names import check_name
 from .options import add_options, options_from
 
 # Commands import the rest themselves: Jinja alone would double the time of `check`.
@@ -63,7 +63,7 @@ def _new(given: argparse.Namespace) -> None:
 
     name = given.name.replace("-", "_")
     try:
-        check_spelling(name, Place("", 0, 0, ""))
+        check_name(name, Place("", 0, 0, ""))
     except SpecError as error:
         raise UserError(f"error: {error.cause}. {error.remedy}") from None
     path = Path(f"{name.replace('_', '-')}-v1.yaml")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from .arguments import Dim
 from .tree import (
     FALSE,
+    TRUE,
     Apply,
     Axis,
     Expr,
@@ -104,8 +105,8 @@ def audits_of(lines: tuple[Line, ...]) -> tuple[Audit, ...]:
     for number, line in enumerate(lines):
         for node, guards in reached(line.value):
             for index in _audited(node):
-                decidable = [test for test in guards if _can_excuse(test, index, node)]
-                uses.setdefault(index.value, {}).setdefault(index, []).append(all_of(*decidable))
+                may_be_reached = all_of(*(_may_give(test, True, index, node) for test in guards))
+                uses.setdefault(index.value, {}).setdefault(index, []).append(may_be_reached)
                 last_line[index.value] = number
     audits = []
     for value, indices in uses.items():
@@ -123,11 +124,19 @@ def _audited(node: Expr) -> list[Index]:
     return [i for i in indices if not any(isinstance(n, SegmentOf | Reduce) for n in walk(i))]
 
 
-def _can_excuse(test: Expr, index: Index, user: Expr) -> bool:
-    """A test keeps an index from being a fault only if it varies along no other axis."""
-    nodes = list(walk(test))
-    if not set(axes_of(test)) <= set(axes_of(index)) or any(isinstance(n, Reduce) for n in nodes):
-        return False
-    if isinstance(user, Apply) and test == Apply("valid", (index,)):
-        return False
-    return not any(isinstance(n, Load) and index in n.subscripts for n in nodes)
+def _may_give(test: Expr, outcome: bool, index: Index, user: Expr) -> Expr:
+    """A test keeps an index from being a fault only if it has no other axis, and meets no bad index."""
+    match test:
+        case Apply("not", (inner,)):
+            return _may_give(inner, not outcome, index, user)
+        case Apply("and" | "or", args):
+            join = all_of if (test.op == "and") == outcome else any_of
+            return join(*(_may_give(arg, outcome, index, user) for arg in args))
+    loads = [node for node in walk(test) if isinstance(node, Load) and node.indices]
+    is_undecided = not set(axes_of(test)) <= set(axes_of(index)) or any(
+        isinstance(n, Reduce) for n in walk(test)
+    )
+    is_its_own_check = outcome and isinstance(user, Apply) and test == Apply("valid", (index,))
+    if is_undecided or is_its_own_check or any(index in load.subscripts for load in loads):
+        return TRUE
+    return any_of(is_bad(test) if loads else FALSE, test if outcome else negate(test))

@@ -18,15 +18,10 @@ _C_WORDS = """
 _RESERVED = frozenset([*_C_WORDS.split(), *keyword.kwlist, "inf", "keep", "before"])
 
 
-def check_spelling(name: str, place: Place) -> None:
+def check_name(name: str, place: Place) -> None:
     if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name) or len(name) > 64:
         remedy = "Use up to 64 lower-case letters, digits and single underscores, starting with a letter."
         raise SpecError(place, f"'{name}' cannot be a name", remedy)
-
-
-def check_name(name: str, place: Place) -> None:
-    """For arguments and temporaries, which appear in C with no prefix."""
-    check_spelling(name, place)
     if name in _RESERVED or name.startswith("ixs"):
         owner = "the library" if name.startswith("ixs") else "C, C++ or the spec language"
         raise SpecError(place, f"'{name}' is reserved by {owner}", "Choose another name.")

@@ -11,7 +11,7 @@ from .arguments import SIZE, Argument, Dim, Position, SizeArgument, Tensor, pars
 from .document import Node, read_document
 from .dtypes import DTYPES, I64, DType, find_dtype, suggest_dtype
 from .errors import STRICT, Place, Report, SpecError, choose_from
-from .names import check_name, check_spelling
+from .names import check_name
 
 FORMAT = 1
 MAX_TYPE_COMBINATIONS = 256
@@ -106,7 +106,7 @@ def _refuse_contract(root: Node) -> None:
 
 
 def _name(node: Node) -> str:
-    check_spelling(node.text("'op'"), node.place)
+    check_name(node.text("'op'"), node.place)
     return node.text("'op'")
 
 

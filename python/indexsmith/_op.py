@@ -33,19 +33,19 @@ class Op:
         self.parameters = {parameter.name: parameter for parameter in parameters}
 
     def __repr__(self) -> str:
-        return f"<indexsmith.Op {self.name}({', '.join(self.parameters)})>"
+        return f"<indexsmith.Op {self.name}({', '.join(self._signature.names)})>"
 
     @cached_property
     def cells(self) -> tuple[Cell, ...]:
         return tuple(read_cell(self._dll, self._struct, i) for i in range(self._struct.cell_count))
 
     @cached_property
-    def signature(self) -> Signature:
+    def _signature(self) -> Signature:
         return Signature(self.name, self.formula, self.parameters)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs where its arrays are, and returns the outputs. It makes those that are not passed by name."""
-        signature = self.signature
+        signature = self._signature
         values = signature.name_arguments(args, kwargs)
         like = next((values[name] for name in signature.shapes.dims if values.get(name) is not None), None)
         for output in signature.outputs:

@@ -182,16 +182,25 @@ static bool layouts(subject *t, int slot) {
 
 static bool far_strides(subject *t, int slot) {
   const suite_slot *spec = &t->suite->slots[slot];
-  if (!spec->dim_count || spec->dims[0].size == NO_SIZE) return true;
-  scenario s = fresh(t);
-  s.far = BIT(slot);
-  s.all_given = true;
-  s.spread = SPREAD_EVEN;
-  for (int size = 0; size < t->suite->size_count; size++)
-    if (s.sizes[size].rank > 1) s.sizes[size] = (shape){1, {shape_count(&s.sizes[size])}};
-  set_width(t, &s, DICE_PICK(&t->dice, vector_widths));
-  set_extent(t, &s, spec->dims[0].size, 2 + dice_below(&t->dice, 3));
-  return run(t, &s, BIT(spec->dims[0].size), SMALL, "%s reaching past 4 GiB", spec->name);
+  const int outermost = spec->dim_count ? spec->dims[0].size : NO_SIZE;
+  for (int rank = 1; rank <= 2 && outermost != NO_SIZE; rank++) {
+    scenario s = fresh(t);
+    s.far = BIT(slot);
+    s.all_given = true;
+    s.spread = SPREAD_EVEN;
+    for (int size = 0; size < t->suite->size_count; size++)
+      if (s.sizes[size].rank > 1) s.sizes[size] = (shape){1, {shape_count(&s.sizes[size])}};
+    set_width(t, &s, DICE_PICK(&t->dice, vector_widths));
+    set_extent(t, &s, outermost, 2 + dice_below(&t->dice, 3));
+    if (rank == 2) { /* A tensor of one size has no rows otherwise. */
+      if (spec->dim_count > 1 || !t->suite->sizes[outermost].variadic || t->suite->sizes[outermost].reduced ||
+          scenario_rank_limit(&s, t->suite, outermost) < 2)
+        break;
+      s.sizes[outermost] = (shape){2, {3, DICE_PICK(&t->dice, vector_widths)}};
+    }
+    if (!run(t, &s, BIT(outermost), SMALL, "%s reaching past 4 GiB", spec->name)) return false;
+  }
+  return true;
 }
 
 static bool broadcasts(subject *t, int slot) {
@@ -328,6 +337,7 @@ static bool random_call(subject *t) {
   s.spread = (id_spread)dice_below(d, SPREAD_COUNT);
   s.random_indices = dice_one_in(d, 16);
   s.flushes_to_zero = dice_one_in(d, 8);
+  s.unsorted = dice_one_in(d, s.random_indices ? 2 : 32);
   if (dice_one_in(d, 2)) scenario_vary_layouts(&s, t->suite, d);
   for (int size = 0; size < t->suite->size_count; size++)
     if (dice_one_in(d, 2)) set_extent(t, &s, size, dice_below(d, (int64_t)4 << dice_below(d, 11)));

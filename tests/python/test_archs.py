@@ -3,11 +3,13 @@
 import re
 import shutil
 
+import numpy as np
 import pytest
 import yaml
 
 import indexsmith
-from builds import ROOT, Build, copy_checkout, needs, run, symbols
+from builds import ROOT, Build, copy_checkout, needs, run, skip_without_gpu, symbols
+from generator.toolchain import find_cuda, gpus_present
 
 NARROW = ("--ops", "where", "--dtypes", "f32")
 
@@ -55,6 +57,21 @@ def test_ptx_is_for_the_newest_arch_and_assembles(tmp_path):
         assert re.search(r"^\.target sm_80$.*\.entry", ptx.read_text(), re.MULTILINE | re.DOTALL)
         run("ptxas", "-arch=sm_90", ptx, "-o", tmp_path / "kernels.cubin")
         assert (tmp_path / "kernels.cubin").read_bytes().startswith(b"\x7fELF")
+
+
+@needs("nvcc")
+def test_a_gpu_for_which_the_build_has_no_code_is_named(tmp_path):
+    newest = find_cuda().sms[-1]
+    if not gpus_present() or max(gpus_present()) >= newest:
+        skip_without_gpu("this needs a GPU older than nvcc's newest")
+    build = Build(tmp_path)
+    build.configure("--arch", f"sm_{newest}", *NARROW)
+    build.ninja()
+    where, values = indexsmith.Library(build.shared_library).ops["where"], np.ones(1, np.float32)
+    assert where(values > 0, values, values).tolist() == [1]
+    with pytest.raises(indexsmith.Error, match=f"--arch.*sm_{gpus_present()[0]}") as error:
+        where.plan(where.bind(cond=values > 0, a=values, b=values, out=values), indexsmith.Context("cuda"))
+    assert error.value.status == indexsmith.Status.NO_DEVICE
 
 
 def test_with_no_nvcc_the_build_is_for_the_cpu_and_says_so(awkward, tmp_path):

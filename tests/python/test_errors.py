@@ -96,6 +96,7 @@ def errors(tmp_path, capsys):
             "ixs_matrix also belongs to the library's",
             "Rename",
         ),
+        (("op: scaled_lookup", "op: true"), 1, "true", "reserved by C", "another name"),
         (("op: scaled_lookup", "op: from_dlpack"), 1, "from", "belongs to the library's", "Rename"),
         (
             ("op: scaled_lookup", "op: where_plan"),

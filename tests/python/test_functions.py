@@ -17,7 +17,7 @@ def ops(whole):
 def test_inputs_come_in_the_specs_order_and_options_last(ops):
     assert ops["embedding"](TABLE, IDS[:2], 0).tolist() == [[6, 7], [0, 0]]
     assert ops["embedding"](indices=IDS.reshape(2, 2), weight=TABLE).shape == (2, 2, 2)
-    assert ops["embedding_backward"].signature.names == ("grad_out", "indices", "V", "padding_idx")
+    assert "embedding_backward(grad_out, indices, V, padding_idx)" in repr(ops["embedding_backward"])
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2, -1, -3])

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from builds import ROOT, Build, run, write_spec
+from builds import ROOT, Build, has_gpu, run, without_criterion, write_spec
 from generator.errors import SpecError
 from generator.op import check_spec
 from generator.schedule import schedule_op
@@ -97,7 +97,8 @@ def test_a_formula_that_fits_no_schedule_is_refused_with_a_remedy(tmp_path, args
 @pytest.fixture(scope="module")
 def cells(tmp_path_factory):
     build = Build(tmp_path_factory.mktemp("language"))
-    build.configure("--no-cuda", "--werror", "--specs", SPECS, "--ops", ",".join(OPS))
+    options = ["--werror", "--specs", SPECS, "--ops", ",".join(OPS), *([] if has_gpu() else ["--no-cuda"])]
+    build.configure(*options, env={"CFLAGS": without_criterion(build.folder / "stand-in")})
     build.ninja("build/run-cells")
     return build.folder / "build/run-cells"
 

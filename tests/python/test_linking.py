@@ -66,6 +66,28 @@ def test_callers_in_c99_and_cxx(build, caller, tmp_path, compiler, standard, suf
     assert run(program) == "3 0\n"
 
 
+SUBNORMAL_SUM = """\
+#include <indexsmith.h>
+#include <stdio.h>
+
+int main(void) {
+  uint32_t terms[] = {1, 2, 4}, out = 0; /* As bits. */
+  int64_t ids[] = {0, 0, 0};
+  volatile float tiny = 1e-45F;
+  ixs_segment_sum_args args = {ixs_vector(terms, IXS_F32, 3), ixs_vector(ids, IXS_I64, 3),
+                               ixs_vector(&out, IXS_F32, 1)};
+  if (ixs_segment_sum(NULL, &args) != IXS_OK) return 1;
+  printf("%u %g\\n", out, tiny + tiny);
+  return 0;
+}
+"""
+
+
+def test_a_caller_with_fast_math_keeps_its_mode_and_gets_the_same_bits(build, tmp_path):
+    (tmp_path / "sum.c").write_text(SUBNORMAL_SUM)
+    assert run(build.link(tmp_path / "sum.c", tmp_path / "sum", "-ffast-math")) == "7 0\n"
+
+
 def test_a_caller_of_the_shared_library(build, caller, tmp_path):
     folder, program = build.shared_library.parent, tmp_path / "caller"
     run("gcc", *build.flags("IXS_CFLAGS"), caller, f"-L{folder}", "-lindexsmith", "-o", program)

@@ -13,14 +13,14 @@ class Gradient:
     def __init__(self, op: Op, library: Library, namespace: Any) -> None:
         self._op, self._namespace = op, namespace
         self._gradients = [other for other in library.ops.values() if other.gradient_of == op.name]
-        self._outputs = [output.name for output in op.signature.outputs]
-        self._read = {p.name for gradient in self._gradients for p in gradient.signature.inputs}
+        self._outputs = [output.name for output in op._signature.outputs]
+        self._read = {p.name for gradient in self._gradients for p in gradient._signature.inputs}
         # What is only added to passes its gradient through.
         added = re.findall(r"^(\w+)\[[^]]*\] \+= ", op.formula, re.M)
         self._added = {name for name in added if len(re.findall(rf"\b{name}\b", op.formula)) == 1}
 
     def remember(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        signature = self._op.signature
+        signature = self._op._signature
         values = dict(zip(signature.names, inputs, strict=True))
         ctx.layouts = {name: (v.shape, v.dtype) for name, v in values.items() if isinstance(v, torch.Tensor)}
         ctx.left_out = {name for name, switch in signature.switches.items() if not values[switch]}
@@ -31,14 +31,14 @@ class Gradient:
         ctx.numbers = kept
 
     def backward(self, ctx: Any, *incoming: Any) -> tuple[Any, ...]:
-        names = self._op.signature.names[: len(ctx.needs_input_grad)]
+        names = self._op._signature.names[: len(ctx.needs_input_grad)]
         wanted = [name for name, is_needed in zip(names, ctx.needs_input_grad, strict=True) if is_needed]
         values = ctx.numbers | dict(zip(ctx.tensors, ctx.saved_tensors, strict=True))
         values |= {f"grad_{name}": grad for name, grad in zip(self._outputs, incoming, strict=True)}
         found = {name: values[f"grad_{name}"] for name in self._added}
         for gradient in self._gradients:
             gives = [
-                name for name in wanted if f"grad_{name}" in (p.name for p in gradient.signature.outputs)
+                name for name in wanted if f"grad_{name}" in (p.name for p in gradient._signature.outputs)
             ]
             if gives:
                 found |= self._run(gradient, ctx, values, gives)
@@ -51,7 +51,7 @@ class Gradient:
         return tuple(found[name] if name in wanted else None for name in names)
 
     def _run(self, gradient: Op, ctx: Any, known: dict[str, Any], gives: list[str]) -> dict[str, Any]:
-        signature = gradient.signature
+        signature = gradient._signature
         values = {p.name: known[p.name] for p in signature.inputs if p.name in known}
         for name in ctx.left_out:
             if name in values or f"grad_{name}" in values:

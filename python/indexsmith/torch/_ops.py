@@ -60,7 +60,7 @@ def _register(library: Library, namespace: str) -> None:
 
 
 def _schema(op: Op) -> str:
-    signature = op.signature
+    signature = op._signature
     types = {parameter.name: _type_of(parameter) for parameter in signature.inputs}
     types |= {size: "SymInt[]" if is_variadic else "SymInt" for size, is_variadic in signature.sizes.items()}
     types |= dict.fromkeys(signature.types, "ScalarType")
@@ -85,7 +85,7 @@ def _type_of(parameter: Parameter) -> str:
 
 def _kernel(op: Op, is_fake: bool, *args: Any) -> Any:
     """It changes no argument: an inout one is copied first. An output that is left out comes back empty."""
-    signature = op.signature
+    signature = op._signature
     values = dict(zip(signature.names, args, strict=False))
     like = next(value for value in args if isinstance(value, torch.Tensor))
     for output in signature.outputs:
