@@ -78,7 +78,7 @@ def parse_number(text: str, place: Place) -> float:
 
 
 def read_document(path: Path, report: Report = STRICT) -> Document:
-    lines = tuple(re.split(r"\r\n|\r|\n", _read_text(path)))
+    lines = tuple(re.split(r"\r\n|\r|\n", _read_text(path).replace("\u00a0", " ")))
     text = "\n".join(lines)
     composer = _Composer(
         str(path), lines, yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)), report
@@ -90,6 +90,8 @@ def read_document(path: Path, report: Report = STRICT) -> Document:
         remedy = (
             "Indent with spaces, close each [ and {, and quote text that holds ': ' or stands inside { }."
         )
+        if place.text.startswith("```"):
+            remedy = "Remove Markdown's fences."
         raise SpecError(place, f"this is not valid YAML: {error.problem}", remedy) from None
     except yaml.YAMLError:
         line = next((n for n, text in enumerate(lines) if not text.replace("\t", "").isprintable()), 0)

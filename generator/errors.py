@@ -1,6 +1,7 @@
 """Errors that are the user's to mend, and where in a file they stand."""
 
 import difflib
+import io
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -82,6 +83,8 @@ STRICT = _Strict()  # Raises the first error.
 
 def run_for_user(work: Callable[[], int | None]) -> int:
     """Gives an exit status, and no traceback for what the user can mend."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For a spec's text, in an ASCII locale.
     try:
         return work() or 0
     except UserError as error:

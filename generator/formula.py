@@ -54,7 +54,7 @@ _COMPARISONS: dict[type, str] = {
     ast.Gt: "gt",
     ast.GtE: "ge",
 }
-_TYPOGRAPHY = str.maketrans("\u00a0\u2212", " -")  # As pasted from a page.
+_TYPOGRAPHY = str.maketrans("\u2212", "-")  # A minus, as pasted from a page.
 _GRAMMAR = "A formula has loads, + - * /, comparisons, and/or/not, x if c else y, builtins and reducers."
 
 

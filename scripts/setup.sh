@@ -19,6 +19,7 @@ has_package() {
     gcc) command -v "${CC:-gcc}" ;;
     libc6-dev) has_header stdio.h ;;
     libcriterion-dev) has_header criterion/criterion.h ;;
+    libdlpack-dev) has_header dlpack/dlpack.h ;;
     gcc-aarch64-linux-gnu) command -v aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) CC=aarch64-linux-gnu-gcc has_header stdio.h ;;
     qemu-user) command -v qemu-aarch64 ;;

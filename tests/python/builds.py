@@ -77,6 +77,10 @@ class Build:
     def shared_library(self):
         return self.folder / "build/libindexsmith.so"
 
+    @property
+    def has_cuda(self):
+        return self.flags("IXS_HAS_CUDA") == ["1"]
+
     def configure(self, *options, root=ROOT, **how):
         self.folder.mkdir(parents=True, exist_ok=True)
         return run(sys.executable, root / "configure.py", *options, cwd=self.folder, **how)
@@ -120,7 +124,8 @@ def given_build():
 
 def build_with(ops, dtype, tmp_path_factory, *options):
     """A build of `ops` for `dtype` and i64."""
-    if given := given_build():
+    given, wants_cuda = given_build(), shutil.which("nvcc") and "--no-cuda" not in options
+    if given and (given.has_cuda or not wants_cuda):
         built = indexsmith.Library(given.shared_library).ops
         types = {(dtype,), (dtype, "i64")}
         if all(name in built and types & {cell.types for cell in built[name].cells} for name in ops):

@@ -41,7 +41,7 @@ def whole(tmp_path_factory):
 def device(request, whole):
     """For PyTorch's tensors."""
     torch = pytest.importorskip("torch")
-    if request.param == "cuda" and not (whole.flags("IXS_HAS_CUDA") == ["1"] and torch.cuda.is_available()):
+    if request.param == "cuda" and not (whole.has_cuda and torch.cuda.is_available()):
         skip_without_gpu("PyTorch or the build has no CUDA")
     return request.param
 

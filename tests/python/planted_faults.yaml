@@ -62,3 +62,5 @@ runtime/cuda/teams.cuh:
 runtime/cuda/rows.cuh:
   - ["= u * stretch < left;", "= u * stretch + IS(*frame, BAD_TAIL) * Count < left;"]
   - ["(threadIdx.x) + distance)", "(threadIdx.x) + (IS(*frame, BAD_ORDER) ? team / 2 / distance : distance))"]
+templates/cuda/atomic.j2:
+  - ["offset(const ixsi_operand *operand) const {", "@ const auto *frame = (const ixsi_frame *)operand - 1;"]

@@ -47,7 +47,7 @@ WAYS = {
     "upper case": swap("bf16", "BF16", "f32", "F32", "i64", "I64", "zero", "ZERO"),
     "aliases": swap("bf16", "bfloat16", "f32", "float32", "i64", "int64", "i32", "int32_t"),
     "quotes": swap("T[V, D]", '"T[V,D]"', "op: scaled_lookup", "'op': 'scaled_lookup'"),
-    "pasted": swap("N...", "N\u2026", "alpha * ", "alpha\u00a0* ", "-inf", "\u2212inf"),
+    "pasted": swap("N...", "N\u2026", "alpha * ", "alpha\u00a0* ", "op: ", "op:\u00a0", "-inf", "\u2212inf"),
     "block formula": swap("formula: ", "formula: |\n  # The only line.\n  "),
     "folded formula": swap("formula: ", "formula: >\n  ", " * ", "\n  * "),
     "listed formula": swap("formula: ", "formula:\n  - "),
@@ -79,6 +79,7 @@ def test_accents_reach_the_header(plain):
     ("data", "words"),
     [
         (PLAIN.encode("cp1252"), ":2:1: error: this line is not UTF-8"),
+        (f"```yaml\n{PLAIN}```\n".encode(), "Remove Markdown's fences"),
         (swap("0.001", "0,001").encode(), "'0,001' is not a number"),
         (swap("f32", "float").encode(), "write f32 or f64"),
         (swap("  weight:", "\tweight:").encode(), "Indent with spaces"),

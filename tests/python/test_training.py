@@ -6,26 +6,17 @@ import subprocess
 import numpy as np
 import pytest
 
-from builds import ROOT, build_with, run, skip_without_gpu
+from builds import ROOT, run, skip_without_gpu
 
-OPS = (
-    "embedding_bag_mean",
-    "embedding_bag_mean_backward",
-    "gather",
-    "index_add",
-    "one_hot",
-    "segment_softmax",
-)
 CANNOT_RUN_HERE = 3
 # From the scalar back end. It holds other machines to the same bits, whichever back ends they have.
 CHECKSUM = "9396c9d49db84b55"
 
 
 @pytest.fixture(scope="module")
-def train(tmp_path_factory):
-    build = build_with(OPS, "f32", tmp_path_factory)
+def train(whole, tmp_path_factory):
     program = tmp_path_factory.mktemp("example") / "train_step"
-    return build.link(ROOT / "examples/train_step.c", program, "-std=c11", "-pedantic", "-O2")
+    return whole.link(ROOT / "examples/train_step.c", program, "-std=c11", "-pedantic", "-O2")
 
 
 def test_the_loss_falls_from_that_of_a_guess(train):
