@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-# The binding is not installed, so take the checkout's. The worker inherits this path.
+# Where the binding is not installed, take the checkout's. The worker inherits this path.
 sys.path.append(str(Path(__file__).resolve().parent.parent / "python"))
 
 from .cliffs import describe_cliffs

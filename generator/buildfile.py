@@ -150,7 +150,7 @@ class Build:
         flags = (f"-I{self.root / 'tests'}",)
         by_name = (*flags, "-DIXSI_WITHOUT_OPS")  # These reach ops through the registry.
         # Hand-written tests call the shipped ops directly, so they need all. They skip a missing dtype.
-        is_whole = not self.options.ops and (not self.options.dtypes or F32 in self.options.dtypes)
+        is_whole = self.options.has_all_ops and (not self.options.dtypes or F32 in self.options.dtypes)
         direct = (*flags, *(["-DIXSI_HAS_FEWER_DTYPES"] if self.options.dtypes else []))
         return {
             "shared": [

@@ -9,7 +9,7 @@ from .archs import cpu_arch_names
 from .arguments import Tensor
 from .dtypes import DType
 from .errors import STRICT, Report, SpecError, UserError, choose_from
-from .op import Op, try_spec
+from .op import Op, check_spec
 from .spec import read_spec
 from .tree import IdKey, Index, Load, OffsetKey, Reduce, SegmentOf, walk
 
@@ -19,9 +19,12 @@ ROOT = Path(__file__).resolve().parent.parent
 @dataclass(frozen=True)
 class Catalog:
     ops: dict[str, Op]
-    given: tuple[str, ...]  # The ops of the files that were asked for.
     files: tuple[Path, ...]
     notices: tuple[str, ...]
+
+    def ops_of(self, sources: Sequence[Path]) -> list[str]:
+        files = {path.resolve() for source in sources for path in _spec_files(source)}
+        return [name for name, op in self.ops.items() if Path(op.spec.places["op"].file).resolve() in files]
 
 
 def read_version() -> str:
@@ -47,8 +50,7 @@ def read_catalog(sources: Sequence[Path], report: Report = STRICT) -> Catalog:
     for op in ops.values():
         if has_all_ops or op.spec.gradient_of in ops:
             _check_gradient(op, ops, report)
-    names = tuple(name for name, op in ops.items() if Path(op.spec.places["op"].file).resolve() in given)
-    return Catalog(dict(sorted(ops.items())), names, (*shipped_files, *own_files), tuple(notices))
+    return Catalog(dict(sorted(ops.items())), (*shipped_files, *own_files), tuple(notices))
 
 
 def select_ops(catalog: Catalog, names: Sequence[str] | None, dtypes: Sequence[DType] | None) -> list[Op]:
@@ -83,7 +85,7 @@ def _read_ops(paths: Sequence[Path], report: Report) -> dict[str, Op]:
     for path in paths:
         with report.part():
             spec = read_spec(path, report)
-            op = try_spec(spec, report)
+            op = check_spec(spec, report)
             if spec.name and files.setdefault(spec.name, path) != path:
                 cause = f"'{spec.name}' is also defined in {files[spec.name]}"
                 raise SpecError(spec.places["op"], cause, "Rename or remove one of the two.")
@@ -121,6 +123,11 @@ def _check_gradient(op: Op, ops: dict[str, Op], report: Report) -> None:
         if arg.name not in known:
             cause = f"'{arg.name}' is neither an argument of {name} nor the gradient of one"
             report.add(SpecError(arg.place, cause, choose_from(arg.name, known)))
+    if not any(output.startswith("grad_") and output[5:] in forward.args for output in op.outputs):
+        cause = f"'{op.name}' writes the gradient of no argument of {name}"
+        report.add(
+            SpecError(op.spec.places["gradient_of"], cause, "Name the output for its tensor x grad_x.")
+        )
 
 
 def _narrow(op: Op, dtypes: Sequence[DType]) -> Op:

@@ -1,7 +1,6 @@
 """The `indexsmith` command."""
 
 import argparse
-import os
 import shutil
 import subprocess
 import sys
@@ -47,8 +46,6 @@ def _parser() -> argparse.ArgumentParser:
     explain.set_defaults(run=_explain)
 
     build = command("build", "generate and compile the library under the current folder")
-    purpose = "a file, or a folder of them. Only these and --ops are built; with neither, all shipped ops"
-    build.add_argument("sources", nargs="*", type=Path, metavar="SPEC", help=purpose)
     targets = ["test", "install", "dist", "ptx"]
     build.add_argument("--target", action="append", default=[], choices=targets, help="then this; repeatable")
     add_options(build)
@@ -80,7 +77,7 @@ def _lower(sources: Sequence[Path], shipped: Sequence[str] = ()) -> list[Lowered
         if name not in catalog.ops:
             report.raise_any()
             raise UserError(f"error: '{name}' is neither a file nor an op. {choose_from(name, catalog.ops)}")
-    lowered = [try_lowering(catalog.ops[name], report) for name in (*catalog.given, *shipped)]
+    lowered = [try_lowering(catalog.ops[name], report) for name in (*catalog.ops_of(sources), *shipped)]
     report.raise_any()
     if not lowered:
         raise UserError(f"error: there is no .yaml or .yml file in {', '.join(map(str, sources))}")
@@ -112,9 +109,6 @@ def _build(given: argparse.Namespace) -> int:
     ninja = shutil.which("ninja", path=sysconfig.get_path("scripts")) or shutil.which("ninja")
     if not ninja:
         raise UserError("error: building needs Ninja: pip install ninja")
-    given.specs = [*(given.specs or ()), *given.sources]
-    if given.sources:
-        given.ops = [*(given.ops or ()), *(lowered.op.name for lowered in _lower(given.sources))]
     configure(Path.cwd().resolve(), options_from(given))
     sys.stdout.flush()
     runs = ([ninja], *([ninja, target] for target in given.target))
@@ -122,5 +116,7 @@ def _build(given: argparse.Namespace) -> int:
 
 
 def _bench(words: Sequence[str]) -> int:
-    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    return subprocess.call([sys.executable, "-m", "bench", *words], env=os.environ | {"PYTHONPATH": path})
+    # With -m, a bench.py in the current folder would be run instead.
+    script = "import runpy, sys; sys.path[0] = sys.argv.pop(1); "
+    script += "runpy.run_module('bench', run_name='__main__', alter_sys=True)"
+    return subprocess.call([sys.executable, "-c", script, ROOT, *words])

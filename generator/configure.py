@@ -24,12 +24,14 @@ def main(argv: Sequence[str]) -> int:
 def configure(folder: Path, options: Options) -> None:
     compiler = find_compiler()
     report = Report()
-    catalog = read_catalog(options.specs, report)
+    sources = (*options.specs, *options.sources)
+    catalog = read_catalog(sources, report)
     if report.errors:  # Find the rest of them too.
-        for name in catalog.given:
+        for name in catalog.ops_of(sources):
             try_lowering(catalog.ops[name], report)
         report.raise_any()
-    ops = select_ops(catalog, options.ops, options.dtypes)
+    names = None if options.has_all_ops else [*(options.ops or ()), *catalog.ops_of(options.sources)]
+    ops = select_ops(catalog, names, options.dtypes)
     archs = [*cpu_archs(compiler.machine), *cuda_archs(options.sms)]
     makers = sorted(
         p
@@ -45,7 +47,7 @@ def configure(folder: Path, options: Options) -> None:
         ROOT / "build.ninja.in",
         ROOT / "specs",
         *ROOT.glob("include/**/*.h"),
-        *options.specs,
+        *sources,
         *catalog.files,
     ]
     ninja_file = build.ninja_file(inputs, output.paths)
@@ -68,6 +70,7 @@ def _generate(output: Output, ops: Sequence[Op], archs: Sequence[Arch], version:
             version,
             op.spec.file_name,
             op.spec.lines,
+            op.spec.gradient_of,  # It is dropped where a user's spec replaces the forward op.
             [signature.name for signature in op.signatures],
         )
         key = f"{op.name} {digest(repr(made_from).encode())}"

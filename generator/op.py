@@ -75,13 +75,7 @@ def names_read(node: Expr) -> set[str]:
     return names
 
 
-def check_spec(spec: Spec) -> Op:
-    op = try_spec(spec, STRICT)
-    assert op
-    return op
-
-
-def try_spec(spec: Spec, report: Report) -> Op | None:
+def check_spec(spec: Spec, report: Report = STRICT) -> Op | None:
     """None if its errors leave too little for the later steps to check."""
     if spec.damaged & {"args:", "formula:"}:
         return None

@@ -18,6 +18,7 @@ class Options:
     cuda: Cuda | None
     sms: tuple[int, ...]
     specs: tuple[Path, ...]
+    sources: tuple[Path, ...]  # Specs whose ops are built, beside `ops`.
     ops: tuple[str, ...] | None
     dtypes: tuple[DType, ...] | None
     prefix: Path
@@ -26,9 +27,14 @@ class Options:
     sanitize: bool
     notices: tuple[str, ...]
 
+    @property
+    def has_all_ops(self) -> bool:
+        return not self.ops and not self.sources
+
     def arguments(self) -> list[str]:
         """A command line that gives these options again, whichever GPU is then present."""
-        words = [f"--arch={','.join(f'sm_{sm}' for sm in self.sms)}" if self.cuda else "--no-cuda"]
+        words = [str(source) for source in self.sources]
+        words += [f"--arch={','.join(f'sm_{sm}' for sm in self.sms)}" if self.cuda else "--no-cuda"]
         words += [f"--specs={folder}" for folder in self.specs]
         words += [f"--ops={','.join(self.ops)}"] if self.ops else []
         words += [f"--dtypes={','.join(dtype.name for dtype in self.dtypes)}"] if self.dtypes else []
@@ -46,6 +52,8 @@ def _words(text: str) -> list[str]:
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "CC, CFLAGS and NVCC in the environment choose the compilers."
+    purpose = "a file, or a folder of them. Only these and --ops are built; with neither, all ops"
+    parser.add_argument("sources", nargs="*", type=Path, metavar="SPEC", help=purpose)
     lists = {
         "--arch": "GPU archs, like sm_80,sm_90 (default: the GPU present, else those two)",
         "--ops": "build only these ops, like a,b",
@@ -90,6 +98,7 @@ def options_from(given: argparse.Namespace) -> Options:
         cuda=cuda,
         sms=_sms(given.arch, cuda) if cuda else (),
         specs=tuple(folder.expanduser().resolve() for folder in given.specs or ()),
+        sources=tuple(source.expanduser().resolve() for source in given.sources),
         ops=tuple(given.ops) if given.ops else None,
         dtypes=tuple(map(_dtype, given.dtypes)) if given.dtypes else None,
         prefix=given.prefix.expanduser().resolve(),

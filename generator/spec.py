@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -175,11 +176,14 @@ def _arguments(
     for name, declaration in node.table("'args'").items():
         with report.part():
             check_name(name, declaration.key_place)
-        with report.part():
-            args[name] = parse_argument(name, declaration, types)
+            # Where the type variables could not be read, each of their uses would be an error too.
+            with suppress(SpecError) if "types:" in damaged and not types else nullcontext():
+                args[name] = parse_argument(name, declaration, types)
         if name not in args:
             words = re.findall(r"\w+", declaration.value) if isinstance(declaration.value, str) else []
-            damaged.update(["declaration:", name, *map(str.upper, words), *map(str.lower, words)])
+            damaged.update(
+                ["declaration:", name, name.lower(), *map(str.upper, words), *map(str.lower, words)]
+            )
     return args
 
 

@@ -34,9 +34,7 @@ def put_tensor(args: Any, parameter: Parameter, value: Any) -> str:
 
 def encode(parameter: Parameter, value: Any) -> bytes:
     if parameter.kind == "scalar":
-        if hasattr(value, "__index__"):
-            return bytes(_abi.Scalar(_abi.SCALAR_INTEGER, _integer(value, "i64"), 0))
-        return bytes(_abi.Scalar(_abi.SCALAR_REAL, 0, value))
+        return bytes(_scalar(value))
     if parameter.kind in ("position", "size"):
         return bytes(_integer(value, "i64"))
     if parameter.kind == "number" and parameter.dtype in _INTEGERS:
@@ -44,6 +42,14 @@ def encode(parameter: Parameter, value: Any) -> bytes:
     if parameter.kind == "number" and parameter.dtype in _OTHERS:
         return bytes(_OTHERS[parameter.dtype](value))
     raise TypeError(f"this package is too old to pass '{parameter.declaration}'")
+
+
+def _scalar(value: Any) -> _abi.Scalar:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        return _abi.Scalar(_abi.SCALAR_REAL, 0, value)
+    return _abi.Scalar(_abi.SCALAR_INTEGER, _integer(number, "i64"), 0)
 
 
 def _is_flag(parameter: Parameter) -> bool:

@@ -1,5 +1,6 @@
 """An op as a function: what it takes, in which order, and which outputs it makes."""
 
+import operator
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -53,11 +54,9 @@ class Signature:
             *self.switches.values(),
         )
         self._integers = (*(p.name for p in self.inputs if p.kind in ("position", "size")), *self.sizes)
-        self._keeps = {
-            p.name
-            for p in self.outputs
-            if re.search(rf"^{p.name}\[(.*?\] \+= |.*default=keep)", formula, re.M)
-        }
+        # Outputs whose lines add to them, and those whose old contents may stay.
+        self.added = set(re.findall(r"^(\w+)\[[^]]*\] \+= ", formula, re.M))
+        self._keeps = self.added | set(re.findall(r"^(\w+)\[.*default=keep", formula, re.M))
         self._remembered: dict[tuple[Any, ...], dict[str, Shape]] = {}
 
     def name_arguments(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
@@ -84,7 +83,7 @@ class Signature:
                     raise TypeError(f"{self._op}: {tensor.name} must be an array, not {type(value).__name__}")
                 shapes[tensor.name] = value.shape
                 dtypes[tensor.type_variable or ""] = value.dtype
-        if missing:
+        if missing or any(values.get(size) is not None for size in self.sizes):
             found = (
                 self._output_shapes(shapes, values, missing)
                 if are_symbols
@@ -96,15 +95,22 @@ class Signature:
                     raise TypeError(
                         f"{self._op} needs the dtype {output.type_variable}, or the output '{output.name}'"
                     )
-                values[output.name] = allocate(found[output.name], dtype, output.name in self._keeps)
+                is_added_to = "accumulable" in output.flags and bool(values.get("accumulate"))
+                values[output.name] = allocate(
+                    found[output.name], dtype, output.name in self._keeps or is_added_to
+                )
         for size in self.sizes:
             values.pop(size, None)
 
     def _recall(
         self, shapes: dict[str, Shape], values: dict[str, Any], missing: list[Parameter]
     ) -> dict[str, Shape]:
-        integers = [tuple(v) if isinstance(v, list) else v for v in map(values.get, self._integers)]
-        key = (*shapes.items(), *integers, *[output.name for output in missing])
+        for name in self._integers:
+            if (value := values.get(name)) is not None:
+                values[name] = (
+                    tuple(map(operator.index, value)) if self.sizes.get(name) else operator.index(value)
+                )
+        key = (*shapes.items(), *map(values.get, self._integers), *[output.name for output in missing])
         found = self._remembered.get(key)
         if found is None:
             if len(self._remembered) >= _MOST_REMEMBERED:
@@ -123,6 +129,13 @@ class Signature:
             if (value := values.get(name)) is not None and name in self.required:
                 given[size] = tuple(value) if self.sizes.get(size) else (value,)
         sizes = self.shapes.solve(shapes, values, given)
+        for output in self.outputs:
+            if output.name in shapes and given and "inout" not in output.flags:
+                wanted = self.shapes.shape_of(output.name, sizes)
+                if tuple(shapes[output.name]) != wanted:
+                    raise ValueError(
+                        f"{self._op}: the sizes give {output.name} the shape {list(wanted)}, which it lacks"
+                    )
         for output in missing:
             for dim in self.shapes.dims[output.name]:
                 if dim.size and dim.size not in sizes:

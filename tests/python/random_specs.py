@@ -10,7 +10,7 @@ from generator.arguments import Position, Scalar, Tensor
 from generator.dtypes import DTYPES
 from generator.errors import Report
 from generator.lowered import try_lowering
-from generator.op import try_spec
+from generator.op import check_spec
 from generator.reference.evaluate import Array, Call, Evaluator
 from generator.reference.sizes import position_of, shape_of
 from generator.spec import read_spec
@@ -186,11 +186,11 @@ def write_random_spec(folder, dice, number):
     for _ in range(200):
         spec, report = draft_spec(dice, name, kinds[number % len(kinds)]), Report()
         path.write_text(json.dumps(spec))
-        op = try_spec(read_spec(path, report), report)
+        op = check_spec(read_spec(path, report), report)
         if op and not report.errors:
             path.write_text(
                 yaml.safe_dump(spec | {"examples": [example_for(op, dice)]}, sort_keys=False, width=999)
             )
-            if try_lowering(try_spec(read_spec(path), report), report):
+            if try_lowering(check_spec(read_spec(path), report), report):
                 return name
     report.raise_any()

@@ -109,3 +109,28 @@ def test_an_interrupted_run_leaves_the_old_output_or_the_new(tmp_path, monkeypat
     monkeypatch.setattr(Path, step, interrupting)
     assert configure.main(words) == 130
     assert Build(tmp_path).generated() == outputs[step == "write_bytes"] != outputs[step != "write_bytes"]
+
+
+def test_the_ops_of_a_folder_follow_its_specs(tmp_path):
+    build, headers = Build(tmp_path), tmp_path / "generated/include/indexsmith/ops"
+    first = write_spec(tmp_path / "specs")
+    build.configure("specs", "--no-cuda", "--ops", "where")
+    write_spec(tmp_path / "specs", SCALED_LOOKUP.replace("op: scaled_lookup", "op: second"), "second.yaml")
+    first.unlink()
+    build.ninja("build.ninja")
+    assert sorted(path.stem for path in headers.iterdir()) == ["second", "where"]
+
+
+def test_a_replaced_op_loses_its_gradient_in_a_later_run_too(tmp_path):
+    words = ["--no-cuda", "--ops", "embedding_backward", "--specs", "specs"]
+    launcher = tmp_path / "generated/src/embedding_backward/embedding_backward.c"
+    for name, forward in [("other", '"embedding"'), ("embedding", "NULL"), ("other", '"embedding"')]:
+        write_spec(tmp_path / "specs", SCALED_LOOKUP.replace("op: scaled_lookup", f"op: {name}"))
+        assert configure.main(words) == 0
+        assert f".gradient_of = {forward}," in launcher.read_text()
+
+
+def test_bench_is_not_the_users_own(tmp_path, capfd):
+    (tmp_path / "bench.py").write_text("raise SystemExit(9)")
+    assert main(["bench", "--list", "where/flat-f32"]) == 0
+    assert capfd.readouterr().out == "where/flat-f32\n"

@@ -12,7 +12,7 @@ from generator.archs import cpu_archs
 from generator.errors import Report, UserError
 from generator.files import write_together
 from generator.lowered import try_lowering
-from generator.op import try_spec
+from generator.op import check_spec
 from generator.sources import op_sources
 from generator.spec import read_spec
 
@@ -55,7 +55,7 @@ def generate(path):
     report = Report()
     with report.part():
         spec = read_spec(path, report)
-        op = try_spec(spec, report)
+        op = check_spec(spec, report)
         lowered = op and try_lowering(op, report)
     report.raise_any()
     return op_sources(lowered, cpu_archs("any"))

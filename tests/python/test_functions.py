@@ -42,6 +42,22 @@ def test_sizes_and_types_that_only_outputs_have_are_arguments(ops):
         assert (hot.dtype, hot.tolist()) == (np.int16, [[0, 0, 0, 1]])
 
 
+def test_sizes_and_scalars_may_be_arrays(ops):
+    count = np.array(4)
+    for rows in (4, 5):
+        assert len(ops["unsorted_segment_sum"](TABLE, IDS, count)) == rows
+        count += 1
+    assert ops["masked_fill"](TABLE[0], np.array([True, False]), np.array(1.5)).tolist() == [1.5, 1]
+
+
+def test_accumulating_into_a_new_output_starts_from_zero(ops):
+    for _ in range(3):
+        result = ops["embedding_backward"](TABLE[:1], IDS[:1], V=4, accumulate=True)
+        assert result.tolist() == [[0, 0], [0, 0], [0, 0], [0, 1]]
+        result[:] = 7  # The next may get this memory.
+        del result
+
+
 def test_outputs_may_be_passed_or_left_out(ops):
     grad = np.ones((4, 2), np.float32)
     assert ops["embedding_backward"](TABLE, IDS, grad_weight=grad, accumulate=True) is grad
@@ -56,6 +72,7 @@ def test_outputs_may_be_passed_or_left_out(ops):
     [
         ("segment_sum", (TABLE, IDS), {}, TypeError, "needs the size S, or the output 'out'"),
         ("segment_sum", (TABLE, IDS, -1), {}, ValueError, "would have the shape"),
+        ("segment_sum", (TABLE, IDS, 9), {"out": TABLE.copy()}, ValueError, r"give out the shape \[9, 2\]"),
         ("one_hot", (IDS, 4), {}, TypeError, "needs the dtype T"),
         ("embedding", (TABLE,), {}, TypeError, "needs the argument 'indices"),
         ("embedding", (TABLE, [0]), {}, TypeError, "indices must be an array"),

@@ -6,6 +6,8 @@ from datetime import timedelta
 
 import pytest
 
+import indexsmith
+
 torch = pytest.importorskip("torch")
 
 from indexsmith.torch import Embedding, EmbeddingBag, ShardedEmbedding  # noqa: E402
@@ -38,6 +40,24 @@ def assert_alike(modules, *args, extra_leaves=()):
 def test_embedding(whole, device, padding_idx, shape):
     modules = twins(Embedding, torch.nn.Embedding, whole, device, padding_idx=padding_idx)
     assert_alike(modules, torch.randint(11, shape, device=device))
+
+
+@pytest.mark.parametrize("padding_idx", [None, 0])
+def test_indices_and_gradients_may_have_any_strides(whole, device, padding_idx):
+    modules = twins(Embedding, torch.nn.Embedding, whole, device, padding_idx=padding_idx)
+    ids = torch.randint(11, (4, 6), device=device)
+    for use in (
+        lambda m: m(ids[:, :-1]),
+        lambda m: m(ids.T),
+        lambda m: m(ids[0].expand(3, 6)),
+        lambda m: m(ids).sum(1),
+        lambda m: m(ids).transpose(0, 1),
+    ):
+        torch.testing.assert_close(*(torch.autograd.grad(use(m).square().sum(), m.weight) for m in modules))
+
+
+def test_a_module_can_skip_its_init():
+    assert torch.nn.utils.skip_init(Embedding, 5, 3).weight.shape == (5, 3)
 
 
 @pytest.mark.parametrize("padding_idx", [None, -2])
@@ -136,9 +156,10 @@ def check_shards(rank, ranks, store, backend, library):
             sharded.weight.grad, plain.weight.grad.narrow(0, sharded.first_row, len(sharded.weight))
         )
 
-    drawn = ShardedEmbedding(10, 4, padding_idx=7, device=device, library=library)(
-        torch.arange(10, device=device)
-    )
+    module = ShardedEmbedding(10, 4, padding_idx=7, device=device, library=library)
+    with indexsmith.checking_indices():  # Another rank's row is no bad index.
+        drawn = module(torch.arange(10, device=device))
+        drawn.sum().backward()
     assert len(drawn.unique(dim=0)) == 10 and not drawn[7].any()
     torch.distributed.destroy_process_group()
 

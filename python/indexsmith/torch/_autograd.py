@@ -16,8 +16,9 @@ class Gradient:
         self._outputs = [output.name for output in op._signature.outputs]
         self._read = {p.name for gradient in self._gradients for p in gradient._signature.inputs}
         # What is only added to passes its gradient through.
-        added = re.findall(r"^(\w+)\[[^]]*\] \+= ", op.formula, re.M)
-        self._added = {name for name in added if len(re.findall(rf"\b{name}\b", op.formula)) == 1}
+        self._added = {
+            name for name in op._signature.added if len(re.findall(rf"\b{name}\b", op.formula)) == 1
+        }
 
     def remember(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         signature = self._op._signature

@@ -30,6 +30,11 @@ def padding_row(padding_idx: int | None, rows: int) -> int | None:
     return padding_idx + rows if padding_idx is not None and padding_idx < 0 else padding_idx
 
 
+def table_gradient(ctx: Any, grad: Tensor) -> Tensor:
+    (indices,) = ctx.saved_tensors
+    return load(ctx.library).embedding_backward(grad, indices, ctx.rows, ctx.padding_idx)
+
+
 class _PaddedLookup(torch.autograd.Function):  # type: ignore[misc]
     """PyTorch reads the padding row like any other, and only keeps the gradient from it."""
 
@@ -41,13 +46,7 @@ class _PaddedLookup(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
-        (indices,) = ctx.saved_tensors
-        return (
-            load(ctx.library).embedding_backward(grad, indices, ctx.rows, ctx.padding_idx),
-            None,
-            None,
-            None,
-        )
+        return table_gradient(ctx, grad), None, None, None
 
 
 def embedding(

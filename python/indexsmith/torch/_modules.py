@@ -15,8 +15,9 @@ def remember_path(library: Path) -> str | None:
 
 
 class _UsesLibrary:
-    def __init__(self: Any, *args: Any, library: Path = None, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(self: Any, *args: Any, device: Any = None, library: Path = None, **kwargs: Any) -> None:
+        """skip_init looks for `device` by name."""
+        super().__init__(*args, **kwargs, **({} if device is None else {"device": device}))
         refuse_options(self.max_norm, self.scale_grad_by_freq, self.sparse)
         check_mode(getattr(self, "mode", "sum"))
         self.library = remember_path(library)

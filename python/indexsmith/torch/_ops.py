@@ -99,15 +99,24 @@ def _kernel(op: Op, is_fake: bool, *args: Any) -> Any:
 
 
 def _run(op: Op, like: Any, values: dict[str, Any]) -> None:
+    """Copies the inputs whose layout the library refuses: PyTorch's users have little say in that."""
     try:
         op._run_beside(like, values)
     except Error as error:
-        if error.status != Status.MISALIGNED:
+        tensors = {name: value for name, value in values.items() if isinstance(value, torch.Tensor)}
+        copied = []
+        if error.status == Status.UNSUPPORTED:  # The axes that are reduced must be evenly spaced.
+            copied = [name for name, tensor in tensors.items() if not tensor.is_contiguous()]
+        elif error.status == Status.MISALIGNED:  # Weights that are mapped from a checkpoint may lie anywhere.
+            copied = [name for name, tensor in tensors.items() if tensor.data_ptr() % tensor.element_size()]
+            cause = (
+                "indexsmith copies a misaligned tensor for each call. Clone it once: p.data = p.data.clone()"
+            )
+            warnings.warn(cause, stacklevel=1)
+        if not copied:
             raise
-        # PyTorch allows that on the CPU, and weights that are mapped from a checkpoint may lie anywhere.
-        cause = "indexsmith copies a misaligned tensor for each call. Clone it once: p.data = p.data.clone()"
-        warnings.warn(cause, stacklevel=1)
-        for name, value in values.items():
-            if isinstance(value, torch.Tensor) and value.data_ptr() % value.element_size():
-                values[name] = value.clone()
-        op._run_beside(like, values)
+        _run(
+            op,
+            like,
+            values | {name: tensors[name].clone(memory_format=torch.contiguous_format) for name in copied},
+        )

@@ -7,24 +7,32 @@ import torch.distributed as dist
 from torch import Tensor
 
 from .._frameworks import checking_indices
-from ._functional import embedding, padding_row
+from ._functional import padding_row, table_gradient
 from ._modules import remember_path
-from ._ops import Path
+from ._ops import Path, load
 
 
-class _Join(torch.autograd.Function):  # type: ignore[misc]
+class _JoinedLookup(torch.autograd.Function):  # type: ignore[misc]
+    """The rows of other ranks are bad indices here, which give zeros and get no gradient."""
+
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, group: Any) -> Tensor:
-        # One rank at most has a row, so a sum of integers keeps its bits: -0 and NaN payloads too.
-        ctx.mark_dirty(rows)
+    def forward(
+        ctx: Any, weight: Tensor, indices: Tensor, padding_idx: int | None, group: Any, library: Path
+    ) -> Tensor:
+        ctx.save_for_backward(indices)
+        ctx.rows, ctx.padding_idx, ctx.library = len(weight), padding_idx, library
+        with checking_indices(False):
+            rows = load(library).embedding(weight, indices)
         if rows.numel():
+            # One rank at most has a row, so a sum of integers keeps its bits: -0 and NaN payloads too.
             words = rows.view(-1).view(torch.uint8)
             dist.all_reduce(words.view(torch.int32) if len(words) % 4 == 0 else words, group=group)
         return rows
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return grad, None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        with checking_indices(False):
+            return table_gradient(ctx, grad), None, None, None, None
 
 
 class ShardedEmbedding(torch.nn.Module):  # type: ignore[misc]
@@ -80,12 +88,8 @@ class ShardedEmbedding(torch.nn.Module):  # type: ignore[misc]
     def forward(self, input: Tensor) -> Tensor:
         if input.is_floating_point():
             raise TypeError(f"indices must be integers, not {input.dtype}")
-        # The rows of other ranks are bad indices here, which give zeros and get no gradient.
-        with checking_indices(False):
-            rows = embedding(
-                input.long() - self.first_row, self.weight, self._own_padding(), library=self.library
-            )
-        return _Join.apply(rows, self.group)
+        indices = input.long() - self.first_row
+        return _JoinedLookup.apply(self.weight, indices, self._own_padding(), self.group, self.library)
 
     def extra_repr(self) -> str:
         end = self.first_row + len(self.weight)

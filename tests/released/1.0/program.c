@@ -14,7 +14,7 @@ static void in_turn(void *pool, int32_t count, ixs_task *task, void *data) {
 }
 
 static void look_up(void) {
-  float table[] = {1, 2, 3, 4, 5, 6}, out[8];
+  float table[] = {1, 2, 3, 4, 5, 6}, out[8] = {0};
   int64_t ids[] = {-1, 0, 3, 1};
   ixs_faults faults = {0};
   const ixs_context ctx = {.device = IXS_CPU, .faults = &faults, .wrap_negative = true, .arch = "scalar"};
@@ -41,8 +41,8 @@ static void sum(void) {
   static float terms[COUNT];
   static int32_t ids[COUNT], order[COUNT];
   for (int n = 0; n < COUNT; n++) terms[n] = 1 / (float)(n + 1), ids[n] = n % 3 == 0;
-  float out[2];
-  int32_t offsets[3];
+  float out[2] = {0};
+  int32_t offsets[3] = {0};
   ixs_context ctx = {.threads = 3, .parallel_for = in_turn};
   const ixs_unsorted_segment_sum_args args = {ixs_vector(terms, IXS_F32, COUNT),
                                               ixs_vector(ids, IXS_I32, COUNT), ixs_vector(out, IXS_F32, 2)};
