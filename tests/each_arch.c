@@ -17,6 +17,11 @@ static bool is_present(ixs_device device, const char *arch) {
   return false;
 }
 
+bool wants_large_tests(void) {
+  const char *asked = getenv("IXS_TEST_LARGE");
+  return asked && !strcmp(asked, "1");
+}
+
 void run_on_arch(const char *arch, void (*body)(ixs_context *ctx)) {
   const ixs_device device = strcmp(arch, "cuda") == 0 ? IXS_CUDA : IXS_CPU;
   if (!is_present(device, arch)) {

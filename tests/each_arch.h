@@ -8,6 +8,9 @@
 /* `arch` is a CPU arch or "cuda". Skips the test if the build or the machine lacks it. */
 void run_on_arch(const char *arch, void (*body)(ixs_context *ctx));
 
+/* Whether IXS_TEST_LARGE=1 asks for them. */
+bool wants_large_tests(void);
+
 #define ARCH_TEST(suite, name, arch)                                                                         \
   Test(suite, name##_##arch) {                                                                               \
     run_on_arch(#arch, suite##_##name);                                                                      \

@@ -167,6 +167,7 @@ ON_EACH_ARCH(edge_values, halves_are_summed_in_f32) {
   EXPECT(brain, 258);
 }
 
+/* A CPU takes its time over all hundred runs, so it does them only among the large tests. */
 ON_EACH_ARCH(edge_values, crowded_slots_give_one_bit_pattern) {
   enum { COUNT = 1000000, SLOTS = 8 };
   dice d = {2};
@@ -175,7 +176,7 @@ ON_EACH_ARCH(edge_values, crowded_slots_give_one_bit_pattern) {
   const float *wanted = naive_reduce(SUM, values, 1, naive_group(ids, COUNT, SLOTS, false));
   const ixs_tensor input = upload(ixs_vector(values, IXS_F32, COUNT)),
                    keys = upload(ixs_vector(ids, IXS_I64, COUNT));
-  for (int run = 0; run < 100; run++) {
+  for (int run = 0; run < (ctx->device == IXS_CUDA || wants_large_tests() ? 100 : 5); run++) {
     const ixs_tensor out = new_vector(IXS_F32, SLOTS);
     RUN(ctx, unsorted_segment_sum, input, keys, out);
     EXPECT_BYTES(out, wanted);

@@ -3,12 +3,8 @@
 #include "each_arch.h"
 #include "naive.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 static void skip_unless_asked(void) {
-  const char *asked = getenv("IXS_TEST_LARGE");
-  if (!asked || strcmp(asked, "1") != 0) cr_skip_test("set IXS_TEST_LARGE=1 to run it");
+  if (!wants_large_tests()) cr_skip_test("set IXS_TEST_LARGE=1 to run it");
 }
 
 /* The middle id's row straddles element 2^31. */

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-import indexsmith
 from generator.toolchain import gpus_present
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -116,24 +115,10 @@ class Build:
         return {str(path.relative_to(top)): path.read_bytes() for path in top.rglob("*") if path.is_file()}
 
 
-def given_build():
-    """INDEXSMITH_BUILD may name a folder that holds both libraries."""
-    folder = os.environ.get("INDEXSMITH_BUILD")
-    return Build(Path(folder).resolve().parent) if folder else None
-
-
-def build_with(ops, dtype, tmp_path_factory, *options):
-    """A build of `ops` for `dtype` and i64."""
-    given, wants_cuda = given_build(), shutil.which("nvcc") and "--no-cuda" not in options
-    if given and (given.has_cuda or not wants_cuda):
-        built = indexsmith.Library(given.shared_library).ops
-        types = {(dtype,), (dtype, "i64")}
-        if all(name in built and types & {cell.types for cell in built[name].cells} for name in ops):
-            return given
-    own = Build(tmp_path_factory.mktemp("build"))
-    own.configure("--ops", ",".join(ops), "--dtypes", f"{dtype},i64", *options)
-    own.ninja()
-    return own
+def given_builds():
+    """INDEXSMITH_BUILD may name folders that hold both libraries, joined by colons."""
+    folders = os.environ.get("INDEXSMITH_BUILD", "").split(":")
+    return [Build(Path(folder).resolve().parent) for folder in folders if folder]
 
 
 def without_criterion(folder):

@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 
@@ -6,12 +7,25 @@ import indexsmith
 
 pytest.register_assert_rewrite("builds")
 
-from builds import EXAMPLE_OPS, ROOT, Build, build_with, given_build, has_gpu, skip_without_gpu  # noqa: E402
+from builds import EXAMPLE_OPS, ROOT, Build, given_builds, has_gpu, skip_without_gpu  # noqa: E402
 
 
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
-    return build_with(EXAMPLE_OPS, "f32", tmp_path_factory)
+    """At least the example's ops, for f32 and i64, and with CUDA if there is an nvcc."""
+    for given in given_builds():
+        ops = indexsmith.Library(given.shared_library).ops
+        has_types = all(
+            {("f32",), ("f32", "i64")} & {cell.types for cell in ops[name].cells}
+            for name in EXAMPLE_OPS
+            if name in ops
+        )
+        if has_types and set(EXAMPLE_OPS) <= set(ops) and (given.has_cuda or not shutil.which("nvcc")):
+            return given
+    own = Build(tmp_path_factory.mktemp("build"))
+    own.configure("--ops", ",".join(EXAMPLE_OPS), "--dtypes", "f32,i64")
+    own.ninja()
+    return own
 
 
 @pytest.fixture(scope="session")
@@ -28,9 +42,9 @@ def pool(build, tmp_path_factory):
 @pytest.fixture(scope="session")
 def whole(tmp_path_factory):
     """Every shipped op and dtype."""
-    given = given_build()
-    if given and not re.search("--ops|--dtypes", (given.folder / "build.ninja").read_text()):
-        return given
+    for given in given_builds():
+        if not re.search("--ops|--dtypes", (given.folder / "build.ninja").read_text()):
+            return given
     own = Build(tmp_path_factory.mktemp("whole"))
     own.configure(*([] if has_gpu() else ["--no-cuda"]))
     own.ninja()

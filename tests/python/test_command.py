@@ -87,6 +87,15 @@ def test_native_with_no_gpu_lists_the_archs(monkeypatch, capsys):
     assert "no GPU that nvcc supports is present. It supports sm_" in capsys.readouterr().err
 
 
+@pytest.fixture
+def interruptible():
+    """A shell starts background jobs with SIGINT ignored."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, usual)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("step", ["write_bytes", "replace"])
 @pytest.mark.parametrize("nth", [1, 3])
 def test_an_interrupted_run_leaves_the_old_output_or_the_new(tmp_path, monkeypatch, step, nth):

@@ -18,11 +18,11 @@ CALLER = """\
 #include <stdio.h>
 
 int main(void) {
-  float x[] = {1, 2, 4}, out[2];
-  int64_t ids[] = {0, 1, 1};
-  ixs_segment_sum_args args = {ixs_vector(x, IXS_F32, 3), ixs_vector(ids, IXS_I64, 3),
-                               ixs_vector(out, IXS_F32, 2)};
-  if (ixs_segment_sum(NULL, &args) != IXS_OK || ixs_version() != IXS_VERSION) return 1;
+  float x[] = {1, 2, 6}, out[2];
+  int64_t ids[] = {0, 2};
+  ixs_index_select_args args = {ixs_vector(x, IXS_F32, 3), 0, ixs_vector(ids, IXS_I64, 2),
+                                ixs_vector(out, IXS_F32, 2)};
+  if (ixs_index_select(NULL, &args) != IXS_OK || ixs_version() != IXS_VERSION) return 1;
   printf("%s %d: %g %g\\n", IXS_VERSION_STRING, ixs_version(), out[0], out[1]);
   return 0;
 }
@@ -36,7 +36,7 @@ def small(tmp_path_factory):
     """With CUDA, if there is an nvcc."""
     build = Build(tmp_path_factory.mktemp("packages"))
     archs = ["--arch", "sm_80"] * bool(shutil.which("nvcc"))
-    build.configure("--ops", "segment_sum", "--dtypes", "f32,i64", "--prefix", "/opt/first", *archs)
+    build.configure("--ops", "index_select", "--dtypes", "f32,i64", "--prefix", "/opt/first", *archs)
     build.ninja("install", "dist", env={"DESTDIR": str(build.folder / "stage")})
     return build
 
