@@ -113,6 +113,7 @@ typedef struct ixsi_frame {
 
   bool holds_terms;  /* On the CPU: the lanes of every term are adjacent, and not too many. */
   bool splits_lines; /* On the CPU: a row that is read may end in a line in which no chunk starts. */
+  bool fetches_near; /* On the CPU: prefetches go to the first cache, and not the second. */
   int32_t lead;      /* On the CPU: how many rows, strips or terms ahead a kernel prefetches. */
 
   ixs_faults *faults;

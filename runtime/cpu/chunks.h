@@ -41,27 +41,26 @@ IXSI_INLINE const char *ixsi_open_strip(void *buffer, const ixsi_operand *operan
   return buffer;
 }
 
-/* Where the chunk starts that ends a row of `count`. Without masks, it is cheapest for that one to be whole,
- * and to overlap the one before. */
+/* Where the chunk starts that ends a row of `count`. It is cheapest for that one to be whole, and to overlap
+ * the one before. */
 IXSI_INLINE int ixsi_last_chunk(int lanes, int count) {
-#ifdef __AVX512BW__
-  return count & -lanes;
-#else
   return count > lanes ? count - lanes : 0;
-#endif
 }
 
-/* Reads `count` of its lanes, and no byte past them. `buffer` holds 64 bytes. */
+/* Reads `count` of its lanes, and no byte past them. `buffer` holds 64 bytes. A load fetches all lines that it
+ * spans, whatever its mask, so it is as narrow as can be. */
 IXSI_INLINE const void *ixsi_short_chunk(void *buffer, const void *from, int size, int lanes, int count) {
   const int bytes = count * size;
+  if (count == lanes) return from;
 #ifdef __AVX512BW__
-  (void)lanes;
-  _mm512_storeu_si512(buffer, _mm512_maskz_loadu_epi8((1ULL << bytes) - 1, from));
+  const uint64_t mask = (1ULL << bytes) - 1;
+  _mm512_storeu_si512(buffer, bytes <= 16   ? _mm512_zextsi128_si512(_mm_maskz_loadu_epi8((__mmask16)mask, from))
+                              : bytes <= 32 ? _mm512_zextsi256_si512(_mm256_maskz_loadu_epi8((__mmask32)mask, from))
+                                            : _mm512_maskz_loadu_epi8(mask, from));
   return buffer;
 #else
-  if (count == lanes) return from;
 #ifdef __AVX2__
-  if (bytes % 4 == 0) { /* A load fetches all lines that it spans, whatever its mask. */
+  if (bytes % 4 == 0) {
     const __m256i words = _mm256_set1_epi32(bytes / 4 % 8), none = _mm256_setzero_si256();
     const __m256i mask = _mm256_cmpgt_epi32(words, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
     const __m256i low = bytes >= 32 ? _mm256_loadu_si256(from)
@@ -123,15 +122,14 @@ IXSI_INLINE void ixsi_put_chunk(int way, ixsi_address to, const void *result, in
 
 /* `result` holds 64 bytes, of which `count` lanes are stored. */
 IXSI_INLINE void ixsi_put_short_chunk(ixsi_address to, const void *result, int size, int lanes, int count) {
-#ifdef __AVX512BW__
-  (void)lanes;
-  _mm512_mask_storeu_epi8((void *)to, (1ULL << count * size) - 1, _mm512_loadu_si512(result));
-#else
   if (count == lanes) {
     ixsi_copy_chunk((void *)to, result, lanes * size);
-  } else {
-    ixsi_copy_short((void *)to, result, count * size);
+    return;
   }
+#ifdef __AVX512BW__
+  _mm512_mask_storeu_epi8((void *)to, (1ULL << count * size) - 1, _mm512_loadu_si512(result));
+#else
+  ixsi_copy_short((void *)to, result, count * size);
 #endif
 }
 

@@ -46,9 +46,9 @@ typedef void ixsi_groups_kernel(const ixsi_launch *launch, const ixsi_address *a
 
 void ixsi_count_fault(ixs_faults *faults, int64_t position, int64_t value, int64_t bound);
 
-/* Into the second cache, which can wait for more lines at once than the first. */
-IXSI_INLINE void ixsi_prefetch(bool wanted, ixsi_address strip, int64_t byte) {
-  if (wanted) __builtin_prefetch((const void *)(strip + (uint64_t)byte), 0, 2);
+IXSI_INLINE void ixsi_prefetch(const ixsi_frame *frame, bool wanted, ixsi_address strip, int64_t byte) {
+  if (wanted && frame->fetches_near) __builtin_prefetch((const void *)(strip + (uint64_t)byte), 0, 3);
+  if (wanted && !frame->fetches_near) __builtin_prefetch((const void *)(strip + (uint64_t)byte), 0, 2);
 }
 
 typedef void ixsi_term_formula(const ixsi_launch *launch, const ixsi_address *at, const ixsi_address *later,
@@ -153,11 +153,17 @@ IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, bool prefetches, in
 IXSI_INLINE void ixsi_prefetch_terms(const ixsi_launch *launch, int operands, const ixsi_address *start,
                                      int64_t first) {
   ixsi_address at[IXSI_MAX_OPERANDS];
-  ixsi_move_to_term(launch, operands, false, start, first + 512, at);
-  for (int k = 1; k < operands; k++) {
-    ixsi_prefetch(launch->operand[k].size, at[k], 0);
-    ixsi_prefetch(launch->operand[k].size, at[k], IXSI_CHUNK_BYTES);
-  }
+  ixsi_move_to_term(launch, operands, false, start, first + 1024, at);
+  for (int k = 1; k < operands; k++) __builtin_prefetch((const void *)at[k]);
+}
+
+enum { IXSI_ABREAST = 4 };
+
+/* The length of the longest of IXSI_ABREAST groups, or -1 if the last has not that many terms from its start on. */
+IXSI_INLINE int64_t ixsi_steps_abreast(const ixsi_launch *launch, const ixsi_span *spans) {
+  int64_t steps = 0;
+  for (int k = 0; k < IXSI_ABREAST; k++) steps = spans[k].length > steps ? spans[k].length : steps;
+  return spans[IXSI_ABREAST - 1].first + steps <= launch->frame.groups.terms ? steps : -1;
 }
 
 /* The accumulators that a row reduction needs: the rest would hold the identity, and change nothing. */

@@ -7,17 +7,20 @@
 
 #include "../ids.h"
 
+enum { IXSI_SEARCHES = 8, IXSI_SEARCHED_BYTES = 4096 };
+
 typedef struct ixsi_runs {
   const ixsi_groups *groups;
   int64_t group, first, end;
-  int64_t window; /* A multiple of 4 that most groups are shorter than. */
+  int64_t window; /* Terms that mostly hold IXSI_SEARCHES groups. */
+  int64_t found, *ends; /* Those of the IXSI_SEARCHES groups below `found`. */
 } ixsi_runs;
 
 /* Starts just before the last group with `weight * group + first` at or below `point`, or an earlier one with
  * only empty groups in between. */
-static inline ixsi_runs ixsi_runs_around(const ixsi_groups *groups, int64_t weight, int64_t point) {
-  ixsi_runs runs = {.groups = groups, .window = 4};
-  if (groups->terms / groups->count < 128) runs.window += 2 * groups->terms / groups->count / 4 * 4;
+static inline ixsi_runs ixsi_runs_around(const ixsi_groups *groups, int64_t weight, int64_t point, int64_t *ends) {
+  const int64_t usual = ixsi_clamp(groups->terms / groups->count, 0, IXSI_BLOCK) + 1;
+  ixsi_runs runs = {.groups = groups, .window = usual * IXSI_SEARCHES * 5 / 4, .ends = ends};
   const bool has_ids = groups->ids.dtype;
   int64_t low = 0, high = !point ? 0 : has_ids ? groups->terms : groups->count;
   while (low < high) {
@@ -39,27 +42,42 @@ static inline ixsi_runs ixsi_runs_around(const ixsi_groups *groups, int64_t weig
   return runs;
 }
 
-/* How many of `window` ids, 4 or 8 bytes apart, have `id` as their first word. It has no branch on the ids,
- * since the lengths of groups cannot be predicted. */
-IXSI_INLINE int64_t ixsi_count_ids(ixsi_address from, int64_t stride, int64_t window, int32_t id) {
-  typedef int32_t words __attribute__((vector_size(16), aligned(4)));
-  words counts = {0};
-  for (const words *at = (const words *)from; at < (const words *)(from + (uint64_t)(window * stride)); at++)
-    counts -= *at == id;
-  return counts[0] + counts[2] + (stride == 4 ? counts[1] + counts[3] : 0);
+IXSI_INLINE void ixsi_find_ends_in(const ixsi_ids ids, int64_t terms, int64_t group, int64_t first,
+                                   int64_t window, int64_t *restrict ends) {
+  int64_t length = ixsi_clamp(window, 0, terms - first);
+  while (first + length < terms && ixsi_id_at(&ids, first + length) < group + IXSI_SEARCHES)
+    length = ixsi_clamp(2 * length, 0, terms - first);
+
+  const ixsi_address later = ids.base + (uint64_t)(first * ids.stride) + IXSI_SEARCHED_BYTES;
+  for (int64_t byte = 0; byte < length * ids.stride && length * ids.stride <= IXSI_SEARCHED_BYTES; byte += 64)
+    __builtin_prefetch((const void *)(later + (uint64_t)byte));
+
+  int64_t last[IXSI_SEARCHES];
+  for (int k = 0; k < IXSI_SEARCHES; k++) last[k] = first - 1;
+  for (; length; length >>= 1) {
+#pragma GCC unroll 8
+    for (int k = 0; k < IXSI_SEARCHES; k++) {
+      const int64_t probe = last[k] + ((length + 1) >> 1);
+      last[k] = __builtin_expect_with_probability(ixsi_id_at(&ids, probe) <= group + k, 1, 0.5) ? probe : last[k];
+    }
+  }
+  for (int k = 0; k < IXSI_SEARCHES; k++) ends[k] = last[k] + 1;
 }
 
-IXSI_INLINE int64_t ixsi_end_of_group(const ixsi_runs *runs) {
-  const ixsi_ids ids = runs->groups->ids;
-  const int64_t first = runs->first, window = runs->window, terms = runs->groups->terms;
-  /* If the window ends on a later group that fits in a word, all of its ids do. */
-  const bool is_packed = ids.stride == 4 || ids.stride == 8;
-  const int64_t last = is_packed && first + window < terms ? ixsi_id_at(&ids, first + window) : -1;
-  if (last <= runs->group || last > INT32_MAX) return ixsi_end_of_run(&ids, first, terms, runs->group);
-  const ixsi_address from = ids.base + (uint64_t)(first * ids.stride);
-  __builtin_prefetch((const void *)(from + 2048));
-  __builtin_prefetch((const void *)(from + 2048 + 64));
-  return first + ixsi_count_ids(from, ids.stride, window, (int32_t)runs->group);
+/* Bisects for the ends of several groups at once, with no branch on the ids: the lengths of groups cannot be
+ * predicted, and one search alone would wait for each of its loads. */
+__attribute__((noinline)) static void ixsi_find_ends(const ixsi_groups *groups, int64_t group, int64_t first,
+                                                     int64_t window, int64_t *ends) {
+  const ixsi_ids ids = groups->ids;
+  if (ids.dtype == IXS_I32 && ids.stride == 4) {
+    ixsi_find_ends_in((ixsi_ids){ids.base, 4, IXS_I32}, groups->terms, group, first, window, ends);
+  } else if (ids.dtype == IXS_I64 && ids.stride == 8) {
+    ixsi_find_ends_in((ixsi_ids){ids.base, 8, IXS_I64}, groups->terms, group, first, window, ends);
+  } else if (ids.dtype == IXS_U32 && ids.stride == 8) { /* Those of sorted pairs. */
+    ixsi_find_ends_in((ixsi_ids){ids.base, 8, IXS_U32}, groups->terms, group, first, window, ends);
+  } else {
+    ixsi_find_ends_in(ids, groups->terms, group, first, window, ends);
+  }
 }
 
 IXSI_INLINE bool ixsi_next_run(ixsi_runs *runs) {
@@ -75,7 +93,11 @@ IXSI_INLINE bool ixsi_next_run(ixsi_runs *runs) {
     runs->group = ixsi_clamp(ixsi_id_at(&groups->ids, runs->first), runs->group, groups->count);
     if (runs->group == groups->count) return false;
   }
-  runs->end = ixsi_end_of_group(runs);
+  if (runs->group >= runs->found) {
+ ixsi_find_ends(groups, runs->group, runs->first, runs->window, runs->ends);
+ runs->found = runs->group + IXSI_SEARCHES;
+}
+  runs->end = ixsi_clamp(runs->ends[runs->group + IXSI_SEARCHES - runs->found], runs->first, INT64_MAX);
   return true;
 }
 

@@ -182,27 +182,32 @@ static void fold_piece(const void *work, int piece) {
   const int64_t first_strip = ixsi_piece_start(r->rows * r->strips, r->parts, part);
   const int64_t end_strip = ixsi_piece_start(r->rows * r->strips, r->parts, part + 1);
   const ixsi_groups *groups = &r->launch->frame.groups;
+  const int64_t listed_terms = r->rows * r->launch->frame.extent[0] == 1 ? INT64_MAX : LISTED_TERMS;
   ixsi_span list[MOST_LISTED];
   int listed = 0;
-  ixsi_runs runs = ixsi_runs_around(groups, r->weight, low);
+  int64_t ends[IXSI_SEARCHES];
+  ixsi_runs runs = ixsi_runs_around(groups, r->weight, low, ends);
+  const int64_t weight = r->weight, shortest_listed = r->fills_empty || groups->skips_empty;
   while (ixsi_next_run(&runs)) {
-    const ixsi_span group = {runs.group, runs.first, runs.end - runs.first};
-    const int64_t start = r->weight * group.group + group.first;
+    const int64_t start = weight * runs.group + runs.first, length = runs.end - runs.first;
     if (start >= high) break;
-    if (group.length > r->longest) {
+    if (__builtin_expect(start >= low && length >= shortest_listed && length <= IXSI_BLOCK, 1)) {
+      list[listed++] = (ixsi_span){runs.group, runs.first, length};
+      if (listed < r->most_listed && runs.end - list->first < listed_terms) continue;
+      reduce_groups(r, list, listed, first_strip, end_strip);
+      listed = 0;
+      continue;
+    }
+    const ixsi_span group = {runs.group, runs.first, length};
+    if (length > r->longest) {
       fold_blocks(r, &group, low - start, high - start, first_strip, end_strip);
       if (start >= low && !part) r->long_groups[stretch] = group;
     } else if (start < low) {
-      ixsi_skip_empty_runs(&runs, r->weight, low);
-    } else if (group.length > IXSI_BLOCK) {
+      ixsi_skip_empty_runs(&runs, weight, low);
+    } else if (length) {
       reduce_groups(r, &group, 1, first_strip, end_strip);
-    } else if (!group.length && r->fills_empty) {
+    } else if (r->fills_empty) {
       fill_group(r, group.group, first_strip, end_strip);
-    } else if (group.length || !groups->skips_empty) {
-      list[listed++] = group;
-      if (listed < r->most_listed && runs.end - list->first < LISTED_TERMS) continue;
-      reduce_groups(r, list, listed, first_strip, end_strip);
-      listed = 0;
     }
   }
   reduce_groups(r, list, listed, first_strip, end_strip);

@@ -27,6 +27,15 @@ static bool splits_lines(const ixsi_frame *frame, const ixsi_access *access, con
   return access->has_lanes && offsets % IXSI_CHUNK_BYTES;
 }
 
+/* Intel's second cache can wait for more lines at once than its first. AMD's cores do better with the first. */
+static bool prefers_first_cache(void) {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage, bool may_stream) {
   ixsi_frame *frame = &launch->frame;
   const ixsi_operand *output = launch->operand;
@@ -42,6 +51,7 @@ void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage, bool 
     frame->splits_lines |= splits_lines(frame, &stage->accesses[k], operand);
     reads_output |= operand->base == output->base;
   }
+  frame->fetches_near = prefers_first_cache();
   frame->holds_terms = has_dense_terms && frame->extent[0] * lane_bytes <= HELD_BYTES;
   frame->lead = (int32_t)ixsi_clamp(LEAD_BYTES / lane_bytes / (frame->extent[0] + !frame->extent[0]), 1,
                                     IXSI_MOST_LEAD);
