@@ -47,16 +47,17 @@ IXSI_INLINE int ixsi_last_chunk(int lanes, int count) {
   return count > lanes ? count - lanes : 0;
 }
 
-/* Reads `count` of its lanes, and no byte past them. `buffer` holds 64 bytes. A load fetches all lines that it
- * spans, whatever its mask, so it is as narrow as can be. */
+/* Reads `count` of its lanes, and no byte past them. `buffer` holds 64 bytes. A load fetches all lines that
+ * it spans, whatever its mask, so it is as narrow as can be. */
 IXSI_INLINE const void *ixsi_short_chunk(void *buffer, const void *from, int size, int lanes, int count) {
   const int bytes = count * size;
   if (count == lanes) return from;
 #ifdef __AVX512BW__
   const uint64_t mask = (1ULL << bytes) - 1;
-  _mm512_storeu_si512(buffer, bytes <= 16   ? _mm512_zextsi128_si512(_mm_maskz_loadu_epi8((__mmask16)mask, from))
-                              : bytes <= 32 ? _mm512_zextsi256_si512(_mm256_maskz_loadu_epi8((__mmask32)mask, from))
-                                            : _mm512_maskz_loadu_epi8(mask, from));
+  _mm512_storeu_si512(buffer,
+                      bytes <= 16   ? _mm512_zextsi128_si512(_mm_maskz_loadu_epi8((__mmask16)mask, from))
+                      : bytes <= 32 ? _mm512_zextsi256_si512(_mm256_maskz_loadu_epi8((__mmask32)mask, from))
+                                    : _mm512_maskz_loadu_epi8(mask, from));
   return buffer;
 #else
 #ifdef __AVX2__

@@ -84,9 +84,9 @@ IXSI_INLINE void ixsi_move_lanes(const ixsi_launch *launch, int operands, const 
     }                                                                                                        \
   }
 
-/* Rows are found in batches, and wait in a ring. That leaves the loop over them so short that the CPU can
- * look up the pages of many at once. */
-enum { IXSI_MOST_LEAD = 32, IXSI_ROW_BATCH = 16, IXSI_ROW_RING = 64 };
+/* Rows are found in batches, and wait in a ring. The loop that finds them touches each one's first line, and
+ * is so short that the CPU can look up the pages of many at once. */
+enum { IXSI_MOST_LEAD = 32, IXSI_ROW_BATCH = 32, IXSI_ROW_RING = 64 };
 
 #define IXSI_STRIPS_KERNEL(name, operands, lanes)                                                            \
   __attribute__((noinline)) static void name##_find_rows(                                                    \
@@ -96,6 +96,7 @@ enum { IXSI_MOST_LEAD = 32, IXSI_ROW_BATCH = 16, IXSI_ROW_RING = 64 };
     ixsi_move(operands, start, step, first, at);                                                             \
     for (int64_t row = 0; row < count; row++) {                                                              \
       name##_find(launch, at, &rows[row]);                                                                   \
+      name##_touch(&launch->frame, &rows[row]);                                                              \
       ixsi_move(operands, at, step, 1, at);                                                                  \
     }                                                                                                        \
   }                                                                                                          \
@@ -159,7 +160,8 @@ IXSI_INLINE void ixsi_prefetch_terms(const ixsi_launch *launch, int operands, co
 
 enum { IXSI_ABREAST = 4 };
 
-/* The length of the longest of IXSI_ABREAST groups, or -1 if the last has not that many terms from its start on. */
+/* The length of the longest of IXSI_ABREAST groups, or -1 if the last has not that many terms from its start
+ * on. */
 IXSI_INLINE int64_t ixsi_steps_abreast(const ixsi_launch *launch, const ixsi_span *spans) {
   int64_t steps = 0;
   for (int k = 0; k < IXSI_ABREAST; k++) steps = spans[k].length > steps ? spans[k].length : steps;

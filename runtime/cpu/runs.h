@@ -12,13 +12,14 @@ enum { IXSI_SEARCHES = 8, IXSI_SEARCHED_BYTES = 4096 };
 typedef struct ixsi_runs {
   const ixsi_groups *groups;
   int64_t group, first, end;
-  int64_t window; /* Terms that mostly hold IXSI_SEARCHES groups. */
+  int64_t window;       /* Terms that mostly hold IXSI_SEARCHES groups. */
   int64_t found, *ends; /* Those of the IXSI_SEARCHES groups below `found`. */
 } ixsi_runs;
 
 /* Starts just before the last group with `weight * group + first` at or below `point`, or an earlier one with
  * only empty groups in between. */
-static inline ixsi_runs ixsi_runs_around(const ixsi_groups *groups, int64_t weight, int64_t point, int64_t *ends) {
+static inline ixsi_runs ixsi_runs_around(const ixsi_groups *groups, int64_t weight, int64_t point,
+                                         int64_t *ends) {
   const int64_t usual = ixsi_clamp(groups->terms / groups->count, 0, IXSI_BLOCK) + 1;
   ixsi_runs runs = {.groups = groups, .window = usual * IXSI_SEARCHES * 5 / 4, .ends = ends};
   const bool has_ids = groups->ids.dtype;
@@ -58,7 +59,8 @@ IXSI_INLINE void ixsi_find_ends_in(const ixsi_ids ids, int64_t terms, int64_t gr
 #pragma GCC unroll 8
     for (int k = 0; k < IXSI_SEARCHES; k++) {
       const int64_t probe = last[k] + ((length + 1) >> 1);
-      last[k] = __builtin_expect_with_probability(ixsi_id_at(&ids, probe) <= group + k, 1, 0.5) ? probe : last[k];
+      last[k] =
+          __builtin_expect_with_probability(ixsi_id_at(&ids, probe) <= group + k, 1, 0.5) ? probe : last[k];
     }
   }
   for (int k = 0; k < IXSI_SEARCHES; k++) ends[k] = last[k] + 1;
@@ -94,9 +96,9 @@ IXSI_INLINE bool ixsi_next_run(ixsi_runs *runs) {
     if (runs->group == groups->count) return false;
   }
   if (runs->group >= runs->found) {
- ixsi_find_ends(groups, runs->group, runs->first, runs->window, runs->ends);
- runs->found = runs->group + IXSI_SEARCHES;
-}
+    ixsi_find_ends(groups, runs->group, runs->first, runs->window, runs->ends);
+    runs->found = runs->group + IXSI_SEARCHES;
+  }
   runs->end = ixsi_clamp(runs->ends[runs->group + IXSI_SEARCHES - runs->found], runs->first, INT64_MAX);
   return true;
 }

@@ -27,7 +27,8 @@ static bool splits_lines(const ixsi_frame *frame, const ixsi_access *access, con
   return access->has_lanes && offsets % IXSI_CHUNK_BYTES;
 }
 
-/* Intel's second cache can wait for more lines at once than its first. AMD's cores do better with the first. */
+/* Intel's second cache can wait for more lines at once than its first. AMD's cores do better with the first.
+ */
 static bool prefers_first_cache(void) {
 #ifdef __x86_64__
   return __builtin_cpu_is("amd");

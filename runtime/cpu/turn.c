@@ -10,8 +10,8 @@ enum {
 };
 
 /* Goes down each column, so that each of the input's lines is read once. */
-IXSI_INLINE void turn_as(size_t size, const ixsi_frame *frame, char *tile, ixsi_address from, int64_t down, int64_t across, int rows,
-                         int64_t width) {
+IXSI_INLINE void turn_as(size_t size, const ixsi_frame *frame, char *tile, ixsi_address from, int64_t down,
+                         int64_t across, int rows, int64_t width) {
   for (int64_t column = 0; column < width; column++, from += (uint64_t)across, tile += size) {
     const ixsi_address later = from + (uint64_t)(COLUMN_LEAD * across + (down < 0 ? (rows - 1) * down : 0));
     for (int64_t byte = 0; byte < rows * llabs(down); byte += IXSI_CHUNK_BYTES)
