@@ -51,6 +51,11 @@ IXSI_INLINE void ixsi_prefetch(const ixsi_frame *frame, bool wanted, ixsi_addres
   if (wanted && !frame->fetches_near) __builtin_prefetch((const void *)(strip + (uint64_t)byte), 0, 2);
 }
 
+/* The hardware loses track of a stream of ids among the rows that they pick. */
+IXSI_INLINE void ixsi_prefetch_ids(ixsi_address id) {
+  __builtin_prefetch((const void *)(id + 1024));
+}
+
 typedef void ixsi_term_formula(const ixsi_launch *launch, const ixsi_address *at, const ixsi_address *later,
                                int lanes, int count, void *values, int64_t *tags);
 typedef void ixsi_merge_formula(int count, void *values, int64_t *tags, const void *next_values,
