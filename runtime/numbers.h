@@ -179,6 +179,19 @@ IXSI_INLINE int64_t ixsi_minimum_i64(int64_t a, int64_t b) {
 IXSI_DEFINE_ORDER(f32, float)
 IXSI_DEFINE_ORDER(f64, double)
 
+#ifndef __CUDACC__
+/* Each choice is one instruction with no branch. The two differ only for zeros, whose signs `join` settles,
+ * and for a NaN, which sets every bit. */
+#define IXSI_DEFINE_EXTREME(extreme, name, type, word, beats, join)                                          \
+  IXSI_INLINE type ixsi_##extreme##_##name(type a, type b) {                                                 \
+    const word bits = ixsi_bits_##name(a beats b ? a : b) join ixsi_bits_##name(b beats a ? b : a);          \
+    return ixsi_read_##name(bits | -(word)__builtin_isunordered(a, b));                                      \
+  }
+IXSI_DEFINE_EXTREME(maximum, f32, float, uint32_t, >, &)
+IXSI_DEFINE_EXTREME(minimum, f32, float, uint32_t, <, |)
+IXSI_DEFINE_EXTREME(maximum, f64, double, uint64_t, >, &)
+IXSI_DEFINE_EXTREME(minimum, f64, double, uint64_t, <, |)
+#else
 IXSI_INLINE double ixsi_maximum_f64(double a, double b) {
   return ixsi_above_f64(b, a) ? b : a;
 }
@@ -203,6 +216,7 @@ IXSI_INLINE float ixsi_maximum_f32(float a, float b) {
 IXSI_INLINE float ixsi_minimum_f32(float a, float b) {
   return ixsi_below_f32(b, a) ? b : a;
 }
+#endif
 #endif
 
 #endif

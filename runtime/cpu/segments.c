@@ -58,15 +58,36 @@ IXSI_INLINE void find_strip(const reduction *r, int64_t group, int64_t number, s
   s->count = (int)ixsi_clamp(frame->extent[0] - first, 1, r->strip);
 }
 
+/* The blocks of a single column go to the kernel as if they were groups, which it can fold side by side. */
+__attribute__((noinline)) static void reduce_column(const reduction *r, const strip *s, int64_t first,
+                                                    int64_t length, ixsi_state *state) {
+  ixsi_span blocks[IXSI_BLOCK];
+  int count = 0;
+  for (; length > IXSI_BLOCK; first += IXSI_BLOCK, length -= IXSI_BLOCK)
+    blocks[count++] = (ixsi_span){.first = first, .length = IXSI_BLOCK};
+  blocks[count++] = (ixsi_span){.first = first, .length = length};
+  r->fold(r->launch, s->at, 1, blocks, count, state);
+  ixsi_state next;
+  for (int block = 1; block < count; block++) {
+    memcpy(next.value, (char *)state->value + (int64_t)block * r->program->state_size, sizeof *next.value);
+    next.tag[0] = state->tag[block];
+    r->merge(1, state, &next);
+  }
+}
+
 /* Going from the top down gives the same tree as blocks of blocks do. */
 static void reduce(const reduction *r, const strip *s, int64_t first, int64_t length, ixsi_state *state) {
   if (length <= IXSI_BLOCK) {
     r->fold(r->launch, s->at, s->count, &(ixsi_span){.first = first, .length = length}, 1, state);
     return;
   }
-  ixsi_state next;
   int64_t child = IXSI_BLOCK;
   while (child * IXSI_BLOCK < length) child *= IXSI_BLOCK;
+  if (r->strip == 1 && child == IXSI_BLOCK) {
+    reduce_column(r, s, first, length, state);
+    return;
+  }
+  ixsi_state next;
   reduce(r, s, first, child, state);
   for (int64_t done = child; done < length; done += child) {
     reduce(r, s, first + done, length - done < child ? length - done : child, &next);
