@@ -160,7 +160,8 @@ IXSI_INLINE void ixsi_prefetch_terms(const ixsi_launch *launch, int operands, co
                                      int64_t first) {
   ixsi_address at[IXSI_MAX_OPERANDS];
   ixsi_move_to_term(launch, operands, false, start, first + 1024, at);
-  for (int k = 1; k < operands; k++) __builtin_prefetch((const void *)at[k]);
+  for (int k = 1; k < operands; k++)
+    if (launch->operand[k].size) __builtin_prefetch((const void *)at[k]);
 }
 
 enum { IXSI_ABREAST = 4 };

@@ -17,7 +17,7 @@ typedef struct ixsi_runs {
 } ixsi_runs;
 
 /* Starts just before the last group with `weight * group + first` at or below `point`, or an earlier one with
- * only empty groups in between. */
+ * only empty groups in between. `ends` has room for IXSI_SEARCHES. */
 static inline ixsi_runs ixsi_runs_around(const ixsi_groups *groups, int64_t weight, int64_t point,
                                          int64_t *ends) {
   const int64_t usual = ixsi_clamp(groups->terms / groups->count, 0, IXSI_BLOCK) + 1;
@@ -49,6 +49,7 @@ IXSI_INLINE void ixsi_find_ends_in(const ixsi_ids ids, int64_t terms, int64_t gr
   while (first + length < terms && ixsi_id_at(&ids, first + length) < group + IXSI_SEARCHES)
     length = ixsi_clamp(2 * length, 0, terms - first);
 
+  /* A short stretch has most of its lines read, in an order that the hardware cannot foresee. */
   const ixsi_address later = ids.base + (uint64_t)(first * ids.stride) + IXSI_SEARCHED_BYTES;
   for (int64_t byte = 0; byte < length * ids.stride && length * ids.stride <= IXSI_SEARCHED_BYTES; byte += 64)
     __builtin_prefetch((const void *)(later + (uint64_t)byte));
