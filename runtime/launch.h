@@ -7,6 +7,8 @@
 
 #ifdef __CUDACC__
 #define IXSI_INLINE static __device__ __forceinline__
+#elif defined(__SANITIZE_ADDRESS__) /* Each inlined copy would get its own checks, and triple the build. */
+#define IXSI_INLINE static inline
 #else
 #define IXSI_INLINE static inline __attribute__((always_inline))
 #endif
