@@ -4,6 +4,11 @@
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 venv=${INDEXSMITH_VENV:-$root/.venv}
 
+# Tests run side by side, so a thread that spins while it waits takes a core from another test.
+share_cores() {
+  export OMP_WAIT_POLICY=${OMP_WAIT_POLICY:-passive}
+}
+
 fail() {
   printf 'error: %s\n' "$*" >&2
   exit 1
