@@ -1,6 +1,7 @@
 """Times calls on a GPU or a CPU, each starting with its data out of the cache."""
 
 import platform
+import random
 import re
 import statistics
 import time
@@ -60,6 +61,7 @@ class CudaClock(Clock):
         self.stream = torch.cuda.current_stream().cuda_stream
         # Far larger than L2 needs: reading it keeps the GPU busy while Python queues the timed call.
         self.flush = torch.rand(1 << 28, device=self.device)
+        self._dice = random.Random(0)
 
     def wait(self) -> None:
         torch.cuda.synchronize()
@@ -67,6 +69,9 @@ class CudaClock(Clock):
     def _time_each(self, calls: Sequence[Call]) -> list[float]:
         events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in calls]
         for call, (start, stop) in zip(calls, events, strict=True):
+            # A launch's place in the driver's queue moves its time by up to 1 us, with a period of four.
+            for _ in range(self._dice.randrange(4)):
+                self.flush[:1].zero_()
             self.flush.sum()  # A write would leave dirty lines for the call to evict.
             start.record()
             call()

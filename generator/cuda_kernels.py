@@ -40,19 +40,20 @@ def _map(program: Program, tuning: dict[str, int]) -> list[Kernel | None]:
     words = 2 if program.lanes == 2 else 1  # Registers for one element.
     row_elements = tuning["row_elements"] // words // (1 if loads == 1 else 2)
     # Narrow elements need more in flight for the same bytes; but several loads of each fill the registers.
-    in_rows = row_elements if program.lanes < 8 else row_elements * (6 if loads == 1 else 3) // 4
-    in_words = row_elements // 2 if program.lanes == 4 else row_elements * (3 if loads == 1 else 4) // 4
+    in_rows = row_elements * 3 // 2 if program.lanes >= 8 and loads == 1 else row_elements
+    in_words = row_elements // 2 if program.lanes == 4 else row_elements * 3 // 4
     lanes, gathers = program.has_lanes, program.gathers
     return [
         Kernel("map_elements", threads, tuning["elements"]),
         Kernel("map_vectors", threads, vectors) if lanes else None,
-        Kernel("map_strided", threads, 2) if lanes else None,
+        Kernel("map_strided", threads, 2 if loads == 1 else 1) if lanes else None,
         Kernel("map_rows", tuning["row_threads"], in_rows) if lanes else None,
         Kernel("map_across", threads, row_elements // 2) if lanes and gathers else None,
         Kernel("map_slabs", threads, tuning["elements"]) if gathers else None,
         Kernel("map_parts", threads, tuning["elements"]) if lanes and gathers else None,
         Kernel("map_row_words", tuning["row_threads"], in_words) if lanes and program.lanes > 2 else None,
         Kernel("map_vectors", threads, 1) if lanes and vectors > 1 else None,
+        Kernel("map_stacks", tuning["row_threads"], 4) if lanes and gathers else None,
     ]
 
 
@@ -61,19 +62,26 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
     tags = {"none": 0, "shared": 1, "each": lanes}[reduction.tags]
     state = lanes * max(reduction.accumulator_bytes // 4, 1) + 2 * tags
     shared = sum(bool(value.type) for value in reduction.term.shared)
+    is_plain_half = (
+        lanes == state == 8 and loads == 1
+    )  # Its lanes are converted one by one, in few registers.
 
-    def with_teams(skeleton: str, words: int, for_addresses: int) -> Kernel | None:
+    def with_teams(skeleton: str, words: int, spare: int) -> Kernel | None:
         """`words` registers hold one load of one term. Left alone, nvcc takes more than it needs."""
         batch = tuning["terms"] if loads * words <= 4 else max(tuning["terms"] // 2, 4)
-        registers = 32 + for_addresses + batch * (loads * words + shared) + 3 * state // 2
+        registers = spare + batch * (loads * words + shared) + 3 * state // 2
         blocks = _REGISTER_FILE // threads // min(registers, 255)
         return Kernel(skeleton, threads, batch, blocks) if program.has_lanes else None
 
     return [
-        with_teams("reduce_spread", max(lanes, 4), 8),
-        with_teams("reduce_vectors", 4, 0),
-        Kernel("reduce_narrow", tuning["narrow_threads"], min(tuning["terms"], 16)),
+        with_teams("reduce_spread", max(lanes, 4), 40),
+        with_teams("reduce_vectors", 4, 20 if is_plain_half else 32),
+        Kernel(
+            "reduce_narrow",
+            tuning["narrow_threads"],
+            min(tuning["terms"] * (1 if loads > 1 or reduction.jumps else 2), 16),
+        ),
         None if reduction.was_sorted else Kernel("reduce_solo", threads, tuning["terms"]),
         Kernel("reduce_small", tuning["small_threads"], 32 if loads == 1 and not shared else 16, 1),
-        with_teams("reduce_words", 4, 8) if lanes > 4 else None,
+        with_teams("reduce_words", 4, 40) if lanes > 4 else None,
     ]

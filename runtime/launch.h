@@ -29,6 +29,8 @@ enum {
   IXSI_BLOCK = 128,       /* Terms that are folded left to right. Part of the numerical contract. */
   IXSI_ROW_LANES = 128,   /* Accumulators of a row reduction. Part of it too. */
   IXSI_LEVELS = 6,        /* Of blocks of blocks, which allows 2^42 terms. */
+  IXSI_TILE_VECTORS = 8,  /* Across a tile of a GPU map with a transposed input, */
+  IXSI_TILE_ROWS = 64,    /* and down it. */
   IXSI_SLOT = 64,         /* Terms per partial result; see cuda/items.cuh. */
   IXSI_SMALL_TERMS = 4096 /* The most that a GPU block sorts for itself. */
 };
@@ -46,7 +48,10 @@ typedef struct ixsi_operand {
   ixs_dtype dtype;
   int16_t size;   /* Of an element; 0 for an axis. */
   bool is_vector; /* Its lanes are adjacent, and aligned for the GPU's vectors. */
-  uint8_t way;    /* Of writing it, on the CPU. */
+  union {
+    uint8_t way;    /* Of writing it, on the CPU. */
+    bool is_turned; /* On the GPU: loop 1 runs down its columns, in whole tiles. */
+  };
 } ixsi_operand;
 
 /* A vector of i32, u32 or i64. */
@@ -73,8 +78,9 @@ typedef struct ixsi_groups {
   bool ids_wrap;      /* Only where the kernel does its own sort. */
   bool by_heads;      /* Runs are made of terms, each standing for the group that starts there, if any. */
   bool has_wide_rows; /* Neighbouring threads read neighbouring bytes. */
-  bool has_few_teams; /* Under 2^31 in the launch. */
+  bool is_short;      /* Terms, groups and teams can be counted in 31 bits. */
   int32_t team_bits;
+  int32_t lead;   /* How many groups ahead offsets are prefetched. */
   int32_t run[2]; /* Groups, and slots, that one team looks at. */
   int64_t runs[2], slots;
   int64_t units, row_units, teams, row_teams; /* In an item, and in one of its rows. */
@@ -88,8 +94,10 @@ typedef struct ixsi_groups {
 typedef struct ixsi_table {
   int32_t operand, loops; /* A slab serves the loops below `loops`. */
   uint32_t picks, slab_bytes;
-  uint32_t parts, tiles; /* For a transposed table, whose slab is one of its columns. */
-  uint32_t strips;       /* A block takes every so-manyth tile. */
+  int32_t slab_stride; /* In memory, where a block has several slabs. */
+  uint32_t tiles;      /* Of loop 0. */
+  uint32_t parts;      /* For a transposed table, whose slab is one of its columns. */
+  uint32_t strips;     /* A block takes every so-manyth tile. */
 } ixsi_table;
 
 /* A part of a transposed table has this many bytes of each of this many columns. */
@@ -116,7 +124,7 @@ typedef struct ixsi_frame {
   bool holds_terms;  /* On the CPU: the lanes of every term are adjacent, and not too many. */
   bool splits_lines; /* On the CPU: a row that is read may end in a line in which no chunk starts. */
   bool fetches_near; /* On the CPU: prefetches go to the first cache, and not the second. */
-  int32_t lead;      /* On the CPU: how many rows, strips or terms ahead a kernel prefetches. */
+  int32_t lead;      /* How many rows, strips or terms ahead a kernel prefetches. */
 
   ixs_faults *faults;
   union {
@@ -148,7 +156,8 @@ enum {
   IXSI_SLABS,
   IXSI_PARTS,
   IXSI_ROW_WORDS,
-  IXSI_ONE_VECTOR
+  IXSI_ONE_VECTOR,
+  IXSI_STACKS
 };
 enum { IXSI_SPREAD, IXSI_NARROW = IXSI_VECTORS + 1, IXSI_SOLO, IXSI_SMALL, IXSI_WORDS };
 enum { IXSI_STRIPS = IXSI_ELEMENTS + 1 };
@@ -156,7 +165,7 @@ enum { IXSI_MERGE, IXSI_FOLD_ONE, IXSI_FINISH_ONE, IXSI_FOLD, IXSI_FINISH };
 
 /* The kernels of one stage, for one choice of types on one arch. */
 typedef struct ixsi_program {
-  ixsi_kernel kernel[9];
+  ixsi_kernel kernel[IXSI_STACKS + 1];
   int32_t lanes;        /* Elements in a GPU vector; the most in a CPU strip. */
   int32_t state_size;   /* Bytes of a partial result for one element; in a GPU map, of what a row shares. */
   int32_t tag_size;     /* On the CPU, where a result's tag is not in state_size. */

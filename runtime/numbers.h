@@ -90,8 +90,13 @@ IXSI_INLINE uint8_t ixsi_round_f8e5m2(float value) {
   return (uint8_t)ixsi_narrow(value, 8, 2, 0x7c);
 }
 
+/* A GPU converts pairs faster than single values. Its NaN is 0x7fff, the greatest of all as an integer. */
 IXSI_INLINE uint16_t ixsi_round_f16(float value) {
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  int32_t pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, 0f00000000;" : "=r"(pair) : "f"(value));
+  return (uint16_t)(min(pair, 0x7e000000) >> 16);
+#elif defined(__CUDA_ARCH__)
   uint16_t bits;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
   return value != value ? 0x7e00 : bits;
@@ -102,9 +107,9 @@ IXSI_INLINE uint16_t ixsi_round_f16(float value) {
 
 IXSI_INLINE uint16_t ixsi_round_bf16(float value) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-  uint16_t bits;
-  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
-  return value != value ? 0x7fc0 : bits;
+  int32_t pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, 0f00000000;" : "=r"(pair) : "f"(value));
+  return (uint16_t)(min(pair, 0x7fc00000) >> 16);
 #else
   const uint32_t bits = ixsi_bits_f32(value);
   return (uint16_t)(value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);

@@ -109,6 +109,8 @@ ON_GPU(blocking, larger_selects) {
       {"slabs", 1031, 5003, 1, 4099, 1, false, 0},
       {"slabs over 48 KiB", 520, 11003, 1, 8111, 3, false, 0},
       {"slabs of short rows", 701, 1501, 3, 2003, 0, false, 0},
+      {"stacks of slabs, the last of them short", 6003, 1001, 1, 703, 1, false, 0},
+      {"stacks of slabs of short rows", 2802, 301, 3, 503, 3, false, 0},
       {"slabs too large to stage", 9, 200003, 3, 160001, 0, false, 0},
       {"picks across rows", 250007, 13, 1, 17, 1, false, 0},
       {"picks of pairs across rows", 70001, 29, 2, 31, 0, false, 0},
@@ -171,6 +173,7 @@ ON_GPU(blocking, transposed_and_repeated_inputs) {
       {{1, 2051, 2099}, {1, 2051, 1}, 1},
       {{131, 33, 1040}, {131, 1, 1040}, 0},
       {{1, 13, 1 << 20}, {1, 1, 1 << 20}, 2},
+      {{1, 3, (1 << 22) + 4112}, {1, 1, (1 << 22) + 4112}, 2},
   };
   check_wheres(ctx, cases, COUNT_OF(cases));
 }

@@ -204,3 +204,16 @@ ON_EACH_ARCH(large, crowded_and_lone_ids_are_counted_exactly) {
   RUN(ctx, unsorted_segment_sum, ones, sliced(keys, 0, LONE + CROWD - 1, LONE + CROWD, -1), counts);
   EXPECT_BYTES(counts, wanted);
 }
+
+/* Kernels count in 32 bits where they can. Every sum here is exact, and so is each of its blocks. */
+ON_GPU(large, more_terms_than_32_bits_count) {
+  skip_unless_asked();
+  const int64_t half = (int64_t)1 << 31, terms = 2 * half + 1027;
+  const ixs_tensor offsets = I64(0, (double)half + 512, (double)terms - 3, (double)terms);
+  const ixs_tensor narrow = new_matrix(IXS_F64, 3, 1), wide = new_matrix(IXS_F64, 3, 4);
+  RUN(ctx, csr_sum, filled(IXS_F64, terms, 1, 1), offsets, narrow);
+  EXPECT(narrow, (double)half + 512, (double)half + 512, 3);
+  RUN(ctx, csr_sum, filled(IXS_F64, half, 4, 1), I64(0, 5, (double)half - 200, (double)half), wide);
+  const double most = (double)half - 205;
+  EXPECT(wide, 5, 5, 5, 5, most, most, most, most, 200, 200, 200, 200);
+}

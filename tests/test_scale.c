@@ -115,10 +115,9 @@ ON_EACH_ARCH(scale, far_more_segments_than_terms) {
   }
 }
 
-/* The more ids there are, the more each thread turns into offsets. It takes a shorter way where none is
- * missing. */
+/* The more ids there are, the more each thread turns into offsets. */
 ON_EACH_ARCH(scale, many_sorted_ids_with_and_without_gaps) {
-  static const int64_t counts[] = {400003, 1700003}, lengths[] = {1, 3, 40};
+  static const int64_t counts[] = {400003, 700003, 4200003}, lengths[] = {1, 40};
   dice d = {8};
   for (int c = 0; c < 2 * COUNT_OF(counts) * COUNT_OF(lengths); c++) {
     const int64_t count = counts[c / 2 % COUNT_OF(counts)], length = lengths[c / 2 / COUNT_OF(counts)];
@@ -148,6 +147,30 @@ ON_EACH_ARCH(scale, many_short_segments) {
     const int64_t width = widths[c], segments = (1 << 23) / width + 3, count = segments + segments / 2;
     int64_t *ids = random_ids(&d, count, 0, segments), *sorted = HOST(int64_t, count);
     for (int64_t n = 0; n < 3000; n++) ids[dice_below(&d, count)] = segments / (2 + n % 23);
+    const grouping groups = naive_group(ids, count, segments, false);
+    for (int64_t n = 0; n < count; n++) sorted[n] = ids[groups.order[n]];
+    const float *rows = random_reals(&d, count * width);
+    const ixs_tensor input = upload(ixs_matrix(rows, IXS_F32, count, width));
+    const ixs_tensor sums = new_matrix(IXS_F32, segments, width),
+                     means = new_matrix(IXS_F32, segments, width);
+    describe_case("rows of %ld", (long)width);
+    RUN(ctx, unsorted_segment_sum, input, upload(ixs_vector(ids, IXS_I64, count)), sums);
+    EXPECT_BYTES(sums, naive_reduce(SUM, rows, width, groups));
+    RUN(ctx, segment_mean, input, upload(ixs_vector(sorted, IXS_I64, count)), means);
+    EXPECT_BYTES(means, naive_reduce(MEAN, rows, width, naive_group(sorted, count, segments, false)));
+    arrays_release();
+  }
+}
+
+/* Blocks of very different lengths in one warp are pooled. The longest list takes the sort's largest tiles.
+ */
+ON_EACH_ARCH(scale, narrow_rows_in_segments_of_all_lengths) {
+  static const int64_t widths[] = {1, 3, 8, 16}, counts[] = {3000007, 1500007, 50001, 50001};
+  dice d = {10};
+  for (int c = 0; c < COUNT_OF(widths); c++) {
+    const int64_t width = widths[c], count = counts[c], segments = count / 3;
+    int64_t *ids = zipf_ids(&d, count, segments), *sorted = HOST(int64_t, count);
+    for (int64_t n = 0; n < count; n++) ids[n] = ids[n] * 7919 % segments;
     const grouping groups = naive_group(ids, count, segments, false);
     for (int64_t n = 0; n < count; n++) sorted[n] = ids[groups.order[n]];
     const float *rows = random_reals(&d, count * width);

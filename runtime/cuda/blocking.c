@@ -7,6 +7,7 @@ enum {
   LINE = 128,
   SHORTEST_BURST = 512,    /* Pieces of a row below this waste memory's time. */
   CACHED_BYTES = 12 << 20, /* What stays in L2 while other data streams through. */
+  PAGE = 2 << 20,          /* Leaving one before its end costs more than reading a row again. */
   MOST_PARTS = 256,        /* Each looks at every pick. */
   FEWEST_PART_BLOCKS = 128,
   BUSY_PART_BLOCKS = 2048 /* With more, a block does several tiles for one look at the picks. */
@@ -16,7 +17,7 @@ enum {
 static ixsi_tiling tile_transposed(const ixsi_launch *launch, const ixsi_operand *operand, int64_t lanes) {
   for (int loop = 1; loop < launch->frame.loops; loop++) {
     const int64_t step = llabs(operand->stride[loop]);
-    if (step && step < SECTOR) return (ixsi_tiling){8 * lanes, 64, loop};
+    if (step && step < SECTOR) return (ixsi_tiling){IXSI_TILE_VECTORS * lanes, IXSI_TILE_ROWS, loop};
   }
   return (ixsi_tiling){0};
 }
@@ -33,6 +34,15 @@ static ixsi_tiling tile_wide_rows(const ixsi_frame *frame, int64_t size) {
   return (ixsi_tiling){.columns = columns < frame->extent[0] ? columns : 0};
 }
 
+/* A long row that an outer loop repeats is done a stretch at a time, so that it is read from memory once. */
+static ixsi_tiling tile_repeated(const ixsi_launch *launch, const ixsi_operand *operand) {
+  const int64_t columns = PAGE / launch->operand[0].size;
+  bool repeats = false;
+  for (int loop = 1; loop < launch->frame.loops; loop++) repeats |= !operand->stride[loop];
+  const bool is_long = operand->stride[0] && launch->frame.extent[0] >= 2 * columns;
+  return (ixsi_tiling){.columns = repeats && is_long ? columns : 0};
+}
+
 ixsi_tiling ixsi_choose_tiling(const ixsi_call *call, const ixsi_stage *stage, int lanes) {
   const ixsi_launch *launch = &call->launch;
   const ixsi_frame *frame = &launch->frame;
@@ -43,7 +53,8 @@ ixsi_tiling ixsi_choose_tiling(const ixsi_call *call, const ixsi_stage *stage, i
     const bool is_gathered = stage->accesses[number].indirect;
     if (!stage->accesses[number].has_lanes || !operand->size) continue;
     if (llabs(operand->stride[0]) < SECTOR) {
-      if (is_gathered && !tiling.columns) tiling = tile_wide_rows(frame, operand->size);
+      if (!tiling.columns)
+        tiling = is_gathered ? tile_wide_rows(frame, operand->size) : tile_repeated(launch, operand);
     } else if (is_gathered && llabs(operand->index_stride[0]) < SECTOR) {
       tiling = (ixsi_tiling){.columns = (int64_t)8 * lanes};
     } else {
@@ -59,6 +70,11 @@ void ixsi_apply_tiling(const ixsi_stage *stage, ixsi_launch *launch, ixsi_tiling
   if (tiling.rows) {
     ixsi_swap_loops(launch, operands, 1, tiling.row_loop);
     ixsi_split_loop(launch, operands, 1, tiling.rows, 2);
+    for (int k = 1; k < operands; k++) {
+      ixsi_operand *operand = &launch->operand[k];
+      operand->is_turned = operand->size && !stage->accesses[k].indirect &&
+                           llabs(operand->stride[0]) >= SECTOR && operand->stride[1] == operand->size;
+    }
   }
   ixsi_split_loop(launch, operands, 0, tiling.columns, tiling.rows ? 2 : launch->frame.loops);
 }
@@ -138,4 +154,17 @@ bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage) {
   frame->table = (ixsi_table){
       .operand = number, .loops = loops, .picks = (uint32_t)picks, .slab_bytes = (uint32_t)reach};
   return true;
+}
+
+int64_t ixsi_stack_slabs(const ixsi_stage *stage, ixsi_launch *launch, int slabs) {
+  ixsi_frame *frame = &launch->frame;
+  ixsi_table *table = &frame->table;
+  if (table->loops == frame->loops || !holds_rows_still(stage, launch, table->loops, slabs)) return 0;
+  for (int at = table->loops++; at > 0; at--) ixsi_swap_loops(launch, stage->access_count, at, at - 1);
+  int64_t *stride = &launch->operand[table->operand].stride[0];
+  table->slab_stride = (int32_t)*stride;
+  table->tiles = (uint32_t)ixsi_ceil_div(frame->extent[0], slabs);
+  /* Each copy starts at the same offset within 16 bytes as its slab. */
+  *stride = ixsi_ceil_div(table->slab_bytes, 16) * 16 + (*stride & 15);
+  return frame->elements / table->picks / frame->extent[0] * table->tiles;
 }

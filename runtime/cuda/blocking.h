@@ -22,6 +22,10 @@ bool ixsi_turn_across(const ixsi_stage *stage, ixsi_launch *launch, int lanes);
 /* Fills frame.table if narrow picks cover most of a table, one slab after the other. */
 bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage);
 
+/* After that: makes loop 0 of the loop from slab to slab, if their picks are the same. Gives the blocks, or
+ * 0. */
+int64_t ixsi_stack_slabs(const ixsi_stage *stage, ixsi_launch *launch, int slabs);
+
 /* The same for a transposed table whose columns are picked from often enough. Gives the blocks, or 0. */
 int64_t ixsi_find_parts(ixsi_call *call, const ixsi_stage *stage);
 

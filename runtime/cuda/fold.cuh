@@ -72,6 +72,23 @@ IXSI_INLINE void move_to_term(const ixsi_frame *frame, Place &place, uint32_t po
   }
 }
 
+// Spares a later thread the wait for its first load: of a sorted position, or an index. The place is `behind`
+// terms before the one at `position`.
+template <class Formula>
+IXSI_INLINE void look_ahead(const ixsi_frame *frame, const Place<Formula::operands> &place, uint32_t position,
+                            int behind) {
+  const uint32_t later = position + frame->lead;
+  const bool exists = (later < frame->groups.terms) & (frame->lead != 0);
+  if constexpr (Formula::was_sorted) {
+    prefetch_if(exists, frame->groups.pairs + 8 * uint64_t{later});
+  } else if constexpr (Formula::shares_rows) {
+    Place<Formula::operands, Ahead> ahead = {place.operand, {}, exists};
+    IXSI_EACH (k, Formula::operands) ahead.at[k] = place.at[k];
+    ahead.move_terms(static_cast<uint32_t>(frame->lead + behind));
+    typename Formula::template Term<OneColumn>().load_row(0, frame, ahead);
+  }
+}
+
 // `Batch` terms are in flight at once; they are still folded one by one, in order.
 template <int Batch, class Formula, int Count, class Columns>
 IXSI_INLINE void fold_batch(const ixsi_frame *frame, Place<Formula::operands> &next, const Columns &columns,
@@ -98,6 +115,23 @@ IXSI_INLINE void fold_block(const ixsi_frame *frame, Place<Formula::operands> pl
 #pragma unroll 1
   for (; terms > 0; terms -= Batch, first += Batch)
     fold_batch<Batch>(frame, place, columns, first, terms, state);
+}
+
+// A column that is not read, but only brought into L2.
+struct ColumnAhead : OneColumn {
+  template <class Vector, class Hint>
+  __device__ void fetch(Vector &, int k, bool wanted, ixsi_address row, Hint) const {
+    prefetch_if(wanted, address(k, row));
+  }
+};
+
+// For formulas whose rows take no load to work out.
+template <class Formula>
+IXSI_INLINE void prefetch_term(const ixsi_frame *frame, const Place<Formula::operands> &at, int64_t column) {
+  const Place<Formula::operands> place[1] = {at};
+  typename Formula::template Term<ColumnAhead> term[1];
+  load_rows(frame, term, place);
+  term[0].load_lanes(0, frame, ColumnAhead{{at.operand, column}});
 }
 
 // Runs the rest of the formula's line on a finished reduction, and stores it.

@@ -22,8 +22,20 @@ IXSI_INLINE uint32_t divide(uint32_t number, const ixsi_divisor &divisor) {
   return (__umulhi(number, divisor.magic) + number) >> divisor.shift;
 }
 
-IXSI_INLINE int64_t divide(int64_t number, int64_t by, const ixsi_divisor &divisor) {
-  return (number | by) >> 31 ? number / by : divide(static_cast<uint32_t>(number), divisor);
+// A number of 32 bits is the caller's promise that both are below 2^31.
+template <class Number>
+IXSI_INLINE Number divide(Number number, int64_t by, const ixsi_divisor &divisor) {
+  if (sizeof(Number) > 4 && (number | by) >> 31) return number / static_cast<Number>(by);
+  return divide(static_cast<uint32_t>(number), divisor);
+}
+
+// Spelled in halves, this becomes one instruction. The assembler makes three of mad.wide.
+IXSI_INLINE ixsi_address multiply_add(int32_t a, int32_t b, ixsi_address sum) {
+  asm("{ .reg .b32 low, high; mov.b64 {low, high}, %0; mad.lo.cc.s32 low, %1, %2, low;"
+      "  madc.hi.s32 high, %1, %2, high; mov.b64 %0, {low, high}; }"
+      : "+l"(sum)
+      : "r"(a), "r"(b));
+  return sum;
 }
 
 IXSI_INLINE int warp_max(int value) {
@@ -33,6 +45,22 @@ IXSI_INLINE int warp_max(int value) {
   IXSI_EACH (step, 5) value = max(value, __shfl_xor_sync(~0U, value, 1 << step));
   return value;
 #endif
+}
+
+IXSI_INLINE int warp_sum(int value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_add_sync(~0U, value);
+#else
+  IXSI_EACH (step, 5) value += __shfl_xor_sync(~0U, value, 1 << step);
+  return value;
+#endif
+}
+
+// Hides that it is blockIdx.x, so that what follows from it is worked out anew, not kept in registers.
+IXSI_INLINE uint32_t block_again() {
+  uint32_t block;
+  asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(block));
+  return block;
 }
 
 // Every kernel calls this before it touches memory. It may have been started while the one before it in the

@@ -15,88 +15,112 @@
 namespace ixsi {
 
 // An item's columns are dealt to teams: threads side by side in a warp, within one row along loop 0.
+// `Number` is uint32_t where groups.is_short allows, which halves the instructions; else uint64_t.
+template <class Number>
 struct Item {
   bool is_slot;
-  int64_t number, row, unit;
+  Number number, row, unit;
 };
 
 template <class Number>
-IXSI_INLINE Item deal_as(const ixsi_groups &groups, bool is_slot, Number team, uint32_t member) {
-  constexpr bool is_short = sizeof(Number) == 4;
-  const Number teams = static_cast<Number>(groups.teams), row_teams = static_cast<Number>(groups.row_teams);
-  const Number number = is_short ? divide(static_cast<uint32_t>(team), groups.by_teams) : team / teams;
-  const Number in_item = team - number * teams;
-  const Number row =
-      is_short ? divide(static_cast<uint32_t>(in_item), groups.by_row_teams) : in_item / row_teams;
-  return {is_slot, number, row, int64_t{in_item - row * row_teams} << groups.team_bits | member};
-}
-
-IXSI_INLINE Item deal(const ixsi_groups &groups, bool is_slot, int64_t thread) {
-  const int64_t team = thread >> groups.team_bits;
-  const uint32_t member = static_cast<uint32_t>(thread) & ((1U << groups.team_bits) - 1);
-  if (groups.has_few_teams) return deal_as(groups, is_slot, static_cast<uint32_t>(team), member);
-  return deal_as(groups, is_slot, team, member);
+IXSI_INLINE Item<Number> deal(const ixsi_groups &groups, bool is_slot, Number team, uint32_t member) {
+  const Number number = divide(team, groups.teams, groups.by_teams);
+  const Number in_item = team - number * static_cast<Number>(groups.teams);
+  const Number row = divide(in_item, groups.row_teams, groups.by_row_teams);
+  return {is_slot, number, row,
+          (in_item - row * static_cast<Number>(groups.row_teams)) << groups.team_bits | member};
 }
 
 // The kinds alternate while both last: either may turn out to be idle, and the other then keeps memory busy.
-template <int Threads>
-IXSI_INLINE Item find_item(const ixsi_groups &groups, uint32_t block = blockIdx.x) {
+template <class Number, int Threads>
+IXSI_INLINE Item<Number> find_item(const ixsi_groups &groups, uint32_t block = blockIdx.x) {
   const uint32_t pairs = min(groups.slot_blocks, groups.run_blocks);
   const bool is_paired = block < 2 * pairs;
   const bool is_slot = is_paired ? block % 2 == 0 : groups.slot_blocks > pairs;
-  return deal(groups, is_slot, int64_t{is_paired ? block / 2 : block - pairs} * Threads + threadIdx.x);
+  const Number before = Number{is_paired ? block / 2 : block - pairs} * (Threads >> groups.team_bits);
+  return deal(groups, is_slot, before + (threadIdx.x >> groups.team_bits),
+              threadIdx.x & ((1U << groups.team_bits) - 1));
 }
 
-// A group, or -1 for none, and its terms.
+// A group and its terms.
+template <class Number>
 struct Span {
-  int64_t group, begin, length;
+  bool exists;
+  Number group, begin, length;
 };
+
+// A group's offset, or an id, cut down to the range from 0 to `most`. A negative one gives `below`.
+template <class Number>
+IXSI_INLINE Number clamped_id(const ixsi_ids &ids, Number position, Number below, Number most) {
+  Id id;
+  id.start(true, ids.base + static_cast<uint64_t>(ids.stride) * position, ids.dtype);
+  id.settle(ids.dtype);
+  return id < 0 ? below : static_cast<Number>(min(id[0], uint64_t{most}));
+}
+
+template <class Number>
+IXSI_INLINE Span<Number> find_offsets(const ixsi_groups &groups, Number group) {
+  const auto terms = static_cast<Number>(groups.terms);
+  const Number begin = clamped_id<Number>(groups.offsets, group, 0, terms);
+  return {true, group, begin, max(clamped_id<Number>(groups.offsets, group + 1, 0, terms), begin) - begin};
+}
 
 // Finds the group of a slot, or of one place in a run. Where groups far outnumber terms there are no
 // offsets, and the ids are searched.
-IXSI_INLINE Span find_span(const ixsi_groups &groups, bool is_slot, int64_t number) {
+template <class Number>
+IXSI_INLINE Span<Number> find_span(const ixsi_groups &groups, bool is_slot, Number number) {
+  const auto count = static_cast<Number>(groups.count), terms = static_cast<Number>(groups.terms);
   const bool is_head = !is_slot && groups.by_heads;
-  int64_t group = number;
-  if (is_slot)
-    group = number < groups.slots ? ixsi_id_at(&groups.owners, number) - !!groups.offsets.dtype : -1;
-  if (is_head) {
-    if (number >= groups.terms) return {-1, 0, 0};
-    group = ixsi_id_at(&groups.ids, number);
-    if (number && ixsi_id_at(&groups.ids, number - 1) == group) group = -1;
+  const Number lift = groups.offsets.dtype ? 1 : 0;
+  Number group = number;
+  if (is_slot) {
+    if (number >= static_cast<Number>(groups.slots)) return {};
+    group = clamped_id<Number>(groups.owners, number, count + 1, count + 1) - lift;
+  } else if (is_head) {
+    if (number >= terms) return {};
+    group = clamped_id(groups.ids, number, count, count);
+    if (number && clamped_id<Number>(groups.ids, number - 1, count, count) == group) return {};
   }
-  if (group < 0 || group >= groups.count) return {-1, 0, 0};
+  if (group >= count) return {};
   if (groups.offsets.dtype) {
-    const int64_t begin = ixsi_offset_of(&groups, group), end = ixsi_offset_of(&groups, group + 1);
-    return {group, begin, max(end - begin, int64_t{0})};
+    const Number later = group + groups.lead;
+    prefetch_if(groups.lead && later < count,
+                groups.offsets.base + static_cast<uint64_t>(groups.offsets.stride) * later);
+    return find_offsets(groups, group);
   }
-  const int64_t begin = is_head ? number : ixsi_first_above(&groups.ids, 0, groups.terms, group - 1);
-  return {group, begin, ixsi_end_of_run(&groups.ids, begin + is_head, groups.terms, group) - begin};
+  const auto id = static_cast<int64_t>(group);
+  const int64_t begin = is_head ? number : ixsi_first_above(&groups.ids, 0, groups.terms, id - 1);
+  const int64_t end = ixsi_end_of_run(&groups.ids, begin + is_head, groups.terms, id);
+  return {true, group, static_cast<Number>(begin), static_cast<Number>(end - begin)};
 }
 
 // A negative count of terms means that the item has nothing to do for this group.
+template <class Number>
 struct Block {
-  int64_t first;
+  Number first;
   int terms;
 };
 
-IXSI_INLINE Block block_of(const Item &item, const Span &span) {
-  const int64_t before = item.is_slot ? (item.number - span.begin / IXSI_SLOT) * IXSI_BLOCK : 0;
-  const bool is_mine = item.is_slot ? span.length > IXSI_BLOCK && before >= 0 && before < span.length
-                                    : span.length <= IXSI_BLOCK && span.group >= 0;
+template <class Number>
+IXSI_INLINE Block<Number> block_of(const Item<Number> &item, const Span<Number> &span) {
+  const Number block = item.is_slot ? item.number - span.begin / IXSI_SLOT : 0, before = block * IXSI_BLOCK;
+  const bool is_mine = item.is_slot ? span.length > IXSI_BLOCK && block <= (span.length - 1) / IXSI_BLOCK
+                                    : span.length <= IXSI_BLOCK && span.exists;
   return {span.begin + before,
-          is_mine ? static_cast<int>(min(span.length - before, int64_t{IXSI_BLOCK})) : -1};
+          is_mine ? static_cast<int>(min(span.length - before, Number{IXSI_BLOCK})) : -1};
 }
 
-template <class Formula>
-IXSI_INLINE Place<Formula::operands> at_row(const Launch<Formula::operands> &launch, const Item &item) {
+template <class Formula, class Number>
+IXSI_INLINE Place<Formula::operands> at_row(const Launch<Formula::operands> &launch,
+                                            const Item<Number> &item) {
   Place<Formula::operands> place;
   place.start(launch.operand);
   place.locate(launch.frame, 1, launch.frame.columns, item.row);
   return place;
 }
 
-template <class Formula, class Place>
-IXSI_INLINE Place at_group(const ixsi_frame *frame, Place place, int64_t group) {
+template <class Formula, class Place, class Number>
+IXSI_INLINE Place at_group(const ixsi_frame *frame, Place place, Number group) {
   if (Formula::has_batches) {
     place.locate(*frame, frame->columns, frame->loops, group);
   } else {
@@ -140,8 +164,8 @@ IXSI_INLINE void merge_partials(const Partial<State> *partials, int count, int64
 }
 
 // False unless this thread has ended up with the whole group's result. `start` is the group's first slot.
-template <class State>
-IXSI_INLINE bool climb(const ixsi_groups &groups, const Item &item, uint32_t start, int64_t length,
+template <class State, class Number>
+IXSI_INLINE bool climb(const ixsi_groups &groups, const Item<Number> &item, uint32_t start, Number length,
                        State &state) {
   const int64_t column = item.row * groups.row_units + item.unit;
   uint32_t mine = static_cast<uint32_t>(item.number) - start, level = 0,

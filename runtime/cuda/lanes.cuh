@@ -8,9 +8,14 @@
 namespace ixsi {
 
 // Kinds of load. What is read only once should not push anything out of the caches.
-struct Cached {};
-struct Once {};
-struct Anywhere {}; // The address may be in shared memory.
+struct Cached {
+  static constexpr bool is_ahead = false;
+};
+struct Once : Cached {};
+struct Anywhere : Cached {}; // The address may be in shared memory.
+struct Ahead {               // Not read, but only brought into L2.
+  static constexpr bool is_ahead = true;
+};
 
 #define IXSI_IF(operand, instruction) "{ .reg .pred p; setp.ne.u32 p, " operand ", 0; @p " instruction "; }"
 
@@ -37,6 +42,15 @@ struct Anywhere {}; // The address may be in shared memory.
 IXSI_DEFINE_LOAD(Cached, "ld.global")
 IXSI_DEFINE_LOAD(Once, "ld.global.L1::no_allocate")
 IXSI_DEFINE_LOAD(Anywhere, "ld")
+
+IXSI_INLINE void prefetch_if(bool wanted, ixsi_address from) {
+  asm volatile(IXSI_IF("%1", "prefetch.global.L2 [%0]") : : "l"(from), "r"(uint32_t{wanted}));
+}
+
+template <int Bytes>
+IXSI_INLINE void load_if(Ahead, bool wanted, ixsi_address from, uint32_t *) {
+  prefetch_if(wanted, from);
+}
 
 // Outputs leave the cache first, which keeps gathered rows in it.
 template <int Bytes>

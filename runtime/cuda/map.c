@@ -7,11 +7,13 @@ enum {
       1 << 30, /* Kernels count and step in 32 bits, so larger loops are cut up. Addresses have 64. */
   WORTH_A_LAUNCH =
       1 << 22,       /* From here on, leftovers get a launch of their own, and the rest a better kernel. */
-  NARROWEST_ROW = 4, /* That is worth sharing. */
+  NARROWEST_ROW = 2, /* That is worth sharing. */
   MOST_ROW_BYTES = 16 << 10,
   FEW_VECTORS = 1 << 17, /* A GPU has a thread for each, so the shortest kernel is the fastest. */
   FEWEST_PICKS = 2048,   /* From one slab, for which a block is worth starting. */
-  FEWEST_SLABS = 256
+  FEWEST_SLABS = 256,
+  LEAD_BLOCKS = 1024, /* That start while an index is on its way from memory. */
+  MOST_STACK_BYTES = 44 << 10
 };
 
 static bool is_vector(const ixsi_access *access, const ixsi_operand *operand, int loops, int lanes) {
@@ -95,6 +97,7 @@ static choice choose_plain(const ixsi_stage *stage, ixsi_launch *launch, const i
   const int64_t width = frame->extent[0], in_block = in_block_of(program, variant);
   const int64_t blocks = ixsi_ceil_div(frame->elements, in_block);
   if (variant != IXSI_SHARED_ROWS && variant != IXSI_ROW_WORDS) return (choice){variant, blocks, 0};
+  frame->lead = (int32_t)(LEAD_BLOCKS * in_block / width);
   frame->row_inverse = UINT32_MAX / (uint32_t)(width < in_block ? width : in_block) + 1;
   return (choice){variant, blocks, row_bytes(program, variant, width)};
 }
@@ -104,8 +107,16 @@ static choice choose_for_picks(ixsi_call *call, const ixsi_stage *stage, const i
                                choice plain) {
   ixsi_frame *frame = &call->launch.frame;
   const ixsi_table *table = &frame->table;
-  if (ixsi_find_slabs(call, stage) && table->slab_bytes + 16 <= ixsi_cuda_most_shared(call) &&
-      table->picks >= FEWEST_PICKS && frame->elements / table->picks >= FEWEST_SLABS) {
+  const ixsi_kernel *stacks = &program->kernel[IXSI_STACKS];
+  const bool has_slabs = ixsi_find_slabs(call, stage) && frame->elements / table->picks >= FEWEST_SLABS;
+  if (has_slabs && stacks->function && (int64_t)table->picks * stacks->units >= FEWEST_PICKS &&
+      (int64_t)table->slab_bytes * stacks->units <= MOST_STACK_BYTES) {
+    const int64_t blocks = ixsi_stack_slabs(stage, &call->launch, stacks->units);
+    if (blocks)
+      return (choice){IXSI_STACKS, blocks,
+                      stacks->units * call->launch.operand[table->operand].stride[0] + 16};
+  }
+  if (has_slabs && table->slab_bytes + 16 <= ixsi_cuda_most_shared(call) && table->picks >= FEWEST_PICKS) {
     return (choice){IXSI_SLABS, frame->elements / table->picks, table->slab_bytes + 16};
   }
   const ixsi_kernel *across = &program->kernel[IXSI_ACROSS];

@@ -39,6 +39,23 @@ IXSI_INLINE void take_places(const Launch &launch, Place (&place)[Units]) {
   follow_previous_kernel();
 }
 
+// A warp would ask for a transposed input sector by sector. So the block first asks for its piece of the tile
+// in memory's order, in which each thread stands for a vector down one column.
+template <int Threads, int Count, int Operands>
+IXSI_INLINE void fetch_turned(const Place<Operands> &place) {
+  constexpr int rows = Threads / IXSI_TILE_VECTORS;
+  static_assert(IXSI_TILE_ROWS % rows == 0, "a block must lie within a tile");
+  const int thread = threadIdx.x;
+  const int across = thread * Count / rows - thread % IXSI_TILE_VECTORS * Count,
+            down = thread * Count % rows - thread / IXSI_TILE_VECTORS;
+  Place<Operands> turned = place;
+  turned.move_near(0, across);
+  turned.move_near(1, down);
+  IXSI_EACH (k, Operands) {
+    if (k && place.operand[k].is_turned) asm volatile("prefetch.global.L1 [%0];" ::"l"(turned.at[k]));
+  }
+}
+
 template <class Formula, int Threads, int Units, int Count, Layout How>
 IXSI_INLINE void map(const Launch<Formula::operands> &launch) {
   Place<Formula::operands> place[Units];
@@ -46,6 +63,10 @@ IXSI_INLINE void map(const Launch<Formula::operands> &launch) {
   take_places<Threads, Count>(launch, place);
 
   const Columns<Count, How> columns = {launch.operand};
+  if constexpr (How == Layout::strided) {
+    IXSI_EACH (u, Units) fetch_turned<Threads, Count>(place[u]);
+    __syncthreads();
+  }
   load_all(&launch.frame, body, place, columns);
   IXSI_EACH (u, Units) columns.store(&launch.frame, body[u], place[u].at[0]);
 }
@@ -92,6 +113,15 @@ IXSI_INLINE void map_rows(const Launch<Formula::operands> &launch) {
     load_rows(frame, body, place);
     rows[row] = body[0].row();
   }
+  // The last threads, which often have no row, spare a later block the wait for its indices.
+  if (const uint32_t row = Threads - 1 - threadIdx.x; Body::phases > 1 && row < row_count) {
+    uint32_t position[1] = {first_row + row + frame->lead};
+    Place<Formula::operands, Ahead> place[1];
+    place[0].start(launch.operand);
+    place[0].live = uint64_t{position[0]} * width.by < frame->elements;
+    locate(*frame, 1, frame->loops, position, place);
+    Body().load_row(0, frame, place[0]);
+  }
   __syncthreads();
 
   // A row that is longer than the block acts like one just longer, which keeps this division short and exact.
@@ -101,7 +131,7 @@ IXSI_INLINE void map_rows(const Launch<Formula::operands> &launch) {
   Body body[Units];
   IXSI_EACH (u, Units) {
     body[u].adopt(from_shared(rows + __umulhi(start + u * stretch, inverse)));
-    body[u].load_lanes(0, frame, Lane{launch.operand, u * stretch + own});
+    body[u].load_lanes(0, frame, Lane{launch.operand, static_cast<int32_t>(u * stretch + own)});
   }
   constexpr int size = sizeof(typename Formula::Output);
   const ixsi_address to = launch.operand[0].base + uint64_t{first + own} * size;

@@ -2,28 +2,28 @@
 #pragma once
 
 #include "items.cuh"
+#include "pooled.cuh"
 
 namespace ixsi {
 
 // Where rows have a few bytes, the threads of a warp would each read a different sector. So half-warps
 // evaluate 16 consecutive terms of one thread's block at a time, and hand them over in shared memory.
 template <class Formula, int Threads, int Batch>
-IXSI_INLINE void fold_for_each_other(const ixsi_frame *frame, Place<Formula::operands> start,
-                                     const Block &block, State<Formula, 1> &state) {
+IXSI_INLINE void fold_for_each_other(const ixsi_frame *frame, Place<Formula::operands> start, uint32_t first,
+                                     const Pool &pool, State<Formula, 1> &state) {
   constexpr int stretch = 16;
   __shared__ State<Formula, 1> staged[Threads][stretch + 1];
   alignas(16) __shared__ ixsi_address starts[Formula::operands][Threads];
   alignas(16) __shared__ uint32_t firsts[Threads];
   alignas(16) __shared__ uint8_t counts[Threads];
-  if (!Formula::was_sorted) start.move_terms(block.first);
   IXSI_EACH (k, Formula::operands) starts[k][threadIdx.x] = start.at[k];
-  firsts[threadIdx.x] = static_cast<uint32_t>(block.first);
-  counts[threadIdx.x] = static_cast<uint8_t>(max(block.terms, 0));
+  firsts[threadIdx.x] = first;
+  counts[threadIdx.x] = static_cast<uint8_t>(pool.terms);
   __syncwarp();
 
-  const int lane = threadIdx.x % stretch, most = warp_max(block.terms);
+  const int lane = threadIdx.x % stretch;
 #pragma unroll 1
-  for (int done = 0; done < most; done += stretch) {
+  for (int done = 0; done < pool.most; done += stretch) {
 #pragma unroll 1
     for (int batch = 0; batch < stretch / Batch; batch++) {
       const int owner = (threadIdx.x / stretch * (stretch / Batch) + batch) * Batch;
@@ -49,40 +49,74 @@ IXSI_INLINE void fold_for_each_other(const ixsi_frame *frame, Place<Formula::ope
   }
 }
 
+// What a thread has to do. Its place is at the output, and `start` at the first term unless terms were
+// sorted.
+template <int Operands>
+struct Task {
+  bool is_slot;
+  Place<Operands> place, start;
+  uint64_t length;
+  uint32_t first_slot, first;
+  int terms;
+};
+
+template <class Number, int Threads, class Formula>
+IXSI_INLINE Task<Formula::operands> find_task(const Launch<Formula::operands> &launch) {
+  const ixsi_groups &groups = launch.frame.groups;
+  const auto item = find_item<Number, Threads>(groups);
+  auto place = at_row<Formula>(launch, item);
+  place.move(0, item.unit);
+  follow_previous_kernel();
+  const auto span = find_span(groups, item.is_slot, item.number);
+  const auto block = block_of(item, span);
+  place = at_group<Formula>(&launch.frame, place, span.group);
+  auto start = place;
+  if (!Formula::was_sorted) start.move_terms(block.first);
+  if (block.terms > 0) look_ahead<Formula>(&launch.frame, start, static_cast<uint32_t>(block.first), 0);
+  return {item.is_slot,
+          place,
+          start,
+          span.length,
+          static_cast<uint32_t>(span.begin / IXSI_SLOT),
+          Formula::was_sorted ? static_cast<uint32_t>(block.first) : 0,
+          block.terms};
+}
+
 template <class Formula, int Threads, int Batch>
 IXSI_INLINE void reduce_narrow(const Launch<Formula::operands> &launch) {
   constexpr int few = 4;
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
-  const Item item = find_item<Threads>(groups);
-  auto place = at_row<Formula>(launch, item);
-  place.move(0, item.unit);
-  follow_previous_kernel();
-  const Span span = find_span(groups, item.is_slot, item.number);
-  const Block block = block_of(item, span);
-  place = at_group<Formula>(frame, place, max(span.group, int64_t{0}));
+  const auto task = groups.is_short ? find_task<uint32_t, Threads, Formula>(launch)
+                                    : find_task<uint64_t, Threads, Formula>(launch);
+  if (__all_sync(~0U, task.terms < 0)) return;
+  const Pool pool(0, max(task.terms, 0));
+  const OneColumn column = {launch.operand};
   State<Formula, 1> state;
   state.clear();
-  if (groups.has_wide_rows || warp_max(block.terms) <= 2 * few) {
-    fold_block<Formula, few>(frame, place, OneColumn{launch.operand}, block.first, block.terms, state);
+  if (!groups.has_wide_rows && pool.pays(few)) {
+    pool.fold<Formula, few>(frame, task.start, column, task.first, state);
+  } else if (groups.has_wide_rows || pool.most <= 2 * few) {
+    fold_block<Formula, few>(frame, task.start, column, task.first, task.terms, state);
   } else {
-    fold_for_each_other<Formula, Threads, Batch>(frame, place, block, state);
+    fold_for_each_other<Formula, Threads, Batch>(frame, task.start, task.first, pool, state);
   }
-  if (block.terms < Formula::skips_empty(frame)) return;
-  if (item.is_slot && !climb(groups, item, static_cast<uint32_t>(span.begin / IXSI_SLOT), span.length, state))
+  if (task.terms < Formula::skips_empty(frame)) return;
+  if (task.is_slot && !climb(groups, find_item<uint64_t, Threads>(groups, block_again()), task.first_slot,
+                             task.length, state))
     return;
-  finish<Formula>(frame, place, OneColumn{launch.operand}, state, span.length);
+  finish<Formula>(frame, task.place, column, state, task.length);
 }
 
 template <class Formula, int Threads, int Batch>
 IXSI_INLINE void reduce_solo(const Launch<Formula::operands> &launch) {
   const ixsi_frame *frame = &launch.frame;
-  const Item item = deal(frame->groups, false, int64_t{blockIdx.x} * Threads + threadIdx.x);
+  const auto item = deal(frame->groups, false, uint64_t{blockIdx.x} * Threads + threadIdx.x, 0);
   auto place = at_row<Formula>(launch, item);
   place.move(0, item.unit);
   follow_previous_kernel();
-  const Span span = find_span(frame->groups, false, item.number);
-  if (span.group < 0 || (!span.length && Formula::skips_empty(frame))) return;
+  const auto span = find_span(frame->groups, false, item.number);
+  if (!span.exists || (!span.length && Formula::skips_empty(frame))) return;
   place = at_group<Formula>(frame, place, span.group);
 
   // Counts blocks in base 128. pending[level] holds the results that wait there, if that digit is not 0.

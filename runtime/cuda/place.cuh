@@ -22,11 +22,6 @@ struct Choose<false, Then, Otherwise> {
   using type = Otherwise;
 };
 
-IXSI_INLINE ixsi_address multiply_add(int32_t a, int32_t b, ixsi_address sum) {
-  asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(sum) : "r"(a), "r"(b));
-  return sum;
-}
-
 template <class Element>
 struct Single : Lanes<Element, 1> {
   __device__ operator Element() const { return (*this)[0]; }
@@ -35,6 +30,17 @@ struct Single : Lanes<Element, 1> {
 // An integer whose dtype is known only at run time.
 struct Id : Lanes<uint64_t, 1> {
   __device__ operator int64_t() const { return static_cast<int64_t>((*this)[0]); }
+
+  template <class Load = Cached>
+  __device__ void start(bool wanted, ixsi_address from, ixs_dtype dtype) {
+    clear();
+    load_if<4>(Load{}, wanted, from, word);
+    if (!Load::is_ahead) load_if<4>(Load{}, wanted & (dtype == IXS_I64), from + 4, word + 1);
+  }
+
+  __device__ void settle(ixs_dtype dtype) {
+    word[1] |= static_cast<int32_t>(word[0]) >> 31 & (dtype == IXS_I32 ? ~0U : 0);
+  }
 };
 
 template <int Operands, class Load = Cached>
@@ -65,11 +71,12 @@ struct Place {
   }
 
   // Moves to a row-major position along the loops from `first` up to `end`.
-  __device__ void locate(const ixsi_frame &frame, int first, int end, int64_t position) {
+  template <class Number>
+  __device__ void locate(const ixsi_frame &frame, int first, int end, Number position) {
 #pragma unroll 1
     for (int loop = first; loop < end - 1; loop++) {
-      const int64_t outer = divide(position, frame.extent[loop], frame.divisor[loop]);
-      move(loop, position - outer * frame.extent[loop]);
+      const Number outer = divide(position, frame.extent[loop], frame.divisor[loop]);
+      move(loop, position - outer * static_cast<Number>(frame.extent[loop]));
       position = outer;
     }
     if (first < end) move(end - 1, position);
@@ -85,14 +92,11 @@ struct Place {
   __device__ void settle(Single<Element> &, int) const {}
 
   __device__ void fetch(Id &into, int k, bool wanted, int64_t offset) const {
-    into.clear();
-    load_if<4>(Load{}, live & wanted, at[k] + offset, into.word);
-    load_if<4>(Load{}, live & wanted & (operand[k].dtype == IXS_I64), at[k] + offset + 4, into.word + 1);
+    into.start<Load>(live & wanted, at[k] + offset, operand[k].dtype);
   }
 
   __device__ void settle(Id &id, int k) const {
-    const uint32_t is_signed = operand[k].dtype == IXS_I32 ? ~0U : 0;
-    if (operand[k].dtype != IXS_I64) id.word[1] = static_cast<int32_t>(id.word[0]) >> 31 & is_signed;
+    id.settle(operand[k].dtype);
   }
 };
 
@@ -104,7 +108,7 @@ enum class Layout {
              // adjacent.
   words,     // The same in four chunks, each of which is aligned as a whole.
   near,      // Like broadcast, with a stride and a column that fit in 32 bits.
-  anywhere   // One lane, maybe in shared memory.
+  anywhere   // One lane, or spread ones, maybe in shared memory.
 };
 
 // An axis as a value.
@@ -137,7 +141,8 @@ struct Apart {
 template <int Count, Layout How, bool Near = How == Layout::near>
 struct Columns {
   static constexpr int count = Count;
-  static constexpr bool is_spread = How == Layout::spread || How == Layout::words;
+  static constexpr bool is_spread =
+      How == Layout::spread || How == Layout::words || (How == Layout::anywhere && Count > 1);
   static constexpr bool broadcasts = (How == Layout::broadcast || How == Layout::near) && Count > 1;
   static constexpr int chunk = How == Layout::words ? Count / 4 : is_spread ? 1 : Count; // Adjacent lanes.
   static constexpr int chunks = Count / chunk;
@@ -152,21 +157,24 @@ struct Columns {
   using Vector = typename Choose<is_spread, Apart<Element, Count, chunk>, Packed<Element>>::type;
   using Axis = Counter<chunk>;
 
+  using Column = typename Choose<Near, int32_t, int64_t>::type;
+
   const ixsi_operand *operand;
-  int64_t first = 0; // Counted from where the row was worked out.
-  int64_t step = 1;  // If spread: columns from chunk to chunk, and how many chunks are in the row.
+  Column first = 0; // Counted from where the row was worked out.
+  Column step = 1;  // If spread: columns from chunk to chunk, and how many chunks are in the row.
   int present = chunks;
 
   // Spreads the lanes over a row, from its column `start` on.
-  __device__ void spread(int64_t start, int64_t width) {
+  __device__ void spread(Column start, Column width) {
     step = (width + Count - 1) / Count * chunk;
     present = 0;
     IXSI_EACH (c, chunks) present += start + c * step < width;
   }
 
-  __device__ ixsi_address address(int k, ixsi_address row) const {
-    if (!Near) return row + static_cast<uint64_t>(operand[k].stride[0]) * first;
-    return multiply_add(static_cast<int32_t>(operand[k].stride[0]), static_cast<int32_t>(first), row);
+  __device__ ixsi_address address(int k, ixsi_address row, int c = 0) const {
+    const Column column = first + c * step;
+    if (!Near) return row + static_cast<uint64_t>(operand[k].stride[0]) * column;
+    return multiply_add(static_cast<int32_t>(operand[k].stride[0]), static_cast<int32_t>(column), row);
   }
 
   __device__ ixsi_address next_chunk(int k, ixsi_address at) const {
@@ -192,11 +200,13 @@ struct Columns {
   template <class Element, class Hint>
   __device__ void fetch(Apart<Element, Count, chunk> &into, int k, bool wanted, ixsi_address row,
                         Hint) const {
-    const int read = wanted ? present : 0;
+    using Load = typename Choose<How == Layout::anywhere, Anywhere, Cached>::type;
     ixsi_address from = address(k, row);
     IXSI_EACH (c, chunks) {
+      // Where addresses are cheap, a chunk past the row's end reads the last one again, and needs no test.
+      if (Near) from = address(k, row, min(c, present - 1));
       into.each[c].clear();
-      load_if<sizeof(Element) * chunk>(Cached{}, c < read, from, into.each[c].word);
+      load_if<sizeof(Element) * chunk>(Load{}, wanted & (Near || c < present), from, into.each[c].word);
       from = next_chunk(k, from);
     }
   }
@@ -263,7 +273,13 @@ IXSI_INLINE ixsi_address join_halves(uint32_t low, int32_t high) {
   return address;
 }
 
-// Reads a row that another thread has left in shared memory. Left alone, the compiler reads field by field.
+// Hidden from the compiler, which would shift the bit down before it tests it.
+IXSI_INLINE bool has_bit(int32_t word, int bit) {
+  asm("and.b32 %0, %0, %1;" : "+r"(word) : "r"(1 << bit));
+  return word != 0;
+}
+
+// Reads rows that other threads have left in shared memory. Left alone, the compiler reads field by field.
 template <class Row>
 IXSI_INLINE Row from_shared(const Row *shared) {
   const uint32_t from = static_cast<uint32_t>(__cvta_generic_to_shared(shared));

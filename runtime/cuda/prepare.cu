@@ -4,29 +4,25 @@
 
 namespace {
 
-constexpr int threads = IXSI_PREPARE_THREADS, items = IXSI_VALUES_PER_THREAD;
+constexpr int threads = IXSI_PREPARE_THREADS;
 
-__device__ void fill_as_warp(uint32_t *firsts, uint32_t low, uint32_t high, uint32_t position) {
-#pragma unroll 1
-  for (uint32_t k = low + threadIdx.x % 32; k < high; k += 32) firsts[k] = position;
+// For the whole warp. Some multiple of 4 must lie from `low` to `high`, both included.
+__device__ void fill(uint32_t *firsts, uint32_t low, uint32_t high, uint32_t position) {
+  const uint32_t lane = threadIdx.x % 32, start = (low + 3) / 4, end = high / 4;
+  if (low + lane < 4 * start) firsts[low + lane] = position;
+  if (4 * end + lane < high) firsts[4 * end + lane] = position;
+#pragma unroll 4
+  for (uint32_t vector = start + lane; vector < end; vector += 32)
+    reinterpret_cast<uint4 *>(firsts)[vector] = {position, position, position, position};
 }
 
-// For the whole warp: each lane's `position` is the first for its k from `low` up to `high`. Whole chunks
-// among those are left to fill_chunk.
-__device__ void fill_gaps(uint32_t *firsts, int low, int high, uint32_t position) {
-  const bool is_long = high - low > 8;
-#pragma unroll 1
-  for (int k = low; k < high && !is_long; k++) firsts[k] = position;
-  for (unsigned gaps = __ballot_sync(~0U, is_long); gaps; gaps &= gaps - 1) {
-    const int owner = __ffs(static_cast<int>(gaps)) - 1;
-    const uint32_t from = __shfl_sync(~0U, low, owner), to = __shfl_sync(~0U, high, owner);
-    const uint32_t value = __shfl_sync(~0U, position, owner);
-    const uint32_t chunks_start = (from + IXSI_CHUNK - 1) / IXSI_CHUNK * IXSI_CHUNK,
-                   chunks_end = to / IXSI_CHUNK * IXSI_CHUNK;
-    const bool has_chunks = chunks_start < chunks_end;
-    fill_as_warp(firsts, from, has_chunks ? chunks_start : to, value);
-    if (has_chunks) fill_as_warp(firsts, chunks_end, to, value);
-  }
+// Whole chunks are left to fill_chunk, if it runs.
+__device__ void fill_gap(const ixsi_preparation &p, uint32_t low, uint32_t high, uint32_t position) {
+  const uint32_t chunks_start = (low + IXSI_CHUNK - 1) / IXSI_CHUNK * IXSI_CHUNK,
+                 chunks_end = high / IXSI_CHUNK * IXSI_CHUNK;
+  const bool has_chunks = p.chunks && chunks_start < chunks_end;
+  fill(p.firsts, low, has_chunks ? chunks_start : high, position);
+  if (has_chunks) fill(p.firsts, chunks_end, high, position);
 }
 
 __device__ void fill_chunk(const ixsi_preparation &p, uint32_t chunk) {
@@ -39,7 +35,7 @@ __device__ void fill_chunk(const ixsi_preparation &p, uint32_t chunk) {
     high = min(high, low + step - 1);
   }
   if (low == p.count || ixsi_id_at(&p.values, low) >> p.shift >= first + IXSI_CHUNK - 1) {
-    fill_as_warp(p.firsts, chunk * IXSI_CHUNK, (chunk + 1) * IXSI_CHUNK, static_cast<uint32_t>(low));
+    fill(p.firsts, chunk * IXSI_CHUNK, (chunk + 1) * IXSI_CHUNK, static_cast<uint32_t>(low));
   }
 }
 
@@ -55,70 +51,68 @@ __device__ int end_of(int64_t value, int last) {
 }
 
 // For the warp's positions from `start` on, and in front of them for the one before.
-template <class Value>
+template <int Steps, class Value>
 __device__ void read_ends(const ixsi_preparation &p, int64_t start, int left, int *ends) {
   const int lane = threadIdx.x % 32;
-  ixsi_address from = p.values.base + (start + lane) * p.values.stride;
-  ixsi::Lanes<Value, 1> before, values[items];
-  before.clear();
-  ixsi::load_if<sizeof(Value)>(ixsi::Cached{}, start && !lane, from - p.values.stride, before.word);
-  IXSI_EACH (u, items) {
-    values[u].clear();
-    ixsi::load_if<sizeof(Value)>(ixsi::Cached{}, 32 * u + lane < left, from, values[u].word);
-    from += 32 * p.values.stride;
+  const ixsi_address from = p.values.base + start * p.values.stride;
+  const auto at = [&](int step) { return *reinterpret_cast<const Value *>(from + step * p.values.stride); };
+  if (left == 32 * Steps && start && p.values.stride == static_cast<int32_t>(p.values.stride)) {
+    const auto stride = static_cast<int32_t>(p.values.stride);
+    ixsi::Lanes<Value, 1> values[Steps + 1];
+    IXSI_EACH (u, Steps + 1) {
+      values[u].clear();
+      const ixsi_address own = ixsi::multiply_add(stride, u < Steps ? 32 * u + lane : -1, from);
+      ixsi::load_if<sizeof(Value)>(ixsi::Cached{}, true, own, values[u].word);
+    }
+    IXSI_EACH (u, Steps) ends[1 + 32 * u + lane] = end_of(values[u][0] >> p.shift, p.last);
+    if (!lane) ends[0] = end_of(values[Steps][0] >> p.shift, p.last);
+    return;
   }
-  if (!lane) ends[0] = start ? end_of(before[0] >> p.shift, p.last) : 0;
-  IXSI_EACH (u, items) {
-    if (u == p.steps) break;
-    ends[1 + 32 * u + lane] = 32 * u + lane < left ? end_of(values[u][0] >> p.shift, p.last) : p.last + 1;
+#pragma unroll 2
+  for (int step = lane - 1; step < 32 * Steps; step += 32) {
+    const bool exists = step < left && start + step >= 0;
+    ends[1 + step] = exists ? end_of(at(step) >> p.shift, p.last) : step < 0 ? 0 : p.last + 1;
   }
 }
 
 // Each position, and the one past the end, is the first for the k above its predecessor's value and up to
-// its own. A warp does 32 positions at each step.
+// its own. A warp holds its positions' values in shared memory, and searches them for 32 k at a time.
+template <int Steps>
 __device__ void scan(const ixsi_preparation &p, int64_t start) {
-  __shared__ int ends_of_warps[threads / 32][1 + 32 * items];
+  constexpr int positions = 32 * Steps;
+  __shared__ int ends_of_warps[threads / 32][1 + positions];
   int *ends = ends_of_warps[threadIdx.x / 32];
-  const int left = static_cast<int>(min(p.count - start, int64_t{32} * p.steps));
+  const int left = static_cast<int>(min(p.count - start, int64_t{positions}));
   switch (p.values.dtype) {
-  case IXS_I32: read_ends<int32_t>(p, start, left, ends); break;
-  case IXS_U32: read_ends<uint32_t>(p, start, left, ends); break;
-  default: read_ends<int64_t>(p, start, left, ends);
+  case IXS_I32: read_ends<Steps, int32_t>(p, start, left, ends); break;
+  case IXS_U32: read_ends<Steps, uint32_t>(p, start, left, ends); break;
+  default: read_ends<Steps, int64_t>(p, start, left, ends);
   }
   __syncwarp();
   const auto first = static_cast<uint32_t>(start);
   const int slot_end = IXSI_SLOT * (threadIdx.x % 32 + 1) - first % IXSI_SLOT;
   if (p.owners && slot_end <= left) p.owners[(first + slot_end - 1) / IXSI_SLOT] = ends[slot_end];
+  const int end = ends[positions];
 #pragma unroll 1
-  for (int at = threadIdx.x % 32; at < 32 * p.steps; at += 32) {
-    const int low = ends[at], high = ends[at + 1];
-    if (high > low) p.firsts[low] = first + at;
-    if (__any_sync(~0U, high - low > 1)) fill_gaps(p.firsts, low + 1, high, first + at);
+  for (int low = ends[0]; low < end;) {
+    const int k = low + threadIdx.x % 32;
+    const int *before = ends;
+#pragma unroll
+    for (int step = positions / 2; step; step /= 2) {
+      if (before[step] <= k) before += step;
+    }
+    const uint32_t position = first + static_cast<uint32_t>(before - ends);
+    if (k < end) p.firsts[k] = position;
+    low += 32;
+    const int gap_end = __shfl_sync(~0U, before[1], 31);
+    if (gap_end - low < 32) continue;
+    fill_gap(p, low, gap_end, __shfl_sync(~0U, position, 31));
+    low = gap_end;
   }
 }
 
-// The same in registers, for a full share of positions, none at either end. False if it has left gaps.
-template <class Value>
-__device__ bool scan_gapless(const ixsi_preparation &p, int64_t first) {
-  static_assert(IXSI_SLOT == 64 && items % 2 == 0, "a slot ends at every other step");
-  const int lane = threadIdx.x % 32;
-  ixsi_address from = p.values.base + first * p.values.stride;
-  const Value before_first = *reinterpret_cast<const Value *>(from - p.values.stride);
-  Value values[items];
-  IXSI_EACH (u, items) values[u] = *reinterpret_cast<const Value *>(from), from += 32 * p.values.stride;
-  int carry = end_of(before_first >> p.shift, p.last), widest = 0;
-  IXSI_EACH (u, items) {
-    const int high = end_of(values[u] >> p.shift, p.last), before = __shfl_sync(~0U, high, lane + 31);
-    const int low = lane ? before : carry;
-    carry = before;
-    if (high > low) p.firsts[low] = static_cast<uint32_t>(first) + 32 * u;
-    if (u % 2 && lane == 31 && p.owners) p.owners[first / IXSI_SLOT + u / 2] = high;
-    widest = max(widest, high - low);
-  }
-  return __all_sync(~0U, widest <= 1);
-}
-
-__global__ void __launch_bounds__(threads, 6) prepare(const __grid_constant__ ixsi_preparation p) {
+template <int Steps>
+__global__ void __launch_bounds__(threads, 5) prepare(const __grid_constant__ ixsi_preparation p) {
   ixsi::follow_previous_kernel();
   const int64_t thread = int64_t{blockIdx.x} * threads + threadIdx.x;
 #pragma unroll 1
@@ -126,22 +120,17 @@ __global__ void __launch_bounds__(threads, 6) prepare(const __grid_constant__ ix
     reinterpret_cast<uint4 *>(p.arrivals)[at] = uint4{};
   }
   const int64_t warp = thread / 32 - int64_t{p.chunk_blocks} * (threads / 32);
-  const int64_t start = warp * 32 * p.steps;
+  const int64_t start = warp * 32 * Steps;
   if (p.values.dtype == IXS_NO_DTYPE || start > p.count) return;
   if (warp < 0) {
     if (thread / 32 < p.chunks) fill_chunk(p, static_cast<uint32_t>(thread / 32));
     return;
   }
-  if (p.expects_no_gaps && start > 0 && start + 32 * items <= p.count) {
-    const int64_t first = start + threadIdx.x % 32;
-    if (p.values.dtype == IXS_I32   ? scan_gapless<int32_t>(p, first)
-        : p.values.dtype == IXS_U32 ? scan_gapless<uint32_t>(p, first)
-                                    : scan_gapless<int64_t>(p, first))
-      return;
-  }
-  scan(p, start);
+  scan<Steps>(p, start);
 }
 
 } // namespace
 
-const ixsi_kernel ixsi_prepare_kernel = {reinterpret_cast<ixsi_function>(prepare), threads, 1};
+const ixsi_kernel ixsi_prepare_kernels[3] = {{reinterpret_cast<ixsi_function>(prepare<1>), threads, 1},
+                                             {reinterpret_cast<ixsi_function>(prepare<4>), threads, 4},
+                                             {reinterpret_cast<ixsi_function>(prepare<16>), threads, 16}};

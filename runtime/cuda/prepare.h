@@ -6,7 +6,6 @@
 
 enum {
   IXSI_PREPARE_THREADS = 256,
-  IXSI_VALUES_PER_THREAD = 12,
   IXSI_CHUNK = 1024 /* A gap of this many between two values is filled by a warp of its own. */
 };
 
@@ -18,8 +17,6 @@ typedef struct ixsi_preparation {
   int32_t shift, last;
   uint32_t *owners; /* If set, gets the last value of each slot, plus 1. */
   uint32_t *firsts;
-  int32_t steps;        /* Values that a thread takes, up to IXSI_VALUES_PER_THREAD. */
-  bool expects_no_gaps; /* Only with the most steps. */
   uint32_t chunks, chunk_blocks;
 
   ixsi_address arrivals; /* To be zeroed: this many vectors of 16 bytes. */
@@ -29,7 +26,7 @@ typedef struct ixsi_preparation {
 #ifdef __cplusplus
 extern "C" {
 #endif
-extern const ixsi_kernel ixsi_prepare_kernel;
+extern const ixsi_kernel ixsi_prepare_kernels[3]; /* Their threads take more and more values. */
 #ifdef __cplusplus
 }
 #endif

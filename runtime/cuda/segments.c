@@ -11,8 +11,8 @@ enum {
   RUN_TERMS = 24,            /* Short groups share a work item until it has about this many terms, */
   BUSY_THREADS = 1 << 19,    /* as long as there are enough threads left to fill any GPU. */
   SPARSE = 8,                /* With more groups per term than this, offsets would outweigh the ids. */
-  DENSE = 2,                 /* With this many terms per group or more, long gaps between ids are rare. */
-  GAPLESS = 8,               /* And with this many, so are short ones. */
+  LONGEST_FILL = 1 << 16,    /* One warp writes this many offsets in the time of a search for long gaps. */
+  LEAD_BYTES = 4 << 20,      /* Of rows, that move while an index is on its way from memory. */
   ATOMIC_COLUMNS = 8,        /* Atomics beat the sort on rows up to this wide, */
   ATOMIC_ELEMENTS = 1 << 20, /* and on sums too small to pay for its launches, */
   ATOMIC_CROWD = 4096        /* unless the average output has more terms than this to queue up. */
@@ -84,12 +84,23 @@ void ixsi_cuda_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, 
   if (!is_solo(call, stage)) lay_out(call, stage, program, arena, &groups);
 }
 
+/* Whether the launch's terms, and its teams of so many columns, can be counted in 31 bits with room to spare.
+ */
+static bool is_short(const ixsi_call *call, const ixsi_stage *stage, int team_columns) {
+  const ixsi_counts counts = ixsi_counts_of(call, stage);
+  const int64_t most = INT32_MAX / 2, width = call->launch.frame.extent[0];
+  const int64_t teams = counts.columns / width * ixsi_ceil_div(width, team_columns);
+  return (counts.terms | counts.groups | width) <= most &&
+         teams <= most / (counts.groups + counts.terms / IXSI_SLOT + 1);
+}
+
 static int choose_variant(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
   ixsi_launch *launch = &call->launch;
   const int64_t width = launch->frame.extent[0];
   launch->frame.groups.has_wide_rows = width >= (stage->has_lanes ? NARROW_VECTORS * program->lanes : 8);
   if (is_solo(call, stage)) return IXSI_SOLO;
-  if (!launch->frame.groups.has_wide_rows || !ixsi_has_rows(stage, launch)) return IXSI_NARROW;
+  if (!launch->frame.groups.has_wide_rows || !is_short(call, stage, 32) || !ixsi_has_rows(stage, launch))
+    return IXSI_NARROW;
   for (int k = 0; k < stage->access_count; k++) {
     if (launch->operand[k].stride[0] != (int32_t)launch->operand[k].stride[0]) return IXSI_NARROW;
   }
@@ -130,7 +141,14 @@ static void form_runs(ixsi_groups *groups) {
   groups->run[1] = run_length(groups, groups->slots, RUN_SLOTS);
   groups->runs[0] = ixsi_ceil_div(places, groups->run[0]);
   groups->runs[1] = ixsi_ceil_div(groups->slots, groups->run[1]);
-  groups->has_few_teams = (groups->runs[0] + groups->runs[1]) * groups->teams < INT32_MAX / 2;
+}
+
+/* The groups of a run lie far apart, so each of them moves on more slowly. */
+static void set_leads(ixsi_frame *frame, int64_t row_bytes) {
+  ixsi_groups *groups = &frame->groups;
+  const int64_t rows = LEAD_BYTES / (row_bytes + 32) / groups->run[0], all = groups->terms + groups->count;
+  groups->lead = (int32_t)(rows * groups->count / all);
+  frame->lead = (int32_t)(rows * groups->terms / all);
 }
 
 static ixs_status prepare(const ixsi_call *call) {
@@ -153,16 +171,14 @@ static ixs_status prepare(const ixsi_call *call) {
     p.last = (int32_t)groups->slots;
     p.firsts = (uint32_t *)groups->owners.base - 1;
   }
-  p.chunks = (uint32_t)(p.last + 1) / IXSI_CHUNK;
+  if (p.last > LONGEST_FILL || ixsi_treats_all_as_large()) p.chunks = (uint32_t)(p.last + 1) / IXSI_CHUNK;
   p.chunk_blocks = (uint32_t)ixsi_ceil_div(p.chunks, IXSI_PREPARE_THREADS / 32);
-  const int most_steps = p.count / DENSE >= p.last ? IXSI_VALUES_PER_THREAD : IXSI_VALUES_PER_THREAD / 3;
-  p.steps = (int32_t)ixsi_clamp(p.count / (BUSY_THREADS / 4), 1, most_steps);
-  p.expects_no_gaps = p.steps == IXSI_VALUES_PER_THREAD && p.count / GAPLESS >= p.last;
-  const int64_t per_block = (int64_t)IXSI_PREPARE_THREADS * p.steps;
+  const bool is_many = p.count / 8 >= BUSY_THREADS && p.count >= p.last / 2;
+  const ixsi_kernel *kernel = &ixsi_prepare_kernels[is_many ? 2 : p.count >= BUSY_THREADS];
+  const int64_t per_block = (int64_t)kernel->threads * kernel->units;
   const int64_t for_finding = p.values.dtype ? p.chunk_blocks + ixsi_ceil_div(p.count + 1, per_block) : 0;
   const int64_t for_zeroing = ixsi_ceil_div(p.arrival_vectors, (int64_t)4 * IXSI_PREPARE_THREADS);
-  return ixsi_cuda_launch(call, &ixsi_prepare_kernel, for_finding > for_zeroing ? for_finding : for_zeroing,
-                          &p);
+  return ixsi_cuda_launch(call, kernel, for_finding > for_zeroing ? for_finding : for_zeroing, &p);
 }
 
 /* Leaves one column in each row. */
@@ -186,8 +202,9 @@ static ixs_status run_small(ixsi_call *call, const ixsi_stage *stage, const ixsi
   const int64_t range =
       ixsi_ceil_div(groups->count, groups->teams < SMALL_BLOCKS ? SMALL_BLOCKS / groups->teams : 1);
   groups->run[0] = (int32_t)(range < kernel->threads ? range : kernel->threads);
-  return ixsi_cuda_launch(call, kernel, ixsi_ceil_div(groups->count, groups->run[0]) * groups->teams,
-                          &call->launch);
+  const int64_t ranges = ixsi_ceil_div(groups->count, groups->run[0]);
+  frame->lead = (int32_t)ixsi_ceil_div(groups->terms, ranges);
+  return ixsi_cuda_launch(call, kernel, ranges * groups->teams, &call->launch);
 }
 
 ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
@@ -199,6 +216,7 @@ ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ix
   const ixsi_kernel *kernel = &program->kernel[variant];
   const bool has_teams = variant != IXSI_NARROW && variant != IXSI_SOLO;
   ixsi_cuda_set_divisors(frame);
+  groups->is_short = is_short(call, stage, 1);
   groups->by_heads = groups->ids.dtype && groups->skips_empty && groups->count > groups->terms;
   form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0], has_teams ? program->lanes : 1, 1,
              has_teams ? 32 : 1);
@@ -207,6 +225,8 @@ ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ix
     IXSI_TRY(prepare(call));
   }
   form_runs(groups);
+  frame->lead = 0;
+  if (groups->is_short) set_leads(frame, ixsi_counts_of(call, stage).columns * 16 / program->lanes);
   const int64_t teams_in_block = kernel->threads >> groups->team_bits;
   const int64_t slot_blocks = ixsi_ceil_div(groups->runs[1] * groups->teams, teams_in_block);
   const int64_t run_blocks = ixsi_ceil_div(groups->runs[0] * groups->teams, teams_in_block);

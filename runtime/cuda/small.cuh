@@ -1,47 +1,36 @@
 // A reduction of a few thousand terms in one launch, for which latency is all that counts.
 //
 // A block takes a range of groups and up to 32 columns. It reads every id, and finds or sorts those in its
-// range. Warps then fold the blocks of long groups, with slots as in items.cuh, and last the groups.
+// range. Warps then take tasks: a block of a long group, a group of one block, or four groups of a few terms.
 #pragma once
 
 #include "items.cuh"
 
 namespace ixsi {
 
-constexpr int small_slots = IXSI_SMALL_TERMS / IXSI_SLOT;
+constexpr int small_slots = IXSI_SMALL_TERMS / IXSI_SLOT; // Blocks of long groups.
+constexpr int few_terms = 4;
 
 template <int Threads>
 struct SmallGroups {
   uint16_t order[IXSI_SMALL_TERMS + 64]; // With room to read a batch past the end.
   uint16_t begin[Threads], length[Threads];
-  uint16_t owner[small_slots]; // Plus 1.
-  int taken;                   // Tasks, where their lengths differ too much to deal them out in turn.
+  uint16_t listed[Threads]; // The groups of more than a few terms.
+  uint16_t owner[small_slots];
+  uint8_t first_slot[Threads];
+  int terms, slots, listed_count;
+  int taken; // Tasks, where their lengths differ too much to deal them out in turn.
 };
 
 template <int Threads>
 struct SmallSort {
-  uint16_t group[IXSI_SMALL_TERMS], rank[IXSI_SMALL_TERMS]; // The rank is among one warp's terms.
+  uint16_t group[IXSI_SMALL_TERMS],
+      rank[IXSI_SMALL_TERMS]; // Of a warp's terms: a place, and a rank above it.
   union {
     alignas(16) uint16_t counts[Threads / 32][Threads];
     int ends[2][Threads];
   };
 };
-
-template <int Threads>
-IXSI_INLINE int sum_of_earlier_threads(int own) {
-  __shared__ int totals[Threads / 32];
-  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-  int sum = own;
-  IXSI_EACH (step, 5) {
-    const int earlier = __shfl_up_sync(~0U, sum, 1 << step);
-    sum += lane >= 1 << step ? earlier : 0;
-  }
-  if (lane == 31) totals[warp] = sum;
-  __syncthreads();
-  int before = lane < warp ? totals[lane] : 0;
-  IXSI_EACH (step, 5) before += __shfl_xor_sync(~0U, before, 1 << step);
-  return before + sum - own;
-}
 
 constexpr int no_group = 0xffff;
 
@@ -49,7 +38,7 @@ constexpr int no_group = 0xffff;
 // `steps`.
 template <int Threads>
 IXSI_INLINE void read_groups(const ixsi_groups &groups, int64_t first_group, int count, int first, int steps,
-                             uint16_t *group) {
+                             int (&group)[IXSI_SMALL_TERMS / Threads]) {
   constexpr int items = IXSI_SMALL_TERMS / Threads;
   const ixsi_ids &ids = groups.ids;
   const int terms = static_cast<int>(groups.terms), segments = static_cast<int>(groups.count);
@@ -67,41 +56,53 @@ IXSI_INLINE void read_groups(const ixsi_groups &groups, int64_t first_group, int
         ids.dtype == IXS_I32 || sign == (ids.dtype == IXS_I64 ? static_cast<int>(id[u].word[1]) : 0);
     const uint32_t local =
         id[u].word[0] + (groups.ids_wrap ? segments & sign : 0) - static_cast<uint32_t>(first_group);
-    if (u < steps) group[first + 32 * u] = static_cast<uint16_t>(fits && local < count ? local : no_group);
+    group[u] = fits && local < count ? static_cast<int>(local) : no_group;
   }
 }
 
-// Ids that break their promise give a group several runs. The last start and the last end then count.
-template <int Threads>
-IXSI_INLINE void find_runs(int terms, SmallSort<Threads> &room, SmallGroups<Threads> &sorted) {
-  const uint16_t *group = room.group;
-  room.ends[0][threadIdx.x] = room.ends[1][threadIdx.x] = 0;
-  __syncthreads();
-#pragma unroll 2
-  for (int term = threadIdx.x; term < terms; term += Threads) {
-    const int own = group[term];
-    if (own == no_group) continue;
-    if (!term || group[term - 1] != own) atomicMax(&room.ends[0][own], term);
-    if (term == terms - 1 || group[term + 1] != own) atomicMax(&room.ends[1][own], term + 1);
+// Ids that break their promise give a group several runs. The first start and the last end then count.
+template <int Threads, int Items>
+IXSI_INLINE int find_runs(const int (&group)[Items], int first, SmallSort<Threads> &room,
+                          SmallGroups<Threads> &sorted) {
+  const int lane = threadIdx.x % 32;
+  IXSI_EACH (u, Items) {
+    const unsigned starts = __ballot_sync(~0U, group[u] != __shfl_up_sync(~0U, group[u], 1)) | 1;
+    if (group[u] == no_group) continue;
+    if (starts >> lane & 1) atomicMin(&room.ends[0][group[u]], first + 32 * u);
+    if ((starts >> 1 | 1U << 31) >> lane & 1) atomicMax(&room.ends[1][group[u]], first + 32 * u + 1);
   }
   __syncthreads();
-  sorted.begin[threadIdx.x] = static_cast<uint16_t>(room.ends[0][threadIdx.x]);
-  sorted.length[threadIdx.x] = static_cast<uint16_t>(room.ends[1][threadIdx.x] - room.ends[0][threadIdx.x]);
+  const int end = room.ends[1][threadIdx.x], begin = min(room.ends[0][threadIdx.x], end);
+  sorted.begin[threadIdx.x] = static_cast<uint16_t>(begin);
+  return end - begin;
 }
 
-template <int Threads>
-IXSI_INLINE void sort_terms(int first, int steps, SmallSort<Threads> &room, SmallGroups<Threads> &sorted) {
-  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-  IXSI_EACH (v, Threads / 256) reinterpret_cast<uint4 *>(room.counts[warp])[32 * v + lane] = uint4{};
+// A warp first packs those of its terms that are in the block's range, which are often few.
+template <int Threads, int Items>
+IXSI_INLINE int sort_terms(const int (&groups)[Items], int first, SmallSort<Threads> &room,
+                           SmallGroups<Threads> &sorted) {
+  static_assert(32 * Items <= 256, "a place and a rank each take a byte");
+  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, start = first - lane;
+  const unsigned earlier = (1U << lane) - 1;
+  int end = start;
+  IXSI_EACH (u, Items) {
+    const unsigned kept = __ballot_sync(~0U, groups[u] != no_group);
+    const int at = end + __popc(kept & earlier);
+    if (groups[u] != no_group) {
+      room.group[at] = static_cast<uint16_t>(groups[u]);
+      room.rank[at] = static_cast<uint16_t>(32 * u + lane);
+    }
+    end += __popc(kept);
+  }
   __syncwarp();
 #pragma unroll 1
-  for (int term = first; term < first + 32 * steps; term += 32) {
-    const int group = room.group[term];
-    const unsigned mine = __ballot_sync(~0U, group != no_group);
-    if (group != no_group) {
+  for (int at = first; at - lane < end; at += 32) {
+    const unsigned mine = __ballot_sync(~0U, at < end);
+    if (at < end) {
+      const int group = room.group[at];
       const unsigned peers = __match_any_sync(mine, group);
-      const int rank = room.counts[warp][group] + __popc(peers & ((1U << lane) - 1));
-      room.rank[term] = static_cast<uint16_t>(rank);
+      const int rank = room.counts[warp][group] + __popc(peers & earlier);
+      room.rank[at] |= static_cast<uint16_t>(rank << 8);
       __syncwarp(mine);
       if (peers >> lane == 1) room.counts[warp][group] = static_cast<uint16_t>(rank + 1);
     }
@@ -109,32 +110,37 @@ IXSI_INLINE void sort_terms(int first, int steps, SmallSort<Threads> &room, Smal
   }
   __syncthreads();
 
-  int length = 0;
-  IXSI_EACH (w, Threads / 32) {
-    const int own = room.counts[w][threadIdx.x];
-    room.counts[w][threadIdx.x] = static_cast<uint16_t>(length);
-    length += own;
-  }
-  sorted.length[threadIdx.x] = static_cast<uint16_t>(length);
-  sorted.begin[threadIdx.x] = static_cast<uint16_t>(sum_of_earlier_threads<Threads>(length));
+  int before[Threads / 32], length = 0;
+  IXSI_EACH (w, Threads / 32) before[w] = length, length += room.counts[w][threadIdx.x];
+  const int begin = length ? atomicAdd(&sorted.terms, length) : 0;
+  sorted.begin[threadIdx.x] = static_cast<uint16_t>(begin);
+  if (length)
+    IXSI_EACH (w, Threads / 32) room.counts[w][threadIdx.x] = static_cast<uint16_t>(begin + before[w]);
   __syncthreads();
 #pragma unroll 1
-  for (int term = first; term < first + 32 * steps; term += 32) {
-    const int group = room.group[term];
-    if (group == no_group) continue;
-    sorted.order[sorted.begin[group] + room.counts[warp][group] + room.rank[term]] =
-        static_cast<uint16_t>(term);
+  for (int at = first; at < end; at += 32) {
+    const int rank = room.rank[at];
+    sorted.order[room.counts[warp][room.group[at]] + rank / 256] = static_cast<uint16_t>(start + rank % 256);
   }
+  return length;
 }
 
-// True if any group is long.
 template <int Threads>
-IXSI_INLINE bool claim_slots(SmallGroups<Threads> &sorted) {
-  const int length = sorted.length[threadIdx.x], first = sorted.begin[threadIdx.x] / IXSI_SLOT;
+IXSI_INLINE void list_tasks(int length, SmallGroups<Threads> &sorted) {
+  const int blocks = (length + IXSI_BLOCK - 1) / IXSI_BLOCK;
+  if (length > few_terms)
+    sorted.listed[atomicAdd(&sorted.listed_count, 1)] = static_cast<uint16_t>(threadIdx.x);
+  if (blocks > 1) {
+    const int first = atomicAdd(&sorted.slots, blocks);
+    sorted.first_slot[threadIdx.x] = static_cast<uint8_t>(first);
 #pragma unroll 1
-  for (int block = 0; length > IXSI_BLOCK && block * IXSI_BLOCK < length; block++)
-    sorted.owner[first + block] = static_cast<uint16_t>(threadIdx.x + 1);
-  return __syncthreads_or(length > IXSI_BLOCK);
+    for (int slot = first; slot < min(first + blocks, small_slots); slot++)
+      sorted.owner[slot] = static_cast<uint16_t>(threadIdx.x);
+    // Only groups that overlap, against the caller's promise, can run out of slots.
+    if (first + blocks > small_slots) length = IXSI_BLOCK;
+  }
+  sorted.length[threadIdx.x] = static_cast<uint16_t>(length);
+  __syncthreads();
 }
 
 template <class Formula, int Batch>
@@ -148,12 +154,12 @@ IXSI_INLINE void fold_lanes_rows(const ixsi_frame *frame, const typename Formula
     IXSI_EACH (u, Batch) state.add(frame, term[u]);
 }
 
-template <class Formula, int Batch>
+template <class Formula, int Batch, class Columns>
 IXSI_INLINE void fold_own_rows(const ixsi_frame *frame, const Place<Formula::operands> &row,
-                               const OneColumn &column, const uint16_t *order, int first, int end,
-                               State<Formula, 1> &state) {
+                               const Columns &column, const uint16_t *order, int first, int end,
+                               State<Formula, Columns::count> &state) {
   Place<Formula::operands> place[Batch];
-  typename Formula::template Term<OneColumn> term[Batch];
+  typename Formula::template Term<Columns> term[Batch];
   IXSI_EACH (u, Batch) {
     place[u] = row;
     place[u].live = first + u < end;
@@ -169,14 +175,6 @@ template <class Formula, int Batch>
 IXSI_INLINE void fold_as_warp(const ixsi_frame *frame, const Place<Formula::operands> &row,
                               const OneColumn &column, const uint16_t *order, int first, int end,
                               State<Formula, 1> &state) {
-  constexpr int few = 4;
-  if constexpr (!Formula::shares_rows) {
-#pragma unroll 1
-    for (; end - first > few; first += Batch)
-      fold_own_rows<Formula, Batch>(frame, row, column, order, first, end, state);
-    if (first < end) fold_own_rows<Formula, few>(frame, row, column, order, first, end, state);
-    return;
-  }
 #pragma unroll 1
   for (; first < end; first += 32) {
     const int position = first + threadIdx.x % 32, terms = min(end - first, 32);
@@ -186,12 +184,25 @@ IXSI_INLINE void fold_as_warp(const ixsi_frame *frame, const Place<Formula::oper
     place[0].move_terms(
         static_cast<uint32_t>(Formula::was_sorted ? order[min(position, end - 1)] : position));
     load_rows(frame, term, place);
-    int done = 0;
 #pragma unroll 1
-    for (; terms - done > few; done += Batch)
+    for (int done = 0; done < terms; done += Batch)
       fold_lanes_rows<Formula, Batch>(frame, term[0].row(), done, column, state);
-    if (done < terms) fold_lanes_rows<Formula, few>(frame, term[0].row(), done, column, state);
   }
+}
+
+// Eight threads do a group of a few terms, each with four of the block's columns.
+template <class Formula>
+IXSI_INLINE void reduce_few(const ixsi_frame *frame, Place<Formula::operands> place, int64_t first_column,
+                            const uint16_t *order, int first, int length) {
+  const int64_t column = first_column + threadIdx.x % 8, left = frame->extent[0] - column;
+  if (length > few_terms || (!length && Formula::skips_empty(frame)) || left <= 0) return;
+  const Columns<4, Layout::spread> columns = {place.operand, 0, 8,
+                                              static_cast<int>(min((left + 7) >> 3, int64_t{4}))};
+  place.move(0, column);
+  State<Formula, 4> state;
+  state.clear();
+  if (length) fold_own_rows<Formula, few_terms>(frame, place, columns, order, first, first + length, state);
+  finish<Formula>(frame, place, columns, state, length);
 }
 
 template <class Formula, int Threads, int Batch>
@@ -205,57 +216,76 @@ IXSI_INLINE void reduce_small(const Launch<Formula::operands> &launch) {
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-  const Item item = deal_as(groups, false, blockIdx.x, lane);
+  const auto item = deal(groups, false, blockIdx.x, lane);
   const int64_t first_group = item.number * groups.run[0];
   const int count = static_cast<int>(min(groups.count - first_group, int64_t{groups.run[0]}));
-  const OneColumn column = {launch.operand, min(item.unit, groups.row_units - 1)};
+  const OneColumn column = {launch.operand, min(int64_t{item.unit}, groups.row_units - 1)};
   const auto row = at_row<Formula>(launch, item);
-  if (threadIdx.x < small_slots) sorted.owner[threadIdx.x] = 0;
-  if (!threadIdx.x) sorted.taken = warps;
+  if (!threadIdx.x) sorted.terms = sorted.slots = sorted.listed_count = 0, sorted.taken = warps;
+  if (Formula::was_sorted) {
+    IXSI_EACH (v, Threads / 256) reinterpret_cast<uint4 *>(room.sort.counts[warp])[32 * v + lane] = uint4{};
+  } else if (Formula::has_ids) {
+    room.sort.ends[0][threadIdx.x] = IXSI_SMALL_TERMS, room.sort.ends[1][threadIdx.x] = 0;
+  }
+  __syncthreads();
   follow_previous_kernel();
 
+  const int terms = static_cast<int>(groups.terms);
+  // Between them, the blocks start every term on its way from memory, while they wait for the ids.
+  if constexpr (!Formula::shares_rows) {
+    const uint32_t term = item.number * frame->lead + threadIdx.x;
+    auto place = at_group<Formula>(frame, row, static_cast<uint32_t>(first_group));
+    place.move_terms(term);
+    place.live = threadIdx.x < frame->lead && term < terms;
+    prefetch_term<Formula>(frame, place, item.unit - lane);
+  }
+  int own_length = 0;
   if (Formula::has_ids) {
-    const int terms = static_cast<int>(groups.terms), steps = (terms + Threads - 1) / Threads;
-    read_groups<Threads>(groups, first_group, count, warp * 32 * steps + lane, steps, room.sort.group);
-    if (Formula::was_sorted) sort_terms(warp * 32 * steps + lane, steps, room.sort, sorted);
-    if (!Formula::was_sorted) find_runs(terms, room.sort, sorted);
-  } else {
-    const int64_t group = first_group + min(static_cast<int>(threadIdx.x), count - 1);
-    const int64_t begin = ixsi_offset_of(&groups, group), length = ixsi_offset_of(&groups, group + 1) - begin;
-    sorted.begin[threadIdx.x] = static_cast<uint16_t>(begin);
-    sorted.length[threadIdx.x] = static_cast<uint16_t>(threadIdx.x < count && length > 0 ? length : 0);
-    __syncthreads();
+    const int steps = (terms + Threads - 1) / Threads, first = warp * 32 * steps + lane;
+    int group[IXSI_SMALL_TERMS / Threads];
+    read_groups<Threads>(groups, first_group, count, first, steps, group);
+    own_length = Formula::was_sorted ? sort_terms(group, first, room.sort, sorted)
+                                     : find_runs(group, first, room.sort, sorted);
+  } else if (threadIdx.x < count) {
+    const auto span = find_offsets<uint32_t>(groups, static_cast<uint32_t>(first_group) + threadIdx.x);
+    sorted.begin[threadIdx.x] = static_cast<uint16_t>(span.begin);
+    own_length = static_cast<int>(span.length);
   }
 
-  // Tasks are the slots and then the groups. A long group's first slot comes up again, to merge the rest.
-  const bool has_long = claim_slots(sorted);
+  // The longest tasks come first. Long groups are listed too, and merge their blocks in a second round.
+  list_tasks(own_length, sorted);
+  const int slots = min(sorted.slots, small_slots), listed_end = slots + sorted.listed_count;
 #pragma unroll 1
-  for (int merges = 0; merges <= has_long; merges++) {
-    const int first_task = has_long ? 0 : small_slots, end = small_slots + (merges ? 0 : count);
+  for (int merges = 0; merges <= !!slots; merges++) {
+    const int end = listed_end + (merges || sorted.listed_count == count ? 0 : (count + 3) / 4);
     const auto next = [&](int task) {
-      if (merges || !has_long) return task + warps;
+      if (merges || end <= warps) return task + warps;
       return __shfl_sync(~0U, lane ? 0 : atomicAdd(&sorted.taken, 1), 0);
     };
     if (merges) __syncthreads();
 #pragma unroll 1
-    for (int task = first_task + warp; task < end; task = next(task)) {
-      const bool is_slot = task < small_slots;
-      const int group = is_slot ? sorted.owner[task] - 1 : task - small_slots;
-      if (group < 0) continue;
-      const int length = sorted.length[group], first_slot = sorted.begin[group] / IXSI_SLOT;
-      const int before = is_slot ? (task - first_slot) * IXSI_BLOCK : 0, first = sorted.begin[group] + before;
-      if (is_slot ? merges && before : length > IXSI_BLOCK || (!length && Formula::skips_empty(frame)))
+    for (int task = merges * slots + warp; task < end; task = next(task)) {
+      const bool is_slot = task < slots, is_few = task >= listed_end;
+      const int group = is_few    ? 4 * (task - listed_end) + lane / 8
+                        : is_slot ? sorted.owner[task]
+                                  : sorted.listed[task - slots];
+      const int length = sorted.length[group], begin = sorted.begin[group];
+      auto place = at_group<Formula>(frame, row, static_cast<uint32_t>(first_group + group));
+      if (is_few) {
+        if (group < count) reduce_few<Formula>(frame, place, item.unit - lane, sorted.order, begin, length);
         continue;
-      const int terms = merges ? 0 : min(length - before, IXSI_BLOCK);
-      auto place = at_group<Formula>(frame, row, first_group + group);
+      }
+      if (!is_slot && (length > IXSI_BLOCK) != merges) continue;
+      const int before = is_slot ? (task - sorted.first_slot[group]) * IXSI_BLOCK : 0;
+      const int first = begin + before, last = merges ? 0 : begin + min(length, before + IXSI_BLOCK);
       State<Formula, 1> state;
       state.clear();
-      fold_as_warp<Formula, Batch>(frame, place, column, sorted.order, first, first + terms, state);
-      if (is_slot && !merges) room.partials[task][lane] = state;
-      if ((is_slot && !merges) || item.unit >= groups.row_units) continue;
-#pragma unroll 1
-      for (int block = 0; length > IXSI_BLOCK && block * IXSI_BLOCK < length; block++)
-        state.merge(room.partials[first_slot + block][lane]);
+      fold_as_warp<Formula, Batch>(frame, place, column, sorted.order, first, last, state);
+      if (is_slot) room.partials[task][lane] = state;
+      if (is_slot || item.unit >= groups.row_units) continue;
+#pragma unroll 4
+      for (int block = 0; merges && block * IXSI_BLOCK < length; block++)
+        state.merge(room.partials[sorted.first_slot[group] + block][lane]);
       place.move(0, item.unit);
       finish<Formula>(frame, place, OneColumn{launch.operand}, state, length);
     }

@@ -2,8 +2,26 @@
 #include "schedules.h"
 #include "sorting.h"
 
-/* Up to here, adding up the counts in every block beats a launch that does it once. */
-enum { FEW_TILES = 64 };
+enum {
+  FEW_TILES = 64, /* Up to here, adding up the counts in every block beats a launch that does it once. */
+  BUSY_PAIRS = 1500000, /* Enough to fill a GPU with larger tiles, which write longer runs. */
+  PLAIN_SHARED = 48 << 10
+};
+
+static int64_t tile_of(const ixsi_kernel *mover) {
+  return (int64_t)mover->threads * mover->units;
+}
+
+static int64_t shared_bytes(const ixsi_kernel *mover) {
+  return tile_of(mover) * (int64_t)sizeof(uint64_t) + (int64_t)(sizeof(uint32_t) << IXSI_SORT_BITS);
+}
+
+static const ixsi_kernel *choose_mover(int64_t count, int64_t most_shared) {
+  const ixsi_kernel *movers = ixsi_move_kernels;
+  if (count / 2 >= BUSY_PAIRS && shared_bytes(&movers[2]) <= most_shared) return &movers[2];
+  /* A lone tile needs no counting kernel, which is worth the larger tile. */
+  return &movers[count >= BUSY_PAIRS || (count > tile_of(&movers[0]) && count <= tile_of(&movers[1]))];
+}
 
 typedef struct sort_plan {
   const ixsi_kernel *mover;
@@ -12,15 +30,13 @@ typedef struct sort_plan {
   uint64_t *spare;
 } sort_plan;
 
-static sort_plan lay_out(const ixsi_keys *keys, ixsi_arena *arena) {
-  const int64_t count = keys->count, small = (int64_t)IXSI_SORT_THREADS * ixsi_small_tiles_kernel.units;
-  /* A lone tile needs no counting kernel, which is worth the larger tile. */
-  const bool is_small = count <= small || (count > 2 * small && count <= FEW_TILES * small);
-  sort_plan plan = {.mover = is_small ? &ixsi_small_tiles_kernel : &ixsi_large_tiles_kernel,
+static sort_plan lay_out(const ixsi_keys *keys, int64_t most_shared, ixsi_arena *arena) {
+  const int64_t count = keys->count;
+  sort_plan plan = {.mover = choose_mover(count, most_shared),
                     .digits = ixsi_choose_digits(keys->groups, IXSI_SORT_BITS),
                     .pass = {.keys = *keys}};
   plan.digits.bits = plan.digits.bits < 3 ? 3 : plan.digits.bits; /* The scan takes eight digits at once. */
-  const int64_t tile = (int64_t)IXSI_SORT_THREADS * plan.mover->units;
+  const int64_t tile = tile_of(plan.mover);
 
   ixsi_sort_pass *pass = &plan.pass;
   pass->digits = 1U << plan.digits.bits;
@@ -33,12 +49,12 @@ static sort_plan lay_out(const ixsi_keys *keys, ixsi_arena *arena) {
 }
 
 void ixsi_cuda_reserve_sort(const ixsi_keys *keys, ixsi_arena *arena) {
-  lay_out(keys, arena);
+  lay_out(keys, PLAIN_SHARED, arena); /* Larger tiles need less. */
 }
 
 ixs_status ixsi_cuda_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_address pairs,
                           ixsi_arena *arena) {
-  sort_plan plan = lay_out(keys, arena);
+  sort_plan plan = lay_out(keys, ixsi_cuda_most_shared(call), arena);
   ixsi_sort_pass *pass = &plan.pass;
   for (int left = plan.digits.passes; left > 0 && keys->count; left--) {
     pass->packs = left == plan.digits.passes;
@@ -49,7 +65,7 @@ ixs_status ixsi_cuda_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_add
       IXSI_TRY(
           ixsi_cuda_launch(call, &ixsi_scan_kernel, ixsi_ceil_div(pass->digits, IXSI_SCAN_DIGITS), pass));
     }
-    IXSI_TRY(ixsi_cuda_launch(call, plan.mover, pass->tiles, pass));
+    IXSI_TRY(ixsi_cuda_launch_sharing(call, plan.mover, pass->tiles, shared_bytes(plan.mover), pass));
     pass->shift += (uint32_t)plan.digits.bits;
   }
   return IXS_OK;

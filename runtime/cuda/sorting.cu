@@ -7,7 +7,7 @@
 
 namespace {
 
-constexpr int threads = IXSI_SORT_THREADS, warps = threads / 32;
+constexpr int threads = IXSI_SORT_THREADS;
 constexpr int most_digits = 1 << IXSI_SORT_BITS, digits_each = most_digits / threads;
 
 __device__ uint32_t digit_of(const ixsi_sort_pass &pass, uint64_t pair) {
@@ -98,10 +98,9 @@ __global__ void __launch_bounds__(ranges *IXSI_SCAN_DIGITS)
   if (range == ranges - 1) pass.counts[pass.tiles * pass.digits + digit] = total;
 }
 
-using Scan = cub::BlockScan<uint32_t, threads, cub::BLOCK_SCAN_WARP_SCANS>;
-
 // Where this tile's first pair with each of the thread's digits goes.
-__device__ void find_starts(const ixsi_sort_pass &pass, Scan::TempStorage &scan,
+template <class Scan>
+__device__ void find_starts(const ixsi_sort_pass &pass, typename Scan::TempStorage &scan,
                             uint32_t (&start)[digits_each]) {
   static_assert(digits_each == 4, "a thread's digits are read as one vector");
   const auto add_row = [&](uint32_t tile, uint32_t(&sum)[digits_each]) {
@@ -138,26 +137,33 @@ __device__ unsigned lanes_like_mine(uint32_t digit) {
 }
 
 // Sorts each tile in shared memory first, so that pairs with one digit are written side by side.
-template <int Items>
-__global__ void __launch_bounds__(threads, Items > 8 ? 4 : 2)
+template <int Threads, int Items>
+__global__ void __launch_bounds__(Threads, Items > 8 ? 1024 / Threads : 2)
     move_pairs(const __grid_constant__ ixsi_sort_pass pass) {
-  constexpr uint32_t tile = threads * Items;
-  __shared__ union {
+  using Scan = cub::BlockScan<uint32_t, Threads, cub::BLOCK_SCAN_WARP_SCANS>;
+  constexpr uint32_t tile = Threads * Items;
+  constexpr int warps = Threads / 32;
+  union Room {
     uint16_t ranks[warps][most_digits];
     uint64_t packed_ranks[warps][threads]; // A thread's four digits at once.
     uint64_t pairs[tile];
-  } room;
-  __shared__ uint32_t shift[most_digits]; // From a place in the tile to one in the output.
-  __shared__ Scan::TempStorage scan;
+  };
+  static_assert(sizeof(Room) == tile * sizeof(uint64_t), "the launch gives room for the pairs and `shift`");
+  extern __shared__ uint64_t shared[];
+  Room &room = *reinterpret_cast<Room *>(shared);
+  auto *shift = reinterpret_cast<uint32_t *>(shared + tile); // From a place in the tile to one in the output.
+  __shared__ typename Scan::TempStorage scan;
+  const bool has_digits = Threads == threads || threadIdx.x < threads;
   const uint32_t lane = threadIdx.x % 32, warp = threadIdx.x / 32;
   const uint32_t size = size_of_tile(pass), offset = warp * 32 * Items + lane;
-  IXSI_EACH (w, warps) room.packed_ranks[w][threadIdx.x] = 0;
+  IXSI_EACH (u, int{sizeof room.ranks / 8 / Threads}) room.pairs[u * Threads + threadIdx.x] = 0;
   ixsi::follow_previous_kernel();
   uint64_t pair[Items];
   read_pairs(pass, pass.packs, blockIdx.x * tile, offset, 32, size, pair);
   uint32_t start[digits_each] = {};
-  if (pass.tiles > 1) find_starts(pass, scan, start);
-  IXSI_EACH (j, digits_each) shift[threadIdx.x * digits_each + j] = start[j];
+  if (pass.tiles > 1) find_starts<Scan>(pass, scan, start);
+  if (has_digits)
+    IXSI_EACH (j, digits_each) shift[threadIdx.x * digits_each + j] = start[j];
   __syncthreads();
 
   // Places past the end take the highest digit, so they sort last and are not written.
@@ -175,15 +181,17 @@ __global__ void __launch_bounds__(threads, Items > 8 ? 4 : 2)
   __syncthreads();
 
   uint64_t packed_total = 0, packed_first = 0; // A tile has under 2^16 pairs, so nothing carries.
-  IXSI_EACH (w, warps) packed_total += room.packed_ranks[w][threadIdx.x];
+  if (has_digits)
+    IXSI_EACH (w, warps) packed_total += room.packed_ranks[w][threadIdx.x];
   uint32_t total[digits_each], first[digits_each];
   IXSI_EACH (j, digits_each) total[j] = static_cast<uint16_t>(packed_total >> 16 * j);
   Scan(scan).ExclusiveSum(total, first);
   IXSI_EACH (j, digits_each) {
-    if (pass.tiles > 1) shift[threadIdx.x * digits_each + j] -= first[j];
+    if (pass.tiles > 1 && has_digits) shift[threadIdx.x * digits_each + j] -= first[j];
     packed_first |= uint64_t{first[j]} << 16 * j;
   }
   IXSI_EACH (w, warps) {
+    if (!has_digits) break;
     const uint64_t counts = room.packed_ranks[w][threadIdx.x];
     room.packed_ranks[w][threadIdx.x] = packed_first;
     packed_first += counts;
@@ -194,7 +202,7 @@ __global__ void __launch_bounds__(threads, Items > 8 ? 4 : 2)
   IXSI_EACH (u, Items) room.pairs[rank[u]] = pair[u];
   __syncthreads();
   IXSI_EACH (u, Items) {
-    const uint32_t place = u * threads + threadIdx.x;
+    const uint32_t place = u * Threads + threadIdx.x;
     const uint64_t sorted = room.pairs[place];
     if (place < size) pass.to[shift[digit_of(pass, sorted)] + place] = sorted;
   }
@@ -219,6 +227,8 @@ __global__ void __launch_bounds__(threads) write_grouping(const __grid_constant_
 const ixsi_kernel ixsi_count_kernel = {reinterpret_cast<ixsi_function>(count_digits), threads, 1};
 const ixsi_kernel ixsi_scan_kernel = {reinterpret_cast<ixsi_function>(scan_counts), ranges *IXSI_SCAN_DIGITS,
                                       1};
-const ixsi_kernel ixsi_small_tiles_kernel = {reinterpret_cast<ixsi_function>(move_pairs<8>), threads, 8};
-const ixsi_kernel ixsi_large_tiles_kernel = {reinterpret_cast<ixsi_function>(move_pairs<16>), threads, 16};
+const ixsi_kernel ixsi_move_kernels[3] = {
+    {reinterpret_cast<ixsi_function>(move_pairs<threads, 8>), threads, 8},
+    {reinterpret_cast<ixsi_function>(move_pairs<threads, 16>), threads, 16},
+    {reinterpret_cast<ixsi_function>(move_pairs<2 * threads, 16>), 2 * threads, 16}};
 const ixsi_kernel ixsi_grouping_kernel = {reinterpret_cast<ixsi_function>(write_grouping), threads, 1};

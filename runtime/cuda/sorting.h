@@ -25,7 +25,7 @@ typedef struct ixsi_sort_pass {
 extern "C" {
 #endif
 extern const ixsi_kernel ixsi_count_kernel, ixsi_scan_kernel, ixsi_grouping_kernel;
-extern const ixsi_kernel ixsi_small_tiles_kernel, ixsi_large_tiles_kernel;
+extern const ixsi_kernel ixsi_move_kernels[3]; /* Each with tiles twice as large. */
 #ifdef __cplusplus
 }
 #endif

@@ -2,6 +2,7 @@
 // deliver far fewer scattered sectors than shared memory delivers words.
 //
 //   slabs  a block has all that some picks can reach
+//   stacks the same for a few small slabs with the same picks, which are then worked out once
 //   parts  for a transposed table: a block lists the picks that fall in its range of rows, and does
 //          them for 32 columns at a time
 #pragma once
@@ -83,6 +84,42 @@ IXSI_INLINE void map_slabs(const Launch<Formula::operands> &launch) {
     take_picks<Threads>(frame, 0, first, origin, place);
     load_all(frame, body, place, column);
     IXSI_EACH (u, Units) column.store(frame, body[u], place[u].at[0]);
+  }
+}
+
+// Loop 0 runs from slab to slab, and the table's stride along it is that of the copies.
+template <class Formula, int Threads, int Slabs>
+IXSI_INLINE void map_stacks(const Launch<Formula::operands> &launch) {
+  constexpr int units = 2;
+  using Stack = Columns<Slabs, Layout::anywhere, true>;
+  extern __shared__ uint4 shared[];
+  const ixsi_frame *frame = &launch.frame;
+  const ixsi_table &table = frame->table;
+  const int first_slab = blockIdx.x % table.tiles * Slabs;
+  const Stack stack = {launch.operand, 0, 1, min(static_cast<int>(frame->extent[0]) - first_slab, Slabs)};
+  Place<Formula::operands, Anywhere> origin;
+  origin.start(launch.operand);
+  origin.locate(*frame, table.loops, frame->loops, blockIdx.x / table.tiles);
+  const ixsi_address slab = multiply_add(first_slab, table.slab_stride, table_at(table, origin));
+  const auto pitch = static_cast<uint32_t>(launch.operand[table.operand].stride[0]),
+             skew = static_cast<uint32_t>(slab % 16);
+  origin.move_near(0, first_slab);
+  move_table(table, origin, reinterpret_cast<ixsi_address>(shared) + skew - table_at(table, origin));
+  follow_previous_kernel();
+#pragma unroll 1
+  for (int v = 0; v < stack.present; v++)
+    start_copy<Threads>(shared + (skew + v * pitch) / 16, multiply_add(v, table.slab_stride, slab),
+                        table.slab_bytes);
+
+#pragma unroll 1
+  for (uint32_t done = 0; done < table.picks; done += Threads * units) {
+    Place<Formula::operands, Anywhere> place[units];
+    typename Formula::template Store<Stack> body[units];
+    take_picks<Threads>(frame, 1, done + threadIdx.x, origin, place);
+    load_rows(frame, body, place);
+    if (!done) finish_copies();
+    load_lanes(frame, body, stack);
+    IXSI_EACH (u, units) stack.store(frame, body[u], place[u].at[0]);
   }
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "items.cuh"
+#include "pooled.cuh"
 
 namespace ixsi {
 
@@ -35,8 +36,8 @@ struct Team {
 template <int Operands>
 struct Listed {
   ixsi_address at[Operands]; // At the stretch's first column, and at the term that would start the list.
-  uint64_t length : 48;
-  uint64_t end : 16;   // Of its terms in the list.
+  uint32_t length;
+  int end;             // Of its terms in the list.
   uint32_t first_slot; // Of the group.
   uint32_t origin;     // That term's position, if terms were sorted.
 
@@ -67,10 +68,19 @@ struct ListFold {
     if (has_column) finish<Formula>(frame, place, columns, state, group.length);
   }
 
+  static __device__ void adopt(Term (&term)[Batch], const Row *rows) {
+    struct Rows {
+      Row row[Batch];
+    };
+    const Rows read = from_shared(reinterpret_cast<const Rows *>(rows));
+    IXSI_EACH (u, Batch) term[u].adopt(read.row[u]);
+  }
+
   // For terms that all count, and end no group.
   __device__ void fold_plain_batch(const Row *rows) {
     Term term[Batch];
-    IXSI_EACH (u, Batch) term[u].adopt(from_shared(rows + u)), term[u].want();
+    adopt(term, rows);
+    IXSI_EACH (u, Batch) term[u].want();
     load_lanes(frame, term, columns);
     IXSI_EACH (u, Batch) state.add(frame, term[u]);
   }
@@ -78,7 +88,7 @@ struct ListFold {
   // A bit for each term tells whether it counts, and whether a group ends with it.
   __device__ void fold_batch(const Row *rows, unsigned counts, unsigned ends) {
     Term term[Batch];
-    IXSI_EACH (u, Batch) term[u].adopt(from_shared(rows + u));
+    adopt(term, rows);
     load_lanes(frame, term, columns);
     IXSI_EACH (u, Batch) term[u].want();
 #pragma unroll 1
@@ -129,24 +139,20 @@ struct ListFold {
 
   // For a team with too few members to share a batch between them. Each works out every row.
   __device__ void fold_alone(int member) {
-    const int terms = open ? listed[member].end : 0;
-    auto place = listed[member].place(columns.operand);
-    fold_block<Formula, Batch / 2>(frame, place, columns, Formula::was_sorted ? listed[member].origin : 0,
-                                   terms, state);
+    const Pool pool(frame->groups.team_bits, open ? listed[member].end : 0);
+    const auto place = listed[member].place(columns.operand);
+    const uint32_t first = Formula::was_sorted ? listed[member].origin : 0;
+    if constexpr (!Columns::is_spread) {
+      if (pool.pays(Batch / 2)) return pool.fold<Formula, Batch / 2>(frame, place, columns, first, state);
+    }
+    fold_block<Formula, Batch / 2>(frame, place, columns, first, pool.terms, state);
   }
 };
 
 // The group or slot of a run that one member looks at. They lie far apart, since busy ones come together.
-IXSI_INLINE Item of_member(const ixsi_groups &groups, Item item, int member) {
-  item.number += member * groups.runs[item.is_slot];
+IXSI_INLINE Item<uint32_t> of_member(const ixsi_groups &groups, Item<uint32_t> item, int member) {
+  item.number += member * static_cast<uint32_t>(groups.runs[item.is_slot]);
   return item;
-}
-
-// Hides that it is blockIdx.x, so that what follows from it is worked out anew, not kept in registers.
-IXSI_INLINE uint32_t block_again() {
-  uint32_t block;
-  asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(block));
-  return block;
 }
 
 template <class Formula, int Threads, int Batch, Layout How>
@@ -157,37 +163,38 @@ IXSI_INLINE void reduce_in_teams(const Launch<Formula::operands> &launch) {
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
   const Team team(groups);
-  const Item item = find_item<Threads>(groups);
+  const auto item = find_item<uint32_t, Threads>(groups);
   const int run = groups.run[item.is_slot];
-  const Item own = of_member(groups, item, team.member);
+  const auto own = of_member(groups, item, team.member);
   follow_previous_kernel();
 
-  const bool looks = team.member < run && item.number < groups.runs[item.is_slot];
-  const Span span = looks ? find_span(groups, item.is_slot, own.number) : Span{-1, 0, 0};
-  const Block block = block_of(own, span);
+  const bool looks = team.member < run && item.number < static_cast<uint32_t>(groups.runs[item.is_slot]);
+  const auto span = looks ? find_span(groups, item.is_slot, own.number) : Span<uint32_t>{};
+  const auto block = block_of(own, span);
   if (__all_sync(~0U, block.terms < 0)) return;
   unsigned empty = team.vote(block.terms == 0), busy = team.vote(block.terms > 0);
   const bool is_listed = team.size >= Batch, one_by_one = item.is_slot || !is_listed;
   const int listed_terms = max(block.terms, 0),
             run_end = team.running_sum(listed_terms, one_by_one ? 0 : run);
-  const int64_t origin = block.first - (run_end - listed_terms), first_unit = item.unit - team.member;
-  auto place = at_group<Formula>(frame, at_row<Formula>(launch, item), max(span.group, int64_t{0}));
-  place.move(0, first_unit * Count);
+  const int origin = static_cast<int>(block.first) - (run_end - listed_terms);
+  const uint32_t first_unit = item.unit - team.member, row_units = static_cast<uint32_t>(groups.row_units);
+  auto place = at_group<Formula>(frame, at_row<Formula>(launch, item), span.group);
+  place.move_near(0, static_cast<int32_t>(first_unit * Count));
   if (!Formula::was_sorted) place.move_terms(origin);
+  if (block.terms > 0) look_ahead<Formula>(frame, place, block.first, run_end - listed_terms);
   IXSI_EACH (k, Formula::operands) listed[threadIdx.x].at[k] = place.at[k];
   listed[threadIdx.x].length = span.length;
   listed[threadIdx.x].end = run_end;
-  listed[threadIdx.x].first_slot = static_cast<uint32_t>(span.begin / IXSI_SLOT);
+  listed[threadIdx.x].first_slot = span.begin / IXSI_SLOT;
   listed[threadIdx.x].origin = static_cast<uint32_t>(origin);
   __syncwarp();
 
   ListFold<Formula, Batch, Columns<Count, How, true>> fold = {
-      frame, {launch.operand}, item.unit < groups.row_units, listed + team.leader()};
-  fold.columns.first =
-      static_cast<int>(min(item.unit, groups.row_units - 1) - first_unit) * fold.columns.chunk;
+      frame, {launch.operand}, item.unit < row_units, listed + team.leader()};
+  fold.columns.first = static_cast<int>(min(item.unit, row_units - 1) - first_unit) * fold.columns.chunk;
   if (fold.columns.is_spread)
     fold.columns.spread(fold.columns.first,
-                        min(frame->extent[0] - first_unit * Count, int64_t{Count} * team.size));
+                        min(static_cast<int>(frame->extent[0] - first_unit * Count), Count * team.size));
 
   fold.state.clear();
 #pragma unroll 1
@@ -207,7 +214,7 @@ IXSI_INLINE void reduce_in_teams(const Launch<Formula::operands> &launch) {
     if (!fold.open || !fold.has_column) continue;
     if (item.is_slot) {
       const int member = __ffs(fold.open) - 1;
-      const Item slot = of_member(groups, find_item<Threads>(groups, block_again()), member);
+      const auto slot = of_member(groups, find_item<uint32_t, Threads>(groups, block_again()), member);
       if (!climb(groups, slot, fold.listed[member].first_slot, fold.listed[member].length, fold.state))
         continue;
     }
