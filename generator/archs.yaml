@@ -24,7 +24,7 @@ cuda:
     row_threads: 128
     reduce_threads: 64
     narrow_threads: 64
-    small_threads: 512
+    small_threads: 512   # No fewer.
     vectors: 3           # Loads in flight in a thread of a map, if it has one input, and fewer with more;
     elements: 4          # of a strided map;
     row_elements: 16     # of one whose threads share rows;

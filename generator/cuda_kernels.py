@@ -84,4 +84,5 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
         None if reduction.was_sorted else Kernel("reduce_solo", threads, tuning["terms"]),
         Kernel("reduce_small", tuning["small_threads"], 32 if loads == 1 and not shared else 16, 1),
         with_teams("reduce_words", 4, 40) if lanes > 4 else None,
+        Kernel("fill_defaults", tuning["map_threads"], 4) if reduction.has_one_default else None,
     ]

@@ -31,7 +31,6 @@ class Reduction:
     tags: str  # none, shared or each
     merge_value: str  # Of `a` and `b`, whose tags are `a_tag` and `b_tag`.
     merge_tag: str
-    skips_empty: str
     has_one_default: bool  # Unless they are skipped, all elements with no terms get the same value.
     has_ids: bool
     was_sorted: bool
@@ -204,7 +203,6 @@ class _Stage:
             tags="none" if not has_tags else "each" if self.accesses.lanes.in_tally else "shared",
             merge_value=merge_value,
             merge_tag=merge_tag,
-            skips_empty=bare(self.store.row.test(self.stage.skips_empty)),
             has_one_default=self._has_one_default(),
             has_ids=isinstance(fold.key, IdKey),
             was_sorted=fold.sort is not None,

@@ -134,6 +134,15 @@ IXSI_INLINE void prefetch_term(const ixsi_frame *frame, const Place<Formula::ope
   term[0].load_lanes(0, frame, ColumnAhead{{at.operand, column}});
 }
 
+template <class Formula, int Count, class Store>
+IXSI_INLINE void hand_over(const State<Formula, Count> &state, int64_t length, Store &store) {
+  IXSI_EACH (v, Count) {
+    store.folded[v] = state.value[v];
+    store.tally[v] = state.tag(v);
+  }
+  store.length = length;
+}
+
 // Runs the rest of the formula's line on a finished reduction, and stores it.
 template <class Formula, int Count, Layout How, bool Near>
 IXSI_INLINE void finish(const ixsi_frame *frame, const Place<Formula::operands> &at,
@@ -144,11 +153,7 @@ IXSI_INLINE void finish(const ixsi_frame *frame, const Place<Formula::operands> 
   const Stored columns = {at.operand, 0, of_terms.step, of_terms.present};
   const Place<Formula::operands> place[1] = {at};
   typename Formula::template Store<Stored> body[1];
-  IXSI_EACH (v, Count) {
-    body[0].folded[v] = state.value[v];
-    body[0].tally[v] = state.tag(v);
-  }
-  body[0].length = length;
+  hand_over(state, length, body[0]);
   load_all(frame, body, place, columns);
   columns.store(frame, body[0], at.at[0]);
 }

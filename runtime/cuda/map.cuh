@@ -63,10 +63,8 @@ IXSI_INLINE void map(const Launch<Formula::operands> &launch) {
   take_places<Threads, Count>(launch, place);
 
   const Columns<Count, How> columns = {launch.operand};
-  if constexpr (How == Layout::strided) {
+  if constexpr (How == Layout::strided)
     IXSI_EACH (u, Units) fetch_turned<Threads, Count>(place[u]);
-    __syncthreads();
-  }
   load_all(&launch.frame, body, place, columns);
   IXSI_EACH (u, Units) columns.store(&launch.frame, body[u], place[u].at[0]);
 }

@@ -101,7 +101,7 @@ IXSI_INLINE void reduce_narrow(const Launch<Formula::operands> &launch) {
   } else {
     fold_for_each_other<Formula, Threads, Batch>(frame, task.start, task.first, pool, state);
   }
-  if (task.terms < Formula::skips_empty(frame)) return;
+  if (task.terms < frame->groups.skips_empty) return;
   if (task.is_slot && !climb(groups, find_item<uint64_t, Threads>(groups, block_again()), task.first_slot,
                              task.length, state))
     return;
@@ -116,7 +116,7 @@ IXSI_INLINE void reduce_solo(const Launch<Formula::operands> &launch) {
   place.move(0, item.unit);
   follow_previous_kernel();
   const auto span = find_span(frame->groups, false, item.number);
-  if (!span.exists || (!span.length && Formula::skips_empty(frame))) return;
+  if (!span.exists || (!span.length && frame->groups.skips_empty)) return;
   place = at_group<Formula>(frame, place, span.group);
 
   // Counts blocks in base 128. pending[level] holds the results that wait there, if that digit is not 0.

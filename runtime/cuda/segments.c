@@ -13,6 +13,7 @@ enum {
   SPARSE = 8,                /* With more groups per term than this, offsets would outweigh the ids. */
   LONGEST_FILL = 1 << 16,    /* One warp writes this many offsets in the time of a search for long gaps. */
   LEAD_BYTES = 4 << 20,      /* Of rows, that move while an index is on its way from memory. */
+  FILLED_BYTES = 1 << 20,    /* Of an output, from which filling it first is worth a launch. */
   ATOMIC_COLUMNS = 8,        /* Atomics beat the sort on rows up to this wide, */
   ATOMIC_ELEMENTS = 1 << 20, /* and on sums too small to pay for its launches, */
   ATOMIC_CROWD = 4096        /* unless the average output has more terms than this to queue up. */
@@ -148,7 +149,9 @@ static void set_leads(ixsi_frame *frame, int64_t row_bytes) {
   ixsi_groups *groups = &frame->groups;
   const int64_t rows = LEAD_BYTES / (row_bytes + 32) / groups->run[0], all = groups->terms + groups->count;
   groups->lead = (int32_t)(rows * groups->count / all);
-  frame->lead = (int32_t)(rows * groups->terms / all);
+  /* Longer groups of narrow rows keep L2 busy, and lose by it. */
+  if (groups->has_wide_rows || groups->terms < 4 * groups->count)
+    frame->lead = (int32_t)(rows * groups->terms / all);
 }
 
 static ixs_status prepare(const ixsi_call *call) {
@@ -179,6 +182,37 @@ static ixs_status prepare(const ixsi_call *call) {
   const int64_t for_finding = p.values.dtype ? p.chunk_blocks + ixsi_ceil_div(p.count + 1, per_block) : 0;
   const int64_t for_zeroing = ixsi_ceil_div(p.arrival_vectors, (int64_t)4 * IXSI_PREPARE_THREADS);
   return ixsi_cuda_launch(call, kernel, for_finding > for_zeroing ? for_finding : for_zeroing, &p);
+}
+
+/* Whether to fill the output first, and then visit only the groups that have terms. */
+static bool fills_first(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                        int variant) {
+  const ixsi_groups *groups = &call->launch.frame.groups;
+  const ixsi_operand *output = &call->launch.operand[0];
+  if (!program->kernel[IXSI_DEFAULTS].function || groups->skips_empty || !groups->ids.dtype ||
+      variant == IXSI_SOLO)
+    return false;
+  /* The other rows are written twice. That costs least where visiting a row costs most. */
+  const int64_t row_bytes = ixsi_counts_of(call, stage).columns * output->size,
+                bytes = groups->count * row_bytes;
+  const int groups_per_term = row_bytes < 128 ? 2 : variant != IXSI_VECTORS ? 4 : SPARSE + 1;
+  if (groups->count / groups_per_term < groups->terms ||
+      (bytes < FILLED_BYTES && !ixsi_treats_all_as_large()))
+    return false;
+  for (int k = 1; k < stage->access_count; k++) {
+    const ixsi_operand *input = &call->launch.operand[k];
+    if (input->low < output->high && output->low < input->high && stage->accesses[k].tensor != stage->target)
+      return false;
+  }
+  return (int64_t)(output->high - output->low) == bytes;
+}
+
+static ixs_status fill_defaults(ixsi_call *call, const ixsi_kernel *kernel) {
+  const ixsi_operand *output = &call->launch.operand[0];
+  const int64_t in_block = (int64_t)16 * kernel->threads * kernel->units;
+  call->launch.frame.groups.skips_empty = true;
+  return ixsi_cuda_launch(call, kernel, ixsi_ceil_div((int64_t)(output->high - output->low), in_block),
+                          &call->launch);
 }
 
 /* Leaves one column in each row. */
@@ -217,6 +251,8 @@ ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ix
   const bool has_teams = variant != IXSI_NARROW && variant != IXSI_SOLO;
   ixsi_cuda_set_divisors(frame);
   groups->is_short = is_short(call, stage, 1);
+  if (fills_first(call, stage, program, variant))
+    IXSI_TRY(fill_defaults(call, &program->kernel[IXSI_DEFAULTS]));
   groups->by_heads = groups->ids.dtype && groups->skips_empty && groups->count > groups->terms;
   form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0], has_teams ? program->lanes : 1, 1,
              has_teams ? 32 : 1);

@@ -195,7 +195,7 @@ template <class Formula>
 IXSI_INLINE void reduce_few(const ixsi_frame *frame, Place<Formula::operands> place, int64_t first_column,
                             const uint16_t *order, int first, int length) {
   const int64_t column = first_column + threadIdx.x % 8, left = frame->extent[0] - column;
-  if (length > few_terms || (!length && Formula::skips_empty(frame)) || left <= 0) return;
+  if (length > few_terms || (!length && frame->groups.skips_empty) || left <= 0) return;
   const Columns<4, Layout::spread> columns = {place.operand, 0, 8,
                                               static_cast<int>(min((left + 7) >> 3, int64_t{4}))};
   place.move(0, column);

@@ -145,7 +145,8 @@ struct ListFold {
     if constexpr (!Columns::is_spread) {
       if (pool.pays(Batch / 2)) return pool.fold<Formula, Batch / 2>(frame, place, columns, first, state);
     }
-    fold_block<Formula, Batch / 2>(frame, place, columns, first, pool.terms, state);
+    constexpr int batch = Formula::was_sorted || Formula::shares_rows ? Batch / 2 : Batch;
+    fold_block<Formula, batch>(frame, place, columns, first, pool.terms, state);
   }
 };
 
@@ -198,7 +199,7 @@ IXSI_INLINE void reduce_in_teams(const Launch<Formula::operands> &launch) {
 
   fold.state.clear();
 #pragma unroll 1
-  for (; empty && !Formula::skips_empty(frame); empty &= empty - 1) fold.store_first(empty);
+  for (; empty && !frame->groups.skips_empty; empty &= empty - 1) fold.store_first(empty);
 
 #pragma unroll 1
   while (__any_sync(~0U, busy)) {
