@@ -145,7 +145,7 @@ struct Partial {
 
 template <class State>
 IXSI_INLINE void merge_partials(const Partial<State> *partials, int count, int64_t step, State &state) {
-  constexpr int batch = sizeof(State) <= 16 ? 10 : sizeof(State) <= 80 ? 160 / sizeof(State) : 2;
+  constexpr int batch = sizeof(State) <= 16 ? 8 : sizeof(State) <= 72 ? 144 / sizeof(State) : 2;
   state.clear();
 #pragma unroll 1
   for (; count > 0; count -= batch) {
