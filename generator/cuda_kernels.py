@@ -62,9 +62,8 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
     tags = {"none": 0, "shared": 1, "each": lanes}[reduction.tags]
     state = lanes * max(reduction.accumulator_bytes // 4, 1) + 2 * tags
     shared = sum(bool(value.type) for value in reduction.term.shared)
-    is_plain_half = (
-        lanes == state == 8 and loads == 1
-    )  # Its lanes are converted one by one, in few registers.
+    is_plain_half = lanes == state == 8 and loads == 1
+    narrow_terms = min(tuning["terms"] * (1 if loads > 1 or reduction.jumps else 2), 16)
 
     def with_teams(skeleton: str, words: int, spare: int) -> Kernel | None:
         """`words` registers hold one load of one term. Left alone, nvcc takes more than it needs."""
@@ -75,12 +74,8 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
 
     return [
         with_teams("reduce_spread", max(lanes, 4), 40),
-        with_teams("reduce_vectors", 4, 20 if is_plain_half else 32),
-        Kernel(
-            "reduce_narrow",
-            tuning["narrow_threads"],
-            min(tuning["terms"] * (1 if loads > 1 or reduction.jumps else 2), 16),
-        ),
+        with_teams("reduce_vectors", 4, 20 if is_plain_half else 32),  # Halves are widened one by one.
+        Kernel("reduce_narrow", tuning["narrow_threads"], narrow_terms),
         None if reduction.was_sorted else Kernel("reduce_solo", threads, tuning["terms"]),
         Kernel("reduce_small", tuning["small_threads"], 32 if loads == 1 and not shared else 16, 1),
         with_teams("reduce_words", 4, 40) if lanes > 4 else None,
