@@ -28,6 +28,7 @@ class CpuKernels:
     lanes: int
     strip: int
     held: tuple[int, ...]  # Counts of chunks, falling, that have a loop with accumulators in registers.
+    touches_held: bool  # Whether the first of several such loops looks up a table's pages in batches.
     id_tests: tuple[str, ...]  # Each has a held loop of its own, which then need not test the ids' dtype.
     store: ChunkText
     term: ChunkText | None
@@ -37,6 +38,7 @@ def cpu_kernels(program: Program, arch: Arch) -> CpuKernels:
     lanes = program.lanes * _CHUNK_BYTES // VECTOR_BYTES if program.has_lanes else 1
     strip = lanes * _STRIP_BYTES // _CHUNK_BYTES if program.has_lanes else 1
     held: tuple[int, ...] = ()
+    touches_held = False
     reduction = program.reduction
     if reduction:
         most = _STATE_TAGS if reduction.tags == "each" else _STATE_BYTES // reduction.accumulator_bytes
@@ -45,9 +47,11 @@ def cpu_kernels(program: Program, arch: Arch) -> CpuKernels:
         chunk_bytes = lanes * reduction.accumulator_bytes
         if program.kind == "segments" and program.has_lanes and is_simple:
             held = tuple(count for count in (8, 4, 2, 1) if count * chunk_bytes <= arch.tuning["held_bytes"])
+            # Rows that need no widening take so few instructions that several are waited for at once.
+            touches_held = reduction.shares_rows and chunk_bytes > _CHUNK_BYTES
     term = _chunk_text(reduction.term, lanes) if reduction else None
     id_tests = _id_tests(reduction.term) if reduction else ()
-    return CpuKernels(lanes, strip, held, id_tests, _chunk_text(program.store, lanes), term)
+    return CpuKernels(lanes, strip, held, touches_held, id_tests, _chunk_text(program.store, lanes), term)
 
 
 def _id_tests(body: Body) -> tuple[str, ...]:

@@ -124,6 +124,7 @@ typedef struct ixsi_frame {
   bool holds_terms;  /* On the CPU: the lanes of every term are adjacent, and not too many. */
   bool splits_lines; /* On the CPU: a row that is read may end in a line in which no chunk starts. */
   bool fetches_near; /* On the CPU: prefetches go to the first cache, and not the second. */
+  bool is_dense;     /* On the CPU: the lanes of every input are adjacent. */
   int32_t lead;      /* How many rows, strips or terms ahead a kernel prefetches. */
 
   ixs_faults *faults;

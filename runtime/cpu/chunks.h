@@ -92,12 +92,12 @@ IXSI_INLINE void ixsi_copy_chunk(void *to, const void *from, int bytes) {
 /* Past the caches, which saves reading the old contents. `to` is a multiple of 16. False if it cannot. */
 IXSI_INLINE bool ixsi_stream(ixsi_address to, const void *from, int bytes) {
 #if defined(__AVX512F__)
-  if (bytes == 64 && !(to % 64)) {
+  if (bytes == 64 && __builtin_expect(!(to % 64), 1)) {
     _mm512_stream_si512((__m512i *)to, _mm512_loadu_si512(from));
     return true;
   }
 #elif defined(__AVX__)
-  if (bytes >= 32 && !(to % 32)) {
+  if (bytes >= 32 && __builtin_expect(!(to % 32), 1)) {
     for (int v = 0; v < bytes / 32; v++)
       _mm256_stream_si256((__m256i *)to + v, _mm256_loadu_si256((const __m256i *)from + v));
     return true;

@@ -41,14 +41,31 @@ typedef struct ixsi_span {
 typedef void ixsi_groups_kernel(const ixsi_launch *launch, const ixsi_address *at, int count,
                                 const ixsi_span *spans, int groups, ixsi_state *state);
 
+/* What a formula may take for granted. The fewer instructions a row takes, the more rows a CPU can wait for
+ * at once. */
+enum {
+  IXSI_ANY_ROWS,
+  IXSI_DENSE_ROWS,   /* The lanes of every operand are adjacent, and the output is cached. */
+  IXSI_STREAMED_ROWS /* They are adjacent and fill whole chunks, and the output is streamed. */
+};
+
+IXSI_INLINE int ixsi_way_of(const ixsi_operand *output, int form, int lanes) {
+  if (form == IXSI_ANY_ROWS && lanes > 1) return output->way;
+  return form == IXSI_STREAMED_ROWS ? IXSI_STREAMED : IXSI_CACHED;
+}
+
 #define IXSI_KERNEL(name)                                                                                    \
   { .function = (ixsi_function)(name) }
 
 void ixsi_count_fault(ixs_faults *faults, int64_t position, int64_t value, int64_t bound);
 
-IXSI_INLINE void ixsi_prefetch(const ixsi_frame *frame, bool wanted, ixsi_address strip, int64_t byte) {
-  if (wanted && frame->fetches_near) __builtin_prefetch((const void *)(strip + (uint64_t)byte), 0, 3);
-  if (wanted && !frame->fetches_near) __builtin_prefetch((const void *)(strip + (uint64_t)byte), 0, 2);
+IXSI_INLINE void ixsi_prefetch(bool is_near, bool wanted, ixsi_address strip, int64_t byte) {
+  if (!wanted) return;
+  if (__builtin_expect(is_near, 0)) {
+    __builtin_prefetch((const void *)(strip + (uint64_t)byte), 0, 3);
+  } else {
+    __builtin_prefetch((const void *)(strip + (uint64_t)byte), 0, 2);
+  }
 }
 
 /* The hardware loses track of a stream of ids among the rows that they pick. */
@@ -58,6 +75,7 @@ IXSI_INLINE void ixsi_prefetch_ids(ixsi_address id) {
 
 typedef void ixsi_term_formula(const ixsi_launch *launch, const ixsi_address *at, const ixsi_address *later,
                                int lanes, int count, void *values, int64_t *tags);
+typedef void ixsi_term_touch(const ixsi_launch *launch, const ixsi_address *at);
 typedef void ixsi_merge_formula(int count, void *values, int64_t *tags, const void *next_values,
                                 const int64_t *next_tags);
 
@@ -93,6 +111,12 @@ IXSI_INLINE void ixsi_move_lanes(const ixsi_launch *launch, int operands, const 
  * is so short that the CPU can look up the pages of many at once. */
 enum { IXSI_MOST_LEAD = 32, IXSI_ROW_BATCH = 32, IXSI_ROW_RING = 64 };
 
+IXSI_INLINE int ixsi_form_of(const ixsi_launch *launch, int lanes, int64_t width) {
+  if (!launch->frame.is_dense) return IXSI_ANY_ROWS;
+  if (launch->operand[0].way == IXSI_CACHED) return IXSI_DENSE_ROWS;
+  return launch->operand[0].way == IXSI_STREAMED && width % lanes == 0 ? IXSI_STREAMED_ROWS : IXSI_ANY_ROWS;
+}
+
 #define IXSI_STRIPS_KERNEL(name, operands, lanes)                                                            \
   __attribute__((noinline)) static void name##_find_rows(                                                    \
       const ixsi_launch *restrict launch, const ixsi_address *start, const int64_t *restrict step,           \
@@ -101,22 +125,33 @@ enum { IXSI_MOST_LEAD = 32, IXSI_ROW_BATCH = 32, IXSI_ROW_RING = 64 };
     ixsi_move(operands, start, step, first, at);                                                             \
     for (int64_t row = 0; row < count; row++) {                                                              \
       name##_find(launch, at, &rows[row]);                                                                   \
-      name##_touch(&launch->frame, &rows[row]);                                                              \
+      name##_touch(launch->frame.fetches_near, &rows[row]);                                                  \
       ixsi_move(operands, at, step, 1, at);                                                                  \
+    }                                                                                                        \
+  }                                                                                                          \
+  IXSI_INLINE void name##_rows(const ixsi_launch *restrict launch, const name##_row *ring, int64_t row,      \
+                               int64_t end, int64_t found, int form, int width) {                            \
+    for (const int64_t lead = launch->frame.lead; row < end; row++) {                                        \
+      const uint64_t later = (uint64_t)(row + lead < found ? row + lead : row);                              \
+      name##_lanes(launch, &ring[(uint64_t)row % IXSI_ROW_RING], &ring[later % IXSI_ROW_RING], form, lanes,  \
+                   width);                                                                                   \
     }                                                                                                        \
   }                                                                                                          \
   static void name##_strips(const ixsi_launch *restrict launch, const ixsi_address *start,                   \
                             const int64_t *step, int64_t rows, int64_t width) {                              \
     name##_row ring[IXSI_ROW_RING];                                                                          \
-    const int64_t lead = launch->frame.lead;                                                                 \
-    for (int64_t row = 0, found = 0; row < rows;) {                                                          \
+    const int form = ixsi_form_of(launch, lanes, width);                                                     \
+    for (int64_t row = 0, found = 0, end = 0; row < rows; row = end) {                                       \
       const int64_t count = rows - found < IXSI_ROW_BATCH ? rows - found : IXSI_ROW_BATCH;                   \
       name##_find_rows(launch, start, step, found, count, ring + (uint64_t)found % IXSI_ROW_RING);           \
       found += count;                                                                                        \
-      for (const int64_t end = found == rows ? rows : found - lead; row < end; row++) {                      \
-        const uint64_t later = (uint64_t)(row + lead < found ? row + lead : row);                            \
-        name##_lanes(launch, &ring[(uint64_t)row % IXSI_ROW_RING], &ring[later % IXSI_ROW_RING], lanes,      \
-                     (int)width);                                                                            \
+      end = found == rows ? rows : found - launch->frame.lead;                                               \
+      if (form == IXSI_STREAMED_ROWS) {                                                                      \
+        name##_rows(launch, ring, row, end, found, IXSI_STREAMED_ROWS, (int)width);                          \
+      } else if (form == IXSI_DENSE_ROWS) {                                                                  \
+        name##_rows(launch, ring, row, end, found, IXSI_DENSE_ROWS, (int)width);                             \
+      } else {                                                                                               \
+        name##_rows(launch, ring, row, end, found, IXSI_ANY_ROWS, (int)width);                               \
       }                                                                                                      \
     }                                                                                                        \
   }
@@ -141,9 +176,24 @@ IXSI_INLINE int ixsi_lane_of(int number, int lanes, int count) {
   return number * ((count + lanes - 1) & -lanes);
 }
 
+/* A long row of a table fills the reorder buffer, so each one's page would be looked up alone. This touches a
+ * batch of them now and then. */
+IXSI_INLINE void ixsi_touch_terms(ixsi_term_touch *touch, int operands, bool was_sorted,
+                                  const ixsi_launch *launch, const ixsi_address *start, int64_t position) {
+  const int64_t first = position + IXSI_ROW_BATCH, end = first + IXSI_ROW_BATCH;
+  if (position % IXSI_ROW_BATCH || end > launch->frame.groups.terms) return;
+  IXSI_PRAGMA(GCC unroll 1)
+  for (position = first; position < end; position++) {
+    ixsi_address at[IXSI_MAX_OPERANDS];
+    ixsi_move_to_term(launch, operands, was_sorted, start, position, at);
+    touch(launch, at);
+  }
+}
+
 /* Folds one block of terms, in order. It prefetches past the block's end: the next group's terms follow. */
-IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, bool prefetches, int operands, bool was_sorted,
-                                 int lanes, const ixsi_launch *launch, const ixsi_address *start, int count,
+IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, ixsi_term_touch *touch, bool touches,
+                                 bool prefetches, int operands, bool was_sorted, int lanes,
+                                 const ixsi_launch *launch, const ixsi_address *start, int count,
                                  const ixsi_span *span, void *values, int64_t *tags) {
   const int64_t end = span->first + span->length;
   const int64_t lead = end + launch->frame.lead <= launch->frame.groups.terms ? launch->frame.lead : 0;
@@ -152,6 +202,7 @@ IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, bool prefetches, in
     ixsi_move_to_term(launch, operands, was_sorted, start, position + lead, later);
     ixsi_move_to_term(launch, operands, was_sorted, start, position, at);
     formula(launch, at, prefetches ? later : NULL, lanes, count, values, tags);
+    if (touches) ixsi_touch_terms(touch, operands, was_sorted, launch, start, position + lead);
   }
 }
 

@@ -33,7 +33,7 @@ static void run_over_slabs(const map *m, ixsi_address *at, const int64_t *down, 
     for (int64_t column = 0; column < width;
          column += SLAB_PICKS, next += (uint64_t)bytes - IXSI_CHUNK_BYTES) {
       for (int64_t byte = 0; byte < bytes && row + 1 < rows; byte += IXSI_CHUNK_BYTES)
-        ixsi_prefetch(&m->launch->frame, true, next, byte);
+        ixsi_prefetch(m->launch->frame.fetches_near, true, next, byte);
       ixsi_move_lanes(m->launch, m->operands, at, column, from);
       m->kernel(m->launch, from, down, 1, ixsi_clamp(width - column, 1, SLAB_PICKS));
     }

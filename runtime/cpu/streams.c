@@ -27,11 +27,11 @@ static bool splits_lines(const ixsi_frame *frame, const ixsi_access *access, con
   return access->has_lanes && offsets % IXSI_CHUNK_BYTES;
 }
 
-/* Intel's second cache can wait for more lines at once than its first. AMD's cores do better with the first.
- */
+/* Most cores' second cache can wait for more lines at once than their first. From Zen 5 on, AMD's do better
+ * with the first. They are its only ones with VP2INTERSECT, and older compilers do not know them by name. */
 static bool prefers_first_cache(void) {
 #ifdef __x86_64__
-  return __builtin_cpu_is("amd");
+  return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512vp2intersect");
 #else
   return false;
 #endif
@@ -44,11 +44,14 @@ void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage, bool 
   int64_t lane_bytes = 1;
   bool has_dense_terms = true;
   frame->splits_lines = false;
+  frame->is_dense = true;
   for (int k = 1; k < stage->access_count; k++) {
     const ixsi_operand *operand = &launch->operand[k];
     if (stage->accesses[k].has_lanes && operand->size > lane_bytes) lane_bytes = operand->size;
-    const bool is_term = stage->accesses[k].has_lanes && stage->accesses[k].in_terms;
-    if (is_term && operand->size && operand->stride[0] != operand->size) has_dense_terms = false;
+    const bool has_gaps =
+        stage->accesses[k].has_lanes && operand->size && operand->stride[0] != operand->size;
+    frame->is_dense &= !has_gaps;
+    has_dense_terms &= !(has_gaps && stage->accesses[k].in_terms);
     frame->splits_lines |= splits_lines(frame, &stage->accesses[k], operand);
     reads_output |= operand->base == output->base;
   }

@@ -15,7 +15,7 @@ IXSI_INLINE void turn_as(size_t size, const ixsi_frame *frame, char *tile, ixsi_
   for (int64_t column = 0; column < width; column++, from += (uint64_t)across, tile += size) {
     const ixsi_address later = from + (uint64_t)(COLUMN_LEAD * across + (down < 0 ? (rows - 1) * down : 0));
     for (int64_t byte = 0; byte < rows * llabs(down); byte += IXSI_CHUNK_BYTES)
-      ixsi_prefetch(frame, true, later, byte);
+      ixsi_prefetch(frame->fetches_near, true, later, byte);
 #pragma GCC unroll 8
     for (int64_t row = 0; row < rows; row++)
       memcpy(tile + row * PITCH, (const char *)from + row * down, size);
