@@ -49,14 +49,17 @@ IXSI_INLINE void ixsi_find_ends_in(const ixsi_ids ids, int64_t terms, int64_t gr
   while (first + length < terms && ixsi_id_at(&ids, first + length) < group + IXSI_SEARCHES)
     length = ixsi_clamp(2 * length, 0, terms - first);
 
-  /* A short stretch has most of its lines read, in an order that the hardware cannot foresee. */
+  /* A short stretch has most of its lines read, in an order that the hardware cannot foresee. The prefetches
+   * are spread over the search, as a burst of them would hold it up. */
+  const int64_t bytes = length * ids.stride <= IXSI_SEARCHED_BYTES ? length * ids.stride : 0;
   const ixsi_address later = ids.base + (uint64_t)(first * ids.stride) + IXSI_SEARCHED_BYTES;
-  for (int64_t byte = 0; byte < length * ids.stride && length * ids.stride <= IXSI_SEARCHED_BYTES; byte += 64)
-    __builtin_prefetch((const void *)(later + (uint64_t)byte));
+  int64_t byte = 0;
 
   int64_t last[IXSI_SEARCHES];
   for (int k = 0; k < IXSI_SEARCHES; k++) last[k] = first - 1;
   for (; length; length >>= 1) {
+    for (int line = 0; line < 2; line++, byte += 64)
+      __builtin_prefetch((const void *)(later + (uint64_t)byte));
 #pragma GCC unroll 8
     for (int k = 0; k < IXSI_SEARCHES; k++) {
       const int64_t probe = last[k] + ((length + 1) >> 1);
@@ -64,6 +67,7 @@ IXSI_INLINE void ixsi_find_ends_in(const ixsi_ids ids, int64_t terms, int64_t gr
           __builtin_expect_with_probability(ixsi_id_at(&ids, probe) <= group + k, 1, 0.5) ? probe : last[k];
     }
   }
+  for (; byte < bytes; byte += 64) __builtin_prefetch((const void *)(later + (uint64_t)byte));
   for (int k = 0; k < IXSI_SEARCHES; k++) ends[k] = last[k] + 1;
 }
 
