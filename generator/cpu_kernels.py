@@ -28,7 +28,7 @@ class CpuKernels:
     lanes: int
     strip: int
     held: tuple[int, ...]  # Counts of chunks, falling, that have a loop with accumulators in registers.
-    touches_held: bool  # Whether the first of several such loops looks up a table's pages in batches.
+    touches_held: bool  # Whether the first of several such loops may look up a table's pages in batches.
     id_tests: tuple[str, ...]  # Each has a held loop of its own, which then need not test the ids' dtype.
     store: ChunkText
     term: ChunkText | None
