@@ -12,7 +12,7 @@ from .checking import Reference, find_reference, poison
 from .clocks import Call, Clock
 from .floor import floor_bytes
 from .peers.problem import Problem
-from .peers.timing import time_peer
+from .peers.timing import time_in_turns, time_peer
 from .results import Result, Settings, Timing
 from .tensors import draw_tensors
 from .workloads import Workload
@@ -39,6 +39,7 @@ class Trial:
         self._old_contents: dict[str, torch.Tensor] = {}
         self._outputs: list[str] = []
         self._reference: Reference | None = None
+        self._calls: list[Call] = []
 
     def time_libraries(self, libraries: Sequence[indexsmith.Library]) -> Result:
         ops = [library.ops.get(self._workload.op) for library in libraries]
@@ -54,7 +55,8 @@ class Trial:
                 ready.append((timing, self._prepare(op, timing)))
             except (indexsmith.Error, _WrongResult) as error:
                 timing.failed = str(error)
-        for (timing, _), time in zip(ready, self._clock.medians([call for _, call in ready]), strict=True):
+        self._calls = [call for _, call in ready]
+        for (timing, _), time in zip(ready, self._clock.medians(self._calls), strict=True):
             timing.microseconds = time
 
         floor = floor_bytes(self._workload, self._tensors, self._old_contents)
@@ -63,8 +65,14 @@ class Trial:
     def time_peer(self, name: str) -> Timing:
         if not self._reference:
             return Timing()
-        problem = Problem(self._workload.op, self._tensors | self._workload.scalars)
-        return time_peer(name, problem, self._reference, self._clock)
+        return time_peer(name, self._problem(), self._reference, self._clock)
+
+    def rematch(self, peer: str) -> list[float]:
+        """New times for each library that has one, and last for the peer."""
+        return time_in_turns(peer, self._problem(), self._calls, self._clock)
+
+    def _problem(self) -> Problem:
+        return Problem(self._workload.op, self._tensors | self._workload.scalars)
 
     def _draw(self, op: indexsmith.Op) -> None:
         tensors = self._tensors = draw_tensors(self._workload, self._clock.device)

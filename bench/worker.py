@@ -4,6 +4,7 @@ import multiprocessing
 import os
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib import metadata
 from multiprocessing.connection import Connection
 from typing import Any
@@ -19,6 +20,11 @@ _MOST_RESTARTS = 2  # For one peer. Each takes seconds.
 
 class StartError(Exception):
     """No workload can run."""
+
+
+@dataclass(frozen=True)
+class _Rematch:
+    peer: str
 
 
 class Worker:
@@ -55,11 +61,25 @@ class Worker:
                 result.peer_failures[peer] = timing.failed
             elif timing.microseconds:
                 result.peers[peer] = timing.microseconds
+        if self.machine.device == "cpu" and result.peers and self._usable:
+            self._rematch(result)
 
     def stop(self) -> None:
         self._process.kill()
         self._process.join()
         self._pipe.close()
+
+    def _rematch(self, result: Result) -> None:
+        """A shared CPU drifts within seconds, so the best peer runs again, in turns with the libraries."""
+        peer = min(result.peers, key=result.peers.__getitem__)
+        if peer == "jax":  # Its calls return before they are done.
+            return
+        timed = [timing for timing in result.timings if timing.microseconds]
+        times = self._ask(_Rematch(peer), self._timeout)
+        if isinstance(times, list) and len(times) == len(timed) + 1:
+            result.peers[peer] = times.pop()
+            for timing, time in zip(timed, times, strict=True):
+                timing.microseconds = time
 
     def _start(self) -> Machine:
         spawn = multiprocessing.get_context("spawn")
@@ -77,7 +97,7 @@ class Worker:
         self._usable = True
         return answer
 
-    def _ask(self, request: Workload | str, seconds: float) -> Any:
+    def _ask(self, request: Workload | str | _Rematch, seconds: float) -> Any:
         """The answer, or as text why there is none."""
         try:
             self._pipe.send(request)
@@ -97,7 +117,7 @@ class Worker:
 
 
 def _serve(pipe: Connection, settings: Settings) -> None:
-    """Sends a Machine or why it cannot start; then answers each Workload, and each peer's name after it."""
+    """Sends a Machine or why it cannot start; then answers each Workload, and what is asked after it."""
     try:
         libraries = [indexsmith.Library(path) for path in settings.libraries]
         import torch  # Here, so that the parent pays nothing for it.
@@ -122,13 +142,15 @@ def _serve(pipe: Connection, settings: Settings) -> None:
     pipe.send(
         Machine(clock.device, clock.hardware, clock.bandwidth(), str(torch.__version__), _jax_version())
     )
-    answer: Result | Timing | str
+    answer: Result | Timing | list[float] | str
     while True:
         request = pipe.recv()
         try:
             if isinstance(request, Workload):
                 trial = Trial(request, clock, settings)
                 answer = trial.time_libraries(libraries)
+            elif isinstance(request, _Rematch):
+                answer = trial.rematch(request.peer)
             else:
                 answer = trial.time_peer(request)
         except Exception as error:

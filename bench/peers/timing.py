@@ -1,11 +1,11 @@
 """Checks and times one peer on one problem."""
 
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from ..checking import Reference
-from ..clocks import Clock
+from ..clocks import Call, Clock
 from ..results import Timing
 from . import pytorch
 from .eager import find_eager
@@ -18,7 +18,7 @@ def time_peer(name: str, problem: Problem, reference: Reference, clock: Clock) -
     """An empty Timing where the peer has no way to solve the problem."""
     if not find_eager(problem.op, problem.arguments):
         return Timing()
-    with pytorch.deterministic_mode() if name == "determ" else nullcontext():
+    with _mode(name):
         entrant = _maker(name)(problem)
         if not entrant:
             return Timing()
@@ -33,6 +33,18 @@ def time_peer(name: str, problem: Problem, reference: Reference, clock: Clock) -
             (count for limit, count in _FEWER_REPEATS.items() if seconds > limit), default=clock.repeats
         )
         return Timing(entrant.time(clock, entrant.call, min(most, clock.repeats)))
+
+
+def time_in_turns(name: str, problem: Problem, calls: Sequence[Call], clock: Clock) -> list[float]:
+    """Microseconds for each call, and last for the peer, which time_peer has checked."""
+    with _mode(name):
+        entrant = _maker(name)(problem)
+        assert entrant
+        return clock.medians([*calls, entrant.call])
+
+
+def _mode(name: str) -> AbstractContextManager[object]:
+    return pytorch.deterministic_mode() if name == "determ" else nullcontext()
 
 
 def _maker(name: str) -> Callable[[Problem], Entrant | None]:

@@ -7,7 +7,10 @@ from importlib.util import find_spec
 import pytest
 
 from bench.peers import TITLES
+from bench.results import Settings
 from bench.verdict import describe_losses, describe_means, read_rows
+from bench.worker import Worker
+from bench.workloads import read_workloads
 from builds import ROOT, run
 
 
@@ -117,3 +120,19 @@ def test_a_broken_peer_costs_its_own_cells(build, tmp_path, source, reasons):
     for found, reason in zip(rows.values(), reasons, strict=True):
         assert reason in found["peer_failures"]["jax"]
         assert found["timings"][0]["microseconds"] and list(found["peers"]) == ["eager"]
+
+
+def test_the_best_peer_is_timed_again_in_turns_with_the_library(build):
+    pytest.importorskip("torch")
+    workloads = read_workloads(ROOT / "bench/small.yaml")
+    workload = next(found for found in workloads if found.name == "segment_sum/n4096-skewed")
+    worker = Worker(Settings((build.shared_library,), "cpu", None, 2, False, False, 1), 60, 60)
+    try:
+        result = worker.time_libraries(workload)
+        result.timings[0].microseconds = stale = 1e12
+        result.peers = {"eager": 1e-6, "numpy": stale}
+        worker.add_peers(workload, [], result)
+    finally:
+        worker.stop()
+    assert result.timings[0].microseconds < stale
+    assert 1e-6 < result.peers["eager"] < result.peers["numpy"] == stale
