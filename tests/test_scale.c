@@ -91,6 +91,21 @@ ON_EACH_ARCH(scale, long_gathers_with_a_ragged_tail) {
   }
 }
 
+/* Sums random rows by the ids as they are, and averages them by the same ids in order. */
+static void expect_sums_and_means(const ixs_context *ctx, dice *d, const int64_t *ids, int64_t count,
+                                  int64_t width, int64_t segments) {
+  const grouping groups = naive_group(ids, count, segments, false);
+  int64_t *sorted = HOST(int64_t, count);
+  for (int64_t n = 0; n < count; n++) sorted[n] = ids[groups.order[n]];
+  const float *rows = random_reals(d, count * width);
+  const ixs_tensor input = upload(ixs_matrix(rows, IXS_F32, count, width));
+  const ixs_tensor sums = new_matrix(IXS_F32, segments, width), means = new_matrix(IXS_F32, segments, width);
+  RUN(ctx, unsorted_segment_sum, input, upload(ixs_vector(ids, IXS_I64, count)), sums);
+  EXPECT_BYTES(sums, naive_reduce(SUM, rows, width, groups));
+  RUN(ctx, segment_mean, input, upload(ixs_vector(sorted, IXS_I64, count)), means);
+  EXPECT_BYTES(means, naive_reduce(MEAN, rows, width, naive_group(sorted, count, segments, false)));
+}
+
 /* With 300,000 terms there are too few segments to count as sparse, but still long runs of empty ones. */
 ON_EACH_ARCH(scale, far_more_segments_than_terms) {
   enum { SEGMENTS = 2200000, WIDTH = 2 };
@@ -98,19 +113,10 @@ ON_EACH_ARCH(scale, far_more_segments_than_terms) {
   dice d = {4};
   for (int c = 0; c < COUNT_OF(counts); c++) {
     const int64_t count = counts[c];
-    int64_t *ids = zipf_ids(&d, count, SEGMENTS), *sorted = HOST(int64_t, count);
+    int64_t *ids = zipf_ids(&d, count, SEGMENTS);
     ids[0] = SEGMENTS - 1;
-    const grouping groups = naive_group(ids, count, SEGMENTS, false);
-    for (int64_t n = 0; n < count; n++) sorted[n] = ids[groups.order[n]];
-    const float *rows = random_reals(&d, count * WIDTH);
-    const ixs_tensor input = upload(ixs_matrix(rows, IXS_F32, count, WIDTH));
-    const ixs_tensor sums = new_matrix(IXS_F32, SEGMENTS, WIDTH),
-                     means = new_matrix(IXS_F32, SEGMENTS, WIDTH);
     describe_case("%ld terms", (long)count);
-    RUN(ctx, unsorted_segment_sum, input, upload(ixs_vector(ids, IXS_I64, count)), sums);
-    EXPECT_BYTES(sums, naive_reduce(SUM, rows, WIDTH, groups));
-    RUN(ctx, segment_mean, input, upload(ixs_vector(sorted, IXS_I64, count)), means);
-    EXPECT_BYTES(means, naive_reduce(MEAN, rows, WIDTH, naive_group(sorted, count, SEGMENTS, false)));
+    expect_sums_and_means(ctx, &d, ids, count, WIDTH, SEGMENTS);
     arrays_release();
   }
 }
@@ -145,19 +151,10 @@ ON_EACH_ARCH(scale, many_short_segments) {
   dice d = {9};
   for (int c = 0; c < COUNT_OF(widths); c++) {
     const int64_t width = widths[c], segments = (1 << 23) / width + 3, count = segments + segments / 2;
-    int64_t *ids = random_ids(&d, count, 0, segments), *sorted = HOST(int64_t, count);
+    int64_t *ids = random_ids(&d, count, 0, segments);
     for (int64_t n = 0; n < 3000; n++) ids[dice_below(&d, count)] = segments / (2 + n % 23);
-    const grouping groups = naive_group(ids, count, segments, false);
-    for (int64_t n = 0; n < count; n++) sorted[n] = ids[groups.order[n]];
-    const float *rows = random_reals(&d, count * width);
-    const ixs_tensor input = upload(ixs_matrix(rows, IXS_F32, count, width));
-    const ixs_tensor sums = new_matrix(IXS_F32, segments, width),
-                     means = new_matrix(IXS_F32, segments, width);
     describe_case("rows of %ld", (long)width);
-    RUN(ctx, unsorted_segment_sum, input, upload(ixs_vector(ids, IXS_I64, count)), sums);
-    EXPECT_BYTES(sums, naive_reduce(SUM, rows, width, groups));
-    RUN(ctx, segment_mean, input, upload(ixs_vector(sorted, IXS_I64, count)), means);
-    EXPECT_BYTES(means, naive_reduce(MEAN, rows, width, naive_group(sorted, count, segments, false)));
+    expect_sums_and_means(ctx, &d, ids, count, width, segments);
     arrays_release();
   }
 }
@@ -169,19 +166,10 @@ ON_EACH_ARCH(scale, narrow_rows_in_segments_of_all_lengths) {
   dice d = {10};
   for (int c = 0; c < COUNT_OF(widths); c++) {
     const int64_t width = widths[c], count = counts[c], segments = count / 3;
-    int64_t *ids = zipf_ids(&d, count, segments), *sorted = HOST(int64_t, count);
+    int64_t *ids = zipf_ids(&d, count, segments);
     for (int64_t n = 0; n < count; n++) ids[n] = ids[n] * 7919 % segments;
-    const grouping groups = naive_group(ids, count, segments, false);
-    for (int64_t n = 0; n < count; n++) sorted[n] = ids[groups.order[n]];
-    const float *rows = random_reals(&d, count * width);
-    const ixs_tensor input = upload(ixs_matrix(rows, IXS_F32, count, width));
-    const ixs_tensor sums = new_matrix(IXS_F32, segments, width),
-                     means = new_matrix(IXS_F32, segments, width);
     describe_case("rows of %ld", (long)width);
-    RUN(ctx, unsorted_segment_sum, input, upload(ixs_vector(ids, IXS_I64, count)), sums);
-    EXPECT_BYTES(sums, naive_reduce(SUM, rows, width, groups));
-    RUN(ctx, segment_mean, input, upload(ixs_vector(sorted, IXS_I64, count)), means);
-    EXPECT_BYTES(means, naive_reduce(MEAN, rows, width, naive_group(sorted, count, segments, false)));
+    expect_sums_and_means(ctx, &d, ids, count, width, segments);
     arrays_release();
   }
 }
