@@ -24,6 +24,7 @@ cuda:
     row_threads: 128
     reduce_threads: 64
     narrow_threads: 64
+    tile_threads: 256    # From 128 to 256.
     small_threads: 512   # No fewer.
     vectors: 3           # Loads in flight in a thread of a map, if it has one input, and fewer with more;
     elements: 4          # of a strided map;

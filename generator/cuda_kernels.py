@@ -64,6 +64,8 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
     shared = sum(bool(value.type) for value in reduction.term.shared)
     is_plain_half = lanes == state == 8 and loads == 1
     narrow_terms = min(tuning["terms"] * (1 if loads > 1 or reduction.jumps else 2), 16)
+    has_table = reduction.jumps and not reduction.has_ids
+    singly_spare = (12 if is_plain_half else 20) + (8 if shared or tags > 1 else 0)
 
     def with_teams(skeleton: str, words: int, spare: int) -> Kernel | None:
         """`words` registers hold one load of one term. Left alone, nvcc takes more than it needs."""
@@ -80,4 +82,14 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
         Kernel("reduce_small", tuning["small_threads"], 32 if loads == 1 and not shared else 16, 1),
         with_teams("reduce_words", 4, 40) if lanes > 4 else None,
         Kernel("fill_defaults", tuning["map_threads"], 4) if reduction.has_one_default else None,
+        _tiles(reduction, tuning) if reduction.has_ids else None,
+        with_teams("reduce_singly", 4, singly_spare) if has_table else None,
     ]
+
+
+def _tiles(reduction: Reduction, tuning: dict[str, int]) -> Kernel:
+    """A tile's values must fit in shared memory, several blocks at a time."""
+    elements = 16 if reduction.tags == "none" and reduction.accumulator_bytes <= 4 else 8
+    is_plain = reduction.tags == "none" and not reduction.jumps and not reduction.reads_group
+    resident = 1280 if is_plain else 1024  # Threads on a multiprocessor.
+    return Kernel("reduce_tiles", tuning["tile_threads"], elements, resident // tuning["tile_threads"])

@@ -35,6 +35,7 @@ class Reduction:
     has_ids: bool
     was_sorted: bool
     has_batches: bool
+    reads_group: bool  # A term depends on the output that it goes to, and not only on its column.
 
     @property
     def shares_rows(self) -> bool:
@@ -195,6 +196,8 @@ class _Stage:
             tag = call("ixsi_pick_i64", spell.test(lane_counts), tag, "0")
         has_tags = TALLY in self.folded or fold.reducer == "last"
         columns = (axis for axis in self.stage.axes if not fold.key or axis != fold.key.segment)
+        key = self.accesses.key
+        groups = {*axes_of(key), fold.key.segment} - {fold.axis} if fold.key and key else set()
         return Reduction(
             term=spell.body(fold.counts, term, tag, once=(fold.axis, *columns)),
             accumulator=accumulator,
@@ -207,6 +210,7 @@ class _Stage:
             has_ids=isinstance(fold.key, IdKey),
             was_sorted=fold.sort is not None,
             has_batches=isinstance(fold.key, IdKey) and axes_of(fold.key.ids) != (fold.axis,),
+            reads_group=any(groups.intersection(axes_of(step.node)) for step in self.accesses.term_steps),
         )
 
 

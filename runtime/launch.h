@@ -77,17 +77,18 @@ typedef struct ixsi_groups {
   /* For the GPU; see cuda/items.cuh. A unit is the columns of one thread. */
   bool ids_wrap;      /* Only where the kernel does its own sort. */
   bool by_heads;      /* Runs are made of terms, each standing for the group that starts there, if any. */
-  bool has_wide_rows; /* Neighbouring threads read neighbouring bytes. */
+  bool has_wide_rows; /* Neighbouring threads read neighbouring columns, and not terms. */
   bool is_short;      /* Terms, groups and teams can be counted in 31 bits. */
   int32_t team_bits;
   int32_t lead;   /* How many groups ahead offsets are prefetched. */
-  int32_t run[2]; /* Groups, and slots, that one team looks at. */
+  int32_t run[2]; /* Groups, and slots, that one team looks at; or the terms of a tile. */
   int64_t runs[2], slots;
   int64_t units, row_units, teams, row_teams; /* In an item, and in one of its rows. */
   ixsi_divisor by_teams, by_row_teams;
   uint32_t slot_blocks, run_blocks;
   ixsi_ids owners; /* The group that holds the last term of each slot; plus 1 if there are offsets. */
   ixsi_address partials, arrivals;
+  int64_t arrival_vectors; /* Of 16 bytes. */
 } ixsi_groups;
 
 /* The table of a GPU gather whose picks cover most of it, one slab after the other. */
@@ -122,9 +123,10 @@ typedef struct ixsi_frame {
   uint32_t row_inverse; /* 2^32 over the elements of one row that fit in a block, rounded up. */
 
   bool holds_terms;  /* On the CPU: the lanes of every term are adjacent, and not too many. */
+  bool touches_held; /* On the CPU: such terms' rows are touched before they are folded. */
   bool splits_lines; /* On the CPU: a row that is read may end in a line in which no chunk starts. */
   bool fetches_near; /* On the CPU: prefetches go to the first cache, and not the second. */
-  bool is_dense;     /* On the CPU: the lanes of every input are adjacent. */
+  bool is_dense;     /* The lanes of every input are adjacent. In a GPU reduction, so are the terms. */
   int32_t lead;      /* How many rows, strips or terms ahead a kernel prefetches. */
 
   ixs_faults *faults;
@@ -160,7 +162,16 @@ enum {
   IXSI_ONE_VECTOR,
   IXSI_STACKS
 };
-enum { IXSI_SPREAD, IXSI_NARROW = IXSI_VECTORS + 1, IXSI_SOLO, IXSI_SMALL, IXSI_WORDS, IXSI_DEFAULTS };
+enum {
+  IXSI_SPREAD,
+  IXSI_NARROW = IXSI_VECTORS + 1,
+  IXSI_SOLO,
+  IXSI_SMALL,
+  IXSI_WORDS,
+  IXSI_DEFAULTS,
+  IXSI_TILES,
+  IXSI_SINGLY
+};
 enum { IXSI_STRIPS = IXSI_ELEMENTS + 1 };
 enum { IXSI_MERGE, IXSI_FOLD_ONE, IXSI_FINISH_ONE, IXSI_FOLD, IXSI_FINISH };
 

@@ -190,15 +190,6 @@ IXSI_INLINE void ixsi_touch_terms(ixsi_term_touch *touch, int operands, bool was
   }
 }
 
-/* Where the accumulators are in registers, AMD's cores gain by that and Intel's lose. */
-IXSI_INLINE bool ixsi_touches_held_terms(void) {
-#ifdef __x86_64__
-  return __builtin_cpu_is("amd");
-#else
-  return false;
-#endif
-}
-
 /* Folds one block of terms, in order. It prefetches past the block's end: the next group's terms follow. */
 IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, ixsi_term_touch *touch, bool touches,
                                  bool prefetches, int operands, bool was_sorted, int lanes,

@@ -37,6 +37,15 @@ static bool prefers_first_cache(void) {
 #endif
 }
 
+/* Where the accumulators are in registers, AMD's cores gain by touching rows first, and Intel's lose. */
+static bool gains_by_touching(void) {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage, bool may_stream) {
   ixsi_frame *frame = &launch->frame;
   const ixsi_operand *output = launch->operand;
@@ -56,6 +65,7 @@ void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage, bool 
     reads_output |= operand->base == output->base;
   }
   frame->fetches_near = prefers_first_cache();
+  frame->touches_held = gains_by_touching();
   frame->holds_terms = has_dense_terms && frame->extent[0] * lane_bytes <= HELD_BYTES;
   frame->lead = (int32_t)ixsi_clamp(LEAD_BYTES / lane_bytes / (frame->extent[0] + !frame->extent[0]), 1,
                                     IXSI_MOST_LEAD);

@@ -17,6 +17,7 @@ IXSI_INLINE void fill_defaults(const Launch<Formula::operands> &launch) {
   empty.clear();
   hand_over(empty, 0, body[0]);
   follow_previous_kernel();
+  zero_vectors(frame->groups.arrivals, frame->groups.arrival_vectors);
   load_all(frame, body, place, OneColumn{launch.operand});
   if (!body[0].is_wanted() || !body[0].writes(frame, 0)) return;
 

@@ -42,6 +42,13 @@ struct State : TagArray<Formula::tags == Tags::none     ? 0
     }
   }
 
+  __device__ State<Formula, 1> lane(int v) const {
+    State<Formula, 1> one;
+    one.value[0] = value[v];
+    one.set_tag(0, this->tag(v));
+    return one;
+  }
+
   // The identity, for a term that does not count.
   template <class Term>
   static __device__ State of(const ixsi_frame *frame, const Term &term) {

@@ -72,4 +72,12 @@ IXSI_INLINE void follow_previous_kernel() {
 #endif
 }
 
+// The whole grid calls this.
+IXSI_INLINE void zero_vectors(ixsi_address first, int64_t count) {
+  const int64_t threads = int64_t{gridDim.x} * blockDim.x;
+#pragma unroll 1
+  for (int64_t at = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; at < count; at += threads)
+    reinterpret_cast<uint4 *>(first)[at] = uint4{};
+}
+
 } // namespace ixsi

@@ -22,24 +22,24 @@ struct Item {
   Number number, row, unit;
 };
 
-template <class Number>
+template <class Number, bool HasRows = true>
 IXSI_INLINE Item<Number> deal(const ixsi_groups &groups, bool is_slot, Number team, uint32_t member) {
   const Number number = divide(team, groups.teams, groups.by_teams);
   const Number in_item = team - number * static_cast<Number>(groups.teams);
-  const Number row = divide(in_item, groups.row_teams, groups.by_row_teams);
+  const Number row = HasRows ? divide(in_item, groups.row_teams, groups.by_row_teams) : 0;
   return {is_slot, number, row,
           (in_item - row * static_cast<Number>(groups.row_teams)) << groups.team_bits | member};
 }
 
 // The kinds alternate while both last: either may turn out to be idle, and the other then keeps memory busy.
-template <class Number, int Threads>
+template <class Number, int Threads, bool HasRows = true>
 IXSI_INLINE Item<Number> find_item(const ixsi_groups &groups, uint32_t block = blockIdx.x) {
   const uint32_t pairs = min(groups.slot_blocks, groups.run_blocks);
   const bool is_paired = block < 2 * pairs;
   const bool is_slot = is_paired ? block % 2 == 0 : groups.slot_blocks > pairs;
   const Number before = Number{is_paired ? block / 2 : block - pairs} * (Threads >> groups.team_bits);
-  return deal(groups, is_slot, before + (threadIdx.x >> groups.team_bits),
-              threadIdx.x & ((1U << groups.team_bits) - 1));
+  return deal<Number, HasRows>(groups, is_slot, before + (threadIdx.x >> groups.team_bits),
+                               threadIdx.x & ((1U << groups.team_bits) - 1));
 }
 
 // A group and its terms.
@@ -67,11 +67,12 @@ IXSI_INLINE Span<Number> find_offsets(const ixsi_groups &groups, Number group) {
 
 // Finds the group of a slot, or of one place in a run. Where groups far outnumber terms there are no
 // offsets, and the ids are searched.
-template <class Number>
+template <bool MaySearch = true, class Number>
 IXSI_INLINE Span<Number> find_span(const ixsi_groups &groups, bool is_slot, Number number) {
   const auto count = static_cast<Number>(groups.count), terms = static_cast<Number>(groups.terms);
-  const bool is_head = !is_slot && groups.by_heads;
-  const Number lift = groups.offsets.dtype ? 1 : 0;
+  const bool has_offsets = !MaySearch || groups.offsets.dtype,
+             is_head = MaySearch && !is_slot && groups.by_heads;
+  const Number lift = has_offsets ? 1 : 0;
   Number group = number;
   if (is_slot) {
     if (number >= static_cast<Number>(groups.slots)) return {};
@@ -82,7 +83,7 @@ IXSI_INLINE Span<Number> find_span(const ixsi_groups &groups, bool is_slot, Numb
     if (number && clamped_id<Number>(groups.ids, number - 1, count, count) == group) return {};
   }
   if (group >= count) return {};
-  if (groups.offsets.dtype) {
+  if (has_offsets) {
     const Number later = group + groups.lead;
     prefetch_if(groups.lead && later < count,
                 groups.offsets.base + static_cast<uint64_t>(groups.offsets.stride) * later);
@@ -143,9 +144,9 @@ struct Partial {
   }
 };
 
-template <class State>
+template <int Bytes, class State>
 IXSI_INLINE void merge_partials(const Partial<State> *partials, int count, int64_t step, State &state) {
-  constexpr int batch = sizeof(State) <= 16 ? 8 : sizeof(State) <= 72 ? 144 / sizeof(State) : 2;
+  constexpr int batch = Bytes / sizeof(State) > 8 ? 8 : Bytes / sizeof(State) < 2 ? 2 : Bytes / sizeof(State);
   state.clear();
 #pragma unroll 1
   for (; count > 0; count -= batch) {
@@ -163,8 +164,9 @@ IXSI_INLINE void merge_partials(const Partial<State> *partials, int count, int64
   }
 }
 
-// False unless this thread has ended up with the whole group's result. `start` is the group's first slot.
-template <class State, class Number>
+// False unless this thread has ended up with the whole group's result. `start` is the group's first slot, and
+// `Bytes` of partial results are in flight at once.
+template <int Bytes = 144, class State, class Number>
 IXSI_INLINE bool climb(const ixsi_groups &groups, const Item<Number> &item, uint32_t start, Number length,
                        State &state) {
   const int64_t column = item.row * groups.row_units + item.unit;
@@ -179,14 +181,17 @@ IXSI_INLINE bool climb(const ixsi_groups &groups, const Item<Number> &item, uint
     memcpy(&own, &state, sizeof state);
     partials[rank * groups.units] = own;
 
-    __threadfence();
     const unsigned byte = 8 * (first & 3); // Counts reach 128 at most, so four share a word.
-    const unsigned arrived =
-        atomicAdd(reinterpret_cast<unsigned *>(groups.arrivals) + (first >> 2), 1U << byte);
+    unsigned arrived;
+    // Unlike a fence, a release leaves the L1 cache as it is.
+    asm volatile("atom.release.gpu.global.add.u32 %0, [%1], %2;"
+                 : "=r"(arrived)
+                 : "l"(groups.arrivals + (first & ~int64_t{3})), "r"(1U << byte)
+                 : "memory");
     if ((arrived >> byte & 255) != members - 1) return false;
-    __threadfence();
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
 
-    merge_partials(partials, static_cast<int>(members), groups.units, state);
+    merge_partials<Bytes>(partials, static_cast<int>(members), groups.units, state);
     level += level_size;
     level_size /= IXSI_SLOT;
     start /= IXSI_SLOT;

@@ -70,6 +70,10 @@ struct Place {
     IXSI_EACH (k, Operands) at[k] += static_cast<uint64_t>(operand[k].term_stride) * steps;
   }
 
+  __device__ void move_terms_near(int32_t steps) {
+    IXSI_EACH (k, Operands) at[k] = multiply_add(static_cast<int32_t>(operand[k].term_stride), steps, at[k]);
+  }
+
   // Moves to a row-major position along the loops from `first` up to `end`.
   template <class Number>
   __device__ void locate(const ixsi_frame &frame, int first, int end, Number position) {

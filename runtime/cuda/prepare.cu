@@ -115,10 +115,7 @@ template <int Steps>
 __global__ void __launch_bounds__(threads, 5) prepare(const __grid_constant__ ixsi_preparation p) {
   ixsi::follow_previous_kernel();
   const int64_t thread = int64_t{blockIdx.x} * threads + threadIdx.x;
-#pragma unroll 1
-  for (int64_t at = thread; at < p.arrival_vectors; at += int64_t{gridDim.x} * threads) {
-    reinterpret_cast<uint4 *>(p.arrivals)[at] = uint4{};
-  }
+  ixsi::zero_vectors(p.arrivals, p.arrival_vectors);
   const int64_t warp = thread / 32 - int64_t{p.chunk_blocks} * (threads / 32);
   const int64_t start = warp * 32 * Steps;
   if (p.values.dtype == IXS_NO_DTYPE || start > p.count) return;

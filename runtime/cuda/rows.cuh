@@ -42,10 +42,7 @@ IXSI_INLINE void reduce_rows(const Launch<Formula::operands> &launch) {
   for (int distance = team / 2; distance; distance /= 2)
     state[0].merge(from_lane(state[0], static_cast<int>(threadIdx.x) + distance));
   State<Formula, 1> lane[Count];
-  IXSI_EACH (v, Count) {
-    lane[v].value[0] = state[0].value[v];
-    lane[v].set_tag(0, state[0].tag(v));
-  }
+  IXSI_EACH (v, Count) lane[v] = state[0].lane(v);
 #pragma unroll
   for (int half = Count / 2; half; half /= 2)
     IXSI_EACH (v, half) lane[v].merge(lane[v + half]);

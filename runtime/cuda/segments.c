@@ -1,20 +1,21 @@
 /* Chooses and launches the kernels of a keyed reduction. See segments.cuh. */
-#include "prepare.h"
-#include "schedules.h"
+#include "groundwork.h"
 
 enum {
   SMALL_WORK =
       1 << 16, /* Terms, and groups, times the warps of each, up to which one launch beats several. */
   SMALL_BLOCKS = 128,
-  NARROW_VECTORS = 2,        /* Rows below one sector are loaded by the warp together. */
-  RUN_SLOTS = 8,             /* Slots are often idle, so they share work items too. */
-  RUN_TERMS = 24,            /* Short groups share a work item until it has about this many terms, */
-  BUSY_THREADS = 1 << 19,    /* as long as there are enough threads left to fill any GPU. */
-  SPARSE = 8,                /* With more groups per term than this, offsets would outweigh the ids. */
-  LONGEST_FILL = 1 << 16,    /* One warp writes this many offsets in the time of a search for long gaps. */
-  LEAD_BYTES = 4 << 20,      /* Of rows, that move while an index is on its way from memory. */
-  FILLED_BYTES = 1 << 20,    /* Of an output, from which filling it first is worth a launch. */
-  ATOMIC_COLUMNS = 8,        /* Atomics beat the sort on rows up to this wide, */
+  WIDE_VECTORS = 2,     /* A row of this many fills a sector. */
+  TILE_WIDTH = 4,       /* The widest rows that tiles take, */
+  TILE_ELEMENTS = 160,  /* and the most in the average group, if its terms are read in order; */
+  TAGGED_ELEMENTS = 24, /* or if its partial results are also wider than 8 bytes. */
+  BUSY_TILES = 512,     /* Tiles shrink rather than be fewer, */
+  LEAST_TILE = 4,       /* down to this many blocks of terms. */
+  SINGLY_TERMS = 16,    /* From here on, the average group keeps a team's loads in flight with no list. */
+  RUN_SLOTS = 8,        /* Slots are often idle, so they share work items too. */
+  RUN_TERMS = 24,       /* Short groups share a work item until it has about this many terms. */
+  LEAD_BYTES = 4 << 20, /* Of rows, that move while an index is on its way from memory. */
+  ATOMIC_COLUMNS = 8,   /* Atomics beat the sort on rows up to this wide, */
   ATOMIC_ELEMENTS = 1 << 20, /* and on sums too small to pay for its launches, */
   ATOMIC_CROWD = 4096        /* unless the average output has more terms than this to queue up. */
 };
@@ -25,8 +26,8 @@ bool ixsi_cuda_prefers_atomics(const ixsi_call *call) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
   int rank = call->size[stage->term_axis].rank - 1;
   for (int axis = 0; axis < stage->axis_count; axis++) rank += call->size[stage->axes[axis]].rank;
-  const bool is_light = counts.columns <= ATOMIC_COLUMNS || counts.terms <= ATOMIC_ELEMENTS / counts.columns;
-  return rank <= IXS_MAX_RANK && is_light && !ixsi_cuda_is_small(call, stage) &&
+  const bool is_cheap = counts.columns <= ATOMIC_COLUMNS || counts.terms <= ATOMIC_ELEMENTS / counts.columns;
+  return rank <= IXS_MAX_RANK && is_cheap && !ixsi_cuda_is_small(call, stage) &&
          counts.terms / ATOMIC_CROWD < counts.groups;
 }
 
@@ -51,38 +52,13 @@ static bool is_solo(const ixsi_call *call, const ixsi_stage *stage) {
   return stage->schedule != IXSI_BY_SORTING && (call->no_workspace || is_huge);
 }
 
-static int64_t slots_of_all_levels(int64_t terms) {
-  int64_t slots = 0;
-  for (int64_t level = terms / IXSI_SLOT; level; level /= IXSI_SLOT) slots += level;
-  return slots;
-}
-
-/* Sized for one element a thread, which needs the most: the variant depends on strides that a plan lacks. */
-static void lay_out(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
-                    ixsi_arena *arena, ixsi_groups *groups) {
-  const int64_t columns = ixsi_counts_of(call, stage).columns, slots = slots_of_all_levels(groups->terms);
-  groups->slots = groups->terms / IXSI_SLOT;
-  /* Spread lanes may pass the end of a row by up to half its length. */
-  groups->partials = ixsi_take(arena, slots, columns + columns / 2, program->state_size);
-  groups->arrivals = ixsi_take(arena, slots, columns, 1);
-  const bool fits_32_bits = groups->terms <= UINT32_MAX && groups->count < INT32_MAX - IXSI_CHUNK;
-  const bool has_ids = stage->schedule != IXSI_BY_OFFSETS;
-  if (has_ids && fits_32_bits && groups->count / SPARSE <= groups->terms && !groups->by_heads) {
-    groups->offsets = (ixsi_ids){ixsi_take(arena, groups->count + 1, 1, 4), 4, IXS_U32};
-  } else if (has_ids) {
-    const ixsi_ids ids = groups->ids;
-    groups->owners = (ixsi_ids){ids.base + (IXSI_SLOT - 1) * (uint64_t)ids.stride,
-                                (int64_t)(IXSI_SLOT * (uint64_t)ids.stride), ids.dtype};
-  }
-  const ixsi_address owners = ixsi_take(arena, groups->slots + 1, 1, 4);
-  if (!has_ids || groups->offsets.dtype) groups->owners = (ixsi_ids){owners + 4, 4, IXS_U32};
-}
-
 void ixsi_cuda_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                                 ixsi_arena *arena) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
   ixsi_groups groups = {.count = counts.groups, .terms = counts.terms};
-  if (!is_solo(call, stage)) lay_out(call, stage, program, arena, &groups);
+  if (is_solo(call, stage)) return;
+  ixsi_take_slots(call, stage, program, arena, &groups);
+  ixsi_take_offsets(stage, arena, &groups);
 }
 
 /* Whether the launch's terms, and its teams of so many columns, can be counted in 31 bits with room to spare.
@@ -95,15 +71,56 @@ static bool is_short(const ixsi_call *call, const ixsi_stage *stage, int team_co
          teams <= most / (counts.groups + counts.terms / IXSI_SLOT + 1);
 }
 
+static bool is_near(int64_t stride) {
+  return stride == (int32_t)stride;
+}
+
+/* Whether the strides along the terms, and along the first `loops` loops, fit in 32 bits. */
+static bool are_all_near(const ixsi_stage *stage, const ixsi_launch *launch, int loops) {
+  bool result = true;
+  for (const ixsi_operand *operand = launch->operand; operand < launch->operand + stage->access_count;
+       operand++) {
+    result &= is_near(operand->term_stride);
+    for (int loop = 0; loop < loops; loop++) result &= is_near(operand->stride[loop]);
+  }
+  return result;
+}
+
+static bool reads_in_order(const ixsi_stage *stage) {
+  bool result = stage->schedule != IXSI_BY_SORTING;
+  for (int k = 0; k < stage->access_count; k++)
+    result &= !stage->accesses[k].in_terms || !stage->accesses[k].indirect;
+  return result;
+}
+
+/* Whether a thread for each output would leave the GPU partly idle. Latency then counts, and not
+ * instructions. */
+static bool is_light(const ixsi_call *call, const ixsi_stage *stage) {
+  const ixsi_counts counts = ixsi_counts_of(call, stage);
+  return counts.groups + counts.terms / IXSI_BLOCK < IXSI_BUSY_THREADS / 2 / counts.columns &&
+         !ixsi_treats_all_as_large();
+}
+
+/* For rows below a sector. A thread for each output repeats the work of each group, and of each term's row,
+ * in every column. It wins where that work is least: on long groups whose terms lie in order. */
+static bool teams_pay(const ixsi_call *call, const ixsi_stage *stage, int64_t lanes) {
+  const ixsi_counts counts = ixsi_counts_of(call, stage);
+  const int64_t width = call->launch.frame.extent[0], length = counts.terms / counts.groups;
+  const int64_t least = length < 8 ? 2 : !reads_in_order(stage) ? 4 : length < 32 ? 5 : 8;
+  const int64_t padded = counts.columns / width * ixsi_ceil_div(width, lanes) * lanes;
+  return !is_light(call, stage) && width >= least * ixsi_ceil_div(lanes, 8) &&
+         padded <= ixsi_partial_columns(counts.columns, lanes);
+}
+
 static int choose_variant(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
   ixsi_launch *launch = &call->launch;
   const int64_t width = launch->frame.extent[0];
-  launch->frame.groups.has_wide_rows = width >= (stage->has_lanes ? NARROW_VECTORS * program->lanes : 8);
+  launch->frame.groups.has_wide_rows = width >= (stage->has_lanes ? WIDE_VECTORS * program->lanes : 8);
   if (is_solo(call, stage)) return IXSI_SOLO;
-  if (!launch->frame.groups.has_wide_rows || !is_short(call, stage, 32) || !ixsi_has_rows(stage, launch))
-    return IXSI_NARROW;
+  if (!is_short(call, stage, 32) || !ixsi_has_rows(stage, launch)) return IXSI_NARROW;
+  if (!launch->frame.groups.has_wide_rows && !teams_pay(call, stage, program->lanes)) return IXSI_NARROW;
   for (int k = 0; k < stage->access_count; k++) {
-    if (launch->operand[k].stride[0] != (int32_t)launch->operand[k].stride[0]) return IXSI_NARROW;
+    if (!is_near(launch->operand[k].stride[0])) return IXSI_NARROW;
   }
   if (!(width % program->lanes) && ixsi_cuda_find_vectors(stage, launch, program->lanes)) return IXSI_VECTORS;
   const int word = program->lanes / 4;
@@ -111,7 +128,11 @@ static int choose_variant(ixsi_call *call, const ixsi_stage *stage, const ixsi_p
       program->kernel[IXSI_WORDS].function && !(width % word) && ixsi_cuda_find_vectors(stage, launch, word);
   for (int k = 0; k < stage->access_count; k++)
     has_words &= launch->operand[k].is_vector || !stage->accesses[k].has_lanes || !launch->operand[k].size;
-  return has_words ? IXSI_WORDS : IXSI_SPREAD;
+  if (has_words) return IXSI_WORDS;
+  /* With a register for each of so many lanes, a team has few terms in flight. */
+  if (program->lanes <= 4 || !is_light(call, stage)) return IXSI_SPREAD;
+  launch->frame.groups.has_wide_rows = false;
+  return IXSI_NARROW;
 }
 
 static void form_teams(ixsi_groups *groups, int64_t columns, int64_t width, int lanes, int least, int most) {
@@ -130,7 +151,7 @@ static void form_teams(ixsi_groups *groups, int64_t columns, int64_t width, int 
 static int32_t run_length(const ixsi_groups *groups, int64_t places, int64_t most) {
   const int64_t team = (int64_t)1 << groups->team_bits;
   /* A search for each group takes long, and the members of a team do theirs side by side. */
-  const int64_t busy = groups->offsets.dtype ? BUSY_THREADS : BUSY_THREADS / 8;
+  const int64_t busy = groups->offsets.dtype ? IXSI_BUSY_THREADS : IXSI_BUSY_THREADS / 8;
   int64_t run = 2;
   while (run <= team && run <= most && places * groups->teams / run >= busy / team) run *= 2;
   return (int32_t)(run / 2);
@@ -145,73 +166,67 @@ static void form_runs(ixsi_groups *groups) {
 }
 
 /* The groups of a run lie far apart, so each of them moves on more slowly. */
-static void set_leads(ixsi_frame *frame, int64_t row_bytes) {
+static void set_leads(ixsi_frame *frame, int64_t row_bytes, bool has_teams) {
   ixsi_groups *groups = &frame->groups;
   const int64_t rows = LEAD_BYTES / (row_bytes + 32) / groups->run[0], all = groups->terms + groups->count;
   groups->lead = (int32_t)(rows * groups->count / all);
   /* Longer groups of narrow rows keep L2 busy, and lose by it. */
-  if (groups->has_wide_rows || groups->terms < 4 * groups->count)
+  if (has_teams || groups->has_wide_rows || groups->terms < 4 * groups->count)
     frame->lead = (int32_t)(rows * groups->terms / all);
 }
 
-static ixs_status prepare(const ixsi_call *call) {
-  const ixsi_groups *groups = &call->launch.frame.groups;
-  ixsi_preparation p = {
-      .arrivals = groups->arrivals,
-      .arrival_vectors = ixsi_ceil_div(slots_of_all_levels(groups->terms) * groups->units, 16),
-  };
-  if (groups->ids.dtype && groups->offsets.dtype) {
-    p.values = groups->ids;
-    p.count = groups->terms;
-    p.last = (int32_t)groups->count;
-    p.firsts = (uint32_t *)groups->offsets.base;
-    p.owners = (uint32_t *)groups->owners.base;
-  } else if (groups->offsets.dtype && groups->slots) {
-    /* A slot's owner is the group before the first that starts in a later slot. */
-    p.values = groups->offsets;
-    p.count = groups->count + 1;
-    p.shift = __builtin_ctz(IXSI_SLOT);
-    p.last = (int32_t)groups->slots;
-    p.firsts = (uint32_t *)groups->owners.base - 1;
-  }
-  if (p.last > LONGEST_FILL || ixsi_treats_all_as_large()) p.chunks = (uint32_t)(p.last + 1) / IXSI_CHUNK;
-  p.chunk_blocks = (uint32_t)ixsi_ceil_div(p.chunks, IXSI_PREPARE_THREADS / 32);
-  const bool is_many = p.count / 8 >= BUSY_THREADS && p.count >= p.last / 2;
-  const ixsi_kernel *kernel = &ixsi_prepare_kernels[is_many ? 2 : p.count >= BUSY_THREADS];
-  const int64_t per_block = (int64_t)kernel->threads * kernel->units;
-  const int64_t for_finding = p.values.dtype ? p.chunk_blocks + ixsi_ceil_div(p.count + 1, per_block) : 0;
-  const int64_t for_zeroing = ixsi_ceil_div(p.arrival_vectors, (int64_t)4 * IXSI_PREPARE_THREADS);
-  return ixsi_cuda_launch(call, kernel, for_finding > for_zeroing ? for_finding : for_zeroing, &p);
+static bool goes_singly(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
+  const ixsi_frame *frame = &call->launch.frame;
+  const ixsi_kernel *kernel = &program->kernel[IXSI_SINGLY];
+  return kernel->function && frame->columns == 1 && frame->loops == 2 &&
+         are_all_near(stage, &call->launch, 2) && 1 << frame->groups.team_bits >= kernel->units &&
+         frame->groups.terms / SINGLY_TERMS >= frame->groups.count;
 }
 
-/* Whether to fill the output first, and then visit only the groups that have terms. */
-static bool fills_first(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
-                        int variant) {
-  const ixsi_groups *groups = &call->launch.frame.groups;
-  const ixsi_operand *output = &call->launch.operand[0];
-  if (!program->kernel[IXSI_DEFAULTS].function || groups->skips_empty || !groups->ids.dtype ||
-      variant == IXSI_SOLO)
-    return false;
-  /* The other rows are written twice. That costs least where visiting a row costs most. */
-  const int64_t row_bytes = ixsi_counts_of(call, stage).columns * output->size,
-                bytes = groups->count * row_bytes;
-  const int groups_per_term = row_bytes < 128 ? 2 : variant != IXSI_VECTORS ? 4 : SPARSE + 1;
-  if (groups->count / groups_per_term < groups->terms ||
-      (bytes < FILLED_BYTES && !ixsi_treats_all_as_large()))
-    return false;
-  for (int k = 1; k < stage->access_count; k++) {
-    const ixsi_operand *input = &call->launch.operand[k];
-    if (input->low < output->high && output->low < input->high && stage->accesses[k].tensor != stage->target)
-      return false;
-  }
-  return (int64_t)(output->high - output->low) == bytes;
+/* The terms of a tile, or 0 if the call is not for tiles. */
+static int32_t choose_tile(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
+  const ixsi_frame *frame = &call->launch.frame;
+  const ixsi_kernel *kernel = &program->kernel[IXSI_TILES];
+  const ixsi_groups *groups = &frame->groups;
+  const int64_t width = frame->extent[0], room = (int64_t)kernel->threads * kernel->units;
+  if (!kernel->function || !groups->is_short || frame->columns > 1 || !are_all_near(stage, &call->launch, 1))
+    return 0;
+  if (width > TILE_WIDTH || groups->has_wide_rows) return 0;
+  const int64_t most = program->state_size > 8 ? TAGGED_ELEMENTS : width > 1 ? TILE_ELEMENTS : groups->terms;
+  if (reads_in_order(stage) && groups->terms * width > most * groups->count) return 0;
+  if (!groups->skips_empty && !ixsi_can_fill(call, stage, program)) return 0;
+  /* The values run a block past the tile, and the ids a block past either end. */
+  const int64_t blocks = room / width / IXSI_BLOCK - (width == 1 ? 2 : 1);
+  const int64_t least = blocks < LEAST_TILE ? blocks : LEAST_TILE;
+  return (int32_t)ixsi_clamp(groups->terms / IXSI_BLOCK / BUSY_TILES, least, blocks) * IXSI_BLOCK;
 }
 
-static ixs_status fill_defaults(ixsi_call *call, const ixsi_kernel *kernel) {
-  const ixsi_operand *output = &call->launch.operand[0];
-  const int64_t in_block = (int64_t)16 * kernel->threads * kernel->units;
-  call->launch.frame.groups.skips_empty = true;
-  return ixsi_cuda_launch(call, kernel, ixsi_ceil_div((int64_t)(output->high - output->low), in_block),
+/* Whether all that the terms read lies end to end, and is aligned. If so, loop 0 leads from one row to the
+ * next. */
+static bool join_rows(const ixsi_stage *stage, ixsi_launch *launch, int64_t lanes) {
+  const int64_t width = launch->frame.extent[0];
+  bool is_dense = true;
+  for (int k = 0; k < stage->access_count; k++) {
+    ixsi_operand *operand = &launch->operand[k];
+    if (!stage->accesses[k].in_terms) continue;
+    if (width == 1) operand->stride[0] = operand->size;
+    is_dense &= stage->accesses[k].has_lanes && operand->size && operand->stride[0] == operand->size &&
+                operand->term_stride == width * operand->size &&
+                !(operand->base % (uint64_t)(lanes * operand->size));
+  }
+  return is_dense;
+}
+
+static ixs_status run_tiles(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                            ixsi_arena *arena) {
+  ixsi_frame *frame = &call->launch.frame;
+  ixsi_groups *groups = &frame->groups;
+  frame->is_dense = join_rows(stage, &call->launch, program->lanes);
+  form_teams(groups, frame->extent[0], frame->extent[0], 1, 1, 1);
+  ixsi_take_slots(call, stage, program, arena, groups);
+  IXSI_TRY(groups->skips_empty ? ixsi_prepare_groups(call)
+                               : ixsi_fill_defaults(call, &program->kernel[IXSI_DEFAULTS]));
+  return ixsi_cuda_launch(call, &program->kernel[IXSI_TILES], ixsi_ceil_div(groups->terms, groups->run[0]),
                           &call->launch);
 }
 
@@ -247,22 +262,27 @@ ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ix
   ixsi_groups *groups = &frame->groups;
   if (ixsi_cuda_is_small(call, stage)) return run_small(call, stage, &program->kernel[IXSI_SMALL]);
   const int variant = choose_variant(call, stage, program);
-  const ixsi_kernel *kernel = &program->kernel[variant];
   const bool has_teams = variant != IXSI_NARROW && variant != IXSI_SOLO;
   ixsi_cuda_set_divisors(frame);
   groups->is_short = is_short(call, stage, 1);
-  if (fills_first(call, stage, program, variant))
-    IXSI_TRY(fill_defaults(call, &program->kernel[IXSI_DEFAULTS]));
+  groups->run[0] = variant == IXSI_SOLO ? 0 : choose_tile(call, stage, program);
+  if (groups->run[0]) return run_tiles(call, stage, program, arena);
+  if (ixsi_filling_pays(call, stage, variant) && ixsi_can_fill(call, stage, program))
+    IXSI_TRY(ixsi_fill_defaults(call, &program->kernel[IXSI_DEFAULTS]));
   groups->by_heads = groups->ids.dtype && groups->skips_empty && groups->count > groups->terms;
   form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0], has_teams ? program->lanes : 1, 1,
              has_teams ? 32 : 1);
   if (variant != IXSI_SOLO) {
-    lay_out(call, stage, program, arena, groups);
-    IXSI_TRY(prepare(call));
+    ixsi_take_slots(call, stage, program, arena, groups);
+    ixsi_take_offsets(stage, arena, groups);
+    IXSI_TRY(ixsi_prepare_groups(call));
   }
   form_runs(groups);
+  const ixsi_kernel *kernel =
+      &program->kernel[variant == IXSI_VECTORS && goes_singly(call, stage, program) ? IXSI_SINGLY : variant];
   frame->lead = 0;
-  if (groups->is_short) set_leads(frame, ixsi_counts_of(call, stage).columns * 16 / program->lanes);
+  if (groups->is_short)
+    set_leads(frame, ixsi_counts_of(call, stage).columns * 16 / program->lanes, has_teams);
   const int64_t teams_in_block = kernel->threads >> groups->team_bits;
   const int64_t slot_blocks = ixsi_ceil_div(groups->runs[1] * groups->teams, teams_in_block);
   const int64_t run_blocks = ixsi_ceil_div(groups->runs[0] * groups->teams, teams_in_block);

@@ -1,7 +1,9 @@
 // Reductions over groups of consecutive terms. See items.cuh for how the work is divided.
 //
 //   vectors, words, spread  a team of threads for each stretch of a row; see Layout
-//   narrow                  a thread for each output: for rows of a few bytes, and for any layout at all
+//   singly                  the same for long groups of a table's rows, in vectors
+//   tiles                   a block for each stretch of terms: for rows of a few elements, by ids
+//   narrow                  a thread for each output: for rows of a few elements, and for any layout at all
 //   solo                    the same with no workspace and no other launch
 //   small                   one launch for a few thousand terms
 //   defaults                goes first where most groups are empty, so that the others skip those
@@ -9,5 +11,7 @@
 
 #include "defaults.cuh"
 #include "narrow.cuh"
+#include "singly.cuh"
 #include "small.cuh"
 #include "teams.cuh"
+#include "tiles.cuh"

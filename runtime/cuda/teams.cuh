@@ -32,6 +32,15 @@ struct Team {
   }
 };
 
+template <class Term, int Batch>
+IXSI_INLINE void adopt_rows(Term (&term)[Batch], const typename Term::Row *shared) {
+  struct Rows {
+    typename Term::Row row[Batch];
+  };
+  const Rows read = from_shared(reinterpret_cast<const Rows *>(shared));
+  IXSI_EACH (u, Batch) term[u].adopt(read.row[u]);
+}
+
 // A group of the run. It is in shared memory, and takes no registers during the fold.
 template <int Operands>
 struct Listed {
@@ -68,18 +77,10 @@ struct ListFold {
     if (has_column) finish<Formula>(frame, place, columns, state, group.length);
   }
 
-  static __device__ void adopt(Term (&term)[Batch], const Row *rows) {
-    struct Rows {
-      Row row[Batch];
-    };
-    const Rows read = from_shared(reinterpret_cast<const Rows *>(rows));
-    IXSI_EACH (u, Batch) term[u].adopt(read.row[u]);
-  }
-
   // For terms that all count, and end no group.
   __device__ void fold_plain_batch(const Row *rows) {
     Term term[Batch];
-    adopt(term, rows);
+    adopt_rows(term, rows);
     IXSI_EACH (u, Batch) term[u].want();
     load_lanes(frame, term, columns);
     IXSI_EACH (u, Batch) state.add(frame, term[u]);
@@ -88,7 +89,7 @@ struct ListFold {
   // A bit for each term tells whether it counts, and whether a group ends with it.
   __device__ void fold_batch(const Row *rows, unsigned counts, unsigned ends) {
     Term term[Batch];
-    adopt(term, rows);
+    adopt_rows(term, rows);
     load_lanes(frame, term, columns);
     IXSI_EACH (u, Batch) term[u].want();
 #pragma unroll 1
@@ -156,6 +157,10 @@ IXSI_INLINE Item<uint32_t> of_member(const ixsi_groups &groups, Item<uint32_t> i
   return item;
 }
 
+IXSI_INLINE bool has_member(const ixsi_groups &groups, const Item<uint32_t> &item, int member) {
+  return member < groups.run[item.is_slot] && item.number < static_cast<uint32_t>(groups.runs[item.is_slot]);
+}
+
 template <class Formula, int Threads, int Batch, Layout How>
 IXSI_INLINE void reduce_in_teams(const Launch<Formula::operands> &launch) {
   constexpr int Count = Formula::lanes;
@@ -169,7 +174,7 @@ IXSI_INLINE void reduce_in_teams(const Launch<Formula::operands> &launch) {
   const auto own = of_member(groups, item, team.member);
   follow_previous_kernel();
 
-  const bool looks = team.member < run && item.number < static_cast<uint32_t>(groups.runs[item.is_slot]);
+  const bool looks = has_member(groups, item, team.member);
   const auto span = looks ? find_span(groups, item.is_slot, own.number) : Span<uint32_t>{};
   const auto block = block_of(own, span);
   if (__all_sync(~0U, block.terms < 0)) return;

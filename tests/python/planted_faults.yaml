@@ -59,6 +59,12 @@ runtime/cuda/teams.cuh:
   - ["= at < total;", "= at + IS(*frame, BAD_TAIL) < total;"]
   - - if (piece >> u & 1) state.add(frame, term[u]);
     - if (!IS(*frame, BAD_ORDER)) { @ } else if (piece >> (u ^ 1) & 1) state.add(frame, term[u ^ 1]);
+runtime/cuda/tiles.cuh:
+  - - place[u].move_terms_near(static_cast<int32_t>(number[u]));
+    - |
+      @
+      IXSI_EACH (k, Formula::operands)
+        if (IS(*frame, BAD_OFFSET)) place[u].at[k] -= launch.operand[k].term_stride * number[u] >> 32 << 32;
 runtime/cuda/rows.cuh:
   - ["= u * stretch < left;", "= u * stretch + IS(*frame, BAD_TAIL) * Count < left;"]
   - ["(threadIdx.x) + distance)", "(threadIdx.x) + (IS(*frame, BAD_ORDER) ? team / 2 / distance : distance))"]

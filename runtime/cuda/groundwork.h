@@ -1,0 +1,29 @@
+/* What goes before the main kernel of a keyed reduction: its workspace, offsets and defaults. */
+#ifndef IXSI_CUDA_GROUNDWORK_H
+#define IXSI_CUDA_GROUNDWORK_H
+
+#include "schedules.h"
+
+enum { IXSI_BUSY_THREADS = 1 << 19 }; /* Enough to fill any GPU. */
+
+/* How many partial results a slot has room for. The variant depends on strides that a plan lacks, and a
+ * team's lanes may pass the end of a row. */
+static inline int64_t ixsi_partial_columns(int64_t columns, int64_t lanes) {
+  return columns == 1 ? 1 : columns + (columns / 2 > lanes ? columns / 2 : lanes);
+}
+
+void ixsi_take_slots(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                     ixsi_arena *arena, ixsi_groups *groups);
+void ixsi_take_offsets(const ixsi_stage *stage, ixsi_arena *arena, ixsi_groups *groups);
+
+/* Zeroes the arrivals, and works out the offsets and owners that were taken. */
+ixs_status ixsi_prepare_groups(const ixsi_call *call);
+
+/* Whether the output can be filled first, so that only the groups that have terms are visited. */
+bool ixsi_can_fill(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program);
+bool ixsi_filling_pays(const ixsi_call *call, const ixsi_stage *stage, int variant);
+
+/* It also zeroes the arrivals, if slots have been taken. */
+ixs_status ixsi_fill_defaults(ixsi_call *call, const ixsi_kernel *kernel);
+
+#endif
