@@ -23,6 +23,7 @@ cuda:
     map_threads: 256     # In a block.
     row_threads: 128
     reduce_threads: 64
+    singly_threads: 128
     narrow_threads: 64
     tile_threads: 256    # From 128 to 256.
     small_threads: 512   # No fewer.

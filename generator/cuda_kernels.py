@@ -67,7 +67,7 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
     has_table = reduction.jumps and not reduction.has_ids
     singly_spare = (12 if is_plain_half else 20) + (8 if shared or tags > 1 else 0)
 
-    def with_teams(skeleton: str, words: int, spare: int) -> Kernel | None:
+    def with_teams(skeleton: str, words: int, spare: int, threads: int = threads) -> Kernel | None:
         """`words` registers hold one load of one term. Left alone, nvcc takes more than it needs."""
         batch = tuning["terms"] if loads * words <= 4 else max(tuning["terms"] // 2, 4)
         registers = spare + batch * (loads * words + shared) + 3 * state // 2
@@ -83,7 +83,7 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
         with_teams("reduce_words", 4, 40) if lanes > 4 else None,
         Kernel("fill_defaults", tuning["map_threads"], 4) if reduction.has_one_default else None,
         _tiles(reduction, tuning) if reduction.has_ids else None,
-        with_teams("reduce_singly", 4, singly_spare) if has_table else None,
+        with_teams("reduce_singly", 4, singly_spare, tuning["singly_threads"]) if has_table else None,
     ]
 
 
