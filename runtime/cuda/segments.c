@@ -11,6 +11,7 @@ enum {
   TAGGED_ELEMENTS = 24, /* or if its partial results are also wider than 8 bytes. */
   BUSY_TILES = 512,     /* Tiles shrink rather than be fewer, */
   LEAST_TILE = 4,       /* down to this many blocks of terms. */
+  MERGED_TERMS = 2048,  /* From here on, a small team's merges of partial results outlast its gain. */
   SINGLY_TERMS = 16,    /* From here on, the average group keeps a team's loads in flight with no list. */
   RUN_SLOTS = 8,        /* Slots are often idle, so they share work items too. */
   RUN_TERMS = 24,       /* Short groups share a work item until it has about this many terms. */
@@ -106,6 +107,7 @@ static bool is_light(const ixsi_call *call, const ixsi_stage *stage) {
 static bool teams_pay(const ixsi_call *call, const ixsi_stage *stage, int64_t lanes) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
   const int64_t width = call->launch.frame.extent[0], length = counts.terms / counts.groups;
+  if (length >= MERGED_TERMS && reads_in_order(stage)) return false;
   const int64_t least = length < 8 ? 2 : !reads_in_order(stage) ? 4 : length < 32 ? 5 : 8;
   const int64_t padded = counts.columns / width * ixsi_ceil_div(width, lanes) * lanes;
   return !is_light(call, stage) && width >= least * ixsi_ceil_div(lanes, 8) &&
@@ -194,6 +196,8 @@ static int32_t choose_tile(const ixsi_call *call, const ixsi_stage *stage, const
   if (width > TILE_WIDTH || groups->has_wide_rows) return 0;
   const int64_t most = program->state_size > 8 ? TAGGED_ELEMENTS : width > 1 ? TILE_ELEMENTS : groups->terms;
   if (reads_in_order(stage) && groups->terms * width > most * groups->count) return 0;
+  /* With a few terms for each thread, and threads to spare, a tile's barriers only add latency. */
+  if (reads_in_order(stage) && groups->terms < 4 * groups->count && is_light(call, stage)) return 0;
   if (!groups->skips_empty && !ixsi_can_fill(call, stage, program)) return 0;
   /* The values run a block past the tile, and the ids a block past either end. */
   const int64_t blocks = room / width / IXSI_BLOCK - (width == 1 ? 2 : 1);
