@@ -11,6 +11,18 @@
 
 namespace ixsi {
 
+// For __launch_bounds__, which warns of more blocks than the arch's multiprocessors can hold.
+constexpr int resident_blocks([[maybe_unused]] int threads, int wanted) {
+#if !defined(__CUDA_ARCH__)
+  const int most = wanted;
+#elif __CUDA_ARCH__ == 800 || (__CUDA_ARCH__ >= 900 && __CUDA_ARCH__ < 1100)
+  const int most = 2048 / threads < 32 ? 2048 / threads : 32;
+#else
+  const int room = __CUDA_ARCH__ < 800 ? 1024 : 1536, most = room / threads < 16 ? room / threads : 16;
+#endif
+  return wanted < most ? wanted : most;
+}
+
 // The front of an ixsi_launch.
 template <int Operands>
 struct Launch {

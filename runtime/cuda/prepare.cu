@@ -112,7 +112,8 @@ __device__ void scan(const ixsi_preparation &p, int64_t start) {
 }
 
 template <int Steps>
-__global__ void __launch_bounds__(threads, 5) prepare(const __grid_constant__ ixsi_preparation p) {
+__global__ void __launch_bounds__(threads, ixsi::resident_blocks(threads, 5))
+    prepare(const __grid_constant__ ixsi_preparation p) {
   ixsi::follow_previous_kernel();
   const int64_t thread = int64_t{blockIdx.x} * threads + threadIdx.x;
   ixsi::zero_vectors(p.arrivals, p.arrival_vectors);
