@@ -46,14 +46,6 @@ static ixs_tensor keys_of(dice *d, const int64_t *ids, int64_t count) {
   return keys;
 }
 
-static void shuffle(dice *d, int64_t *ids, int64_t count) {
-  for (int64_t n = count - 1; n; n--) {
-    const int64_t other = dice_below(d, n + 1), id = ids[n];
-    ids[n] = ids[other];
-    ids[other] = id;
-  }
-}
-
 static void expect_reductions(const ixs_context *ctx, dice *d, int64_t count, int64_t width, int number) {
   int64_t *ids = ids_in_runs(d, count, mixes[number]);
   const int64_t segments = ids[count - 1] + dice_below(d, 3); /* The last run may be out of range. */
@@ -70,7 +62,7 @@ static void expect_reductions(const ixs_context *ctx, dice *d, int64_t count, in
   RUN(ctx, segment_mean, other, keys_of(d, ids, count), out[1]);
   EXPECT_BYTES(out[1], naive_reduce(MEAN, rows, width, groups));
 
-  shuffle(d, ids, count);
+  dice_shuffle(d, ids, count);
   RUN(ctx, unsorted_segment_sum, number % 2 ? dense : other, keys_of(d, ids, count), out[2]);
   EXPECT_BYTES(out[2], naive_reduce(SUM, rows, width, naive_group(ids, count, segments, false)));
   arrays_release();

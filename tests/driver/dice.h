@@ -38,4 +38,12 @@ static inline double dice_fraction(dice *d) {
   return (double)(dice_bits(d) >> 11) * 0x1p-53;
 }
 
+static inline void dice_shuffle(dice *d, int64_t *ids, int64_t count) {
+  for (int64_t i = count - 1; i > 0; i--) {
+    const int64_t other = dice_below(d, i + 1), id = ids[other];
+    ids[other] = ids[i];
+    ids[i] = id;
+  }
+}
+
 #endif

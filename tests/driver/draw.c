@@ -76,14 +76,6 @@ static void make_some_false(uint64_t *bits, int64_t count, dice *d) {
 
 /* ---- Indices ---- */
 
-static void shuffle(int64_t *ids, int64_t count, dice *d) {
-  for (int64_t i = count - 1; i > 0; i--) {
-    const int64_t other = dice_below(d, i + 1), id = ids[other];
-    ids[other] = ids[i];
-    ids[i] = id;
-  }
-}
-
 static int compare(const void *a, const void *b) {
   return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
 }
@@ -101,7 +93,7 @@ static void spread_ids(int64_t *ids, int64_t count, int64_t bound, id_spread spr
     if (spread == SPREAD_SKEWED) ids[i] += dice_below(d, bound) >> dice_below(d, 8);
     if (bound && ids[i] >= bound) ids[i] %= bound;
   }
-  if (spread == SPREAD_BLOCK_RUNS) shuffle(ids, count, d);
+  if (spread == SPREAD_BLOCK_RUNS) dice_shuffle(d, ids, count);
 }
 
 static int64_t bad_index(int64_t bound, dice *d) {
@@ -152,7 +144,7 @@ static void draw_indices(uint64_t *bits, int64_t count, const problem *p, int sl
   for (int64_t i = 0; i < count; i++)
     values[i] = element_integer(dtype, element_low_bits(dtype, (uint64_t)values[i]));
   if (spec->sorted && s->unsorted)
-    shuffle(values, count, d);
+    dice_shuffle(d, values, count);
   else if (spec->sorted)
     qsort(values, (size_t)count, sizeof *values, compare);
   for (int64_t i = 0; i < count; i++) bits[i] = element_low_bits(dtype, (uint64_t)values[i]);
