@@ -49,13 +49,7 @@ IXSI_INLINE void fold_shared_rows(const ixsi_frame *frame, const Team &team, con
       IXSI_EACH (u, rows_each) is_plain &= own[u].is_wanted();
       const int plain = round - warp_max(is_plain ? 0 : round - first_own);
 #pragma unroll 1
-      for (; row + Batch <= plain; row += Batch) {
-        Term term[Batch];
-        adopt_rows(term, rows + row);
-        IXSI_EACH (u, Batch) term[u].want();
-        load_lanes(frame, term, columns);
-        IXSI_EACH (u, Batch) state.add(frame, term[u]);
-      }
+      for (; row + Batch <= plain; row += Batch) fold_plain_batch<Batch>(frame, columns, rows + row, state);
     }
 #pragma unroll 1
     for (; row < min(left, round); row += tested) {

@@ -41,6 +41,18 @@ IXSI_INLINE void adopt_rows(Term (&term)[Batch], const typename Term::Row *share
   IXSI_EACH (u, Batch) term[u].adopt(read.row[u]);
 }
 
+// For terms that all count, and end no group.
+template <int Batch, class Formula, class Columns>
+IXSI_INLINE void fold_plain_batch(const ixsi_frame *frame, const Columns &columns,
+                                  const typename Formula::TermRow *rows,
+                                  State<Formula, Columns::count> &state) {
+  typename Formula::template Term<Columns> term[Batch];
+  adopt_rows(term, rows);
+  IXSI_EACH (u, Batch) term[u].want();
+  load_lanes(frame, term, columns);
+  IXSI_EACH (u, Batch) state.add(frame, term[u]);
+}
+
 // A group of the run. It is in shared memory, and takes no registers during the fold.
 template <int Operands>
 struct Listed {
@@ -75,15 +87,6 @@ struct ListFold {
     auto place = group.place(columns.operand);
     place.move_near(0, static_cast<int32_t>(columns.first));
     if (has_column) finish<Formula>(frame, place, columns, state, group.length);
-  }
-
-  // For terms that all count, and end no group.
-  __device__ void fold_plain_batch(const Row *rows) {
-    Term term[Batch];
-    adopt_rows(term, rows);
-    IXSI_EACH (u, Batch) term[u].want();
-    load_lanes(frame, term, columns);
-    IXSI_EACH (u, Batch) state.add(frame, term[u]);
   }
 
   // A bit for each term tells whether it counts, and whether a group ends with it.
@@ -130,7 +133,8 @@ struct ListFold {
       if constexpr (Columns::count > 4 && !Columns::is_spread) {
         const int plain = 32 - warp_max(32 - __clz(__brev(~counts | ends)));
 #pragma unroll 1
-        for (; first_row + Batch <= plain; first_row += Batch) fold_plain_batch(rows + first_row);
+        for (; first_row + Batch <= plain; first_row += Batch)
+          fold_plain_batch<Batch>(frame, columns, rows + first_row, state);
       }
 #pragma unroll 1
       for (; first_row < min(most - done, team.size); first_row += Batch)
