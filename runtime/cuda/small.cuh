@@ -43,14 +43,17 @@ IXSI_INLINE void read_groups(const ixsi_groups &groups, int64_t first_group, int
   const ixsi_ids &ids = groups.ids;
   const int terms = static_cast<int>(groups.terms), segments = static_cast<int>(groups.count);
   Id id[items];
+  ixsi_address from = ids.base + ids.stride * first;
   IXSI_EACH (u, items) {
-    const ixsi_address from = ids.base + ids.stride * (first + 32 * u);
-    const bool wanted = u < steps && first + 32 * u < terms;
+    if (u == steps) break;
+    const bool wanted = first + 32 * u < terms;
     id[u].word[0] = id[u].word[1] = 1U << 31;
     load_if<4>(Cached{}, wanted, from, id[u].word);
     load_if<4>(Cached{}, wanted & (ids.dtype == IXS_I64), from + 4, id[u].word + 1);
+    from += 32 * static_cast<uint64_t>(ids.stride);
   }
   IXSI_EACH (u, items) {
+    if (u == steps) break;
     const int low = static_cast<int>(id[u].word[0]), sign = low >> 31;
     const bool fits =
         ids.dtype == IXS_I32 || sign == (ids.dtype == IXS_I64 ? static_cast<int>(id[u].word[1]) : 0);
@@ -62,10 +65,11 @@ IXSI_INLINE void read_groups(const ixsi_groups &groups, int64_t first_group, int
 
 // Ids that break their promise give a group several runs. The first start and the last end then count.
 template <int Threads, int Items>
-IXSI_INLINE int find_runs(const int (&group)[Items], int first, SmallSort<Threads> &room,
+IXSI_INLINE int find_runs(const int (&group)[Items], int first, int steps, SmallSort<Threads> &room,
                           SmallGroups<Threads> &sorted) {
   const int lane = threadIdx.x % 32;
   IXSI_EACH (u, Items) {
+    if (u == steps) break;
     const unsigned starts = __ballot_sync(~0U, group[u] != __shfl_up_sync(~0U, group[u], 1)) | 1;
     if (group[u] == no_group) continue;
     if (starts >> lane & 1) atomicMin(&room.ends[0][group[u]], first + 32 * u);
@@ -79,13 +83,14 @@ IXSI_INLINE int find_runs(const int (&group)[Items], int first, SmallSort<Thread
 
 // A warp first packs those of its terms that are in the block's range, which are often few.
 template <int Threads, int Items>
-IXSI_INLINE int sort_terms(const int (&groups)[Items], int first, SmallSort<Threads> &room,
+IXSI_INLINE int sort_terms(const int (&groups)[Items], int first, int steps, SmallSort<Threads> &room,
                            SmallGroups<Threads> &sorted) {
   static_assert(32 * Items <= 256, "a place and a rank each take a byte");
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, start = first - lane;
   const unsigned earlier = (1U << lane) - 1;
   int end = start;
   IXSI_EACH (u, Items) {
+    if (u == steps) break;
     const unsigned kept = __ballot_sync(~0U, groups[u] != no_group);
     const int at = end + __popc(kept & earlier);
     if (groups[u] != no_group) {
@@ -143,15 +148,25 @@ IXSI_INLINE void list_tasks(int length, SmallGroups<Threads> &sorted) {
   __syncthreads();
 }
 
+// Every lane holds a row that can be read, so the loads need no tests. A bit of `counts` tells whether a
+// lane's term counts.
 template <class Formula, int Batch>
 IXSI_INLINE void fold_lanes_rows(const ixsi_frame *frame, const typename Formula::TermRow &own,
-                                 int first_lane, const OneColumn &column, State<Formula, 1> &state) {
-
-  typename Formula::template Term<OneColumn> term[Batch];
-  IXSI_EACH (u, Batch) term[u].adopt(from_lane(own, first_lane + u));
-  load_lanes(frame, term, column);
-  IXSI_AFTER_LOADS
-    IXSI_EACH (u, Batch) state.add(frame, term[u]);
+                                 int first_lane, unsigned counts, const OneColumn &column,
+                                 State<Formula, 1> &state) {
+  constexpr int piece = 8;
+  typename Formula::template Term<OneColumn> term[Batch / piece][piece];
+  IXSI_EACH (p, Batch / piece) {
+    if (p && !(counts >> p * piece)) break;
+    IXSI_EACH (u, piece) term[p][u].adopt(from_lane(own, first_lane + p * piece + u)), term[p][u].want();
+    load_lanes(frame, term[p], column);
+  }
+  IXSI_EACH (p, Batch / piece) {
+    if (p && !(counts >> p * piece)) break;
+    IXSI_EACH (u, piece) {
+      if (counts >> (p * piece + u) & 1) state.add(frame, term[p][u]);
+    }
+  }
 }
 
 template <class Formula, int Batch, class Columns>
@@ -177,16 +192,18 @@ IXSI_INLINE void fold_as_warp(const ixsi_frame *frame, const Place<Formula::oper
                               State<Formula, 1> &state) {
 #pragma unroll 1
   for (; first < end; first += 32) {
-    const int position = first + threadIdx.x % 32, terms = min(end - first, 32);
+    const int lane = threadIdx.x % 32, position = first + lane;
     Place<Formula::operands> place[1] = {row};
     typename Formula::template Term<OneColumn> term[1];
     place[0].live = position < end;
     place[0].move_terms(
         static_cast<uint32_t>(Formula::was_sorted ? order[min(position, end - 1)] : position));
     load_rows(frame, term, place);
+    const unsigned counts = __ballot_sync(~0U, term[0].is_wanted());
+    const auto own = from_lane(term[0].row(), term[0].is_wanted() ? lane : __ffs(counts) - 1);
 #pragma unroll 1
-    for (int done = 0; done < terms; done += Batch)
-      fold_lanes_rows<Formula, Batch>(frame, term[0].row(), done, column, state);
+    for (int done = 0; done < 32 && counts >> done; done += Batch)
+      fold_lanes_rows<Formula, Batch>(frame, own, done, counts >> done, column, state);
   }
 }
 
@@ -244,8 +261,8 @@ IXSI_INLINE void reduce_small(const Launch<Formula::operands> &launch) {
     const int steps = (terms + Threads - 1) / Threads, first = warp * 32 * steps + lane;
     int group[IXSI_SMALL_TERMS / Threads];
     read_groups<Threads>(groups, first_group, count, first, steps, group);
-    own_length = Formula::was_sorted ? sort_terms(group, first, room.sort, sorted)
-                                     : find_runs(group, first, room.sort, sorted);
+    own_length = Formula::was_sorted ? sort_terms(group, first, steps, room.sort, sorted)
+                                     : find_runs(group, first, steps, room.sort, sorted);
   } else if (threadIdx.x < count) {
     const auto span = find_offsets<uint32_t>(groups, static_cast<uint32_t>(first_group) + threadIdx.x);
     sorted.begin[threadIdx.x] = static_cast<uint16_t>(span.begin);
