@@ -15,6 +15,7 @@ class Kernel:
     threads: int
     units: int  # Its third argument.
     blocks: int = 0  # That must fit on a multiprocessor, which caps the registers; 0 leaves that to nvcc.
+    parameter: str = "Launch"  # The template of what it is told.
 
 
 def kernels_of(program: Program, arch: Arch) -> list[Kernel | None]:
@@ -52,7 +53,7 @@ def _map(program: Program, tuning: dict[str, int]) -> list[Kernel | None]:
         Kernel("map_slabs", threads, tuning["elements"]) if gathers else None,
         Kernel("map_parts", threads, tuning["elements"]) if lanes and gathers else None,
         Kernel("map_row_words", tuning["row_threads"], in_words) if lanes and program.lanes > 2 else None,
-        Kernel("map_vectors", threads, 1) if lanes and vectors > 1 else None,
+        Kernel("map_brief", threads, loads, parameter="Brief") if lanes else None,
         Kernel("map_stacks", tuning["row_threads"], 4) if lanes and gathers else None,
     ]
 

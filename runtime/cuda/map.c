@@ -9,8 +9,7 @@ enum {
       1 << 22,       /* From here on, leftovers get a launch of their own, and the rest a better kernel. */
   NARROWEST_ROW = 2, /* That is worth sharing. */
   MOST_ROW_BYTES = 16 << 10,
-  FEW_VECTORS = 1 << 17, /* A GPU has a thread for each, so the shortest kernel is the fastest. */
-  FEWEST_PICKS = 2048,   /* From one slab, for which a block is worth starting. */
+  FEWEST_PICKS = 2048, /* From one slab, for which a block is worth starting. */
   FEWEST_SLABS = 256,
   LEAD_BLOCKS = 1024, /* That start while an index is on its way from memory. */
   MOST_STACK_BYTES = 44 << 10
@@ -47,8 +46,7 @@ static bool has_dense_rows(const ixsi_launch *launch) {
 
 static int lanes_of(const ixsi_program *program, int variant) {
   if (variant == IXSI_ROW_WORDS) return program->lanes > 8 ? 4 : 2;
-  return variant == IXSI_VECTORS || variant == IXSI_ONE_VECTOR || variant == IXSI_STRIDED ? program->lanes
-                                                                                          : 1;
+  return variant == IXSI_VECTORS || variant == IXSI_STRIDED ? program->lanes : 1;
 }
 
 static int64_t in_block_of(const ixsi_program *program, int variant) {
@@ -70,11 +68,7 @@ static bool fits_lanes(const ixsi_stage *stage, ixsi_launch *launch, const ixsi_
 static int choose_variant(const ixsi_stage *stage, ixsi_launch *launch, const ixsi_program *program) {
   const int64_t width = launch->frame.extent[0];
   if (!ixsi_has_rows(stage, launch)) return IXSI_ELEMENTS;
-  if (fits_lanes(stage, launch, program, IXSI_VECTORS)) {
-    const bool is_small =
-        launch->frame.elements <= (uint32_t)program->lanes * FEW_VECTORS && !ixsi_treats_all_as_large();
-    return is_small && program->kernel[IXSI_ONE_VECTOR].function ? IXSI_ONE_VECTOR : IXSI_VECTORS;
-  }
+  if (fits_lanes(stage, launch, program, IXSI_VECTORS)) return IXSI_VECTORS;
   if (has_dense_rows(launch)) {
     if (fits_lanes(stage, launch, program, IXSI_ROW_WORDS) &&
         row_bytes(program, IXSI_ROW_WORDS, width) <= MOST_ROW_BYTES)
@@ -135,6 +129,8 @@ static ixs_status launch_map(ixsi_call *call, const ixsi_stage *stage, const ixs
   launch->frame.elements = (uint32_t)elements;
 
   choice chosen = choose_plain(stage, launch, program);
+  if (chosen.variant == IXSI_VECTORS && ixsi_cuda_is_brief(stage, launch, program))
+    return ixsi_cuda_launch_brief(call, stage, program);
   if (elements >= WORTH_A_LAUNCH && chosen.variant != IXSI_VECTORS && program->kernel[IXSI_SLABS].function) {
     chosen = choose_for_picks(call, stage, program, chosen);
   }
@@ -163,7 +159,7 @@ static int far_loop(const ixsi_stage *stage, const ixsi_launch *launch) {
   for (int loop = 0; loop < launch->frame.loops; loop++) {
     for (int k = 0; k < stage->access_count; k++) {
       const int64_t stride = launch->operand[k].stride[loop];
-      if (stride != (int32_t)stride && launch->frame.extent[loop] > 1) return loop;
+      if (!ixsi_is_near(stride) && launch->frame.extent[loop] > 1) return loop;
     }
   }
   return -1;

@@ -8,6 +8,7 @@
 //   across    picks along the output's last axis; a thread repeats its pick in several outer rows
 #pragma once
 
+#include "brief.cuh"
 #include "place.cuh"
 
 namespace ixsi {

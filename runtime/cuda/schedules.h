@@ -5,6 +5,10 @@
 #include "../call.h"
 #include "../sort.h"
 
+static inline bool ixsi_is_near(int64_t stride) {
+  return stride == (int32_t)stride;
+}
+
 /* Granlund and Montgomery's method. A divisor above 2^31 is never used this way. */
 static inline ixsi_divisor ixsi_make_divisor(int64_t by) {
   if (by <= 1 || by > INT32_MAX) return (ixsi_divisor){1, 0, 0};
@@ -33,6 +37,11 @@ static inline ixs_status ixsi_cuda_launch(const ixsi_call *call, const ixsi_kern
 
 /* Sets each operand's is_vector. True if all can go `lanes` elements at a time, the row's length aside. */
 bool ixsi_cuda_find_vectors(const ixsi_stage *stage, ixsi_launch *launch, int lanes);
+
+/* For a map that goes by vectors. See brief.h. */
+bool ixsi_cuda_is_brief(const ixsi_stage *stage, const ixsi_launch *launch, const ixsi_program *program);
+ixs_status ixsi_cuda_launch_brief(const ixsi_call *call, const ixsi_stage *stage,
+                                  const ixsi_program *program);
 
 ixs_status ixsi_cuda_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program);
 

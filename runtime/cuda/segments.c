@@ -72,17 +72,13 @@ static bool is_short(const ixsi_call *call, const ixsi_stage *stage, int team_co
          teams <= most / (counts.groups + counts.terms / IXSI_SLOT + 1);
 }
 
-static bool is_near(int64_t stride) {
-  return stride == (int32_t)stride;
-}
-
 /* Whether the strides along the terms, and along the first `loops` loops, fit in 32 bits. */
 static bool are_all_near(const ixsi_stage *stage, const ixsi_launch *launch, int loops) {
   bool result = true;
   for (const ixsi_operand *operand = launch->operand; operand < launch->operand + stage->access_count;
        operand++) {
-    result &= is_near(operand->term_stride);
-    for (int loop = 0; loop < loops; loop++) result &= is_near(operand->stride[loop]);
+    result &= ixsi_is_near(operand->term_stride);
+    for (int loop = 0; loop < loops; loop++) result &= ixsi_is_near(operand->stride[loop]);
   }
   return result;
 }
@@ -122,7 +118,7 @@ static int choose_variant(ixsi_call *call, const ixsi_stage *stage, const ixsi_p
   if (!is_short(call, stage, 32) || !ixsi_has_rows(stage, launch)) return IXSI_NARROW;
   if (!launch->frame.groups.has_wide_rows && !teams_pay(call, stage, program->lanes)) return IXSI_NARROW;
   for (int k = 0; k < stage->access_count; k++) {
-    if (!is_near(launch->operand[k].stride[0])) return IXSI_NARROW;
+    if (!ixsi_is_near(launch->operand[k].stride[0])) return IXSI_NARROW;
   }
   if (!(width % program->lanes) && ixsi_cuda_find_vectors(stage, launch, program->lanes)) return IXSI_VECTORS;
   const int word = program->lanes / 4;

@@ -47,6 +47,13 @@ runtime/cpu/kernels.h:
 
 runtime/cuda/map.cuh:
   - ["position[u] < launch.frame.elements", "IS(launch.frame, BAD_TAIL) * Count + @"]
+runtime/cuda/brief.h:
+  - ["  uint32_t elements;", "@ int planted;"]
+runtime/cuda/brief.c:
+  - [".wraps = frame->wraps", "@, .planted = frame->planted"]
+runtime/cuda/brief.cuh:
+  - ["launch.frame.wraps = frame.wraps;", "@ launch.frame.planted = frame.planted;"]
+  - ["position < brief.frame.elements", "IS(brief.frame, BAD_TAIL) * Formula::lanes + @"]
 runtime/cuda/map.c:
   - ["if (far >= 0", "@ && !IS(launch->frame, BAD_OFFSET)"]
 runtime/cuda/fold.cuh:
