@@ -94,6 +94,7 @@ typedef struct ixsi_groups {
 /* The table of a GPU gather whose picks cover most of it, one slab after the other. */
 typedef struct ixsi_table {
   int32_t operand, loops; /* A slab serves the loops below `loops`. */
+  bool is_sampled;        /* Its picks are so few that they may leave most of a slab unread. */
   uint32_t picks, slab_bytes;
   int32_t slab_stride; /* In memory, where a block has several slabs. */
   uint32_t tiles;      /* Of loop 0. */

@@ -108,6 +108,8 @@ ON_GPU(blocking, larger_selects) {
   static const select_case cases[] = {
       {"slabs", 1031, 5003, 1, 4099, 1, false, 0},
       {"slabs over 48 KiB", 520, 11003, 1, 8111, 3, false, 0},
+      {"slabs with few picks", 2051, 10007, 1, 2053, 1, false, 0},
+      {"slabs with few picks, close together", 2051, 10007, 1, 2053, 1, false, 3001},
       {"slabs of short rows", 701, 1501, 3, 2003, 0, false, 0},
       {"stacks of slabs, the last of them short", 6003, 1001, 1, 703, 1, false, 0},
       {"stacks of slabs of short rows", 2802, 301, 3, 503, 3, false, 0},

@@ -151,8 +151,12 @@ bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage) {
   if (operand->stride[0] == operand->size) run = frame->extent[0];
   const int64_t touched = picks / run * (run * operand->size + (int64_t)2 * SECTOR);
   if (run * operand->size >= LINE || reach > CACHED_BYTES || touched < reach) return false;
-  frame->table = (ixsi_table){
-      .operand = number, .loops = loops, .picks = (uint32_t)picks, .slab_bytes = (uint32_t)reach};
+  const bool is_sampled = stage->accesses[number].has_lanes && 2 * picks * operand->size < reach;
+  frame->table = (ixsi_table){.operand = number,
+                              .loops = loops,
+                              .is_sampled = is_sampled,
+                              .picks = (uint32_t)picks,
+                              .slab_bytes = (uint32_t)reach};
   return true;
 }
 

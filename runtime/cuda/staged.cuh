@@ -1,7 +1,7 @@
 // Gathers of single elements, from pieces of a table that are first copied to shared memory. The caches
 // deliver far fewer scattered sectors than shared memory delivers words.
 //
-//   slabs  a block has all that some picks can reach
+//   slabs  a block has all that some picks can reach, unless they are few and close together
 //   stacks the same for a few small slabs with the same picks, which are then worked out once
 //   parts  for a transposed table: a block lists the picks that fall in its range of rows, and does
 //          them for 32 columns at a time
@@ -63,6 +63,32 @@ IXSI_INLINE void take_picks(const ixsi_frame *frame, int first_loop, uint32_t fi
   locate(*frame, first_loop, frame->table.loops, position, place);
 }
 
+// One column that is not read. It notes where in the slab the table would be.
+struct LookingColumn : Columns<1, Layout::anywhere> {
+  int table;
+  ixsi_address slab;
+  mutable int at = -1;
+
+  template <class Vector, class Hint>
+  __device__ void fetch(Vector &into, int k, bool wanted, ixsi_address row, Hint) const {
+    if (k == table && wanted) at = static_cast<int>(row - slab);
+    into.clear();
+  }
+};
+
+// Whether a sample of the picks lies within half of the slab. Every warp takes the same one.
+template <class Formula, class Place>
+IXSI_INLINE bool are_clustered(const ixsi_frame *frame, const Place &origin) {
+  const ixsi_table &table = frame->table;
+  const LookingColumn column = {{origin.operand}, table.operand, table_at(table, origin)};
+  Place place[1];
+  typename Formula::template Store<LookingColumn> body[1];
+  take_picks<32>(frame, 0, threadIdx.x % 32 * (table.picks / 32), origin, place);
+  load_all(frame, body, place, column);
+  const int bytes = static_cast<int>(table.slab_bytes);
+  return warp_max(column.at) + warp_max(column.at < 0 ? -bytes : -column.at) < bytes / 2;
+}
+
 template <class Formula, int Threads, int Units>
 IXSI_INLINE void map_slabs(const Launch<Formula::operands> &launch) {
   extern __shared__ uint4 shared[];
@@ -73,8 +99,10 @@ IXSI_INLINE void map_slabs(const Launch<Formula::operands> &launch) {
   origin.locate(*frame, table.loops, frame->loops, blockIdx.x);
   const ixsi_address slab = table_at(table, origin);
   follow_previous_kernel();
-  move_table(table, origin, start_copy<Threads>(shared, slab, table.slab_bytes) - slab);
-  finish_copies();
+  if (!table.is_sampled || !are_clustered<Formula>(frame, origin)) {
+    move_table(table, origin, start_copy<Threads>(shared, slab, table.slab_bytes) - slab);
+    finish_copies();
+  }
 
 #pragma unroll 1
   for (uint32_t first = threadIdx.x; first < table.picks; first += Threads * Units) {
@@ -90,7 +118,7 @@ IXSI_INLINE void map_slabs(const Launch<Formula::operands> &launch) {
 // Loop 0 runs from slab to slab, and the table's stride along it is that of the copies.
 template <class Formula, int Threads, int Slabs>
 IXSI_INLINE void map_stacks(const Launch<Formula::operands> &launch) {
-  constexpr int units = 2;
+  constexpr int units = 4;
   using Stack = Columns<Slabs, Layout::anywhere, true>;
   extern __shared__ uint4 shared[];
   const ixsi_frame *frame = &launch.frame;
