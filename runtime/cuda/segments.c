@@ -155,9 +155,10 @@ static int32_t run_length(const ixsi_groups *groups, int64_t places, int64_t mos
   return (int32_t)(run / 2);
 }
 
-static void form_runs(ixsi_groups *groups) {
+static void form_runs(ixsi_groups *groups, int64_t least) {
   const int64_t places = groups->by_heads ? groups->terms : groups->count;
-  groups->run[0] = run_length(groups, places, places / (groups->terms / RUN_TERMS + 1));
+  const int64_t wanted = places / (groups->terms / RUN_TERMS + 1);
+  groups->run[0] = run_length(groups, places, wanted > least ? wanted : least);
   groups->run[1] = run_length(groups, groups->slots, RUN_SLOTS);
   groups->runs[0] = ixsi_ceil_div(places, groups->run[0]);
   groups->runs[1] = ixsi_ceil_div(groups->slots, groups->run[1]);
@@ -277,9 +278,10 @@ ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ix
     ixsi_take_offsets(stage, arena, groups);
     IXSI_TRY(ixsi_prepare_groups(call));
   }
-  form_runs(groups);
-  const ixsi_kernel *kernel =
-      &program->kernel[variant == IXSI_VECTORS && goes_singly(call, stage, program) ? IXSI_SINGLY : variant];
+  const bool is_singly = variant == IXSI_VECTORS && goes_singly(call, stage, program);
+  const ixsi_kernel *kernel = &program->kernel[is_singly ? IXSI_SINGLY : variant];
+  /* Vectors of many lanes are short of instructions, so two bags share their set-up. */
+  form_runs(groups, is_singly && program->lanes > 4 ? 2 : 1);
   frame->lead = 0;
   if (groups->is_short)
     set_leads(frame, ixsi_counts_of(call, stage).columns * 16 / program->lanes, has_teams);
