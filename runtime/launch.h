@@ -81,7 +81,8 @@ typedef struct ixsi_groups {
   bool is_short;      /* Terms, groups and teams can be counted in 31 bits. */
   int32_t team_bits;
   int32_t lead;   /* How many groups ahead offsets are prefetched. */
-  int32_t run[2]; /* Groups, and slots, that one team looks at; or the terms of a tile. */
+  int32_t run[2]; /* Groups, and slots, that one team looks at. */
+  int32_t tile;   /* Terms, for cuda/tiles.cuh. */
   int64_t runs[2], slots;
   int64_t units, row_units, teams, row_teams; /* In an item, and in one of its rows. */
   ixsi_divisor by_teams, by_row_teams;

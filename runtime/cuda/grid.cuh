@@ -68,6 +68,15 @@ IXSI_INLINE int warp_sum(int value) {
 #endif
 }
 
+// Over this lane and every `step`th before it. The step is a power of two.
+IXSI_INLINE int warp_running_sum(int value, int step = 1) {
+  for (int distance = step; distance < 32; distance *= 2) {
+    const int earlier = __shfl_up_sync(~0U, value, distance);
+    value += threadIdx.x % 32 >= distance ? earlier : 0;
+  }
+  return value;
+}
+
 // Hides that it is blockIdx.x, so that what follows from it is worked out anew, not kept in registers.
 IXSI_INLINE uint32_t block_again() {
   uint32_t block;

@@ -25,12 +25,7 @@ struct Pool {
   __device__ void fold(const ixsi_frame *frame, Place<Formula::operands> place, const Columns &columns,
                        uint32_t first, State<Formula, Columns::count> &state) const {
     const int lane = threadIdx.x % 32, team_size = 1 << team_bits, teams = 32 >> team_bits;
-    int end = terms;
-#pragma unroll 1
-    for (int distance = team_size; distance < 32; distance *= 2) {
-      const int earlier = __shfl_up_sync(~0U, end, distance);
-      end += lane >= distance ? earlier : 0;
-    }
+    const int end = warp_running_sum(terms, team_size);
     const int total = __shfl_sync(~0U, end, 31);
     int next = end - terms;
     first -= next;

@@ -223,11 +223,11 @@ static ixs_status run_tiles(ixsi_call *call, const ixsi_stage *stage, const ixsi
   ixsi_frame *frame = &call->launch.frame;
   ixsi_groups *groups = &frame->groups;
   frame->is_dense = join_rows(stage, &call->launch, program->lanes);
-  form_teams(groups, frame->extent[0], frame->extent[0], 1, 1, 1);
+  groups->units = groups->row_units = frame->extent[0];
   ixsi_take_slots(call, stage, program, arena, groups);
   IXSI_TRY(groups->skips_empty ? ixsi_prepare_groups(call)
                                : ixsi_fill_defaults(call, &program->kernel[IXSI_DEFAULTS]));
-  return ixsi_cuda_launch(call, &program->kernel[IXSI_TILES], ixsi_ceil_div(groups->terms, groups->run[0]),
+  return ixsi_cuda_launch(call, &program->kernel[IXSI_TILES], ixsi_ceil_div(groups->terms, groups->tile),
                           &call->launch);
 }
 
@@ -266,8 +266,8 @@ ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ix
   const bool has_teams = variant != IXSI_NARROW && variant != IXSI_SOLO;
   ixsi_cuda_set_divisors(frame);
   groups->is_short = is_short(call, stage, 1);
-  groups->run[0] = variant == IXSI_SOLO ? 0 : choose_tile(call, stage, program);
-  if (groups->run[0]) return run_tiles(call, stage, program, arena);
+  groups->tile = variant == IXSI_SOLO ? 0 : choose_tile(call, stage, program);
+  if (groups->tile) return run_tiles(call, stage, program, arena);
   if (ixsi_filling_pays(call, stage, variant) && ixsi_can_fill(call, stage, program))
     IXSI_TRY(ixsi_fill_defaults(call, &program->kernel[IXSI_DEFAULTS]));
   groups->by_heads = groups->ids.dtype && groups->skips_empty && groups->count > groups->terms;

@@ -80,12 +80,7 @@ IXSI_INLINE void list_heads(int words, Heads<Window> &heads) {
 #pragma unroll 1
   for (int other = lane; other < word - lane; other += 32) earlier += __popc(heads.marks[other]);
   uint32_t marks = word < words ? heads.marks[word] : 0;
-  int end = __popc(marks);
-  IXSI_EACH (step, 5) {
-    const int other = __shfl_up_sync(~0U, end, 1 << step);
-    end += lane >= 1 << step ? other : 0;
-  }
-  end += warp_sum(earlier);
+  const int end = warp_running_sum(__popc(marks)) + warp_sum(earlier);
   int rank = end - __popc(marks);
   heads.before[word] = static_cast<uint16_t>(rank);
   if (word == words - 1) heads.count = end;
@@ -208,11 +203,11 @@ IXSI_INLINE void reduce_tiles(const Launch<Formula::operands> &launch) {
   __shared__ State<Formula, 1> states[room + room / 32];
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
-  const Values<Formula> values = {states, groups.by_teams};
-  const int tile = groups.run[0], start = static_cast<int>(blockIdx.x) * tile, origin = start - IXSI_BLOCK;
+  const Values<Formula> values = {states, frame->divisor[0]};
+  const int tile = groups.tile, start = static_cast<int>(blockIdx.x) * tile, origin = start - IXSI_BLOCK;
   const int words = tile / 32 + 2 * margin, warp = threadIdx.x / 32;
   const int rows = min(tile + IXSI_BLOCK, static_cast<int>(groups.terms) - start);
-  const uint32_t width = groups.by_teams.by, elements = rows * width;
+  const uint32_t width = frame->divisor[0].by, elements = rows * width;
   const bool is_one_row = is_plain && frame->is_dense && rows == tile + IXSI_BLOCK;
   values.clear_gaps(elements);
   follow_previous_kernel();
@@ -243,7 +238,7 @@ IXSI_INLINE void reduce_tiles(const Launch<Formula::operands> &launch) {
   const uint32_t tasks = (stretches + heads.before[words - margin] - first_head) * width;
 #pragma unroll 1
   for (uint32_t task = threadIdx.x; task < tasks; task += Threads) {
-    const int number = static_cast<int>(divide(task, groups.by_teams)), stretch = (number + 1) * IXSI_BLOCK;
+    const int number = static_cast<int>(divide(task, frame->divisor[0])), stretch = (number + 1) * IXSI_BLOCK;
     const uint32_t column = task - number * width;
     const bool is_later = number < stretches;
     const int next = is_later ? heads.before[stretch / 32] : first_head + number - stretches + 1;
