@@ -30,6 +30,10 @@ from .tree import (
     walk,
 )
 
+# Where a GPU row keeps its tests: beside an address, and in further words. See has_bit in place.cuh.
+_JOINED_BITS = range(5)
+_WORD_BITS = (*_JOINED_BITS, *range(6, 31))
+
 
 @dataclass(frozen=True)
 class Read:
@@ -93,6 +97,15 @@ class Body:
     def first_load(self) -> LaneRead | None:
         return next((read for read in self.lane_reads if read.element), None)
 
+    @property
+    def test_words(self) -> dict[str, dict[str, int]]:
+        """The words of a GPU row that hold tests, with the bit of each test."""
+        names = [test.name for test in self.tests]
+        words = {"high": dict(zip(names, _JOINED_BITS, strict=False))} if self.first_load else {}
+        for first in range(len(words) * len(_JOINED_BITS), len(names), len(_WORD_BITS)):
+            words[f"tests{first}"] = dict(zip(names[first:], _WORD_BITS, strict=False))
+        return words
+
     def masks_of(self, read: LaneRead) -> list[LaneRead]:
         """The loads that its mask tests; none if the mask also depends on the lane's number."""
         used = [other for other in self.lane_reads if re.search(rf"\b{other.name}\[v\]", read.mask)]
@@ -100,7 +113,7 @@ class Body:
 
     @property
     def row_bytes(self) -> int:
-        """At most."""
+        """At most, but for a word more of tests where there are over 60."""
         tests = len(self.tests)
         return 8 * (len(self.lane_reads) + len(self.shared) - tests + (tests + 63) // 64)
 

@@ -277,9 +277,11 @@ IXSI_INLINE ixsi_address join_halves(uint32_t low, int32_t high) {
   return address;
 }
 
-// Hidden from the compiler, which would shift the bit down before it tests it.
+// Hidden from the compiler, which would shift the bit down before it tests it. Bit 5 is always clear. With it
+// in the mask, the assembler cannot unpack several tests at once (R2P): short of predicate registers, that of
+// CUDA 13.0 then gives one row's test to others.
 IXSI_INLINE bool has_bit(int32_t word, int bit) {
-  asm("and.b32 %0, %0, %1;" : "+r"(word) : "r"(1 << bit));
+  asm("and.b32 %0, %0, %1;" : "+r"(word) : "r"(1 << bit | 1 << 5));
   return word != 0;
 }
 
