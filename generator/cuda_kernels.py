@@ -7,6 +7,7 @@ from .bodies import Body
 from .programs import Program, Reduction
 
 _REGISTER_FILE = 65536
+_SINGLY_ROW_ROOM = 32 << 10  # Of shared memory, for two rows a thread.
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
     is_plain_half = lanes == state == 8 and loads == 1
     narrow_terms = min(tuning["terms"] * (1 if loads > 1 or reduction.jumps else 2), 16)
     has_table = reduction.jumps and not reduction.has_ids
+    fits_singly = 2 * tuning["singly_threads"] * reduction.term.row_bytes <= _SINGLY_ROW_ROOM
     singly_spare = (12 if is_plain_half else 20) + (8 if shared or tags > 1 else 0)
 
     def with_teams(skeleton: str, words: int, spare: int, threads: int = threads) -> Kernel | None:
@@ -84,7 +86,9 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
         with_teams("reduce_words", 4, 40) if lanes > 4 else None,
         Kernel("fill_defaults", tuning["map_threads"], 4) if reduction.has_one_default else None,
         _tiles(reduction, tuning) if reduction.has_ids else None,
-        with_teams("reduce_singly", 4, singly_spare, tuning["singly_threads"]) if has_table else None,
+        with_teams("reduce_singly", 4, singly_spare, tuning["singly_threads"])
+        if has_table and fits_singly
+        else None,
     ]
 
 

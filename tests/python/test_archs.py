@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 import indexsmith
-from builds import ROOT, Build, copy_checkout, needs, run, skip_without_gpu, symbols
+from builds import ROOT, Build, copy_checkout, needs, run, skip_without_gpu, symbols, write_spec
+from generator.programs import MAX_ROW_BYTES
 from generator.toolchain import find_cuda, gpus_present
 
 NARROW = ("--ops", "where", "--dtypes", "f32")
@@ -66,6 +67,27 @@ def test_the_smallest_multiprocessors_hold_the_blocks_that_kernels_ask_for(tmp_p
     objects = ["runtime/cuda/prepare", *(f"generated/src/segment_sum/segment_sum.sm{sm}" for sm in (75, 86))]
     build.ninja(*(f"build/objects/{name}.o" for name in objects))
     assert all((tmp_path / f"build/objects/{name}.o").stat().st_size for name in objects)
+
+
+@needs("nvcc")
+def test_a_term_with_the_largest_row_fits_in_shared_memory(tmp_path):
+    tables = [f"t{number}" for number in range(MAX_ROW_BYTES // 16 - 1)]  # An address and a factor for each.
+    term = " + ".join(f"{table}[ids[n], d] * (w[n] + {number})" for number, table in enumerate(tables))
+    others = {"w": "f64[N]", "ids": "i64[N]", "ends": "i64[S + 1] sorted", "out": "f32[S, D]"}
+    spec = {
+        "op": "wide",
+        "args": dict.fromkeys(tables, "f32[V, D]") | others,
+        "formula": f"out[s, d] = sum({term} for n in N if ends[s] <= n < ends[s + 1])",
+        "bad_index": "drop",
+        "examples": [
+            {table: [[0]] for table in tables} | {"w": [1], "ids": [0], "ends": [0, 1], "out": [[0]]}
+        ],
+    }
+    build, path = Build(tmp_path), write_spec(tmp_path / "specs", yaml.safe_dump(spec), "wide-v1.yaml")
+    build.configure("--arch", "sm_90", "--specs", path, "--ops", "wide")
+    kernels = "build/objects/generated/src/wide/wide.sm90.o"
+    build.ninja(kernels)
+    assert (tmp_path / kernels).stat().st_size
 
 
 @needs("nvcc")
