@@ -15,6 +15,12 @@ from generator.toolchain import find_cuda, gpus_present
 NARROW = ("--ops", "where", "--dtypes", "f32")
 
 
+@pytest.fixture(autouse=True)
+def whole_compiler(monkeypatch):
+    """.ci/run stops nvcc after its front end."""
+    monkeypatch.delenv("NVCC_APPEND_FLAGS", raising=False)
+
+
 @pytest.fixture
 def awkward(tmp_path):
     return Build(tmp_path / "my $HOME's build"), copy_checkout(tmp_path / "the $PWD checkout")
@@ -50,7 +56,7 @@ def test_an_unknown_arch_lists_those_that_nvcc_has(tmp_path):
 @needs("nvcc")
 @needs("ptxas")
 def test_ptx_is_for_the_newest_arch_and_assembles(tmp_path):
-    build, ops = Build(tmp_path), ["embedding", "segment_sum"]
+    build, ops = Build(tmp_path), ["embedding", "unsorted_segment_sum"]
     build.configure("--arch", "sm_75,sm_80", "--ops", ",".join(ops), "--dtypes", "bf16,i32")
     build.ninja("ptx")
     for op in ops:
