@@ -94,6 +94,10 @@ class Body:
         return [shared for shared in self.shared if not shared.type]
 
     @property
+    def values(self) -> list[Shared]:
+        return [shared for shared in self.shared if shared.type]
+
+    @property
     def first_load(self) -> LaneRead | None:
         return next((read for read in self.lane_reads if read.element), None)
 

@@ -39,31 +39,47 @@ def _loads(body: Body) -> int:
 def _map(program: Program, tuning: dict[str, int]) -> list[Kernel | None]:
     threads, loads = tuning["map_threads"], _loads(program.store)
     vectors = max(tuning["vectors"] + 1 - loads, 1)
-    words = 2 if program.lanes == 2 else 1  # Registers for one element.
-    row_elements = tuning["row_elements"] // words // (1 if loads == 1 else 2)
-    # Narrow elements need more in flight for the same bytes; but several loads of each fill the registers.
-    in_rows = row_elements * 3 // 2 if program.lanes >= 8 and loads == 1 else row_elements
-    in_words = row_elements // 2 if program.lanes == 4 else row_elements * 3 // 4
+    registers = 2 if program.lanes == 2 else 1  # For one element.
+    row_elements = tuning["row_elements"] // registers // (1 if loads == 1 else 2)
     lanes, gathers = program.has_lanes, program.gathers
+    rows, row_words, clipped = _dense(program, tuning, row_elements) if lanes else (None, None, None)
     return [
         Kernel("map_elements", threads, tuning["elements"]),
         Kernel("map_vectors", threads, vectors) if lanes else None,
         Kernel("map_strided", threads, 2 if loads == 1 else 1) if lanes else None,
-        Kernel("map_rows", tuning["row_threads"], in_rows) if lanes else None,
+        rows,
         Kernel("map_across", threads, row_elements // 2) if lanes and gathers else None,
         Kernel("map_slabs", threads, tuning["elements"]) if gathers else None,
         Kernel("map_parts", threads, tuning["elements"]) if lanes and gathers else None,
-        Kernel("map_row_words", tuning["row_threads"], in_words) if lanes and program.lanes > 2 else None,
+        row_words,
         Kernel("map_brief", threads, loads, parameter="Brief") if lanes else None,
         Kernel("map_stacks", tuning["row_threads"], 4) if lanes and gathers else None,
+        clipped,
     ]
+
+
+def _dense(program: Program, tuning: dict[str, int], elements: int) -> tuple[Kernel | None, ...]:
+    """The kernels of runtime/cuda/dense.cuh."""
+    threads, loads, lanes = tuning["row_threads"], _loads(program.store), program.lanes
+    has_small_rows = loads == 1 and not (program.store.first_load and program.store.values)
+    # Narrow elements need more in flight for the same bytes, if their rows leave the registers for it.
+    in_rows = elements * 3 // 2 if lanes >= 8 and has_small_rows else elements
+    in_words = elements // 2 if lanes == 4 else elements * 3 // 4
+    in_clipped = max(2 * tuning["row_elements"] // lanes, 1)
+    # A choice between a few loads fits in the 32 registers that fill a multiprocessor. nvcc takes just more.
+    is_choice = 1 < loads <= 3 and not (program.computes or program.gathers or program.store.values)
+    return (
+        Kernel("map_rows", threads, in_rows, _REGISTER_FILE // threads // 32 if is_choice else 0),
+        Kernel("map_row_words", threads, in_words) if lanes > 2 else None,
+        Kernel("map_clipped", threads, in_clipped) if lanes > 4 and not has_small_rows else None,
+    )
 
 
 def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) -> list[Kernel | None]:
     threads, loads, lanes = tuning["reduce_threads"], _loads(reduction.term), program.lanes
     tags = {"none": 0, "shared": 1, "each": lanes}[reduction.tags]
     state = lanes * max(reduction.accumulator_bytes // 4, 1) + 2 * tags
-    shared = sum(bool(value.type) for value in reduction.term.shared)
+    shared = len(reduction.term.values)
     is_plain_half = lanes == state == 8 and loads == 1
     narrow_terms = min(tuning["terms"] * (1 if loads > 1 or reduction.jumps else 2), 16)
     has_table = reduction.jumps and not reduction.has_ids

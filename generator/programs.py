@@ -56,6 +56,7 @@ class Program:
     operands: int
     has_lanes: bool
     gathers: bool
+    computes: bool  # Whether what it stores went through arithmetic.
     lanes: int
     output: str
     store: Body
@@ -143,6 +144,7 @@ class _Stage:
             operands=len(self.accesses.operands),
             has_lanes=lanes.axis is not None,
             gathers=any(load.indices for load in loads),
+            computes=self.store.computes,
             lanes=VECTOR_BYTES // max(sizes, default=VECTOR_BYTES),
             output=C_TYPES[self.output] if stage.is_atomic else word_type(self.output),
             store=store,

@@ -162,7 +162,8 @@ enum {
   IXSI_PARTS,
   IXSI_ROW_WORDS,
   IXSI_BRIEF,
-  IXSI_STACKS
+  IXSI_STACKS,
+  IXSI_CLIPPED
 };
 enum {
   IXSI_SPREAD,
@@ -179,7 +180,7 @@ enum { IXSI_MERGE, IXSI_FOLD_ONE, IXSI_FINISH_ONE, IXSI_FOLD, IXSI_FINISH };
 
 /* The kernels of one stage, for one choice of types on one arch. */
 typedef struct ixsi_program {
-  ixsi_kernel kernel[IXSI_STACKS + 1];
+  ixsi_kernel kernel[IXSI_CLIPPED + 1];
   int32_t lanes;        /* Elements in a GPU vector; the most in a CPU strip. */
   int32_t state_size;   /* Bytes of a partial result for one element; in a GPU map, of what a row shares. */
   int32_t tag_size;     /* On the CPU, where a result's tag is not in state_size. */

@@ -180,6 +180,34 @@ ON_GPU(blocking, transposed_and_repeated_inputs) {
   check_wheres(ctx, cases, COUNT_OF(cases));
 }
 
+/* The output is the middle third of a tensor, so that it starts anywhere in a word, and has neighbours. */
+static void check_odd_where(const ixs_context *ctx, dice *d, ixs_dtype dtype, int64_t rows, int64_t width) {
+  describe_case("%d rows of %d %s", (int)rows, (int)width, ixs_dtype_name(dtype));
+  const int64_t shape[3] = {1, rows, width};
+  const twin cond = random_twin(d, IXS_BOOL, (const int64_t[]){1, rows, dice_one_in(d, 2) ? width : 1}, 1);
+  const twin a = random_twin(d, dtype, shape, dice_below(d, 8));
+  const twin b = random_twin(d, dtype, (const int64_t[]){1, 1, width}, 0);
+  const twin whole = random_twin(d, dtype, (const int64_t[]){3, rows, width}, dice_below(d, 8));
+  RUN(ctx, where, cond.device, a.device, b.device, sliced(whole.device, 0, 1, 1, 1));
+  EACH_ELEMENT(shape, i, j, k) {
+    const ixs_tensor *chosen = *element(&cond.host, i, j, k) ? &a.host : &b.host;
+    memcpy(element(&whole.host, 1, j, k), element(chosen, i, j, k), ixs_dtype_size(dtype));
+  }
+  EXPECT_BYTES(whole.device, whole.host.data);
+  arrays_release();
+}
+
+ON_EACH_ARCH(blocking, rows_that_start_within_a_word) {
+  static const int64_t widths[] = {63, 64, 65, 66, 67, 69, 71, 2041, 2045, 2047, 2049, 6151};
+  dice d = {4};
+  for (int number = 0; number < COUNT_OF(widths); number++) {
+    for (int64_t rows = 1; rows < 100; rows = 4 * rows + 1) {
+      check_odd_where(ctx, &d, IXS_U8, rows, widths[number]);
+      check_odd_where(ctx, &d, IXS_F16, rows, widths[number]);
+    }
+  }
+}
+
 /* Kernels step in 32 bits, so the host takes these steps. */
 ON_GPU(blocking, a_stride_of_over_2_gib) {
   const int64_t stride = ((int64_t)1 << 29) + 8;

@@ -1,4 +1,4 @@
-/* Chooses and launches the kernel of a map, gather or audit. See map.cuh and staged.cuh for the variants. */
+/* Chooses and launches the kernel of a map, gather or audit. See map.cuh, dense.cuh and staged.cuh. */
 #include "blocking.h"
 #include "schedules.h"
 
@@ -8,6 +8,7 @@ enum {
   WORTH_A_LAUNCH =
       1 << 22,       /* From here on, leftovers get a launch of their own, and the rest a better kernel. */
   NARROWEST_ROW = 2, /* That is worth sharing. */
+  NARROWEST_CLIPPED = 64, /* Below this, a row's partial words cost more than its whole ones save. */
   MOST_ROW_BYTES = 16 << 10,
   FEWEST_PICKS = 2048, /* From one slab, for which a block is worth starting. */
   FEWEST_SLABS = 256,
@@ -45,6 +46,7 @@ static bool has_dense_rows(const ixsi_launch *launch) {
 }
 
 static int lanes_of(const ixsi_program *program, int variant) {
+  if (variant == IXSI_CLIPPED) return program->lanes / 2;
   if (variant == IXSI_ROW_WORDS) return program->lanes > 8 ? 4 : 2;
   return variant == IXSI_VECTORS || variant == IXSI_STRIDED ? program->lanes : 1;
 }
@@ -73,6 +75,9 @@ static int choose_variant(const ixsi_stage *stage, ixsi_launch *launch, const ix
     if (fits_lanes(stage, launch, program, IXSI_ROW_WORDS) &&
         row_bytes(program, IXSI_ROW_WORDS, width) <= MOST_ROW_BYTES)
       return IXSI_ROW_WORDS;
+    if (program->kernel[IXSI_CLIPPED].function && width >= NARROWEST_CLIPPED &&
+        row_bytes(program, IXSI_CLIPPED, width) <= MOST_ROW_BYTES)
+      return IXSI_CLIPPED;
     if (row_bytes(program, IXSI_SHARED_ROWS, width) <= MOST_ROW_BYTES) return IXSI_SHARED_ROWS;
   }
   ixsi_cuda_find_vectors(stage, launch, program->lanes);
@@ -83,17 +88,22 @@ static int choose_variant(const ixsi_stage *stage, ixsi_launch *launch, const ix
 typedef struct choice {
   int variant;
   int64_t blocks, shared_bytes;
+  int64_t padding; /* Elements that it counts in each row, past the row's own. */
 } choice;
 
 static choice choose_plain(const ixsi_stage *stage, ixsi_launch *launch, const ixsi_program *program) {
   ixsi_frame *frame = &launch->frame;
   const int variant = choose_variant(stage, launch, program);
-  const int64_t width = frame->extent[0], in_block = in_block_of(program, variant);
-  const int64_t blocks = ixsi_ceil_div(frame->elements, in_block);
-  if (variant != IXSI_SHARED_ROWS && variant != IXSI_ROW_WORDS) return (choice){variant, blocks, 0};
+  const int64_t in_block = in_block_of(program, variant);
+  if (variant != IXSI_SHARED_ROWS && variant != IXSI_ROW_WORDS && variant != IXSI_CLIPPED)
+    return (choice){.variant = variant, .blocks = ixsi_ceil_div(frame->elements, in_block)};
+  /* A clipped row may start anywhere in its first word. */
+  const int64_t word = variant == IXSI_CLIPPED ? lanes_of(program, variant) : 1;
+  const int64_t width = ixsi_ceil_div(frame->extent[0] + word - 1, word) * word;
+  const int64_t blocks = ixsi_ceil_div(frame->elements / frame->extent[0] * width, in_block);
   frame->lead = (int32_t)(LEAD_BLOCKS * in_block / width);
   frame->row_inverse = UINT32_MAX / (uint32_t)(width < in_block ? width : in_block) + 1;
-  return (choice){variant, blocks, row_bytes(program, variant, width)};
+  return (choice){variant, blocks, row_bytes(program, variant, width), width - frame->extent[0]};
 }
 
 /* Better ways, if there are any, for a large gather that reads less than a vector at a time. */
@@ -108,16 +118,16 @@ static choice choose_for_picks(ixsi_call *call, const ixsi_stage *stage, const i
     const int64_t blocks = ixsi_stack_slabs(stage, &call->launch, stacks->units);
     if (blocks)
       return (choice){IXSI_STACKS, blocks,
-                      stacks->units * call->launch.operand[table->operand].stride[0] + 16};
+                      stacks->units * call->launch.operand[table->operand].stride[0] + 16, 0};
   }
   if (has_slabs && table->slab_bytes + 16 <= ixsi_cuda_most_shared(call) && table->picks >= FEWEST_PICKS) {
-    return (choice){IXSI_SLABS, frame->elements / table->picks, table->slab_bytes + 16};
+    return (choice){IXSI_SLABS, frame->elements / table->picks, table->slab_bytes + 16, 0};
   }
   const ixsi_kernel *across = &program->kernel[IXSI_ACROSS];
   if (plain.variant == IXSI_ELEMENTS && across->function &&
       ixsi_turn_across(stage, &call->launch, across->units)) {
     frame->elements = (uint32_t)(frame->elements / frame->extent[0] * frame->extent[frame->loops - 1]);
-    return (choice){IXSI_ACROSS, ixsi_ceil_div(frame->elements, across->threads), 0};
+    return (choice){IXSI_ACROSS, ixsi_ceil_div(frame->elements, across->threads), 0, 0};
   }
 
   return plain;
@@ -135,6 +145,10 @@ static ixs_status launch_map(ixsi_call *call, const ixsi_stage *stage, const ixs
     chosen = choose_for_picks(call, stage, program, chosen);
   }
   ixsi_cuda_set_divisors(&launch->frame);
+  if (chosen.padding) {
+    launch->frame.divisor[0] = ixsi_make_divisor(launch->frame.extent[0] + chosen.padding);
+    launch->frame.elements += (uint32_t)(elements / launch->frame.extent[0] * chosen.padding);
+  }
   return ixsi_cuda_launch_sharing(call, &program->kernel[chosen.variant], chosen.blocks, chosen.shared_bytes,
                                   launch);
 }

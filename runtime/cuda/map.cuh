@@ -3,8 +3,6 @@
 //   elements  any layout
 //   vectors   aligned rows, 16 bytes at a time
 //   strided   the same for the output, while inputs may have any stride
-//   rows      a dense output with rows of any length; each row is worked out once for the block
-//   row words the same, two or four elements at a time, where rows are aligned to that many
 //   across    picks along the output's last axis; a thread repeats its pick in several outer rows
 #pragma once
 
@@ -83,66 +81,6 @@ IXSI_INLINE void map_vectors(const Launch<Formula::operands> &launch) {
 template <class Formula, int Threads, int Units>
 IXSI_INLINE void map_strided(const Launch<Formula::operands> &launch) {
   map<Formula, Threads, Units, Formula::lanes, Layout::strided>(launch);
-}
-
-template <class Formula, int Threads, int Units, int Count = 1>
-IXSI_INLINE void map_rows(const Launch<Formula::operands> &launch) {
-  constexpr uint32_t stretch = Threads * Count, in_block = stretch * Units;
-  using Lane = Columns<Count, Layout::near>;
-  using Body = typename Formula::template Store<Lane>;
-  extern __shared__ uint4 shared[];
-  auto *rows = reinterpret_cast<typename Body::Row *>(shared);
-  const ixsi_frame *frame = &launch.frame;
-  const ixsi_divisor width = frame->divisor[0];
-  const uint32_t first = blockIdx.x * in_block, first_row = divide(first, width);
-  const uint32_t row_count = divide(first + in_block - 1, width) - first_row + 1;
-  follow_previous_kernel();
-
-  // Rows past the end are there too, with every test false, so that no element needs a check of its own.
-#pragma unroll 1
-  for (uint32_t row = threadIdx.x; row < row_count; row += Threads) {
-    uint32_t position[1] = {first_row + row};
-    Place<Formula::operands> place[1];
-    Body body[1];
-    place[0].start(launch.operand);
-    place[0].live = position[0] * width.by < frame->elements;
-    locate(*frame, 1, frame->loops, position, place); // With a single loop, the strides of loop 1 are 0.
-    // Lanes are then counted from the block's first element, in every row.
-    place[0].move_near(0, static_cast<int32_t>(first - (first_row + row) * width.by));
-    load_rows(frame, body, place);
-    rows[row] = body[0].row();
-  }
-  // The last threads, which often have no row, spare a later block the wait for its indices.
-  if (const uint32_t row = Threads - 1 - threadIdx.x; Body::phases > 1 && row < row_count) {
-    uint32_t position[1] = {first_row + row + frame->lead};
-    Place<Formula::operands, Ahead> place[1];
-    place[0].start(launch.operand);
-    place[0].live = uint64_t{position[0]} * width.by < frame->elements;
-    locate(*frame, 1, frame->loops, position, place);
-    Body().load_row(0, frame, place[0]);
-  }
-  __syncthreads();
-
-  // A row that is longer than the block acts like one just longer, which keeps this division short and exact.
-  const uint32_t span = min(width.by, in_block), inverse = frame->row_inverse;
-  const uint32_t own = threadIdx.x * Count,
-                 start = span - min((first_row + 1) * width.by - first, span) + own;
-  Body body[Units];
-  IXSI_EACH (u, Units) {
-    body[u].adopt(from_shared(rows + __umulhi(start + u * stretch, inverse)));
-    body[u].load_lanes(0, frame, Lane{launch.operand, static_cast<int32_t>(u * stretch + own)});
-  }
-  constexpr int size = sizeof(typename Formula::Output);
-  const ixsi_address to = launch.operand[0].base + uint64_t{first + own} * size;
-  IXSI_EACH (u, Units) {
-    body[u].load_lanes(1, frame, Lane{launch.operand});
-    Lane{launch.operand}.store(frame, body[u], to + u * stretch * size);
-  }
-}
-
-template <class Formula, int Threads, int Units>
-IXSI_INLINE void map_row_words(const Launch<Formula::operands> &launch) {
-  map_rows<Formula, Threads, Units, (Formula::lanes > 8 ? 4 : 2)>(launch);
 }
 
 // Threads run along the loops from 1 on, the last of which is the first stretch of loop 0.
