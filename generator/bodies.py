@@ -118,8 +118,7 @@ class Body:
     @property
     def row_bytes(self) -> int:
         """At most, but for a word more of tests where there are over 60."""
-        tests = len(self.tests)
-        return 8 * (len(self.lane_reads) + len(self.shared) - tests + (tests + 63) // 64)
+        return 8 * (len(self.lane_reads) + len(self.values) + (len(self.tests) + 63) // 64)
 
 
 class BodyWriter(Speller):
