@@ -285,8 +285,7 @@ class _LineReader:
         return Load(name, tuple(subscripts))
 
     def index(self, value: Expr, bound: Dim) -> Index:
-        is_sorted = isinstance(value, Load) and "sorted" in self.tensors[value.tensor].words
-        return Index(value, bound, wraps=not is_sorted and not isinstance(value, SegmentOf | Axis | Reduce))
+        return Index(value, bound, wraps=not isinstance(value, SegmentOf | Axis | Reduce))
 
     def compare(self, op: str, left: Expr, right: Expr) -> Expr:
         for ids, axis in ((left, right), (right, left)):

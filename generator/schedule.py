@@ -62,6 +62,7 @@ class Stage:
     value: Expr
     fold: Fold | None = None
     skips_empty: Expr = FALSE  # Or TRUE, or the accumulate flag.
+    updates: bool = False  # Whether the target's old contents may show, even without that flag.
     route: str = (
         "either"  # A sum may have an `ordered` stage and `atomic` ones, of which a call runs one kind.
     )
@@ -158,7 +159,9 @@ def _line(op: Op, name: str, line: Line) -> Stage:
     plain = value if keeps_bad == TRUE else select(bad, Integer(0), value)
     stored = select(adds, Apply("add", (line.target, value)), plain)
     schedule, axes = _schedule_of(op, line), axes_of(line.target)
-    return Stage(name, schedule, line.text, axes, line.target, writes, stored, fold, skips_empty)
+    may_keep = bool(reduce and reduce.keeps) or (op.spec.bad_index == "keep" and bad != FALSE)
+    updates = line.adds or may_keep or "inout" in op.tensors[line.target.tensor].words
+    return Stage(name, schedule, line.text, axes, line.target, writes, stored, fold, skips_empty, updates)
 
 
 def _atomic_stages(stage: Stage, line: Line) -> list[Stage]:

@@ -70,6 +70,7 @@ class Tables:
             arguments["accumulate"] = Scalar("accumulate", op.spec.places["args"], "bool")
         self.everything = arguments | schedule.tensors
         self.names = list(self.everything)
+        self.updated = {stage.target.tensor for stage in schedule.stages if stage.target and stage.updates}
         self.args = [self._arg(arg) for arg in arguments.values()]
         self.temporaries = [self._arg(arg) for name, arg in schedule.tensors.items() if name not in arguments]
         self.stages = [self._stage(*pair) for pair in zip(schedule.stages, accesses, strict=True)]
@@ -100,7 +101,7 @@ class Tables:
                 dims = tuple((self._size(dim.size), dim.extra) for dim in arg.dims)
                 flags = arg.words
                 if arg.name in self.op.outputs:
-                    flags = ("output", *flags)
+                    flags = ("output", *flags, *["updated"] * (arg.name in self.updated))
                     may_overwrite = sum(
                         1 << self.names.index(name) for name in self.op.may_overwrite(arg.name)
                     )

@@ -231,12 +231,13 @@ typedef enum ixs_arg_kind {
 } ixs_arg_kind;
 
 enum {
-  IXS_ARG_OUTPUT = 1,      /* The op writes it. */
-  IXS_ARG_OPTIONAL = 2,    /* It may be left zeroed. */
-  IXS_ARG_BROADCAST = 4,   /* It broadcasts by NumPy's rules. */
-  IXS_ARG_SORTED = 8,      /* The caller promises that it never decreases. */
-  IXS_ARG_INOUT = 16,      /* The op may read its old contents. */
-  IXS_ARG_ACCUMULABLE = 32 /* The `accumulate` argument adds to it. */
+  IXS_ARG_OUTPUT = 1,       /* The op writes it. */
+  IXS_ARG_OPTIONAL = 2,     /* It may be left zeroed. */
+  IXS_ARG_BROADCAST = 4,    /* It broadcasts by NumPy's rules. */
+  IXS_ARG_SORTED = 8,       /* As ids, it is fastest in rising order. As offsets, it must never decrease. */
+  IXS_ARG_INOUT = 16,       /* The op may read its old contents. */
+  IXS_ARG_ACCUMULABLE = 32, /* The `accumulate` argument adds to it. */
+  IXS_ARG_UPDATED = 64      /* Its old contents may show in the result, even without `accumulate`. */
 };
 
 typedef struct ixs_arg {

@@ -91,9 +91,9 @@ class _Run:
     def number(self, value: float) -> Number:
         return Number(value, self.real)
 
-    def element(self, name: str, bits: int, wraps: bool = True) -> Number:
+    def element(self, name: str, bits: int) -> Number:
         dtype = self.call.signature.dtypes[name]
-        return Number(dtype.decode(bits), self.real, (dtype, bits), wraps)
+        return Number(dtype.decode(bits), self.real, (dtype, bits))
 
     def scalar(self, scalar: Scalar) -> Number:
         if scalar.name in self.call.arrays:
@@ -118,8 +118,7 @@ class _Run:
         return offset
 
     def load(self, name: str, *subscripts: Number) -> Number:
-        bits = self.bits[name][self.offset(name, subscripts)]
-        return self.element(name, bits, wraps="sorted" not in self.op.tensors[name].words)
+        return self.element(name, self.bits[name][self.offset(name, subscripts)])
 
     def segment_of(self, name: str, term: Number) -> Number:
         offsets = [self.element(name, bits).value for bits in self.bits[name]]

@@ -36,7 +36,7 @@ static bool check_registry(const subject *t) {
     const ixs_dtype dtype = arg->type_variable < 0 ? arg->dtype : t->cell->types[arg->type_variable];
     const bool is_tensor = spec->kind == IS_TENSOR;
     if (strcmp(arg->name, spec->name) != 0 || is_tensor != (arg->kind == IXS_ARG_TENSOR) ||
-        (is_tensor && (arg->flags & ~(uint32_t)IXS_ARG_INOUT) != flags) ||
+        (is_tensor && (arg->flags & ~(uint32_t)(IXS_ARG_INOUT | IXS_ARG_UPDATED)) != flags) ||
         (t->variant->dtypes[slot] && dtype != t->variant->dtypes[slot]))
       return report_failure(t->report, "the registry describes '%s' unlike the spec", spec->name);
   }
