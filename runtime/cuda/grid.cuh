@@ -69,9 +69,10 @@ IXSI_INLINE int warp_sum(int value) {
 }
 
 // Over this lane and every `step`th before it. The step is a power of two.
-IXSI_INLINE int warp_running_sum(int value, int step = 1) {
+template <class Number>
+IXSI_INLINE Number warp_running_sum(Number value, int step = 1) {
   for (int distance = step; distance < 32; distance *= 2) {
-    const int earlier = __shfl_up_sync(~0U, value, distance);
+    const Number earlier = __shfl_up_sync(~0U, value, distance);
     value += threadIdx.x % 32 >= distance ? earlier : 0;
   }
   return value;

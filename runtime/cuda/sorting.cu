@@ -3,8 +3,6 @@
 #include "grid.cuh"
 #include "sorting.h"
 
-#include <cub/block/block_scan.cuh>
-
 namespace {
 
 constexpr int threads = IXSI_SORT_THREADS;
@@ -98,10 +96,21 @@ __global__ void __launch_bounds__(ranges *IXSI_SCAN_DIGITS)
   if (range == ranges - 1) pass.counts[pass.tiles * pass.digits + digit] = total;
 }
 
+// Gives each digit of a thread the sum of all before it. The whole block calls this, with a barrier between
+// one call and the next.
+__device__ void sum_earlier_digits(const uint32_t (&count)[digits_each], uint32_t (&before)[digits_each]) {
+  __shared__ uint32_t warp_sums[threads / 32];
+  uint32_t own = 0;
+  IXSI_EACH (j, digits_each) before[j] = own, own += count[j];
+  uint32_t sum = ixsi::warp_running_sum(own);
+  if (threadIdx.x % 32 == 31 && threadIdx.x < threads) warp_sums[threadIdx.x / 32] = sum;
+  __syncthreads();
+  IXSI_EACH (warp, threads / 32 - 1) sum += warp < threadIdx.x / 32 ? warp_sums[warp] : 0;
+  IXSI_EACH (j, digits_each) before[j] += sum - own;
+}
+
 // Where this tile's first pair with each of the thread's digits goes.
-template <class Scan>
-__device__ void find_starts(const ixsi_sort_pass &pass, typename Scan::TempStorage &scan,
-                            uint32_t (&start)[digits_each]) {
+__device__ void find_starts(const ixsi_sort_pass &pass, uint32_t (&start)[digits_each]) {
   static_assert(digits_each == 4, "a thread's digits are read as one vector");
   const auto add_row = [&](uint32_t tile, uint32_t(&sum)[digits_each]) {
     const uint4 row = reinterpret_cast<const uint4 *>(pass.counts + tile * pass.digits)[threadIdx.x];
@@ -118,7 +127,7 @@ __device__ void find_starts(const ixsi_sort_pass &pass, typename Scan::TempStora
       add_row(tile, total);
     }
   }
-  Scan(scan).ExclusiveSum(total, start);
+  sum_earlier_digits(total, start);
   IXSI_EACH (j, digits_each) start[j] += before[j];
 }
 
@@ -129,7 +138,7 @@ __device__ unsigned lanes_like_mine(uint32_t digit) {
     unsigned votes;
     asm volatile("{ .reg .pred p; and.b32 %0, %1, %2; setp.ne.u32 p, %0, 0;"
                  "  vote.sync.ballot.b32 %0, p, 0xffffffff; @!p not.b32 %0, %0; }"
-                 : "=&r"(votes)
+                 : "=r"(votes)
                  : "r"(digit), "r"(1U << bit));
     peers &= votes;
   }
@@ -140,7 +149,6 @@ __device__ unsigned lanes_like_mine(uint32_t digit) {
 template <int Threads, int Items>
 __global__ void __launch_bounds__(Threads, Items > 8 ? 1024 / Threads : 2)
     move_pairs(const __grid_constant__ ixsi_sort_pass pass) {
-  using Scan = cub::BlockScan<uint32_t, Threads, cub::BLOCK_SCAN_WARP_SCANS>;
   constexpr uint32_t tile = Threads * Items;
   constexpr int warps = Threads / 32;
   union Room {
@@ -152,7 +160,6 @@ __global__ void __launch_bounds__(Threads, Items > 8 ? 1024 / Threads : 2)
   extern __shared__ uint64_t shared[];
   Room &room = *reinterpret_cast<Room *>(shared);
   auto *shift = reinterpret_cast<uint32_t *>(shared + tile); // From a place in the tile to one in the output.
-  __shared__ typename Scan::TempStorage scan;
   const bool has_digits = Threads == threads || threadIdx.x < threads;
   const uint32_t lane = threadIdx.x % 32, warp = threadIdx.x / 32;
   const uint32_t size = size_of_tile(pass), offset = warp * 32 * Items + lane;
@@ -161,7 +168,7 @@ __global__ void __launch_bounds__(Threads, Items > 8 ? 1024 / Threads : 2)
   uint64_t pair[Items];
   read_pairs(pass, pass.packs, blockIdx.x * tile, offset, 32, size, pair);
   uint32_t start[digits_each] = {};
-  if (pass.tiles > 1) find_starts<Scan>(pass, scan, start);
+  if (pass.tiles > 1) find_starts(pass, start);
   if (has_digits)
     IXSI_EACH (j, digits_each) shift[threadIdx.x * digits_each + j] = start[j];
   __syncthreads();
@@ -185,7 +192,7 @@ __global__ void __launch_bounds__(Threads, Items > 8 ? 1024 / Threads : 2)
     IXSI_EACH (w, warps) packed_total += room.packed_ranks[w][threadIdx.x];
   uint32_t total[digits_each], first[digits_each];
   IXSI_EACH (j, digits_each) total[j] = static_cast<uint16_t>(packed_total >> 16 * j);
-  Scan(scan).ExclusiveSum(total, first);
+  sum_earlier_digits(total, first);
   IXSI_EACH (j, digits_each) {
     if (pass.tiles > 1 && has_digits) shift[threadIdx.x * digits_each + j] -= first[j];
     packed_first |= uint64_t{first[j]} << 16 * j;
