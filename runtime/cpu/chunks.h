@@ -145,10 +145,12 @@ IXSI_INLINE void ixsi_widen_bytes(void *restrict to, const uint8_t *from, int la
                                         : _mm512_cvtepu8_epi64(_mm_loadl_epi64((const __m128i *)from)));
 #elif defined(__AVX2__)
   for (int half = 0; half < 2; half++, from += lanes / 2) {
+    int32_t four = 0; /* GCC 10 lacks _mm_loadu_si32, and until 11.3 it fills the wrong element. */
+    memcpy(&four, from, sizeof four);
     _mm256_storeu_si256((__m256i *)to + half,
                         lanes == 32   ? _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)from))
                         : lanes == 16 ? _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)from))
-                                      : _mm256_cvtepu8_epi64(_mm_loadu_si32(from)));
+                                      : _mm256_cvtepu8_epi64(_mm_cvtsi32_si128(four)));
   }
 #else
   for (int v = 0; v < lanes; v++) {
