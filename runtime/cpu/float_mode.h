@@ -2,7 +2,13 @@
 #ifndef IXSI_CPU_FLOAT_MODE_H
 #define IXSI_CPU_FLOAT_MODE_H
 
+#include <float.h>
 #include <stdint.h>
+
+/* The build files cancel the flags that cause these. Any other way to compile must not pass in silence. */
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ || FLT_EVAL_METHOD < 0 || FLT_EVAL_METHOD == 2
+#error "indexsmith needs IEEE arithmetic. Compile it with -fno-fast-math, and on x86 with -mfpmath=sse."
+#endif
 
 #if defined(__x86_64__)
 #define IXSI_STANDARD_MODE 0x1f80U
