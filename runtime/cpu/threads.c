@@ -1,8 +1,12 @@
-#define _POSIX_C_SOURCE 200809L
 #include "threads.h"
 #include "float_mode.h"
+#include "openmp.h"
 
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <unistd.h>
+#endif
 
 enum {
   THREAD_BYTES = 128 << 10, /* Less is done before another thread has woken up. */
@@ -11,18 +15,20 @@ enum {
   MOST_THREADS = 256
 };
 
-#ifdef _OPENMP
-int omp_get_max_threads(void); /* Each compiler has its own omp.h, which other tools do not find. */
+static int cpu_count(void) {
+#ifdef _WIN32
+  SYSTEM_INFO system;
+  GetSystemInfo(&system);
+  return (int)system.dwNumberOfProcessors;
+#else
+  return (int)sysconf(_SC_NPROCESSORS_ONLN);
 #endif
+}
 
 static int threads_on_offer(const ixs_context *ctx) {
-  if (ctx->parallel_for) return ctx->threads ? ctx->threads : (int)sysconf(_SC_NPROCESSORS_ONLN);
-#ifdef _OPENMP
-  const int most = omp_get_max_threads();
+  if (ctx->parallel_for) return ctx->threads ? ctx->threads : cpu_count();
+  const int most = ixsi_openmp_threads();
   return ctx->threads && ctx->threads < most ? ctx->threads : most;
-#else
-  return 1;
-#endif
 }
 
 static int at_most(double count, int most) {
@@ -61,16 +67,10 @@ void ixsi_run_pieces(const ixs_context *ctx, ixsi_sharing sharing, ixsi_piece_fu
                      const void *work) {
   queue q = {run, work, sharing.pieces, 0};
   const int threads = at_most(sharing.threads, sharing.pieces);
-  if (threads > 1 && ctx->parallel_for) {
-    ctx->parallel_for(ctx->pool, threads, take_pieces, &q);
-    return;
-  }
-#ifdef _OPENMP
-  if (threads > 1) {
-#pragma omp parallel num_threads(threads)
+  if (threads <= 1)
     take_pieces(&q, 0);
-    return;
-  }
-#endif
-  take_pieces(&q, 0);
+  else if (ctx->parallel_for)
+    ctx->parallel_for(ctx->pool, threads, take_pieces, &q);
+  else
+    ixsi_openmp_run(threads, take_pieces, &q);
 }
