@@ -94,7 +94,7 @@ class Tables:
         variable = variables.index(type_name) if type_name in variables else -1
         flags: tuple[str, ...] = ()
         dims: tuple[tuple[int, int], ...] = ()
-        may_overwrite, slot, fallback = 0, 0, "{0}"
+        may_overwrite, slot, fallback = 0, 0, _fallback(None)
         match arg:
             case Tensor():
                 kind, c_type = "tensor", "ixs_tensor" if arg.type else ""
@@ -172,7 +172,7 @@ class Tables:
 
 def _fallback(default: float | None) -> str:
     if default is None:
-        return "{0}"
+        return "{.kind = IXS_SCALAR_UNSET}"
     if isinstance(default, int) and abs(default) < 1 << 63:
-        return f"{{IXS_SCALAR_INTEGER, {default}, 0}}"
-    return f"{{IXS_SCALAR_REAL, 0, {literal(default, F64)}}}"
+        return f"{{.kind = IXS_SCALAR_INTEGER, .integer = {default}}}"
+    return f"{{.kind = IXS_SCALAR_REAL, .real = {literal(default, F64)}}}"

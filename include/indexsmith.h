@@ -101,25 +101,21 @@ typedef enum ixs_scalar_kind {
 
 /* A scalar that is optional, has a default, or takes its dtype from a tensor. Set it with IXS_SOME. */
 typedef struct ixs_scalar {
+#if defined(__GNUC__) && !defined(__cplusplus)
+  /* C would put a bare number, as in `.alpha = 1`, into the first member. This one takes no room and no
+   * value, so the compiler objects. */
+  __extension__ struct {
+  } set_it_with_IXS_SOME;
+#endif
   ixs_scalar_kind kind;
   int64_t integer;
   double real;
 } ixs_scalar;
 
-static inline ixs_scalar ixs_scalar_integer(int64_t value) {
-  ixs_scalar scalar = {IXS_SCALAR_INTEGER, value, 0};
-  return scalar;
-}
-
-static inline ixs_scalar ixs_scalar_real(double value) {
-  ixs_scalar scalar = {IXS_SCALAR_REAL, 0, value};
-  return scalar;
-}
-
-static inline ixs_scalar ixs_scalar_bits(uint64_t bits) {
-  ixs_scalar scalar = {IXS_SCALAR_BITS, (int64_t)bits, 0};
-  return scalar;
-}
+IXS_API ixs_scalar ixs_scalar_integer(int64_t value);
+IXS_API ixs_scalar ixs_scalar_real(double value);
+IXS_API ixs_scalar ixs_scalar_bits(uint64_t bits);
+IXS_API ixs_scalar ixs_scalar_unset(void); /* The same as a field that is left zeroed. */
 
 /* Takes any arithmetic type, and evaluates `x` once: 1 / 2 is above 0 only in a floating type. */
 #define IXS_SOME(x) ((1 ? 1 : (x)) / 2 > 0 ? ixs_scalar_real((double)(x)) : ixs_scalar_integer((int64_t)(x)))

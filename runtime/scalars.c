@@ -6,6 +6,22 @@
 #include <inttypes.h>
 #include <string.h>
 
+ixs_scalar ixs_scalar_integer(int64_t value) {
+  return (ixs_scalar){.kind = IXS_SCALAR_INTEGER, .integer = value};
+}
+
+ixs_scalar ixs_scalar_real(double value) {
+  return (ixs_scalar){.kind = IXS_SCALAR_REAL, .real = value};
+}
+
+ixs_scalar ixs_scalar_bits(uint64_t bits) {
+  return (ixs_scalar){.kind = IXS_SCALAR_BITS, .integer = (int64_t)bits};
+}
+
+ixs_scalar ixs_scalar_unset(void) {
+  return (ixs_scalar){.kind = IXS_SCALAR_UNSET};
+}
+
 /* (-1)^negative * significand * 2^exponent. Infinity has an exponent past every dtype's. */
 typedef struct number {
   bool negative, is_nan;

@@ -154,7 +154,7 @@ ON_EACH_ARCH(scalars, that_an_integer_cannot_hold_are_refused) {
   REFUSED(IXS_INVALID, "which i64", fill(ctx, wide, IXS_SOME(0x1p63)));
   REFUSED(IXS_INVALID, "which i64", fill(ctx, wide, IXS_SOME(INFINITY)));
   REFUSED(IXS_INVALID, "which i64", fill(ctx, wide, IXS_SOME(NAN)));
-  REFUSED(IXS_INVALID, "value is not set", fill(ctx, wide, (ixs_scalar){0}));
+  REFUSED(IXS_INVALID, "value is not set", fill(ctx, wide, ixs_scalar_unset()));
   EXPECT_POISON(byte);
   EXPECT_POISON(word);
   EXPECT_POISON(wide);

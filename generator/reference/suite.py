@@ -184,8 +184,8 @@ def _fallback(default: float | None) -> str | None:
     if default is None:
         return None
     if isinstance(default, int) and -(2**63) <= default < 2**63:
-        return f"{{IXS_SCALAR_INTEGER, {c_integer(default)}, 0}}"
-    return f"{{IXS_SCALAR_REAL, 0, {c_real(float(default))}}}"
+        return f"{{.kind = IXS_SCALAR_INTEGER, .integer = {c_integer(default)}}}"
+    return f"{{.kind = IXS_SCALAR_REAL, .real = {c_real(float(default))}}}"
 
 
 def _line(line: Line, expressions: dict[Expr, int]) -> ReferenceLine:

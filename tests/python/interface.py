@@ -20,9 +20,12 @@ from generator.cli import _parser
 def c_facts(build):
     header = "".join(path.read_text() for path in sorted(ROOT.glob("include/**/*.h")))
     header = re.sub(r"/\*.*?\*/", "", header, flags=re.DOTALL)
+    header = re.sub(
+        r"__extension__ struct \{.*?;|^#(?:if|endif)[^\n]*", "", header, flags=re.DOTALL | re.MULTILINE
+    )
     yield from (
         f"function {' '.join(text.split())}"
-        for text in re.findall(r"^(?:IXS_API|static inline) ([^;{]*)", header, re.MULTILINE)
+        for text in re.findall(r"^IXS_API ([^;{]*)", header, re.MULTILINE)
     )
     yield from (f"macro {name}" for name in re.findall(r"#define (IXS_(?!API)\w+)", header))
     numbers = {f"constant {name}": name for name in re.findall(r"\b(IXS_\w+) = ", header)}
