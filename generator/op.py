@@ -53,6 +53,13 @@ class Op:
     def accumulates(self) -> bool:
         return self.spec.accumulates
 
+    @property
+    def offsets(self) -> set[str]:
+        """The arguments that a key or `segment_of` takes as offsets."""
+        nodes = (node for line in self.lines for node in walk(line.value))
+        users = (node.key if isinstance(node, Reduce) else node for node in nodes)
+        return {user.offsets for user in users if isinstance(user, OffsetKey | SegmentOf)}
+
     def may_overwrite(self, output: str) -> tuple[str, ...]:
         """The inputs that may be the very same view as `output`."""
         number, line = next((i, x) for i, x in enumerate(self.lines) if x.target.tensor == output)

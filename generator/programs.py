@@ -43,6 +43,11 @@ class Reduction:
         return any(read.is_load for read in self.term.reads)
 
     @property
+    def may_sort(self) -> bool:
+        """Whether its ids are declared sorted, so that a sort is only the fallback."""
+        return self.has_ids and not self.was_sorted
+
+    @property
     def jumps(self) -> bool:
         """Whether one term's row says nothing of where the next one lies."""
         return self.shares_rows or self.was_sorted
