@@ -54,6 +54,7 @@ static void *take(void *steps) {
     int status = 0;
     pthread_t thread;
     if (*step == 'l') look_up();
+    if (*step == 'x') exit(0);
     if (*step == 'o') {
 #pragma omp parallel
       usleep(1);
@@ -110,7 +111,7 @@ def steps(build: Build, tmp_path_factory: pytest.TempPathFactory) -> Path:
         pytest.param("lfl", id="after the library's threads"),
         pytest.param("ofl", id="after the program's own, and loaded in the child"),
         pytest.param("lflfl", id="a grandchild"),
-        pytest.param("tlfl", id="from a second thread"),
+        pytest.param("tlflx", id="from a second thread"),
         pytest.param("tfl", id="whose only thread then returns"),
     ],
 )
