@@ -15,7 +15,7 @@ from .errors import SpecError
 from .op import Op
 from .schedule import STORED, TALLY, Fold, Schedule, Stage
 from .signature import Signature
-from .tree import TRUE, Axis, Folded, IdKey, Load, axes_of, walk
+from .tree import FALSE, TRUE, Axis, Folded, IdKey, Load, axes_of, walk
 
 VECTOR_BYTES = 16
 MAX_ROW_BYTES = 320  # A block's rows must fit in a GPU's shared memory.
@@ -35,6 +35,7 @@ class Reduction:
     has_ids: bool
     was_sorted: bool
     has_batches: bool
+    may_update: bool  # In some calls, the result depends on what the output held.
     reads_group: bool  # A term depends on the output that it goes to, and not only on its column.
 
     @property
@@ -217,6 +218,7 @@ class _Stage:
             has_ids=isinstance(fold.key, IdKey),
             was_sorted=fold.sort is not None,
             has_batches=isinstance(fold.key, IdKey) and axes_of(fold.key.ids) != (fold.axis,),
+            may_update=self.stage.updates or self.stage.skips_empty != FALSE,
             reads_group=any(groups.intersection(axes_of(step.node)) for step in self.accesses.term_steps),
         )
 
