@@ -21,12 +21,14 @@ def ways(library: Path, device: str) -> dict[str, Callable[[], object]]:
     leaf = table.clone().requires_grad_()
     op, custom = indexsmith.Library(library).ops["embedding"], indexsmith.torch.load(library).embedding
     args, context = op.bind(weight=table, indices=ids, out=op(table, ids)), indexsmith.Context(device)
+    module = indexsmith.torch.Embedding.from_pretrained(leaf, freeze=False, library=library)
     plan = op.plan(args, context)
     return {
         "plan.run": lambda: plan.run(args, context),
         "function": lambda: op(table, ids),
         "custom op": lambda: custom(table, ids),
         "custom op, recording for autograd": lambda: custom(leaf, ids),
+        "Embedding, recording for autograd": lambda: module(ids),
         "PyTorch's own": lambda: torch.nn.functional.embedding(ids, table),
     }
 

@@ -9,7 +9,7 @@ Ops come from the library's registry, so one built from your own spec is called 
 """
 
 from ._context import Context
-from ._frameworks import checking_indices
+from ._faults import checking_indices
 from ._library import Library
 from ._op import Args, Op, Plan, Precision, Sku
 from ._registry import Cell, Parameter

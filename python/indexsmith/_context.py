@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import _abi
-from ._view import byte_count, view
+from ._view import View, byte_count, view
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,7 @@ class Context:
     no_workspace: bool = False
     allow_atomics: bool = False
     _struct: _abi.Context = field(init=False, repr=False)
+    _views: list[View] = field(init=False, repr=False, default_factory=list)
 
     def __post_init__(self) -> None:
         if self.device not in _abi.DEVICES:
@@ -41,6 +42,11 @@ class Context:
         )
         object.__setattr__(self, "_struct", struct)
 
+    def _checked_struct(self) -> _abi.Context:
+        for memory in self._views:
+            memory._require_unmoved()
+        return self._struct
+
     def _memory(self, name: str, least: int) -> tuple[int, int]:
         """The address and size of a field that the library writes through."""
         if getattr(self, name) is None:
@@ -53,4 +59,5 @@ class Context:
             raise ValueError(f"{name} must be a writable vector with no gaps")
         if size < least:
             raise ValueError(f"{name} has {size} bytes, but needs {least}")
+        self._views.append(memory)
         return memory.address, size

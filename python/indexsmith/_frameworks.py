@@ -1,26 +1,13 @@
 """Allocates and runs as NumPy or PyTorch would. It imports neither: the caller has done that."""
 
+import ctypes
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from . import _abi
+from ._faults import Check, checks_indices, deferred_record, take_fault
 from ._shapes import Shape
-from ._status import Error, Status, check
-
-_checks_indices: ContextVar[bool] = ContextVar("checks_indices", default=False)
-
-
-@contextmanager
-def checking_indices(is_on: bool = True) -> Iterator[None]:
-    """Within this, calling an op waits for its device, and raises IndexError for a bad index."""
-    token = _checks_indices.set(is_on)
-    try:
-        yield
-    finally:
-        _checks_indices.reset(token)
+from ._status import check
 
 
 def _long_name(dtype: str) -> str:
@@ -41,34 +28,40 @@ def allocate_like(like: Any, shape: Shape, dtype: Any, zeroed: bool) -> Any:
     )
 
 
-def note_write(output: Any) -> None:
-    """Lets autograd notice if it still needs the old contents."""
-    if hasattr(output, "is_inference") and not output.is_inference():
-        sys.modules["torch"].autograd.graph.increment_version(output)
+def run_beside(like: Any, dll: Any, op: _abi.Op, args: Any, wanted: Check | None) -> None:
+    """On the device of `like`, with its framework's stream, threads and allocator.
 
-
-def run_beside(like: Any, dll: Any, op: _abi.Op, args: Any) -> None:
-    """On the device of `like`, with its framework's stream, threads and allocator."""
+    With a check, a fault raises: at once on a CPU, and in a later call on a GPU.
+    """
     context = _abi.Context()
     torch = sys.modules["torch"] if hasattr(like, "is_cuda") else None
-    faults = None
-    if _checks_indices.get():
-        faults = allocate_like(like, (_abi.FAULTS_SIZE // 8,), "i64", True)
-        context.faults = faults.data_ptr() if torch else faults.ctypes.data
+    if may_wait := checks_indices.get():
+        wanted = Check(IndexError, wanted.subject if wanted else op.name.decode())
     if torch and like.is_cuda:
-        with torch.cuda.device(like.get_device()):
-            context.device, context.stream = 1, _current_stream(torch, like.get_device())
+        gpu = like.get_device()
+        with torch.cuda.device(gpu):
+            context.device, context.stream = 1, _current_stream(torch, gpu)
+            if may_wait:
+                faults = like.new_zeros(_abi.FAULTS_SIZE // 8, dtype=torch.int64)
+                context.faults = faults.data_ptr()
+            elif wanted:
+                context.faults = deferred_record(dll, wanted, gpu)
             plan = _abi.Plan()
             check(dll, dll.ixs_op_plan(op, context, args, plan))
             if size := dll.ixs_plan_workspace_size(plan):
                 workspace = like.new_empty(size, dtype=torch.uint8)
                 context.workspace, context.workspace_size = workspace.data_ptr(), size
             check(dll, dll.ixs_op_run(op, plan, context, args))
-            _check_faults(dll, context)
+            if wanted and may_wait:
+                _raise_fault(dll, context, wanted)
     else:
         context.threads = torch.get_num_threads() if torch else 0
+        if wanted:
+            record = (ctypes.c_int64 * (_abi.FAULTS_SIZE // 8))()
+            context.faults = ctypes.addressof(record)
         check(dll, dll.ixs_op_call(op, context, args))
-        _check_faults(dll, context)
+        if wanted:
+            _raise_fault(dll, context, wanted)
 
 
 def _current_stream(torch: Any, device: int) -> int:
@@ -76,9 +69,6 @@ def _current_stream(torch: Any, device: int) -> int:
     return int(raw(device) if raw else torch.cuda.current_stream(device).cuda_stream)
 
 
-def _check_faults(dll: Any, context: _abi.Context) -> None:
-    try:
-        if context.faults:
-            check(dll, dll.ixs_faults_check(context))
-    except Error as error:
-        raise IndexError(error.message) if error.status == Status.BAD_INDEX else error from None
+def _raise_fault(dll: Any, context: _abi.Context, wanted: Check) -> None:
+    if message := take_fault(dll, context, wanted.subject):
+        raise wanted.error(message)

@@ -1,36 +1,27 @@
 """Loads a build of the shared library."""
 
 import os
-import sys
 from collections.abc import Mapping
 
-from . import _abi
 from ._context import Context
+from ._faults import raise_deferred
+from ._loader import NAME, find_library, load_library
 from ._op import Op
 from ._status import check
 
-_NAME = "libindexsmith.so"
-
-
-def find_library(path: str | os.PathLike[str] | None) -> str:
-    if path is not None:
-        return path if isinstance(path, str) else os.path.abspath(path)
-    installed = os.path.join(sys.prefix, "lib", _NAME)
-    return os.environ.get("INDEXSMITH_LIBRARY") or (installed if os.path.exists(installed) else _NAME)
-
 
 class Library:
-    """Raises OSError if it cannot load.
+    """Loads what the file holds now, or raises OSError. It keeps that code through any later rebuild.
 
     With no path, it tries $INDEXSMITH_LIBRARY, then this Python's prefix, then the dynamic linker's folders.
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         try:
-            self._dll = dll = _abi.load(find_library(path))
+            self._dll = dll = load_library(find_library(path))
         except OSError as error:
             remedy = (
-                f"Run 'indexsmith build', and pass the path of build/{_NAME} or set INDEXSMITH_LIBRARY to it."
+                f"Run 'indexsmith build', and pass the path of build/{NAME} or set INDEXSMITH_LIBRARY to it."
             )
             raise OSError(f"{error}. {remedy}") from None
         ops = (Op(dll, dll.ixs_op_at(i).contents) for i in range(dll.ixs_op_count()))
@@ -38,4 +29,5 @@ class Library:
 
     def check_faults(self, context: Context) -> None:
         """Waits for the context's stream, zeroes its fault record, and raises if that held a bad index."""
-        check(self._dll, self._dll.ixs_faults_check(context._struct))
+        check(self._dll, self._dll.ixs_faults_check(context._checked_struct()))
+        raise_deferred()

@@ -7,11 +7,14 @@ from typing import Any
 
 from . import _abi
 from ._context import Context
+from ._faults import Check, raise_deferred
 from ._fields import encode, is_required, put_tensor
-from ._frameworks import allocate_like, note_write, run_beside
+from ._frameworks import allocate_like, run_beside
 from ._registry import Cell, read_cell, read_parameter
 from ._signature import Signature
 from ._status import check
+from ._tracking import tensors_in, track_writes
+from ._view import layout_of
 
 _CPU = Context()
 
@@ -41,27 +44,66 @@ class Op:
 
     @cached_property
     def _signature(self) -> Signature:
-        return Signature(self.name, self.formula, self.parameters)
+        return Signature(self.name, self.parameters)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs where its arrays are, and returns the outputs. It makes those that are not passed by name."""
+        raise_deferred()
         signature = self._signature
         values = signature.name_arguments(args, kwargs)
         like = next((values[name] for name in signature.shapes.dims if values.get(name) is not None), None)
-        for output in signature.outputs:
-            note_write(values.get(output.name))
         signature.add_outputs(values, partial(allocate_like, like))
-        self._run_beside(like, values)
+        struct = self._pack_beside(like, values)
+        track_writes(self.name, *self._tensors_in(values))
+        run_beside(like, self._dll, self._struct, struct, None)
         results = tuple([values.get(output.name) for output in signature.outputs])
         return results[0] if len(results) == 1 else results
 
-    def _run_beside(self, like: Any, values: dict[str, Any]) -> None:
-        args = Args(self, values)
+    def _run_beside(self, like: Any, values: dict[str, Any], wanted: Check | None) -> None:
+        """Leaves autograd and earlier faults to the caller."""
+        run_beside(like, self._dll, self._struct, self._pack_beside(like, values), wanted)
+
+    def _pack_beside(self, like: Any, values: dict[str, Any]) -> Any:
+        struct, kinds = self._pack(values)
         if not getattr(like, "is_cuda", False):
-            args._require(self, "cpu")
-        elif len(devices := {values[name].device for name in args._devices}) > 1:
+            self._require_device(kinds, "cpu")
+        elif len(devices := {values[name].device for name in kinds}) > 1:
             raise ValueError(f"{self.name}: its tensors are on {' and '.join(sorted(map(str, devices)))}")
-        run_beside(like, self._dll, self._struct, args._struct)
+        return struct
+
+    def _pack(self, values: dict[str, Any]) -> tuple[Any, dict[str, str]]:
+        """Gives an ixs_<op>_args, and the kind of device that each tensor is on."""
+        struct, kinds = (ctypes.c_uint64 * -(-self._struct.args_size // 8))(), {}
+        for name in values:
+            if name not in self.parameters:
+                raise TypeError(
+                    f"{self.name} has no argument '{name}'; it takes {', '.join(self.parameters)}"
+                )
+        for name, parameter in self.parameters.items():
+            value = values.get(name)
+            if value is None:
+                if is_required(parameter):
+                    raise TypeError(f"{self.name} needs the argument '{name}: {parameter.declaration}'")
+                continue
+            try:
+                if parameter.kind == "tensor":
+                    kinds[name] = put_tensor(struct, parameter, value)
+                else:
+                    field = encode(parameter, value)
+                    ctypes.memmove(ctypes.addressof(struct) + parameter.offset, field, len(field))
+            except (TypeError, ValueError, NotImplementedError) as error:
+                raise type(error)(f"{self.name}: {name}: {error}") from None
+        return struct, kinds
+
+    def _require_device(self, kinds: dict[str, str], device: str) -> None:
+        for name, own in kinds.items():
+            if own != device:
+                raise ValueError(f"{self.name}: {name} is on {own}, but the context is for {device}")
+
+    def _tensors_in(self, values: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+        """PyTorch's tensors among all the values, and among the outputs."""
+        outputs = [values.get(output.name) for output in self._signature.outputs]
+        return tensors_in(values.values()), tensors_in(outputs)
 
     def bind(self, /, **values: Any) -> "Args":
         """Takes the spec's arguments by name, outputs included. None is the same as leaving one out."""
@@ -69,50 +111,46 @@ class Op:
 
     def call(self, args: "Args", context: Context = _CPU) -> None:
         """Plans and runs. With no workspace in the context, the library borrows its own."""
-        args._require(self, context.device)
-        check(self._dll, self._dll.ixs_op_call(self._struct, context._struct, args._struct))
+        struct = args._for_run(self, context.device)
+        check(self._dll, self._dll.ixs_op_call(self._struct, context._checked_struct(), struct))
 
     def plan(self, args: "Args", context: Context = _CPU) -> "Plan":
         """Reads no data, so the tensors may be on any device, or on PyTorch's "meta"."""
-        args._require(self, None)
-        struct = _abi.Plan()
-        check(self._dll, self._dll.ixs_op_plan(self._struct, context._struct, args._struct, struct))
+        struct, packed = _abi.Plan(), args._current(self, None)
+        check(self._dll, self._dll.ixs_op_plan(self._struct, context._struct, packed, struct))
         return Plan(self, struct)
 
 
 class Args:
-    """An ixs_<op>_args, from Op.bind. It keeps its tensors alive, and can be used for any number of calls."""
+    """An ixs_<op>_args, from Op.bind, for any number of calls.
+
+    It keeps its arrays alive, and follows one that gets other memory or another shape.
+    """
 
     def __init__(self, op: Op, values: dict[str, Any]) -> None:
         self._op = op
         self._values = values
-        self._devices: dict[str, str] = {}  # Of each tensor.
-        self._struct = (ctypes.c_uint64 * -(-op._struct.args_size // 8))()
-        for name in values:
-            if name not in op.parameters:
-                raise TypeError(f"{op.name} has no argument '{name}'; it takes {', '.join(op.parameters)}")
-        for name, parameter in op.parameters.items():
-            value = values.get(name)
-            if value is None:
-                if is_required(parameter):
-                    raise TypeError(f"{op.name} needs the argument '{name}: {parameter.declaration}'")
-                continue
-            try:
-                if parameter.kind == "tensor":
-                    self._devices[name] = put_tensor(self._struct, parameter, value)
-                else:
-                    field = encode(parameter, value)
-                    ctypes.memmove(ctypes.addressof(self._struct) + parameter.offset, field, len(field))
-            except (TypeError, ValueError) as error:
-                raise type(error)(f"{op.name}: {name}: {error}") from None
+        self._struct, self._kinds = op._pack(values)
+        self._arrays = [values[name] for name in self._kinds]
+        self._layouts = list(map(layout_of, self._arrays))
+        self._tensors, self._written = op._tensors_in(values)
 
-    def _require(self, op: Op, device: str | None) -> None:
-        """C sees only addresses, so either of these mistakes would crash it."""
+    def _current(self, op: Op, device: str | None) -> Any:
+        """C sees only addresses, so a stale one, another op's or another device's would crash it."""
         if op is not self._op:
             raise ValueError(f"{op.name}: the arguments were bound by another Op, {self._op.name}")
-        for name, own in self._devices.items():
-            if device and own != device:
-                raise ValueError(f"{op.name}: {name} is on {own}, but the context is for {device}")
+        raise_deferred()
+        if (layouts := list(map(layout_of, self._arrays))) != self._layouts:
+            self._struct, self._kinds = op._pack(self._values)
+            self._layouts = layouts
+        if device:
+            op._require_device(self._kinds, device)
+        return self._struct
+
+    def _for_run(self, op: Op, device: str) -> Any:
+        struct = self._current(op, device)
+        track_writes(op.name, self._tensors, self._written)
+        return struct
 
 
 @dataclass(frozen=True)
@@ -153,11 +191,11 @@ class Plan:
     def can_implement(self, args: Args, context: Context = _CPU) -> bool:
         """Whether `run` would accept these. If not, `run` raises the reason and writes nothing."""
         op = self._op
-        args._require(op, context.device)
-        return not op._dll.ixs_op_can_implement(op._struct, self._struct, context._struct, args._struct)
+        struct = args._current(op, context.device)
+        return not op._dll.ixs_op_can_implement(op._struct, self._struct, context._checked_struct(), struct)
 
     def run(self, args: Args, context: Context = _CPU) -> None:
         """Never allocates: the context brings `workspace_size` bytes."""
         op = self._op
-        args._require(op, context.device)
-        check(op._dll, op._dll.ixs_op_run(op._struct, self._struct, context._struct, args._struct))
+        struct = args._for_run(op, context.device)
+        check(op._dll, op._dll.ixs_op_run(op._struct, self._struct, context._checked_struct(), struct))

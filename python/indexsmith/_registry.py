@@ -11,7 +11,7 @@ class Parameter:
     name: str
     declaration: str  # As in the spec: "T[N..., D]".
     kind: str  # "tensor", "scalar", "number", "position" or "size"; "unknown" from a newer library.
-    flags: frozenset[str]  # Of "output", "optional", "broadcast", "sorted", "inout" and "accumulable".
+    flags: frozenset[str]  # The header's IXS_ARG_ flags in lower case, such as "output" and "updated".
     type_variable: str | None
     dtype: str | None  # Where no variable gives it.
     offset: int  # Of its field in ixs_<op>_args.

@@ -1,7 +1,6 @@
 """An op as a function: what it takes, in which order, and which outputs it makes."""
 
 import operator
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -20,7 +19,7 @@ class Signature:
     `with_<name>=False` leaves out an optional output.
     """
 
-    def __init__(self, op: str, formula: str, parameters: Mapping[str, Parameter]) -> None:
+    def __init__(self, op: str, parameters: Mapping[str, Parameter]) -> None:
         self._op = op
         self.shapes = Shapes(op, list(parameters.values()))
         self.outputs = [p for p in parameters.values() if "output" in p.flags]
@@ -54,9 +53,6 @@ class Signature:
             *self.switches.values(),
         )
         self._integers = (*(p.name for p in self.inputs if p.kind in ("position", "size")), *self.sizes)
-        # Outputs whose lines add to them, and those whose old contents may stay.
-        self.added = set(re.findall(r"^(\w+)\[[^]]*\] \+= ", formula, re.M))
-        self._keeps = self.added | set(re.findall(r"^(\w+)\[.*default=keep", formula, re.M))
         self._remembered: dict[tuple[Any, ...], dict[str, Shape]] = {}
 
     def name_arguments(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
@@ -97,7 +93,7 @@ class Signature:
                     )
                 is_added_to = "accumulable" in output.flags and bool(values.get("accumulate"))
                 values[output.name] = allocate(
-                    found[output.name], dtype, output.name in self._keeps or is_added_to
+                    found[output.name], dtype, "updated" in output.flags or is_added_to
                 )
         for size in self.sizes:
             values.pop(size, None)

@@ -1,6 +1,7 @@
 """Describes the memory of NumPy arrays and PyTorch tensors, without importing either package."""
 
 import math
+import sys
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -22,17 +23,24 @@ class View:
     device: str = "cpu"
     writable: bool = True
     owner: object = field(default=None, repr=False, compare=False)  # Keeps the memory alive.
+    _owned: object = field(init=False, repr=False, compare=False)  # Where the owner's memory was.
 
     def __post_init__(self) -> None:
         _element_size(self.dtype)
         _check_rank(self.shape)
         if len(self.strides) != len(self.shape):
             raise ValueError(f"the shape {self.shape} and the strides {self.strides} differ in length")
+        object.__setattr__(self, "_owned", _memory_of(self.owner))
+
+    def _require_unmoved(self) -> None:
+        if _memory_of(self.owner) != self._owned:
+            raise ValueError("an array's memory has moved or changed size since its View or Context was made")
 
 
 def view(array: Any, dtype: str | None = None) -> View:
     """`dtype` reads the same bits as another type of that width, such as NumPy's uint16 as "bf16"."""
     result = array if isinstance(array, View) else View(*describe(array), owner=array)
+    result._require_unmoved()
     if dtype is None:
         return result
     if _element_size(dtype) != _element_size(result.dtype):
@@ -45,10 +53,27 @@ def describe(array: Any) -> _Fields:
     if hasattr(array, "data_ptr"):
         return _describe_tensor(array)
     if isinstance(array, View):
+        array._require_unmoved()
         return array.address, array.dtype, array.shape, array.strides, array.device, array.writable
     if hasattr(array, "ctypes") and hasattr(array, "flags"):
         return _describe_array(array)
     raise TypeError(f"a NumPy array, a PyTorch tensor or a View is needed, not {type(array).__name__}")
+
+
+def layout_of(array: Any) -> object:
+    """Changes whenever `describe` would answer differently, and is faster."""
+    if hasattr(array, "untyped_storage"):
+        return array.data_ptr(), array.untyped_storage().nbytes(), array.shape, array.stride(), array.dtype
+    if isinstance(array, View):
+        return _memory_of(array.owner)
+    return array.ctypes.data, array.shape, array.strides, array.dtype
+
+
+def _memory_of(owner: Any) -> tuple[int, int] | None:
+    """A live array may get other memory, as from share_memory_, resize_ or an assignment to `data`."""
+    if hasattr(owner, "untyped_storage"):
+        return owner.data_ptr(), owner.untyped_storage().nbytes()
+    return (owner.ctypes.data, owner.nbytes) if hasattr(owner, "ctypes") else None
 
 
 def byte_count(tensor: View) -> int:
@@ -58,12 +83,27 @@ def byte_count(tensor: View) -> int:
 def _describe_tensor(tensor: Any) -> _Fields:
     if tensor.is_neg():
         raise ValueError("the tensor's memory holds its negation; call resolve_neg() first")
-    shape = _check_rank(tuple(tensor.shape))
+    try:
+        address = tensor.data_ptr()
+    except RuntimeError:
+        raise NotImplementedError(
+            "the tensor has no plain memory: it is sparse, or is being traced or transformed by torch.func"
+        ) from None
+    shape, strides = _check_rank(tuple(tensor.shape)), tensor.stride()
+    # The storage may have been resized under the tensor, as FSDP does to free a parameter.
+    if count := tensor.numel():
+        if not tensor.is_contiguous():
+            count = 1 + sum([(extent - 1) * step for extent, step in zip(shape, strides, strict=True)])
+        needed, held = (tensor.storage_offset() + count) * tensor.itemsize, tensor.untyped_storage().nbytes()
+        if held < needed:
+            raise ValueError(f"the tensor needs {needed} bytes, but its storage has {held}")
     device = "cpu" if tensor.is_cpu else "cuda" if tensor.is_cuda else tensor.device.type
-    return tensor.data_ptr(), _short_name(tensor.dtype), shape, tensor.stride(), device, True
+    return address, _short_name(tensor.dtype), shape, strides, device, True
 
 
 def _describe_array(array: Any) -> _Fields:
+    if "numpy.ma" in sys.modules and isinstance(array, sys.modules["numpy.ma"].MaskedArray):
+        raise TypeError("the mask of a masked array would be ignored; pass its filled() or its data")
     dtype, size = _short_name(array.dtype), array.itemsize
     if any(step % size and extent > 1 for extent, step in zip(array.shape, array.strides, strict=True)):
         raise ValueError(f"the strides {array.strides} are not multiples of {size} bytes")

@@ -4,9 +4,18 @@ ops = indexsmith.torch.load("build/libindexsmith.so")
 sums = ops.segment_sum(rows, ids, S=10)
 """
 
+from .._faults import synchronize
 from ._functional import embedding, embedding_bag
 from ._modules import Embedding, EmbeddingBag
 from ._ops import load
 from ._sharded import ShardedEmbedding
 
-__all__ = ["Embedding", "EmbeddingBag", "ShardedEmbedding", "embedding", "embedding_bag", "load"]
+__all__ = [
+    "Embedding",
+    "EmbeddingBag",
+    "ShardedEmbedding",
+    "embedding",
+    "embedding_bag",
+    "load",
+    "synchronize",
+]

@@ -1,10 +1,11 @@
-"""Stand-ins for torch.nn.functional's embedding and embedding_bag."""
+"""Stand-ins for torch.nn.functional's embedding and embedding_bag, with the same types of error."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from ._kernels import require_one_device
 from ._ops import Path, load
 
 _MODES = ("sum", "mean", "max")
@@ -24,29 +25,17 @@ def check_mode(mode: str) -> None:
         raise ValueError(f"mode is '{mode}', but must be one of {', '.join(_MODES)}")
 
 
-def padding_row(padding_idx: int | None, rows: int) -> int | None:
+def padding_row(padding_idx: int | None, rows: int, error: type[Exception] = AssertionError) -> int | None:
     if padding_idx is not None and not -rows <= padding_idx < rows:
-        raise ValueError(f"padding_idx is {padding_idx}, but the table has {rows} rows")
+        raise error(f"padding_idx is {padding_idx}, but the table has {rows} rows")
     return padding_idx + rows if padding_idx is not None and padding_idx < 0 else padding_idx
 
 
-def table_gradient(ctx: Any, grad: Tensor) -> Tensor:
-    (indices,) = ctx.saved_tensors
-    return load(ctx.library).embedding_backward(grad, indices, ctx.rows, ctx.padding_idx)
-
-
-class _PaddedLookup(torch.autograd.Function):  # type: ignore[misc]
-    """PyTorch reads the padding row like any other, and only keeps the gradient from it."""
-
-    @staticmethod
-    def forward(ctx: Any, weight: Tensor, indices: Tensor, padding_idx: int, library: Path) -> Tensor:
-        ctx.save_for_backward(indices)
-        ctx.rows, ctx.padding_idx, ctx.library = weight.shape[0], padding_idx, library
-        return load(library).embedding(weight, indices)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
-        return table_gradient(ctx, grad), None, None, None
+def require_tensors(name: str, *values: Any) -> None:
+    for value in values:
+        if not isinstance(value, Tensor):
+            raise TypeError(f"{name} takes tensors, not {type(value).__name__}")
+    require_one_device(name, *values, error=RuntimeError)
 
 
 def embedding(
@@ -61,9 +50,20 @@ def embedding(
     library: Path = None,
 ) -> Tensor:
     refuse_options(max_norm, scale_grad_by_freq, sparse)
-    if padding_idx is None:
-        return load(library).embedding(weight, input)
-    return _PaddedLookup.apply(weight, input, padding_row(padding_idx, weight.shape[0]), library)
+    return look_up(load(library), input, weight, padding_idx)
+
+
+def look_up(ops: Any, input: Tensor, weight: Tensor, padding_idx: int | None) -> Tensor:
+    return ops.checked__embedding(weight, input, _check_lookup(input, weight, padding_idx))
+
+
+@torch.fx.wrap  # type: ignore[untyped-decorator]
+def _check_lookup(input: Tensor, weight: Tensor, padding_idx: int | None) -> int | None:
+    """Gives the padding row. torch.fx records this as one call, since it cannot trace the tests."""
+    require_tensors("embedding", input, weight)
+    if weight.dim() != 2:
+        raise RuntimeError(f"weight must have 2 axes, not {weight.dim()}")
+    return padding_row(padding_idx, weight.shape[0])
 
 
 def embedding_bag(
@@ -82,23 +82,43 @@ def embedding_bag(
     library: Path = None,
 ) -> Tensor:
     refuse_options(max_norm, scale_grad_by_freq, sparse)
+    return pool_bags(
+        load(library), input, weight, offsets, mode, per_sample_weights, include_last_offset, padding_idx
+    )
+
+
+def pool_bags(
+    ops: Any,
+    input: Tensor,
+    weight: Tensor,
+    offsets: Tensor | None,
+    mode: str,
+    scale: Tensor | None,
+    include_last_offset: bool,
+    padding_idx: int | None,
+) -> Tensor:
     check_mode(mode)
-    ops, padding = load(library), padding_row(padding_idx, weight.shape[0])
-    offsets = _all_offsets(input, offsets, include_last_offset)
-    indices = input.reshape(-1).to(offsets.dtype)
-    if per_sample_weights is not None:
+    require_tensors(
+        "embedding_bag", input, weight, *[value for value in (offsets, scale) if value is not None]
+    )
+    if weight.dim() != 2:
+        raise ValueError(f"weight must have 2 axes, not {weight.dim()}")
+    bounds = _all_offsets(input, offsets, include_last_offset)
+    padding = padding_row(padding_idx, weight.shape[0], RuntimeError)
+    given = None if offsets is None else bool(include_last_offset)
+    bags = given, weight, input.reshape(-1).to(bounds.dtype), bounds
+    if scale is not None:
+        if scale.shape != input.shape:
+            raise ValueError(f"per_sample_weights has the shape {scale.shape}, and input {input.shape}")
         if mode != "sum":
             raise NotImplementedError(f"per_sample_weights needs mode 'sum', not '{mode}'")
-        if per_sample_weights.shape != input.shape:
-            raise ValueError(
-                f"per_sample_weights has the shape {per_sample_weights.shape}, and input {input.shape}"
-            )
-        return ops.embedding_bag_weighted(weight, indices, offsets, per_sample_weights.reshape(-1), padding)
+        return ops.checked__embedding_bag_weighted(*bags, scale.reshape(-1), padding)
     if mode == "max":
-        trains = torch.is_grad_enabled() and weight.requires_grad
-        return ops.embedding_bag_max(weight, indices, offsets, padding, with_argmax=trains)[0]
-    return (ops.embedding_bag_sum if mode == "sum" else ops.embedding_bag_mean)(
-        weight, indices, offsets, padding
+        # An exported program may be trained, whatever held when it was traced.
+        trains = (torch.is_grad_enabled() and weight.requires_grad) or torch.compiler.is_exporting()
+        return ops.checked__embedding_bag_max(*bags, padding, with_argmax=trains)[0]
+    return (ops.checked__embedding_bag_sum if mode == "sum" else ops.checked__embedding_bag_mean)(
+        *bags, padding
     )
 
 
@@ -110,5 +130,7 @@ def _all_offsets(input: Tensor, offsets: Tensor | None, include_last_offset: boo
         return torch.arange(input.shape[0] + 1, dtype=input.dtype, device=input.device) * input.shape[1]
     if input.dim() != 1 or offsets is None or offsets.dim() != 1:
         raise ValueError("input must be a matrix with no offsets, or a vector with a vector of offsets")
+    if include_last_offset and offsets.shape[0] == 0:
+        raise RuntimeError("include_last_offset needs at least one offset")
     offsets = offsets.to(torch.promote_types(input.dtype, offsets.dtype))
     return offsets if include_last_offset else torch.cat([offsets, offsets.new_full((1,), input.shape[0])])

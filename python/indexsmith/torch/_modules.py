@@ -6,43 +6,54 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._functional import check_mode, embedding, embedding_bag, refuse_options
-from ._ops import Path
+from ._functional import check_mode, look_up, pool_bags, refuse_options
+from ._ops import Path, load_stamped, stamp_of
 
 
-def remember_path(library: Path) -> str | None:
-    return None if library is None else os.path.abspath(library)
+class UsesLibrary:
+    """Runs the build that was at `library` when the module was made or unpickled."""
+
+    def _use(self, library: Path) -> None:
+        self.library = None if library is None else os.path.abspath(library)
+        self._stamp = stamp_of(self.library)
+
+    def _ops(self) -> Any:
+        return load_stamped(self.library, self._stamp)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[misc]
+        self._use(self.library)
 
 
-class _UsesLibrary:
+class _StandIn(UsesLibrary):
     def __init__(self: Any, *args: Any, device: Any = None, library: Path = None, **kwargs: Any) -> None:
         """skip_init looks for `device` by name."""
         super().__init__(*args, **kwargs, **({} if device is None else {"device": device}))
         refuse_options(self.max_norm, self.scale_grad_by_freq, self.sparse)
         check_mode(getattr(self, "mode", "sum"))
-        self.library = remember_path(library)
+        self._use(library)
 
     @classmethod
     def from_pretrained(cls, *args: Any, library: Path = None, **kwargs: Any) -> Any:
         module = super().from_pretrained(*args, **kwargs)  # type: ignore[misc]
-        module.library = remember_path(library)
+        module._use(library)
         return module
 
 
-class Embedding(_UsesLibrary, torch.nn.Embedding):  # type: ignore[misc]
+class Embedding(_StandIn, torch.nn.Embedding):  # type: ignore[misc]
     """`library` is the path of a build, if not the default one."""
 
     def forward(self, input: Tensor) -> Tensor:
-        options = self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse
-        return embedding(input, self.weight, self.padding_idx, *options, library=self.library)
+        refuse_options(self.max_norm, self.scale_grad_by_freq, self.sparse)
+        return look_up(self._ops(), input, self.weight, self.padding_idx)
 
 
-class EmbeddingBag(_UsesLibrary, torch.nn.EmbeddingBag):  # type: ignore[misc]
+class EmbeddingBag(_StandIn, torch.nn.EmbeddingBag):  # type: ignore[misc]
     """`library` is the path of a build, if not the default one."""
 
     def forward(
         self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
     ) -> Tensor:
-        options = self.max_norm, self.norm_type, self.scale_grad_by_freq, self.mode, self.sparse
-        bags = per_sample_weights, self.include_last_offset, self.padding_idx
-        return embedding_bag(input, self.weight, offsets, *options, *bags, library=self.library)
+        refuse_options(self.max_norm, self.scale_grad_by_freq, self.sparse)
+        options = self.mode, per_sample_weights, self.include_last_offset, self.padding_idx
+        return pool_bags(self._ops(), input, self.weight, offsets, *options)

@@ -6,36 +6,12 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from .._frameworks import checking_indices
-from ._functional import padding_row, table_gradient
-from ._modules import remember_path
-from ._ops import Path, load
+from ._functional import padding_row, require_tensors
+from ._modules import UsesLibrary
+from ._ops import Path
 
 
-class _JoinedLookup(torch.autograd.Function):  # type: ignore[misc]
-    """The rows of other ranks are bad indices here, which give zeros and get no gradient."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, weight: Tensor, indices: Tensor, padding_idx: int | None, group: Any, library: Path
-    ) -> Tensor:
-        ctx.save_for_backward(indices)
-        ctx.rows, ctx.padding_idx, ctx.library = len(weight), padding_idx, library
-        with checking_indices(False):
-            rows = load(library).embedding(weight, indices)
-        if rows.numel():
-            # One rank at most has a row, so a sum of integers keeps its bits: -0 and NaN payloads too.
-            words = rows.view(-1).view(torch.uint8)
-            dist.all_reduce(words.view(torch.int32) if len(words) % 4 == 0 else words, group=group)
-        return rows
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        with checking_indices(False):
-            return table_gradient(ctx, grad), None, None, None, None
-
-
-class ShardedEmbedding(torch.nn.Module):  # type: ignore[misc]
+class ShardedEmbedding(UsesLibrary, torch.nn.Module):  # type: ignore[misc]
     """`weight` holds the table's rows from `first_row` on.
 
     As in tensor parallelism, all ranks pass the same indices, and compute the same loss from the result.
@@ -56,7 +32,8 @@ class ShardedEmbedding(torch.nn.Module):  # type: ignore[misc]
         rank, ranks = dist.get_rank(group), dist.get_world_size(group)
         self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
         self.padding_idx = padding_row(padding_idx, num_embeddings)
-        self.group, self.library = group, remember_path(library)
+        self.group = group
+        self._use(library)
         self.first_row = num_embeddings * rank // ranks
         rows = num_embeddings * (rank + 1) // ranks - self.first_row
         self.weight = torch.nn.Parameter(torch.empty(rows, embedding_dim, device=device, dtype=dtype))
@@ -86,10 +63,13 @@ class ShardedEmbedding(torch.nn.Module):  # type: ignore[misc]
                 self.weight[padding] = 0
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.is_floating_point():
-            raise TypeError(f"indices must be integers, not {input.dtype}")
-        indices = input.long() - self.first_row
-        return _JoinedLookup.apply(self.weight, indices, self._own_padding(), self.group, self.library)
+        require_tensors("sharded embedding", input, self.weight)
+        if input.is_floating_point() or input.is_complex() or input.dtype == torch.bool:
+            raise RuntimeError(f"indices must be integers, not {input.dtype}")
+        shard = self.first_row, self.num_embeddings, "" if self.group is None else self.group.group_name
+        return self._ops().checked__shard(
+            *shard, self.weight, input.long() - self.first_row, self._own_padding()
+        )
 
     def extra_repr(self) -> str:
         end = self.first_row + len(self.weight)

@@ -1,0 +1,106 @@
+"""Turns the library's fault records into exceptions: at once, or for a GPU in a later call."""
+
+import atexit
+import ctypes
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from . import _abi
+from ._pinned import pinned_zeros
+from ._status import Status, check
+
+_Record = ctypes.c_char * _abi.FAULTS_SIZE
+_CLEAN = bytes(_abi.FAULTS_SIZE)
+
+checks_indices: ContextVar[bool] = ContextVar("checks_indices", default=False)
+
+
+@contextmanager
+def checking_indices(is_on: bool = True) -> Iterator[None]:
+    """Within this, calling an op waits for its device, and raises IndexError for a bad index."""
+    token = checks_indices.set(is_on)
+    try:
+        yield
+    finally:
+        checks_indices.reset(token)
+
+
+class Check(NamedTuple):
+    """Says what a call raises for a fault. The library's message follows `subject`."""
+
+    error: type[Exception]
+    subject: str
+
+
+def take_fault(dll: ctypes.CDLL, context: _abi.Context, subject: str) -> str | None:
+    """Zeroes the context's record, and describes the fault that it held."""
+    status = dll.ixs_faults_check(context)
+    if status != Status.BAD_INDEX:
+        check(dll, status)
+        return None
+    return f"{subject}: {dll.ixs_last_error().decode().removeprefix('ixs_faults_check: ')}"
+
+
+class _Deferred(NamedTuple):
+    record: Any
+    memory: Any  # The pinned tensor that holds the record.
+    dll: ctypes.CDLL
+
+
+# A CUDA graph may hold a record's address, so none is ever freed.
+_deferred: dict[tuple[Check, int, int], _Deferred] = {}
+
+
+def deferred_record(dll: ctypes.CDLL, wanted: Check, gpu: int) -> int:
+    """The address of a record that kernels write only for a fault, and that `raise_deferred` watches."""
+    key = wanted, gpu, dll._handle
+    if key not in _deferred:
+        memory = pinned_zeros(_abi.FAULTS_SIZE)
+        _deferred.setdefault(key, _Deferred(_Record.from_address(memory.data_ptr()), memory, dll))
+    return ctypes.addressof(_deferred[key].record)
+
+
+def raise_deferred() -> None:
+    """Raises the faults that GPUs have noted so far. If there are none, it only reads host memory."""
+    if _deferred and (gpus := {key[1] for key, own in _deferred.copy().items() if own.record.raw != _CLEAN}):
+        _raise_faults_of(gpus)
+
+
+def synchronize() -> None:
+    """Waits for each GPU on which a stand-in has run, and raises for any bad index or offset that it met."""
+    if _deferred:
+        _raise_faults_of({gpu for _, gpu, _ in _deferred.copy()})
+
+
+def _raise_faults_of(gpus: set[int]) -> None:
+    cuda = sys.modules["torch"].cuda
+    # A kernel may still be writing. A capture forbids the wait, but PyTorch waits before it begins one.
+    if not cuda.is_current_stream_capturing():
+        for gpu in gpus:
+            cuda.synchronize(gpu)
+    # One mistake may break several checks, so one exception tells of all, and the next call starts clean.
+    faults = []
+    for (wanted, gpu, _), own in _deferred.copy().items():
+        if gpu in gpus and own.record.raw != _CLEAN:
+            on_host = _abi.Context(faults=ctypes.addressof(own.record))
+            if message := take_fault(own.dll, on_host, wanted.subject):
+                faults.append((wanted.error, f"{message}, in an earlier call on cuda:{gpu}"))
+    if faults:
+        raise faults[0][0]("\n".join(message for _, message in faults))
+
+
+# A forked child inherits neither the GPU nor the pinned pages. It must not free them either.
+_inherited: list[_Deferred] = []
+
+
+def _forget_records() -> None:
+    _inherited.extend(_deferred.values())
+    _deferred.clear()
+
+
+os.register_at_fork(after_in_child=_forget_records)
+atexit.register(raise_deferred)
