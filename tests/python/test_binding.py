@@ -152,6 +152,7 @@ def test_faults_and_wrapping(library, embedding):
         ({"weight": np.zeros((4, 3), "f4,u1")["f0"]}, ValueError, "weight: .* multiples of 4"),
         ({"indices": np.zeros((1,) * 9, np.int64)}, ValueError, "indices: the rank is 9"),
         ({"out": np.broadcast_to(poisoned(3), (1, 3))}, ValueError, "out: .* writable"),
+        ({"weight": np.ma.masked_less(TABLE, 1)}, TypeError, "weight: .* masked array"),
         ({"padding_idx": 2**64}, ValueError, "padding_idx: .* does not fit"),
         ({"padding_idx": "0"}, TypeError, "padding_idx"),
         ({"weight": View(256, "f32", (4, 3), (3, 1), "cuda")}, ValueError, "weight is on cuda"),

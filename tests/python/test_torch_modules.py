@@ -10,7 +10,7 @@ import indexsmith
 
 torch = pytest.importorskip("torch")
 
-from indexsmith.torch import Embedding, EmbeddingBag, ShardedEmbedding  # noqa: E402
+from indexsmith.torch import Embedding, EmbeddingBag, ShardedEmbedding, synchronize  # noqa: E402
 
 
 def twins(ours, theirs, library, device, **options):
@@ -128,7 +128,7 @@ def test_gpt2_gives_the_same_logits_and_gradients(whole):
     calls = [
         event.name.partition("::")[2] for event in profile.events() if event.name.startswith("indexsmith")
     ]
-    assert calls.count("embedding") >= 2 and calls.count("embedding_backward") >= 2
+    assert calls.count("checked__embedding") >= 2 and calls.count("embedding_backward") >= 2
     assert torch.equal(our_logits, logits)
     torch.testing.assert_close(our_grads, grads)
 
@@ -142,7 +142,7 @@ def check_shards(rank, ranks, store, backend, library):
         (1, 4, torch.float32, None),
     ]:
         torch.manual_seed(0)
-        table, ids = torch.randn(rows, width, dtype=dtype), torch.randint(-1, rows + 1, (3, 7))
+        table, ids = torch.randn(rows, width, dtype=dtype), torch.randint(rows, (3, 7))
         table[:, 0] = -0.0
         table, ids = table.to(device), ids.to(device)
         sharded = ShardedEmbedding.from_pretrained(table, False, padding, library=library)
@@ -161,6 +161,14 @@ def check_shards(rank, ranks, store, backend, library):
         drawn = module(torch.arange(10, device=device))
         drawn.sum().backward()
     assert len(drawn.unique(dim=0)) == 10 and not drawn[7].any()
+
+    good, bad = torch.tensor([[9, 0], [0, 10]], device=device)
+    exported = torch.export.export(module, (good,)).module()
+    for run in (module, exported, torch.compile(module, fullgraph=True, backend="aot_eager")):
+        with pytest.raises(IndexError, match="value 10"):
+            run(bad)
+            synchronize()
+        assert torch.equal(run(good), drawn[good])
     torch.distributed.destroy_process_group()
 
 

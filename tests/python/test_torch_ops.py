@@ -1,5 +1,7 @@
 """The ops as PyTorch's custom ops."""
 
+from functools import partial
+
 import pytest
 
 import indexsmith
@@ -17,6 +19,40 @@ args:
 formula: grad_weight[r, w] = sum(alpha * grad_out[m, w] for m in M if indices[m] == r)
 gradient_of: scaled_lookup
 examples: [{grad_out: [[1], [2]], indices: [1, 1], alpha: 2, grad_weight: [[0], [6]]}]
+"""
+
+# The gradient op below ignores the second output.
+TWO_MULTIPLES = """\
+op: two_multiples
+args:
+  x: f64[N]
+  twice: f64[N]
+  thrice: f64[N]
+formula: |
+  twice[n] = 2 * x[n]
+  thrice[n] = 3 * x[n]
+examples: [{x: [1], twice: [2], thrice: [3]}]
+"""
+TWO_MULTIPLES_GRADIENT = """\
+op: two_multiples_gradient
+args:
+  grad_twice: f64[N]
+  grad_x: f64[N]
+formula: grad_x[n] = 2 * grad_twice[n]
+gradient_of: two_multiples
+examples: [{grad_twice: [1], grad_x: [2]}]
+"""
+# It has a shipped op's name, so the stand-ins run it.
+TIMES_TEN = """\
+op: embedding
+args:
+  weight: f64[V, D]
+  indices: i64[N...]
+  padding_idx: optional i64
+  out: f64[N..., D]
+formula: out[n, d] = 0 if indices[n] == padding_idx else 10 * weight[indices[n], d]
+bad_index: zero
+examples: [{weight: [[0]], indices: [0], out: [[0]]}]
 """
 
 
@@ -136,14 +172,57 @@ def test_calls_run_on_the_current_stream(torch_ops, device):
         assert torch_ops.embedding(table, ids).eq(5).all()
 
 
-def test_a_users_own_spec_gets_autograd(tmp_path, torch_ops):
-    write_spec(tmp_path / "specs", SCALED_LOOKUP.replace("bf16, f32", "f64"))
-    write_spec(tmp_path / "specs", SCALED_LOOKUP_GRADIENT, "gradient.yaml")
-    build = Build(tmp_path)
-    build.configure("--no-cuda", "--specs", "specs", "--ops", "scaled_lookup,scaled_lookup_gradient")
+@pytest.fixture(scope="module")
+def own_build(tmp_path_factory):
+    build = Build(tmp_path_factory.mktemp("own"))
+    texts = (
+        SCALED_LOOKUP.replace("bf16, f32", "f64"),
+        SCALED_LOOKUP_GRADIENT,
+        TWO_MULTIPLES,
+        TWO_MULTIPLES_GRADIENT,
+        TIMES_TEN,
+    )
+    names = [text.split()[1] for text in texts]
+    for name, text in zip(names, texts, strict=True):
+        write_spec(build.folder / "specs", text, f"{name}.yaml")
+    build.configure("--no-cuda", "--specs", "specs", "--ops", ",".join(names))
     build.ninja()
-    own = indexsmith.torch.load(build.shared_library)
-    assert own is not torch_ops and own is indexsmith.torch.load(str(build.shared_library))
+    return build
+
+
+def test_a_users_own_spec_gets_autograd(own_build, torch_ops):
+    own = indexsmith.torch.load(own_build.shared_library)
+    assert own is not torch_ops and own is indexsmith.torch.load(str(own_build.shared_library))
     table, ids = reals(5, 3).requires_grad_(), below(5, 2, 4)
     assert torch.equal(own.scaled_lookup(table, ids, alpha=0.5), table[ids] / 2)
     assert torch.autograd.gradcheck(own.scaled_lookup, (table, ids, 0.5))
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_an_output_that_no_gradient_op_reads_is_an_error_if_used(own_build, is_compiled):
+    op, x = indexsmith.torch.load(own_build.shared_library).two_multiples, reals(2).requires_grad_()
+    run = torch.compile(lambda x: op(x), fullgraph=True, backend="aot_eager") if is_compiled else op
+    assert torch.autograd.grad(run(x)[0].sum(), x)[0].tolist() == [2, 2]
+    with pytest.raises(RuntimeError, match="no gradient through 'thrice'"):
+        sum(run(x)).sum().backward()
+
+
+def test_a_rebuilt_library_is_loaded_beside_the_old(own_build):
+    path, table, ids = own_build.shared_library, torch.ones(1, 1, dtype=torch.float64), torch.tensor([0])
+
+    def ways_in():
+        module = indexsmith.torch.Embedding.from_pretrained(table, library=path)
+        return [
+            partial(indexsmith.Library(path).ops["embedding"], table),
+            partial(indexsmith.torch.load(path).embedding, table),
+            module,
+            torch.compile(module, fullgraph=True, backend="eager"),
+        ]
+
+    torch.compiler.reset()
+    old = ways_in()
+    assert [way(ids).item() for way in old] == [10] * 4
+    write_spec(own_build.folder / "specs", TIMES_TEN.replace("10 *", "20 *"), "embedding.yaml")
+    own_build.ninja()
+    assert indexsmith.torch.embedding(ids, table, library=path).item() == 20
+    assert [way(ids).item() for way in ways_in() + old] == [20] * 4 + [10] * 4
