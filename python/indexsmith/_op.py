@@ -65,9 +65,9 @@ class Op:
 
     def _pack_beside(self, like: Any, values: dict[str, Any]) -> Any:
         struct, kinds = self._pack(values)
-        if not getattr(like, "is_cuda", False):
-            self._require_device(kinds, "cpu")
-        elif len(devices := {values[name].device for name in kinds}) > 1:
+        is_cuda = getattr(like, "is_cuda", False)
+        self._require_device(kinds, "cuda" if is_cuda else "cpu")
+        if is_cuda and len(devices := {values[name].device for name in kinds}) > 1:
             raise ValueError(f"{self.name}: its tensors are on {' and '.join(sorted(map(str, devices)))}")
         return struct
 

@@ -176,7 +176,8 @@ def test_pending_faults_raise_together_and_once(whole, monkeypatch):
 def test_a_cuda_graph_checks_each_replay(whole, device, mistake, monkeypatch):
     options, good, bad, value = MISTAKES[mistake]
     (ours, theirs), args = twins(options, whole, device), tensors(good, device)
-    ours(*args)
+    with torch.no_grad():
+        ours(*args)
     synchronize()
     monkeypatch.setattr(_faults, "_deferred", {})  # The capture must then make its own records.
     graph = torch.cuda.CUDAGraph()
