@@ -1,9 +1,11 @@
 """Which GPU kernels a program gets, and how much each thread has in flight."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .archs import Arch
 from .bodies import Body
+from .op import Op
 from .programs import Program, Reduction
 
 _REGISTER_FILE = 65536
@@ -30,6 +32,11 @@ def kernels_of(program: Program, arch: Arch) -> list[Kernel | None]:
         vectors = Kernel("reduce_rows", tuning["reduce_threads"], program.lanes)
         return [Kernel("reduce_rows", tuning["reduce_threads"], 1), vectors if program.lanes > 1 else None]
     return _segments(program, program.reduction, tuning) if program.reduction else _map(program, tuning)
+
+
+def has_gates(op: Op, programs: Sequence[Program]) -> bool:
+    """Whether the order of ids or offsets may call the op's kernels off."""
+    return bool(op.offsets) or any(program.reduction and program.reduction.may_sort for program in programs)
 
 
 def _loads(body: Body) -> int:
@@ -105,6 +112,7 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
         with_teams("reduce_singly", 4, singly_spare, tuning["singly_threads"])
         if has_table and fits_singly
         else None,
+        Kernel("reduce_fallback", tuning["map_threads"], 4, 4) if reduction.may_sort else None,
     ]
 
 

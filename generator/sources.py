@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from .archs import Arch
 from .cells import cells_of
 from .cpu_kernels import cpu_kernels
-from .cuda_kernels import kernels_of
+from .cuda_kernels import has_gates, kernels_of
 from .lowered import LoweredOp
 from .op import Op
 from .reference.suite import describe_suite
@@ -43,7 +43,13 @@ def op_sources(lowered: LoweredOp, archs: Sequence[Arch]) -> dict[str, str]:
     for arch in archs:
         template = "cuda/kernels.cu.j2" if arch.sm else "cpu/kernels.c.j2"
         files[kernels_path(op, arch)] = render(
-            template, arch=arch, programs=programs, kernels_of=kernels_of, cpu_kernels=cpu_kernels, **shared
+            template,
+            arch=arch,
+            programs=programs,
+            kernels_of=kernels_of,
+            has_gates=has_gates(op, programs),
+            cpu_kernels=cpu_kernels,
+            **shared,
         )
     return files
 

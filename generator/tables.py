@@ -75,6 +75,7 @@ class Tables:
         self.temporaries = [self._arg(arg) for name, arg in schedule.tensors.items() if name not in arguments]
         self.stages = [self._stage(*pair) for pair in zip(schedule.stages, accesses, strict=True)]
         self.accumulate_slot = scalar_names(op).index("accumulate") if op.accumulates else -1
+        self.offsets = sum(1 << self.names.index(name) for name in op.offsets)
         self.rank_rules = [
             (
                 self._size(r.size),

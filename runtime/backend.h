@@ -31,6 +31,10 @@ typedef struct ixsi_backend {
   ixs_status (*sort)(const ixsi_call *call, const ixsi_keys *keys, ixsi_address pairs, ixsi_arena *arena);
   ixs_status (*write_grouping)(const ixsi_call *call, const ixsi_grouping *grouping);
 
+  /* Unless the argument is in order, the CPU refuses the call. A GPU cannot: it spoils the outputs that the
+   * call overwrites, notes a fault, and closes the gate, if there is one. The first check opens that gate. */
+  ixs_status (*require_order)(const ixsi_call *call, int arg, const ixsi_sequence *sequence, bool is_first);
+
   ixs_status (*borrow)(const ixsi_call *call, size_t size, void **memory);
   void (*give_back)(const ixsi_call *call, void *memory);
 

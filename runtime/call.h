@@ -3,6 +3,7 @@
 #define IXSI_CALL_H
 
 #include "op.h"
+#include "sort.h"
 
 /* What the arguments make of one size. */
 typedef struct ixsi_extent {
@@ -106,7 +107,8 @@ int ixsi_declared_shape(const ixsi_call *call, int tensor, int64_t shape[IXS_MAX
 
 /* scalars.c */
 ixs_status ixsi_bind_scalars(ixsi_call *call);
-bool ixsi_try_scalars(ixsi_call *call); /* The same, with no message. */
+bool ixsi_try_scalars(ixsi_call *call);  /* The same, with no message. */
+uint64_t ixsi_nan_bits(ixs_dtype dtype); /* 0 for an integer. */
 
 /* thresholds.c. Tests replace it, to send small calls down the paths of large ones. */
 bool ixsi_treats_all_as_large(void);
@@ -125,6 +127,13 @@ bool ixsi_build_loops(ixsi_call *call, const ixsi_stage *stage);
 
 bool ixsi_has_rows(const ixsi_stage *stage, const ixsi_launch *launch);
 ixsi_counts ixsi_counts_of(const ixsi_call *call, const ixsi_stage *stage);
+ixsi_keys ixsi_keys_of(const ixsi_call *call, const ixsi_stage *stage);
+
+/* order.c */
+bool ixsi_may_sort(const ixsi_call *call, const ixsi_stage *stage);
+bool ixsi_is_updated(const ixsi_call *call, int arg);
+bool ixsi_needs_gate(const ixsi_call *call);
+ixs_status ixsi_check_order(const ixsi_call *call);
 
 /* reorder.c */
 int64_t ixsi_index_reach(const ixsi_call *call, const ixsi_access *access, const ixsi_operand *operand);

@@ -1,4 +1,5 @@
 /* Reports the fault record. */
+#include "faults.h"
 #include "backend.h"
 
 #include <inttypes.h>
@@ -15,6 +16,11 @@ ixs_status ixs_faults_check(const ixs_context *ctx) {
   if (!backend) return status;
   ixs_faults seen;
   IXSI_TRY(backend->take_faults(who, ctx, &seen));
+  if (seen.reserved[IXSI_FAULT_KIND] == IXSI_OUT_OF_ORDER) {
+    return ixsi_fail(IXS_BAD_INDEX, who,
+                     "offsets or ids decrease at position %" PRId64 ": value %" PRId64 " after %" PRId64,
+                     seen.position, seen.value, seen.bound);
+  }
   if (!seen.negative && !seen.too_large) return IXS_OK;
   return ixsi_fail(IXS_BAD_INDEX, who,
                    "bad index at position %" PRId64 ": value %" PRId64 ", bound %" PRId64 " (in all %" PRIu64

@@ -22,6 +22,28 @@ IXSI_INLINE int64_t ixsi_offset_of(const ixsi_groups *groups, int64_t group) {
   return ixsi_clamp(ixsi_id_at(&groups->offsets, group), 0, groups->terms);
 }
 
+/* Values that kernels take to be in order: offsets, or ids that are declared sorted. */
+typedef struct ixsi_sequence {
+  ixsi_ids values;
+  int64_t count;
+  bool wraps; /* A negative value then stands for a later segment. */
+} ixsi_sequence;
+
+/* The caller's ids, or else offsets. */
+IXSI_INLINE ixsi_sequence ixsi_sequence_of(const ixsi_groups *groups) {
+  const ixsi_sequence ids = {groups->ids, groups->terms, groups->ids_wrap};
+  const ixsi_sequence offsets = {groups->offsets, groups->count + 1, false};
+  return groups->ids.dtype ? ids : offsets;
+}
+
+IXSI_INLINE int64_t ixsi_value_before(const ixsi_sequence *sequence, int64_t position) {
+  return position ? ixsi_id_at(&sequence->values, position - 1) : sequence->wraps ? 0 : INT64_MIN;
+}
+
+IXSI_INLINE bool ixsi_is_out_of_order(const ixsi_sequence *sequence, int64_t position) {
+  return ixsi_id_at(&sequence->values, position) < ixsi_value_before(sequence, position);
+}
+
 /* The first position from `low` on whose id is above `id`, or `high`. In that range for any ids at all. */
 IXSI_INLINE int64_t ixsi_first_above(const ixsi_ids *ids, int64_t low, int64_t high, int64_t id) {
   while (low < high) {

@@ -31,6 +31,7 @@ enum {
   IXSI_LEVELS = 6,        /* Of blocks of blocks, which allows 2^42 terms. */
   IXSI_TILE_VECTORS = 8,  /* Across a tile of a GPU map with a transposed input, */
   IXSI_TILE_ROWS = 64,    /* and down it. */
+  IXSI_GATE_BYTES = 128,  /* A warp reads them with one load. */
   IXSI_SLOT = 64,         /* Terms per partial result; see cuda/items.cuh. */
   IXSI_SMALL_TERMS = 4096 /* The most that a GPU block sorts for itself. */
 };
@@ -73,9 +74,10 @@ typedef struct ixsi_groups {
   ixsi_ids offsets;   /* Group g holds the terms from offsets[g] to offsets[g + 1]. */
   ixsi_address pairs; /* If the terms had to be sorted; see sort.h. */
   bool skips_empty;
+  bool ids_wrap; /* Those of the caller. */
 
   /* For the GPU; see cuda/items.cuh. A unit is the columns of one thread. */
-  bool ids_wrap;      /* Only where the kernel does its own sort. */
+  bool checks_order;  /* With no memory for a gate, each block checks the ids or offsets for itself. */
   bool by_heads;      /* Runs are made of terms, each standing for the group that starts there, if any. */
   bool has_wide_rows; /* Neighbouring threads read neighbouring columns, and not terms. */
   bool is_short;      /* Terms, groups and teams can be counted in 31 bits. */
@@ -90,6 +92,7 @@ typedef struct ixsi_groups {
   ixsi_ids owners; /* The group that holds the last term of each slot; plus 1 if there are offsets. */
   ixsi_address partials, arrivals;
   int64_t arrival_vectors; /* Of 16 bytes. */
+  ixsi_address verdict;    /* An ixsi_verdict on ids that are declared sorted; see cuda/order.h. */
 } ixsi_groups;
 
 /* The table of a GPU gather whose picks cover most of it, one slab after the other. */
@@ -132,6 +135,7 @@ typedef struct ixsi_frame {
   int32_t lead;      /* How many rows, strips or terms ahead a kernel prefetches. */
 
   ixs_faults *faults;
+  ixsi_address gate; /* If set, a GPU kernel leaves at once unless all IXSI_GATE_BYTES there are 0. */
   union {
     ixsi_groups groups;
     ixsi_table table;
@@ -173,7 +177,8 @@ enum {
   IXSI_WORDS,
   IXSI_DEFAULTS,
   IXSI_TILES,
-  IXSI_SINGLY
+  IXSI_SINGLY,
+  IXSI_FALLBACK
 };
 enum { IXSI_STRIPS = IXSI_ELEMENTS + 1 };
 enum { IXSI_MERGE, IXSI_FOLD_ONE, IXSI_FINISH_ONE, IXSI_FOLD, IXSI_FINISH };

@@ -223,3 +223,26 @@ ixsi_counts ixsi_counts_of(const ixsi_call *call, const ixsi_stage *stage) {
   }
   return counts;
 }
+
+/* The ids of a stage whose loops and groups are set. */
+ixsi_keys ixsi_keys_of(const ixsi_call *call, const ixsi_stage *stage) {
+  const ixsi_frame *frame = &call->launch.frame;
+  const ixsi_operand *key = &call->launch.operand[stage->access_count - 1];
+  ixsi_keys keys = {
+      .base = key->base,
+      .dtype = key->dtype,
+      .wraps = frame->groups.ids_wrap,
+      .loops = frame->loops - frame->columns,
+      .term_loop = frame->segment_loop - frame->columns,
+      .count = (uint32_t)frame->groups.terms,
+      .segments = (uint32_t)frame->size[stage->segment_axis],
+      .groups = (uint32_t)frame->groups.count,
+  };
+  for (int loop = 0; loop < keys.loops; loop++) {
+    const bool is_term = loop == keys.term_loop;
+    keys.extent[loop] =
+        (uint32_t)(is_term ? frame->size[stage->term_axis] : frame->extent[frame->columns + loop]);
+    keys.stride[loop] = is_term ? key->term_stride : key->stride[frame->columns + loop];
+  }
+  return keys;
+}

@@ -65,6 +65,10 @@ static uint64_t round_to_float(number value, ixs_dtype dtype) {
   return overflow == nan ? nan : sign | overflow;
 }
 
+uint64_t ixsi_nan_bits(ixs_dtype dtype) {
+  return ixsi_dtypes[dtype].fraction ? round_to_float((number){.is_nan = true}, dtype) : 0;
+}
+
 static bool fit_integer(number value, ixs_dtype dtype, uint64_t *bits) {
   *bits = value.significand != 0;
   if (dtype == IXS_BOOL || !value.significand) return true;

@@ -1,5 +1,5 @@
-/* Runs an op's stages in order. In the workspace, temporaries and sorted ids come first and last the whole
- * call; stages take turns with the rest. */
+/* Runs an op's stages in order. In the workspace, temporaries, sorted ids and the gate come first and last
+ * the whole call; stages take turns with the rest. */
 #include "backend.h"
 #include "dtypes.h"
 
@@ -34,6 +34,16 @@ static void place_sorts(const ixsi_call *call, ixsi_arena *arena, ixsi_address p
     if (stage->schedule != IXSI_BY_SORTING || stage->sort < placed || !is_on_route(call, stage)) continue;
     pairs[placed++] = ixsi_take(arena, ixsi_counts_of(call, stage).terms, 1, sizeof(uint64_t));
   }
+}
+
+static ixsi_address place_gate(const ixsi_call *call, ixsi_arena *arena) {
+  return ixsi_needs_gate(call) && !call->no_workspace ? ixsi_take(arena, IXSI_GATE_BYTES, 1, 1) : 0;
+}
+
+static int lines_of(const ixsi_op *op) {
+  int lines = 0;
+  for (int stage = 0; stage < op->stage_count; stage++) lines += op->stages[stage].schedule != IXSI_AUDIT;
+  return lines;
 }
 
 ixs_status ixsi_check_sort(const ixsi_call *call, int ids, int64_t terms, int64_t groups) {
@@ -73,12 +83,18 @@ ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size) {
     return IXSI_REFUSE(call, IXS_UNSUPPORTED,
                        "ctx.no_workspace is set, but the formula's temporaries need one");
   }
+  if (call->no_workspace && ixsi_needs_gate(call) && lines_of(op) > 1) {
+    return IXSI_REFUSE(
+        call, IXS_UNSUPPORTED,
+        "ctx.no_workspace is set, but several lines must share a check of order, which needs one");
+  }
   call->uses_atomics = call->ctx->allow_atomics && !call->no_workspace && call->cell->atomic_name &&
                        call->arch->backend->prefers_atomics(call);
   ixsi_arena lasting = {0}, most = {0};
   ixsi_address pairs[IXSI_MAX_LINES];
   place_temporaries(call, &lasting);
   place_sorts(call, &lasting, pairs);
+  place_gate(call, &lasting);
   for (int stage = 0; stage < op->stage_count; stage++) {
     if (is_on_route(call, &op->stages[stage])) IXSI_TRY(reserve(call, stage, &lasting, &most));
   }
@@ -92,7 +108,7 @@ bool ixsi_uses_workspace(const ixsi_call *call) {
   for (const ixsi_stage *stage = op->stages; stage < op->stages + op->stage_count; stage++) {
     if (stage->segment_axis >= 0 && !call->arch->backend->works_alone(call, stage)) return true;
   }
-  return op->temporary_count;
+  return op->temporary_count || ixsi_needs_gate(call);
 }
 
 static bool skips_empty(const ixsi_call *call, const ixsi_stage *stage) {
@@ -105,8 +121,10 @@ static void describe_groups(ixsi_call *call, const ixsi_stage *stage, const ixsi
   const ixsi_operand *key = &call->launch.operand[stage->access_count - 1];
   const ixsi_counts counts = ixsi_counts_of(call, stage);
   ixsi_groups *groups = &frame->groups;
-  *groups =
-      (ixsi_groups){.count = counts.groups, .terms = counts.terms, .skips_empty = skips_empty(call, stage)};
+  *groups = (ixsi_groups){.count = counts.groups,
+                          .terms = counts.terms,
+                          .skips_empty = skips_empty(call, stage),
+                          .ids_wrap = frame->wraps && stage->key_wraps};
   if (stage->schedule == IXSI_BY_OFFSETS) {
     groups->offsets = (ixsi_ids){key->base, key->stride[frame->segment_loop], key->dtype};
   } else if (stage->schedule == IXSI_BY_IDS) {
@@ -118,25 +136,8 @@ static void describe_groups(ixsi_call *call, const ixsi_stage *stage, const ixsi
 }
 
 static ixs_status sort(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena arena) {
-  const ixsi_frame *frame = &call->launch.frame;
-  const ixsi_operand *key = &call->launch.operand[stage->access_count - 1];
-  ixsi_keys keys = {
-      .base = key->base,
-      .dtype = key->dtype,
-      .wraps = frame->wraps && stage->key_wraps,
-      .loops = frame->loops - frame->columns,
-      .term_loop = frame->segment_loop - frame->columns,
-      .count = (uint32_t)frame->groups.terms,
-      .segments = (uint32_t)frame->size[stage->segment_axis],
-      .groups = (uint32_t)frame->groups.count,
-  };
-  for (int loop = 0; loop < keys.loops; loop++) {
-    const bool is_term = loop == keys.term_loop;
-    keys.extent[loop] =
-        (uint32_t)(is_term ? frame->size[stage->term_axis] : frame->extent[frame->columns + loop]);
-    keys.stride[loop] = is_term ? key->term_stride : key->stride[frame->columns + loop];
-  }
-  return call->arch->backend->sort(call, &keys, frame->groups.pairs, &arena);
+  const ixsi_keys keys = ixsi_keys_of(call, stage);
+  return call->arch->backend->sort(call, &keys, call->launch.frame.groups.pairs, &arena);
 }
 
 static bool is_wanted(const ixsi_call *call, const ixsi_stage *stage) {
@@ -155,6 +156,9 @@ ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
   place_sorts(call, &lasting, pairs);
   call->launch.frame.wraps = call->ctx->wrap_negative;
   call->launch.frame.faults = call->ctx->faults;
+  call->launch.frame.gate = place_gate(call, &lasting);
+  const bool checks_first = call->launch.frame.gate || call->arch->device == IXS_CPU;
+  if (checks_first) IXSI_TRY(ixsi_check_order(call));
   for (int number = 0; number < op->stage_count; number++) {
     const ixsi_stage *stage = &op->stages[number];
     if (!is_wanted(call, stage) || !ixsi_build_loops(call, stage)) continue;
@@ -167,5 +171,5 @@ ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
     ixsi_arena arena = lasting;
     IXSI_TRY(call->arch->backend->run(call, stage, ixsi_program_of(call, number), &arena));
   }
-  return IXS_OK;
+  return checks_first ? IXS_OK : ixsi_check_order(call);
 }

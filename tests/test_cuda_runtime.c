@@ -1,27 +1,10 @@
 /* Living with the caller's own use of CUDA: graphs, and errors that are pending. */
+#include "driver/device.h"
 #include "each_arch.h"
 #include "naive.h"
 
 #if IXSI_HAS_CUDA
 #include <cuda_runtime_api.h>
-
-static void must_cuda(cudaError_t error) {
-  cr_assert(error == cudaSuccess, "%s", cudaGetErrorString(error));
-}
-
-/* The strictest mode: it fails if the library allocates or waits in a way that a graph cannot hold. */
-static void begin_capture(const ixs_context *ctx) {
-  must_cuda(cudaStreamBeginCapture(ctx->stream, cudaStreamCaptureModeGlobal));
-}
-
-static cudaGraphExec_t end_capture(const ixs_context *ctx) {
-  cudaGraph_t graph = NULL;
-  cudaGraphExec_t runnable = NULL;
-  must_cuda(cudaStreamEndCapture(ctx->stream, &graph));
-  must_cuda(cudaGraphInstantiateWithFlags(&runnable, graph, 0));
-  must_cuda(cudaGraphDestroy(graph));
-  return runnable;
-}
 
 /* Each test is a new process, so the first capture is also the library's first launch. */
 static void replay_backward(ixs_context ctx, int64_t count, bool is_planned) {
@@ -38,20 +21,20 @@ static void replay_backward(ixs_context ctx, int64_t count, bool is_planned) {
     MUST(ixs_embedding_backward_plan(&ctx, &args, &plan));
     give_workspace(&ctx, ixs_plan_workspace_size(&plan));
   }
-  begin_capture(&ctx);
+  device_begin_graph();
   MUST(is_planned ? ixs_embedding_backward_run(&plan, &ctx, &args) : ixs_embedding_backward(&ctx, &args));
-  cudaGraphExec_t graph = end_capture(&ctx);
+  void *graph = device_end_graph();
   EXPECT_POISON(args.grad_weight);
 
   for (int i = 0; i < COUNT_OF(distinct); i++) {
     const int64_t *ids = random_ids(&d, count, 0, distinct[i]);
     describe_case("%ld ids below %ld", (long)count, (long)distinct[i]);
     copy_bytes(args.indices.data, ids, (size_t)count * sizeof *ids);
-    must_cuda(cudaGraphLaunch(graph, ctx.stream));
+    device_launch_graph(graph);
     EXPECT_BYTES(args.grad_weight, naive_reduce(SUM, grads, WIDTH, naive_group(ids, count, ROWS, false)));
     expect_faults(&ctx, naive_faults(ids, count, ROWS, false), __FILE__, __LINE__);
   }
-  must_cuda(cudaGraphExecDestroy(graph));
+  device_free_graph(graph);
   arrays_release();
 }
 
@@ -69,17 +52,30 @@ ON_GPU(graphs, hold_a_chain_of_calls) {
   const ixs_tensor rows = column_of(F32(1, 2, 4, 8)), ids = I64(1, 0, 1, 1);
   const ixs_tensor order = new_vector(IXS_I64, 4), offsets = new_vector(IXS_I64, 3);
   const ixs_tensor sums = new_matrix(IXS_F32, 2, 1), out = new_matrix(IXS_F32, 4, 1);
-  begin_capture(ctx);
+  device_begin_graph();
   RUN(ctx, group, ids, order, offsets);
   RUN(ctx, embedding_bag_sum, .weight = rows, .indices = order, .offsets = offsets, .out = sums);
   RUN(ctx, embedding, .weight = sums, .indices = ids, .out = out);
-  cudaGraphExec_t graph = end_capture(ctx);
-  must_cuda(cudaGraphLaunch(graph, ctx->stream));
+  void *graph = device_end_graph();
+  device_launch_graph(graph);
   EXPECT(out, 13, 2, 13, 13);
   copy_bytes(ids.data, (const int64_t[]){0, 0, 5, 1}, sizeof(int64_t[4]));
-  must_cuda(cudaGraphLaunch(graph, ctx->stream));
+  device_launch_graph(graph);
   EXPECT(out, 3, 3, 0, 8);
-  must_cuda(cudaGraphExecDestroy(graph));
+  device_free_graph(graph);
+}
+
+/* The host can then watch the record, with no wait. */
+ON_GPU(faults, may_lie_in_pinned_memory) {
+  cr_assert(cudaMallocHost((void **)&ctx->faults, sizeof *ctx->faults) == cudaSuccess);
+  *ctx->faults = (ixs_faults){0};
+  const ixs_tensor out = new_matrix(IXS_F32, 3, 1);
+  RUN(ctx, embedding, .weight = column_of(F32(1, 2)), .indices = I64(0, 7, -1), .out = out);
+  EXPECT(out, 1, 0, 0);
+  cr_expect(ctx->faults->too_large == 1 && ctx->faults->negative == 1);
+  REFUSED(IXS_BAD_INDEX, "position 1: value 7, bound 2", ixs_faults_check(ctx));
+  MUST(ixs_faults_check(ctx));
+  cr_assert(cudaFreeHost(ctx->faults) == cudaSuccess);
 }
 
 ON_GPU(pending_errors, are_neither_reported_nor_cleared) {

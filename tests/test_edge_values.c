@@ -37,23 +37,6 @@ ON_EACH_ARCH(edge_values, empty_bags_and_segments) {
   EXPECT(places, 0, -1, 1);
 }
 
-/* The values are unspecified. What is checked is that the calls end, and leave inputs and guards alone. */
-ON_EACH_ARCH(edge_values, broken_promises_of_order_stay_in_bounds) {
-  enum { COUNT = 40000, SEGMENTS = 500 };
-  dice d = {1};
-  const float *values = random_reals(&d, COUNT);
-  const ixs_tensor input = upload(ixs_vector(values, IXS_F32, COUNT)), out = new_vector(IXS_F32, SEGMENTS);
-  for (int round = 0; round < 8; round++) {
-    int64_t *offsets = random_ids(&d, SEGMENTS + 1, -100, COUNT + 100),
-            *ids = random_ids(&d, COUNT, -5, SEGMENTS + 5);
-    offsets[round * 60] = ids[round * 5000] = round & 2 ? INT64_MIN : INT64_MAX;
-    ctx->no_workspace = round % 2;
-    RUN(ctx, csr_sum, input, upload(ixs_vector(offsets, IXS_I64, SEGMENTS + 1)), out);
-    RUN(ctx, segment_sum, input, upload(ixs_vector(ids, IXS_I64, COUNT)), out);
-  }
-  EXPECT_BYTES(input, values);
-}
-
 ON_EACH_ARCH(edge_values, a_max_ignores_what_the_output_held) {
   const ixs_tensor out = F32(0, 0);
   RUN(ctx, unsorted_segment_max, F32(-1, -2, -3), I64(0, 1, 0), out);

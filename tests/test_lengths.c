@@ -52,7 +52,7 @@ static void expect_reductions(const ixs_context *ctx, dice *d, int64_t count, in
   const float *rows = random_reals(d, count * width);
   const ixs_tensor dense = laid_out(rows, IXS_F32, count, width, 0);
   const ixs_tensor other = laid_out(rows, IXS_F32, count, width, 1 + (int)dice_below(d, 2));
-  ixs_tensor out[3];
+  ixs_tensor out[5];
   for (int o = 0; o < COUNT_OF(out); o++) out[o] = new_matrix(IXS_F32, segments, width);
   describe_case("rows of %ld, mix %d", (long)width, number);
 
@@ -62,9 +62,17 @@ static void expect_reductions(const ixs_context *ctx, dice *d, int64_t count, in
   RUN(ctx, segment_mean, other, keys_of(d, ids, count), out[1]);
   EXPECT_BYTES(out[1], naive_reduce(MEAN, rows, width, groups));
 
+  /* The runs keep their lengths, but come in another order, and some share a segment. */
+  for (int64_t n = 0; n < count; n++) ids[n] = ids[n] * 7919 % (segments + 2);
+  RUN(ctx, segment_mean, number % 2 ? other : dense, keys_of(d, ids, count), out[2]);
+  EXPECT_BYTES(out[2], naive_reduce(MEAN, rows, width, naive_group(ids, count, segments, false)));
+
   dice_shuffle(d, ids, count);
-  RUN(ctx, unsorted_segment_sum, number % 2 ? dense : other, keys_of(d, ids, count), out[2]);
-  EXPECT_BYTES(out[2], naive_reduce(SUM, rows, width, naive_group(ids, count, segments, false)));
+  const float *sums = naive_reduce(SUM, rows, width, naive_group(ids, count, segments, false));
+  RUN(ctx, unsorted_segment_sum, number % 2 ? dense : other, keys_of(d, ids, count), out[3]);
+  EXPECT_BYTES(out[3], sums);
+  RUN(ctx, segment_sum, number % 2 ? dense : other, keys_of(d, ids, count), out[4]);
+  EXPECT_BYTES(out[4], sums);
   arrays_release();
 }
 
@@ -100,24 +108,6 @@ ON_EACH_ARCH(lengths, ids_that_differ_past_32_bits) {
     const ixs_tensor out = new_vector(IXS_F32, segments);
     RUN(ctx, segment_sum, upload(ixs_vector(terms, IXS_F32, COUNT)), keys, out);
     EXPECT_BYTES(out, naive_reduce(SUM, terms, 1, naive_group(ids, COUNT, segments, false)));
-  }
-}
-
-/* The result is unspecified, but the guards around the output and the workspace must hold. */
-ON_EACH_ARCH(lengths, runs_that_break_the_promise_of_order) {
-  dice d = {3};
-  for (int c = 0; c < 2 * COUNT_OF(mixes); c++) {
-    const int64_t width = 1 + c % 2 * 2, segments = c % 2 ? COUNT / 4 : 3;
-    int64_t *ids = ids_in_runs(&d, COUNT, mixes[c / 2]);
-    for (int64_t n = 0; n < COUNT; n++) ids[n] = ids[n] * 7919 % (segments + 1);
-    const ixs_segment_sum_args args = {laid_out(random_reals(&d, COUNT * width), IXS_F32, COUNT, width, 0),
-                                       keys_of(&d, ids, COUNT), new_matrix(IXS_F32, segments, width)};
-    ixs_plan plan;
-    ixs_context own = *ctx;
-    MUST(ixs_segment_sum_plan(&own, &args, &plan));
-    give_workspace(&own, ixs_plan_workspace_size(&plan));
-    MUST(ixs_segment_sum_run(&plan, &own, &args));
-    arrays_release();
   }
 }
 

@@ -13,11 +13,27 @@ static ixs_status identify(const char *who, int *sm) {
 
 static void reserve(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                     ixsi_arena *arena) {
+  if (ixsi_may_sort(call, stage)) {
+    const ixsi_keys keys = {.count = (uint32_t)ixsi_counts_of(call, stage).terms};
+    ixsi_take(arena, keys.count, 1, sizeof(uint64_t));
+    ixsi_cpu_reserve_sort(&keys, arena);
+  }
   if (stage->segment_axis >= 0) ixsi_cpu_reserve_segments(call, stage, program, arena);
+}
+
+static ixs_status sort_if_out_of_order(ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
+  ixsi_groups *groups = &call->launch.frame.groups;
+  const ixsi_sequence ids = ixsi_sequence_of(groups);
+  if (ixsi_cpu_first_out_of_order(call->ctx, &ids) < 0) return IXS_OK;
+  const ixsi_keys keys = ixsi_keys_of(call, stage);
+  groups->pairs = ixsi_take(arena, keys.count, 1, sizeof(uint64_t));
+  groups->ids = ixsi_groups_of(groups->pairs);
+  return ixsi_cpu_sort(call, &keys, groups->pairs, arena);
 }
 
 static ixs_status run(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                       ixsi_arena *arena) {
+  if (ixsi_may_sort(call, stage)) IXSI_TRY(sort_if_out_of_order(call, stage, arena));
   if (stage->segment_axis < 0) {
     ixsi_cpu_map(call, stage, program);
   } else {
@@ -27,7 +43,7 @@ static ixs_status run(ixsi_call *call, const ixsi_stage *stage, const ixsi_progr
 }
 
 static bool works_alone(const ixsi_call *call, const ixsi_stage *stage) {
-  return stage->schedule != IXSI_BY_SORTING && ixsi_cpu_share_segments(call, stage).pieces == 1;
+  return stage->schedule == IXSI_BY_OFFSETS && ixsi_cpu_share_segments(call, stage).pieces == 1;
 }
 
 static ixs_status borrow(const ixsi_call *call, size_t size, void **memory) {
@@ -58,6 +74,7 @@ const ixsi_backend ixsi_cpu_backend = {
     .reserve_sort = ixsi_cpu_reserve_sort,
     .sort = ixsi_cpu_sort,
     .write_grouping = ixsi_cpu_write_grouping,
+    .require_order = ixsi_cpu_require_order,
     .borrow = borrow,
     .give_back = give_back,
     .take_faults = take_faults,

@@ -85,8 +85,8 @@ void ixsi_count_fault(ixs_faults *faults, int64_t position, int64_t value, int64
   uint32_t *lock = &faults->reserved[IXSI_FAULT_LOCK];
   while (__atomic_exchange_n(lock, IXSI_FAULT_LOCKED, __ATOMIC_ACQUIRE) == IXSI_FAULT_LOCKED) continue;
   ++*(value < 0 ? &faults->negative : &faults->too_large);
-  if (!faults->reserved[IXSI_FAULT_HAS_POSITION] || position < faults->position) {
-    faults->reserved[IXSI_FAULT_HAS_POSITION] = 1;
+  if (faults->reserved[IXSI_FAULT_KIND] == IXSI_NO_FAULT || position < faults->position) {
+    faults->reserved[IXSI_FAULT_KIND] = IXSI_BAD_INDEX;
     faults->position = position;
     faults->value = value;
     faults->bound = bound;

@@ -1,7 +1,4 @@
-/* Walks a reduction's groups in order, and finds the terms of each.
- *
- * Neither number ever steps back, so ids or offsets that are out of order cannot make the work quadratic.
- */
+/* Walks a reduction's groups in order, and finds the terms of each. */
 #ifndef IXSI_CPU_RUNS_H
 #define IXSI_CPU_RUNS_H
 

@@ -52,6 +52,11 @@ void ixsi_cpu_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, c
 void ixsi_cpu_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                        ixsi_arena *arena);
 
+/* Its position, or -1. */
+int64_t ixsi_cpu_first_out_of_order(const ixs_context *ctx, const ixsi_sequence *sequence);
+ixs_status ixsi_cpu_require_order(const ixsi_call *call, int arg, const ixsi_sequence *sequence,
+                                  bool is_first);
+
 void ixsi_cpu_reserve_sort(const ixsi_keys *keys, ixsi_arena *arena);
 ixs_status ixsi_cpu_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_address pairs, ixsi_arena *arena);
 ixs_status ixsi_cpu_write_grouping(const ixsi_call *call, const ixsi_grouping *grouping);

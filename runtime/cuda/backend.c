@@ -98,6 +98,7 @@ const ixsi_backend ixsi_cuda_backend = {
     .reserve_sort = ixsi_cuda_reserve_sort,
     .sort = ixsi_cuda_sort,
     .write_grouping = ixsi_cuda_write_grouping,
+    .require_order = ixsi_cuda_require_order,
     .borrow = borrow,
     .give_back = give_back,
     .take_faults = take_faults,

@@ -11,7 +11,7 @@ static int indices_of(const ixsi_stage *stage, int operand) {
 
 bool ixsi_cuda_is_brief(const ixsi_stage *stage, const ixsi_launch *launch, const ixsi_program *program) {
   bool result = launch->frame.elements <= (uint32_t)program->lanes * FEW_VECTORS &&
-                launch->frame.loops <= IXSI_BRIEF_LOOPS && !ixsi_treats_all_as_large();
+                launch->frame.loops <= IXSI_BRIEF_LOOPS && !launch->frame.gate && !ixsi_treats_all_as_large();
   for (int k = 0; k < stage->access_count; k++) {
     const ixsi_operand *operand = &launch->operand[k];
     if (program->kernel[IXSI_BRIEF].units == 1 && stage->accesses[k].has_lanes && operand->size)

@@ -6,13 +6,13 @@
 
 namespace ixsi {
 
-IXSI_INLINE void keep_lowest_fault(volatile ixs_faults *faults, int64_t position, int64_t value,
-                                   int64_t bound) {
+IXSI_INLINE void keep_lowest_fault(volatile ixs_faults *faults, uint32_t kind, int64_t position,
+                                   int64_t value, int64_t bound) {
   unsigned *lock = const_cast<unsigned *>(&faults->reserved[IXSI_FAULT_LOCK]);
   const auto is_lowest = [&] {
-    const bool has_position = faults->reserved[IXSI_FAULT_HAS_POSITION];
+    const uint32_t noted = faults->reserved[IXSI_FAULT_KIND];
     __threadfence();
-    return !has_position || position < faults->position;
+    return noted < kind || (noted == kind && position < faults->position);
   };
   while (is_lowest()) {
     if (atomicExch(lock, IXSI_FAULT_LOCKED) == IXSI_FAULT_LOCKED) continue;
@@ -22,7 +22,7 @@ IXSI_INLINE void keep_lowest_fault(volatile ixs_faults *faults, int64_t position
       faults->value = value;
       faults->bound = bound;
       __threadfence();
-      faults->reserved[IXSI_FAULT_HAS_POSITION] = 1;
+      faults->reserved[IXSI_FAULT_KIND] = kind;
     }
     __threadfence();
     atomicExch(lock, 0);
@@ -37,7 +37,7 @@ IXSI_INLINE void count_faults(ixs_faults *faults, bool is_bad, int64_t position,
   if (negative) atomicAdd(reinterpret_cast<unsigned long long *>(&faults->negative), __popc(negative));
   if (bad != negative)
     atomicAdd(reinterpret_cast<unsigned long long *>(&faults->too_large), __popc(bad ^ negative));
-  keep_lowest_fault(faults, position, value, bound);
+  keep_lowest_fault(faults, IXSI_BAD_INDEX, position, value, bound);
 }
 
 } // namespace ixsi

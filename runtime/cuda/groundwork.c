@@ -1,12 +1,28 @@
 #include "groundwork.h"
 
-#include "prepare.h"
-
 enum {
   SPARSE = 8,             /* With more groups per term than this, offsets would outweigh the ids. */
   LONGEST_FILL = 1 << 16, /* One warp writes this many offsets in the time of a search for long gaps. */
   FILLED_BYTES = 1 << 20  /* Of an output, from which filling it first is worth a launch. */
 };
+
+void ixsi_form_teams(ixsi_groups *groups, int64_t columns, int64_t width, int lanes, int least, int most) {
+  groups->row_units = ixsi_ceil_div(width, lanes);
+  groups->units = columns / width * groups->row_units;
+  int team = least;
+  while (team < most && team < groups->row_units) team *= 2;
+  groups->team_bits = __builtin_ctz((unsigned)team);
+  groups->row_teams = ixsi_ceil_div(groups->row_units, team);
+  groups->teams = columns / width * groups->row_teams;
+  groups->by_teams = ixsi_make_divisor(groups->teams);
+  groups->by_row_teams = ixsi_make_divisor(groups->row_teams);
+}
+
+void ixsi_add_unit_loop(ixsi_launch *launch, int operands) {
+  ixsi_split_loop(launch, operands, 0, 1, 1);
+  launch->frame.columns++;
+  launch->frame.segment_loop++;
+}
 
 static int64_t slots_of_all_levels(int64_t terms) {
   int64_t slots = 0;
@@ -38,12 +54,16 @@ void ixsi_take_offsets(const ixsi_stage *stage, ixsi_arena *arena, ixsi_groups *
   if (!has_ids || groups->offsets.dtype) groups->owners = (ixsi_ids){owners + 4, 4, IXS_U32};
 }
 
-ixs_status ixsi_prepare_groups(const ixsi_call *call) {
-  const ixsi_groups *groups = &call->launch.frame.groups;
-  ixsi_preparation p = {.arrivals = groups->arrivals, .arrival_vectors = groups->arrival_vectors};
-  if (groups->ids.dtype && groups->offsets.dtype) {
+ixsi_preparation ixsi_preparation_of(const ixsi_groups *groups) {
+  ixsi_preparation p = {.arrivals = groups->arrivals,
+                        .arrival_vectors = groups->arrival_vectors,
+                        .verdict = groups->verdict,
+                        .wraps = groups->ids_wrap};
+  if (groups->ids.dtype && (groups->offsets.dtype || groups->verdict)) {
     p.values = groups->ids;
     p.count = groups->terms;
+  }
+  if (groups->ids.dtype && groups->offsets.dtype) {
     p.last = (int32_t)groups->count;
     p.firsts = (uint32_t *)groups->offsets.base;
     p.owners = (uint32_t *)groups->owners.base;
@@ -57,12 +77,21 @@ ixs_status ixsi_prepare_groups(const ixsi_call *call) {
   }
   if (p.last > LONGEST_FILL || ixsi_treats_all_as_large()) p.chunks = (uint32_t)(p.last + 1) / IXSI_CHUNK;
   p.chunk_blocks = (uint32_t)ixsi_ceil_div(p.chunks, IXSI_PREPARE_THREADS / 32);
+  return p;
+}
+
+uint32_t ixsi_pieces_to_prepare(const ixsi_preparation *p, int steps) {
+  const int64_t per_block = (int64_t)IXSI_PREPARE_THREADS * steps;
+  return p->values.dtype ? p->chunk_blocks + (uint32_t)ixsi_ceil_div(p->count + 1, per_block) : 0;
+}
+
+ixs_status ixsi_prepare_groups(const ixsi_call *call, uint32_t *pieces) {
+  ixsi_preparation p = ixsi_preparation_of(&call->launch.frame.groups);
   const bool is_many = p.count / 8 >= IXSI_BUSY_THREADS && p.count >= p.last / 2;
   const ixsi_kernel *kernel = &ixsi_prepare_kernels[is_many ? 2 : p.count >= IXSI_BUSY_THREADS];
-  const int64_t per_block = (int64_t)kernel->threads * kernel->units;
-  const int64_t for_finding = p.values.dtype ? p.chunk_blocks + ixsi_ceil_div(p.count + 1, per_block) : 0;
+  *pieces = p.pieces = ixsi_pieces_to_prepare(&p, kernel->units);
   const int64_t for_zeroing = ixsi_ceil_div(p.arrival_vectors, (int64_t)4 * IXSI_PREPARE_THREADS);
-  return ixsi_cuda_launch(call, kernel, for_finding > for_zeroing ? for_finding : for_zeroing, &p);
+  return ixsi_cuda_launch(call, kernel, p.pieces > for_zeroing ? p.pieces : for_zeroing, &p);
 }
 
 bool ixsi_can_fill(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {

@@ -2,6 +2,7 @@
 #ifndef IXSI_CUDA_GROUNDWORK_H
 #define IXSI_CUDA_GROUNDWORK_H
 
+#include "prepare.h"
 #include "schedules.h"
 
 enum { IXSI_BUSY_THREADS = 1 << 19 }; /* Enough to fill any GPU. */
@@ -12,12 +13,26 @@ static inline int64_t ixsi_partial_columns(int64_t columns, int64_t lanes) {
   return columns == 1 ? 1 : columns + (columns / 2 > lanes ? columns / 2 : lanes);
 }
 
+/* Deals `columns`, in rows of `width`, to teams of `least` to `most` threads with so many lanes each. */
+void ixsi_form_teams(ixsi_groups *groups, int64_t columns, int64_t width, int lanes, int least, int most);
+
+/* Leaves one column in each row. */
+void ixsi_add_unit_loop(ixsi_launch *launch, int operands);
+
+/* Whether to go by the terms that start a group, and not by the groups. */
+static inline bool ixsi_goes_by_heads(const ixsi_groups *groups) {
+  return groups->ids.dtype && groups->skips_empty && groups->count > groups->terms;
+}
+
 void ixsi_take_slots(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                      ixsi_arena *arena, ixsi_groups *groups);
 void ixsi_take_offsets(const ixsi_stage *stage, ixsi_arena *arena, ixsi_groups *groups);
 
-/* Zeroes the arrivals, and works out the offsets and owners that were taken. */
-ixs_status ixsi_prepare_groups(const ixsi_call *call);
+/* Zeroes the arrivals, works out the offsets and owners that were taken, and checks the ids if there is room
+ * for a verdict. The last function launches that, in so many `pieces`. */
+ixsi_preparation ixsi_preparation_of(const ixsi_groups *groups);
+uint32_t ixsi_pieces_to_prepare(const ixsi_preparation *p, int steps);
+ixs_status ixsi_prepare_groups(const ixsi_call *call, uint32_t *pieces);
 
 /* Whether the output can be filled first, so that only the groups that have terms are visited. */
 bool ixsi_can_fill(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program);

@@ -108,13 +108,17 @@ IXSI_INLINE void reduce_narrow(const Launch<Formula::operands> &launch) {
   finish<Formula>(frame, task.place, column, state, task.length);
 }
 
-template <class Formula, int Threads, int Batch>
-IXSI_INLINE void reduce_solo(const Launch<Formula::operands> &launch) {
+// False only where ids or offsets are out of order.
+IXSI_INLINE bool holds_term(const ixsi_groups &groups, int64_t group, int64_t term) {
+  return group == (groups.ids.dtype ? ixsi_id_at(&groups.ids, term)
+                                    : ixsi_find_segment(&groups.offsets, groups.count, term));
+}
+
+template <class Formula, int Batch>
+IXSI_INLINE void reduce_output(const Launch<Formula::operands> &launch, const Item<uint64_t> &item) {
   const ixsi_frame *frame = &launch.frame;
-  const auto item = deal(frame->groups, false, uint64_t{blockIdx.x} * Threads + threadIdx.x, 0);
   auto place = at_row<Formula>(launch, item);
   place.move(0, item.unit);
-  follow_previous_kernel();
   const auto span = find_span(frame->groups, false, item.number);
   if (!span.exists || (!span.length && frame->groups.skips_empty)) return;
   place = at_group<Formula>(frame, place, span.group);
@@ -122,6 +126,9 @@ IXSI_INLINE void reduce_solo(const Launch<Formula::operands> &launch) {
   // Counts blocks in base 128. pending[level] holds the results that wait there, if that digit is not 0.
   State<Formula, 1> pending[IXSI_LEVELS], state;
   for (int64_t left = span.length, block = 0; left > 0 || !block; left -= IXSI_BLOCK, block++) {
+    // Groups that overlap would make the work quadratic, and their results are replaced in any case.
+    const bool is_tested = block >= 8 && !(block & (block - 1));
+    if (is_tested && !holds_term(frame->groups, span.group, span.begin + block * IXSI_BLOCK)) return;
     const bool is_last = left <= IXSI_BLOCK;
     state.clear();
     fold_block<Formula, Batch>(frame, place, OneColumn{launch.operand}, span.begin + block * IXSI_BLOCK,
@@ -138,6 +145,25 @@ IXSI_INLINE void reduce_solo(const Launch<Formula::operands> &launch) {
     }
   }
   finish<Formula>(frame, place, OneColumn{launch.operand}, state, span.length);
+}
+
+template <class Formula, int Threads, int Batch>
+IXSI_INLINE void reduce_solo(const Launch<Formula::operands> &launch) {
+  const ixsi_groups &groups = launch.frame.groups;
+  follow_previous_kernel();
+  if (Formula::may_update && groups.checks_order) {
+    const ixsi_sequence sequence = ixsi_sequence_of(&groups);
+    if (__syncthreads_or(first_out_of_order<4>(sequence, threadIdx.x, sequence.count, Threads) <
+                         sequence.count))
+      return;
+  }
+  const uint64_t outputs = groups.count * groups.teams;
+#pragma unroll 1
+  for (uint64_t own = uint64_t{blockIdx.x} * Threads + threadIdx.x; own < outputs;
+       own += gridDim.x * Threads) {
+    reduce_output<Formula, Batch>(launch, deal(groups, false, own, 0));
+    if (!Formula::may_update || !groups.checks_order) break; // The grid then has a thread for each output.
+  }
 }
 
 } // namespace ixsi

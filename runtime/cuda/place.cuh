@@ -7,7 +7,7 @@
 
 #include "../elementary.h"
 #include "../sort.h"
-#include "lanes.cuh"
+#include "order.cuh"
 
 namespace ixsi {
 
@@ -25,22 +25,6 @@ struct Choose<false, Then, Otherwise> {
 template <class Element>
 struct Single : Lanes<Element, 1> {
   __device__ operator Element() const { return (*this)[0]; }
-};
-
-// An integer whose dtype is known only at run time.
-struct Id : Lanes<uint64_t, 1> {
-  __device__ operator int64_t() const { return static_cast<int64_t>((*this)[0]); }
-
-  template <class Load = Cached>
-  __device__ void start(bool wanted, ixsi_address from, ixs_dtype dtype) {
-    clear();
-    load_if<4>(Load{}, wanted, from, word);
-    if (!Load::is_ahead) load_if<4>(Load{}, wanted & (dtype == IXS_I64), from + 4, word + 1);
-  }
-
-  __device__ void settle(ixs_dtype dtype) {
-    word[1] |= static_cast<int32_t>(word[0]) >> 31 & (dtype == IXS_I32 ? ~0U : 0);
-  }
 };
 
 template <int Operands, class Load = Cached>

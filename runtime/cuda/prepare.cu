@@ -1,130 +1,17 @@
-#include "../ids.h"
-#include "lanes.cuh"
-#include "prepare.h"
+#include "prepare.cuh"
 
 namespace {
 
 constexpr int threads = IXSI_PREPARE_THREADS;
 
-// For the whole warp. Some multiple of 4 must lie from `low` to `high`, both included.
-__device__ void fill(uint32_t *firsts, uint32_t low, uint32_t high, uint32_t position) {
-  const uint32_t lane = threadIdx.x % 32, start = (low + 3) / 4, end = high / 4;
-  if (low + lane < 4 * start) firsts[low + lane] = position;
-  if (4 * end + lane < high) firsts[4 * end + lane] = position;
-#pragma unroll 4
-  for (uint32_t vector = start + lane; vector < end; vector += 32)
-    reinterpret_cast<uint4 *>(firsts)[vector] = {position, position, position, position};
-}
-
-// Whole chunks are left to fill_chunk, if it runs.
-__device__ void fill_gap(const ixsi_preparation &p, uint32_t low, uint32_t high, uint32_t position) {
-  const uint32_t chunks_start = (low + IXSI_CHUNK - 1) / IXSI_CHUNK * IXSI_CHUNK,
-                 chunks_end = high / IXSI_CHUNK * IXSI_CHUNK;
-  const bool has_chunks = p.chunks && chunks_start < chunks_end;
-  fill(p.firsts, low, has_chunks ? chunks_start : high, position);
-  if (has_chunks) fill(p.firsts, chunks_end, high, position);
-}
-
-__device__ void fill_chunk(const ixsi_preparation &p, uint32_t chunk) {
-  const int64_t first = int64_t{chunk} * IXSI_CHUNK;
-  int64_t low = 0, high = p.count;
-  while (low < high) { // A search that cuts in 32 at each step.
-    const int64_t step = (high - low + 31) / 32, probe = low + step * (threadIdx.x % 32 + 1) - 1;
-    const bool is_before = probe < high && ixsi_id_at(&p.values, probe) >> p.shift < first;
-    low += step * __popc(__ballot_sync(~0U, is_before));
-    high = min(high, low + step - 1);
-  }
-  if (low == p.count || ixsi_id_at(&p.values, low) >> p.shift >= first + IXSI_CHUNK - 1) {
-    fill(p.firsts, chunk * IXSI_CHUNK, (chunk + 1) * IXSI_CHUNK, static_cast<uint32_t>(low));
-  }
-}
-
-// One past the last k that a value covers.
-__device__ int end_of(int32_t value, int last) {
-  return max(min(value, last), -1) + 1;
-}
-__device__ int end_of(uint32_t value, int last) {
-  return static_cast<int>(min(value, static_cast<uint32_t>(last))) + 1;
-}
-__device__ int end_of(int64_t value, int last) {
-  return static_cast<int>(ixsi_clamp(value, -1, last)) + 1;
-}
-
-// For the warp's positions from `start` on, and in front of them for the one before.
-template <int Steps, class Value>
-__device__ void read_ends(const ixsi_preparation &p, int64_t start, int left, int *ends) {
-  const int lane = threadIdx.x % 32;
-  const ixsi_address from = p.values.base + start * p.values.stride;
-  const auto at = [&](int step) { return *reinterpret_cast<const Value *>(from + step * p.values.stride); };
-  if (left == 32 * Steps && start && p.values.stride == static_cast<int32_t>(p.values.stride)) {
-    const auto stride = static_cast<int32_t>(p.values.stride);
-    ixsi::Lanes<Value, 1> values[Steps + 1];
-    IXSI_EACH (u, Steps + 1) {
-      values[u].clear();
-      const ixsi_address own = ixsi::multiply_add(stride, u < Steps ? 32 * u + lane : -1, from);
-      ixsi::load_if<sizeof(Value)>(ixsi::Cached{}, true, own, values[u].word);
-    }
-    IXSI_EACH (u, Steps) ends[1 + 32 * u + lane] = end_of(values[u][0] >> p.shift, p.last);
-    if (!lane) ends[0] = end_of(values[Steps][0] >> p.shift, p.last);
-    return;
-  }
-#pragma unroll 2
-  for (int step = lane - 1; step < 32 * Steps; step += 32) {
-    const bool exists = step < left && start + step >= 0;
-    ends[1 + step] = exists ? end_of(at(step) >> p.shift, p.last) : step < 0 ? 0 : p.last + 1;
-  }
-}
-
-// Each position, and the one past the end, is the first for the k above its predecessor's value and up to
-// its own. A warp holds its positions' values in shared memory, and searches them for 32 k at a time.
-template <int Steps>
-__device__ void scan(const ixsi_preparation &p, int64_t start) {
-  constexpr int positions = 32 * Steps;
-  __shared__ int ends_of_warps[threads / 32][1 + positions];
-  int *ends = ends_of_warps[threadIdx.x / 32];
-  const int left = static_cast<int>(min(p.count - start, int64_t{positions}));
-  switch (p.values.dtype) {
-  case IXS_I32: read_ends<Steps, int32_t>(p, start, left, ends); break;
-  case IXS_U32: read_ends<Steps, uint32_t>(p, start, left, ends); break;
-  default: read_ends<Steps, int64_t>(p, start, left, ends);
-  }
-  __syncwarp();
-  const auto first = static_cast<uint32_t>(start);
-  const int slot_end = IXSI_SLOT * (threadIdx.x % 32 + 1) - first % IXSI_SLOT;
-  if (p.owners && slot_end <= left) p.owners[(first + slot_end - 1) / IXSI_SLOT] = ends[slot_end];
-  const int end = ends[positions];
-#pragma unroll 1
-  for (int low = ends[0]; low < end;) {
-    const int k = low + threadIdx.x % 32;
-    const int *before = ends;
-#pragma unroll
-    for (int step = positions / 2; step; step /= 2) {
-      if (before[step] <= k) before += step;
-    }
-    const uint32_t position = first + static_cast<uint32_t>(before - ends);
-    if (k < end) p.firsts[k] = position;
-    low += 32;
-    const int gap_end = __shfl_sync(~0U, before[1], 31);
-    if (gap_end - low < 32) continue;
-    fill_gap(p, low, gap_end, __shfl_sync(~0U, position, 31));
-    low = gap_end;
-  }
-}
-
 template <int Steps>
 __global__ void __launch_bounds__(threads, ixsi::resident_blocks(threads, 5))
     prepare(const __grid_constant__ ixsi_preparation p) {
   ixsi::follow_previous_kernel();
-  const int64_t thread = int64_t{blockIdx.x} * threads + threadIdx.x;
   ixsi::zero_vectors(p.arrivals, p.arrival_vectors);
-  const int64_t warp = thread / 32 - int64_t{p.chunk_blocks} * (threads / 32);
-  const int64_t start = warp * 32 * Steps;
-  if (p.values.dtype == IXS_NO_DTYPE || start > p.count) return;
-  if (warp < 0) {
-    if (thread / 32 < p.chunks) fill_chunk(p, static_cast<uint32_t>(thread / 32));
-    return;
-  }
-  scan<Steps>(p, start);
+  if (blockIdx.x >= p.pieces) return;
+  const bool is_out_of_order = ixsi::preparing::read_piece<Steps>(p, blockIdx.x);
+  if (p.verdict) ixsi::give_verdict(p.verdict, is_out_of_order);
 }
 
 } // namespace

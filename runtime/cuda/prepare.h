@@ -16,8 +16,12 @@ typedef struct ixsi_preparation {
   int64_t count;
   int32_t shift, last;
   uint32_t *owners; /* If set, gets the last value of each slot, plus 1. */
-  uint32_t *firsts;
+  uint32_t *firsts; /* NULL if the values are only checked. */
   uint32_t chunks, chunk_blocks;
+  uint32_t pieces; /* Of work, for a block each. They include `chunk_blocks`. */
+
+  ixsi_address verdict; /* If set, the values are ids that may be out of order; see order.h. */
+  bool wraps;
 
   ixsi_address arrivals; /* To be zeroed: this many vectors of 16 bytes. */
   int64_t arrival_vectors;

@@ -3,7 +3,7 @@
 #define IXSI_CUDA_SCHEDULES_H
 
 #include "../call.h"
-#include "../sort.h"
+#include "sorting.h"
 
 static inline bool ixsi_is_near(int64_t stride) {
   return stride == (int32_t)stride;
@@ -47,10 +47,17 @@ ixs_status ixsi_cuda_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_pr
 
 ixs_status ixsi_cuda_rows(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program);
 
+/* `mover` is a kernel that moves pairs, and the second function gives the shared memory that it needs. */
+ixsi_sort_plan ixsi_cuda_plan_sort(const ixsi_keys *keys, const ixsi_kernel *mover, ixsi_address pairs,
+                                   ixsi_arena *arena);
+int64_t ixsi_cuda_sort_room(const ixsi_kernel *mover);
 void ixsi_cuda_reserve_sort(const ixsi_keys *keys, ixsi_arena *arena);
 ixs_status ixsi_cuda_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_address pairs,
                           ixsi_arena *arena);
 ixs_status ixsi_cuda_write_grouping(const ixsi_call *call, const ixsi_grouping *grouping);
+
+ixs_status ixsi_cuda_require_order(const ixsi_call *call, int arg, const ixsi_sequence *sequence,
+                                   bool is_first);
 
 bool ixsi_cuda_is_small(const ixsi_call *call, const ixsi_stage *stage);
 bool ixsi_cuda_prefers_atomics(const ixsi_call *call);

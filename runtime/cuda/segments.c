@@ -1,22 +1,24 @@
 /* Chooses and launches the kernels of a keyed reduction. See segments.cuh. */
+#include "fallback.h"
 #include "groundwork.h"
 
 enum {
   SMALL_WORK =
       1 << 16, /* Terms, and groups, times the warps of each, up to which one launch beats several. */
   SMALL_BLOCKS = 128,
-  WIDE_VECTORS = 2,     /* A row of this many fills a sector. */
-  TILE_WIDTH = 4,       /* The widest rows that tiles take, */
-  TILE_ELEMENTS = 160,  /* and the most in the average group, if its terms are read in order; */
-  TAGGED_ELEMENTS = 24, /* or if its partial results are also wider than 8 bytes. */
-  BUSY_TILES = 512,     /* Tiles shrink rather than be fewer, */
-  LEAST_TILE = 4,       /* down to this many blocks of terms. */
-  MERGED_TERMS = 2048,  /* From here on, a small team's merges of partial results outlast its gain. */
-  SINGLY_TERMS = 16,    /* From here on, the average group keeps a team's loads in flight with no list. */
-  RUN_SLOTS = 8,        /* Slots are often idle, so they share work items too. */
-  RUN_TERMS = 24,       /* Short groups share a work item until it has about this many terms. */
-  LEAD_BYTES = 4 << 20, /* Of rows, that move while an index is on its way from memory. */
-  ATOMIC_COLUMNS = 8,   /* Atomics beat the sort on rows up to this wide, */
+  WIDE_VECTORS = 2,      /* A row of this many fills a sector. */
+  TILE_WIDTH = 4,        /* The widest rows that tiles take, */
+  TILE_ELEMENTS = 160,   /* and the most in the average group, if its terms are read in order; */
+  TAGGED_ELEMENTS = 24,  /* or if its partial results are also wider than 8 bytes. */
+  BUSY_TILES = 512,      /* Tiles shrink rather than be fewer, */
+  LEAST_TILE = 4,        /* down to this many blocks of terms. */
+  MERGED_TERMS = 2048,   /* From here on, a small team's merges of partial results outlast its gain. */
+  SINGLY_TERMS = 16,     /* From here on, the average group keeps a team's loads in flight with no list. */
+  CHECKING_BLOCKS = 512, /* Each of them reads all of the ids. */
+  RUN_SLOTS = 8,         /* Slots are often idle, so they share work items too. */
+  RUN_TERMS = 24,        /* Short groups share a work item until it has about this many terms. */
+  LEAD_BYTES = 4 << 20,  /* Of rows, that move while an index is on its way from memory. */
+  ATOMIC_COLUMNS = 8,    /* Atomics beat the sort on rows up to this wide, */
   ATOMIC_ELEMENTS = 1 << 20, /* and on sums too small to pay for its launches, */
   ATOMIC_CROWD = 4096        /* unless the average output has more terms than this to queue up. */
 };
@@ -32,6 +34,10 @@ bool ixsi_cuda_prefers_atomics(const ixsi_call *call) {
          counts.terms / ATOMIC_CROWD < counts.groups;
 }
 
+static bool checks_own_order(const ixsi_call *call) {
+  return call->no_workspace && ixsi_needs_gate(call);
+}
+
 bool ixsi_cuda_is_small(const ixsi_call *call, const ixsi_stage *stage) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
   const ixsi_extent *last = &call->size[stage->axes[stage->axis_count - 1]];
@@ -42,7 +48,7 @@ bool ixsi_cuda_is_small(const ixsi_call *call, const ixsi_stage *stage) {
   const bool has_batches = counts.terms != call->size[stage->term_axis].count ||
                            counts.groups != call->size[stage->segment_axis].count;
   return counts.terms <= IXSI_SMALL_TERMS && counts.terms <= most && counts.groups <= most && !has_batches &&
-         !ixsi_treats_all_as_large();
+         !checks_own_order(call) && !ixsi_treats_all_as_large();
 }
 
 static bool is_solo(const ixsi_call *call, const ixsi_stage *stage) {
@@ -58,6 +64,10 @@ void ixsi_cuda_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, 
   const ixsi_counts counts = ixsi_counts_of(call, stage);
   ixsi_groups groups = {.count = counts.groups, .terms = counts.terms};
   if (is_solo(call, stage)) return;
+  ixsi_fallback fallback;
+  ixsi_take_fallback(call, stage,
+                     &(ixsi_keys){.count = (uint32_t)counts.terms, .groups = (uint32_t)counts.groups}, arena,
+                     &fallback);
   ixsi_take_slots(call, stage, program, arena, &groups);
   ixsi_take_offsets(stage, arena, &groups);
 }
@@ -133,18 +143,6 @@ static int choose_variant(ixsi_call *call, const ixsi_stage *stage, const ixsi_p
   return IXSI_NARROW;
 }
 
-static void form_teams(ixsi_groups *groups, int64_t columns, int64_t width, int lanes, int least, int most) {
-  groups->row_units = ixsi_ceil_div(width, lanes);
-  groups->units = columns / width * groups->row_units;
-  int team = least;
-  while (team < most && team < groups->row_units) team *= 2;
-  groups->team_bits = __builtin_ctz((unsigned)team);
-  groups->row_teams = ixsi_ceil_div(groups->row_units, team);
-  groups->teams = columns / width * groups->row_teams;
-  groups->by_teams = ixsi_make_divisor(groups->teams);
-  groups->by_row_teams = ixsi_make_divisor(groups->row_teams);
-}
-
 /* The most of `places`, up to `most`, that a team can take while enough threads remain. */
 static int32_t run_length(const ixsi_groups *groups, int64_t places, int64_t most) {
   const int64_t team = (int64_t)1 << groups->team_bits;
@@ -218,37 +216,38 @@ static bool join_rows(const ixsi_stage *stage, ixsi_launch *launch, int64_t lane
   return is_dense;
 }
 
+static ixs_status prepare(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                          ixsi_fallback *fallback) {
+  uint32_t pieces = 0;
+  IXSI_TRY(ixsi_prepare_groups(call, &pieces));
+  return ixsi_sort_if_out_of_order(call, stage, program, fallback, pieces);
+}
+
 static ixs_status run_tiles(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
-                            ixsi_arena *arena) {
+                            ixsi_fallback *fallback, ixsi_arena *arena) {
   ixsi_frame *frame = &call->launch.frame;
   ixsi_groups *groups = &frame->groups;
   frame->is_dense = join_rows(stage, &call->launch, program->lanes);
   groups->units = groups->row_units = frame->extent[0];
   ixsi_take_slots(call, stage, program, arena, groups);
-  IXSI_TRY(groups->skips_empty ? ixsi_prepare_groups(call)
-                               : ixsi_fill_defaults(call, &program->kernel[IXSI_DEFAULTS]));
-  return ixsi_cuda_launch(call, &program->kernel[IXSI_TILES], ixsi_ceil_div(groups->terms, groups->tile),
-                          &call->launch);
-}
-
-/* Leaves one column in each row. */
-static void add_unit_loop(ixsi_launch *launch, int operands) {
-  ixsi_split_loop(launch, operands, 0, 1, 1);
-  launch->frame.columns++;
-  launch->frame.segment_loop++;
+  const int64_t tiles = ixsi_ceil_div(groups->terms, groups->tile);
+  /* Tiles check the ids as they go, and by then may have stored wrong results. The fallback can replace
+   * those, since they are of groups that have terms, unless they were added to old contents. */
+  const bool is_filled = !groups->skips_empty;
+  IXSI_TRY(is_filled ? ixsi_fill_defaults(call, &program->kernel[IXSI_DEFAULTS])
+                     : prepare(call, stage, program, fallback));
+  IXSI_TRY(ixsi_cuda_launch(call, &program->kernel[IXSI_TILES], tiles, &call->launch));
+  return is_filled ? ixsi_sort_if_out_of_order(call, stage, program, fallback, (uint32_t)tiles) : IXS_OK;
 }
 
 static ixs_status run_small(ixsi_call *call, const ixsi_stage *stage, const ixsi_kernel *kernel) {
   ixsi_frame *frame = &call->launch.frame;
   ixsi_groups *groups = &frame->groups;
   const ixsi_operand *key = &call->launch.operand[stage->access_count - 1];
-  if (stage->schedule == IXSI_BY_SORTING) {
-    groups->ids = (ixsi_ids){key->base, key->term_stride, key->dtype};
-    groups->ids_wrap = frame->wraps && stage->key_wraps;
-  }
-  if (!ixsi_has_rows(stage, &call->launch)) add_unit_loop(&call->launch, stage->access_count);
+  if (stage->schedule == IXSI_BY_SORTING) groups->ids = (ixsi_ids){key->base, key->term_stride, key->dtype};
+  if (!ixsi_has_rows(stage, &call->launch)) ixsi_add_unit_loop(&call->launch, stage->access_count);
   ixsi_cuda_set_divisors(frame);
-  form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0], 1, 32, 32);
+  ixsi_form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0], 1, 32, 32);
   const int64_t range =
       ixsi_ceil_div(groups->count, groups->teams < SMALL_BLOCKS ? SMALL_BLOCKS / groups->teams : 1);
   groups->run[0] = (int32_t)(range < kernel->threads ? range : kernel->threads);
@@ -257,26 +256,25 @@ static ixs_status run_small(ixsi_call *call, const ixsi_stage *stage, const ixsi
   return ixsi_cuda_launch(call, kernel, ranges * groups->teams, &call->launch);
 }
 
-ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
-                              ixsi_arena *arena) {
+static ixs_status run_in_order(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                               ixsi_fallback *fallback, ixsi_arena *arena) {
   ixsi_frame *frame = &call->launch.frame;
   ixsi_groups *groups = &frame->groups;
-  if (ixsi_cuda_is_small(call, stage)) return run_small(call, stage, &program->kernel[IXSI_SMALL]);
   const int variant = choose_variant(call, stage, program);
   const bool has_teams = variant != IXSI_NARROW && variant != IXSI_SOLO;
   ixsi_cuda_set_divisors(frame);
   groups->is_short = is_short(call, stage, 1);
   groups->tile = variant == IXSI_SOLO ? 0 : choose_tile(call, stage, program);
-  if (groups->tile) return run_tiles(call, stage, program, arena);
+  if (groups->tile) return run_tiles(call, stage, program, fallback, arena);
   if (ixsi_filling_pays(call, stage, variant) && ixsi_can_fill(call, stage, program))
     IXSI_TRY(ixsi_fill_defaults(call, &program->kernel[IXSI_DEFAULTS]));
-  groups->by_heads = groups->ids.dtype && groups->skips_empty && groups->count > groups->terms;
-  form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0], has_teams ? program->lanes : 1, 1,
-             has_teams ? 32 : 1);
+  groups->by_heads = ixsi_goes_by_heads(groups);
+  ixsi_form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0],
+                  has_teams ? program->lanes : 1, 1, has_teams ? 32 : 1);
   if (variant != IXSI_SOLO) {
     ixsi_take_slots(call, stage, program, arena, groups);
     ixsi_take_offsets(stage, arena, groups);
-    IXSI_TRY(ixsi_prepare_groups(call));
+    IXSI_TRY(prepare(call, stage, program, fallback));
   }
   const bool is_singly = variant == IXSI_VECTORS && goes_singly(call, stage, program);
   const ixsi_kernel *kernel = &program->kernel[is_singly ? IXSI_SINGLY : variant];
@@ -290,5 +288,18 @@ ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ix
   const int64_t run_blocks = ixsi_ceil_div(groups->runs[0] * groups->teams, teams_in_block);
   groups->slot_blocks = (uint32_t)slot_blocks;
   groups->run_blocks = (uint32_t)run_blocks;
-  return ixsi_cuda_launch(call, kernel, slot_blocks + run_blocks, &call->launch);
+  groups->checks_order = checks_own_order(call) && ixsi_is_updated(call, stage->target);
+  const int64_t most = groups->checks_order ? CHECKING_BLOCKS : INT64_MAX;
+  return ixsi_cuda_launch(call, kernel, ixsi_clamp(slot_blocks + run_blocks, 0, most), &call->launch);
+}
+
+ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                              ixsi_arena *arena) {
+  if (ixsi_cuda_is_small(call, stage)) return run_small(call, stage, &program->kernel[IXSI_SMALL]);
+  ixsi_fallback fallback;
+  const ixsi_keys keys = ixsi_keys_of(call, stage);
+  ixsi_take_fallback(call, stage, &keys, arena, &fallback);
+  call->launch.frame.groups.verdict = fallback.sort.verdict;
+  IXSI_TRY(run_in_order(call, stage, program, &fallback, arena));
+  return ixsi_reduce_if_sorted(call, stage, program, &fallback);
 }

@@ -7,9 +7,11 @@
 //   solo                    the same with no workspace and no other launch
 //   small                   one launch for a few thousand terms
 //   defaults                goes first where most groups are empty, so that the others skip those
+//   fallback                goes last, and works only if ids that are declared sorted were not
 #pragma once
 
 #include "defaults.cuh"
+#include "fallback.cuh"
 #include "narrow.cuh"
 #include "singly.cuh"
 #include "small.cuh"

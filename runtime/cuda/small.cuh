@@ -1,7 +1,8 @@
 // A reduction of a few thousand terms in one launch, for which latency is all that counts.
 //
-// A block takes a range of groups and up to 32 columns. It reads every id, and finds or sorts those in its
-// range. Warps then take tasks: a block of a long group, a group of one block, or four groups of a few terms.
+// A block takes a range of groups and up to 32 columns. It reads every id, and sorts those in its
+// range, even if they are declared sorted. Warps then take tasks: a block of a long group, a group of one
+// block, or four groups of a few terms.
 #pragma once
 
 #include "items.cuh"
@@ -26,10 +27,7 @@ template <int Threads>
 struct SmallSort {
   uint16_t group[IXSI_SMALL_TERMS],
       rank[IXSI_SMALL_TERMS]; // Of a warp's terms: a place, and a rank above it.
-  union {
-    alignas(16) uint16_t counts[Threads / 32][Threads];
-    int ends[2][Threads];
-  };
+  alignas(16) uint16_t counts[Threads / 32][Threads];
 };
 
 constexpr int no_group = 0xffff;
@@ -61,24 +59,6 @@ IXSI_INLINE void read_groups(const ixsi_groups &groups, int64_t first_group, int
         id[u].word[0] + (groups.ids_wrap ? segments & sign : 0) - static_cast<uint32_t>(first_group);
     group[u] = fits && local < count ? static_cast<int>(local) : no_group;
   }
-}
-
-// Ids that break their promise give a group several runs. The first start and the last end then count.
-template <int Threads, int Items>
-IXSI_INLINE int find_runs(const int (&group)[Items], int first, int steps, SmallSort<Threads> &room,
-                          SmallGroups<Threads> &sorted) {
-  const int lane = threadIdx.x % 32;
-  IXSI_EACH (u, Items) {
-    if (u == steps) break;
-    const unsigned starts = __ballot_sync(~0U, group[u] != __shfl_up_sync(~0U, group[u], 1)) | 1;
-    if (group[u] == no_group) continue;
-    if (starts >> lane & 1) atomicMin(&room.ends[0][group[u]], first + 32 * u);
-    if ((starts >> 1 | 1U << 31) >> lane & 1) atomicMax(&room.ends[1][group[u]], first + 32 * u + 1);
-  }
-  __syncthreads();
-  const int end = room.ends[1][threadIdx.x], begin = min(room.ends[0][threadIdx.x], end);
-  sorted.begin[threadIdx.x] = static_cast<uint16_t>(begin);
-  return end - begin;
 }
 
 // A warp first packs those of its terms that are in the block's range, which are often few.
@@ -141,7 +121,7 @@ IXSI_INLINE void list_tasks(int length, SmallGroups<Threads> &sorted) {
 #pragma unroll 1
     for (int slot = first; slot < min(first + blocks, small_slots); slot++)
       sorted.owner[slot] = static_cast<uint16_t>(threadIdx.x);
-    // Only groups that overlap, against the caller's promise, can run out of slots.
+    // Only offsets that decrease can run out of slots.
     if (first + blocks > small_slots) length = IXSI_BLOCK;
   }
   sorted.length[threadIdx.x] = static_cast<uint16_t>(length);
@@ -178,7 +158,7 @@ IXSI_INLINE void fold_own_rows(const ixsi_frame *frame, const Place<Formula::ope
   IXSI_EACH (u, Batch) {
     place[u] = row;
     place[u].live = first + u < end;
-    place[u].move_terms(static_cast<uint32_t>(Formula::was_sorted ? order[first + u] : first + u));
+    place[u].move_terms(static_cast<uint32_t>(Formula::has_ids ? order[first + u] : first + u));
   }
   load_all(frame, term, place, column);
   IXSI_AFTER_LOADS
@@ -196,8 +176,7 @@ IXSI_INLINE void fold_as_warp(const ixsi_frame *frame, const Place<Formula::oper
     Place<Formula::operands> place[1] = {row};
     typename Formula::template Term<OneColumn> term[1];
     place[0].live = position < end;
-    place[0].move_terms(
-        static_cast<uint32_t>(Formula::was_sorted ? order[min(position, end - 1)] : position));
+    place[0].move_terms(static_cast<uint32_t>(Formula::has_ids ? order[min(position, end - 1)] : position));
     load_rows(frame, term, place);
     const unsigned counts = __ballot_sync(~0U, term[0].is_wanted());
     const auto own = from_lane(term[0].row(), term[0].is_wanted() ? lane : __ffs(counts) - 1);
@@ -239,11 +218,8 @@ IXSI_INLINE void reduce_small(const Launch<Formula::operands> &launch) {
   const OneColumn column = {launch.operand, min(int64_t{item.unit}, groups.row_units - 1)};
   const auto row = at_row<Formula>(launch, item);
   if (!threadIdx.x) sorted.terms = sorted.slots = sorted.listed_count = 0, sorted.taken = warps;
-  if (Formula::was_sorted) {
+  if (Formula::has_ids)
     IXSI_EACH (v, Threads / 256) reinterpret_cast<uint4 *>(room.sort.counts[warp])[32 * v + lane] = uint4{};
-  } else if (Formula::has_ids) {
-    room.sort.ends[0][threadIdx.x] = IXSI_SMALL_TERMS, room.sort.ends[1][threadIdx.x] = 0;
-  }
   __syncthreads();
   follow_previous_kernel();
 
@@ -261,8 +237,7 @@ IXSI_INLINE void reduce_small(const Launch<Formula::operands> &launch) {
     const int steps = (terms + Threads - 1) / Threads, first = warp * 32 * steps + lane;
     int group[IXSI_SMALL_TERMS / Threads];
     read_groups<Threads>(groups, first_group, count, first, steps, group);
-    own_length = Formula::was_sorted ? sort_terms(group, first, steps, room.sort, sorted)
-                                     : find_runs(group, first, steps, room.sort, sorted);
+    own_length = sort_terms(group, first, steps, room.sort, sorted);
   } else if (threadIdx.x < count) {
     const auto span = find_offsets<uint32_t>(groups, static_cast<uint32_t>(first_group) + threadIdx.x);
     sorted.begin[threadIdx.x] = static_cast<uint16_t>(span.begin);

@@ -7,6 +7,7 @@
 enum {
   IXSI_SORT_THREADS = 256,
   IXSI_SORT_BITS = 10, /* Of a digit, at most. */
+  IXSI_MOST_PASSES = (32 + IXSI_SORT_BITS - 1) / IXSI_SORT_BITS,
   IXSI_SCAN_DIGITS = 8 /* In a block of the scan. */
 };
 
@@ -20,6 +21,19 @@ typedef struct ixsi_sort_pass {
   uint64_t *from, *to;
   uint32_t *counts; /* [tiles + 1][digits]; the scan leaves the totals in the last row. */
 } ixsi_sort_pass;
+
+static inline uint32_t ixsi_pieces_to_count(const ixsi_sort_pass *pass) {
+  return pass->tiles > 1 ? pass->tiles : 0;
+}
+
+static inline uint32_t ixsi_pieces_to_scan(const ixsi_sort_pass *pass) {
+  return pass->is_scanned ? pass->digits / IXSI_SCAN_DIGITS : 0;
+}
+
+typedef struct ixsi_sort_plan {
+  int32_t passes;
+  ixsi_sort_pass pass[IXSI_MOST_PASSES];
+} ixsi_sort_plan;
 
 #ifdef __cplusplus
 extern "C" {

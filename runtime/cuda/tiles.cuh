@@ -39,16 +39,19 @@ IXSI_INLINE uint32_t key_at(const ixsi_groups &groups, int position) {
   return key_of(low, high);
 }
 
-// Each thread marks the ids in 64 bytes, where they take `Words` each.
+// Each thread marks the ids in 64 bytes, where they take `Words` each. It gives whether they are out of
+// order.
 template <class Formula, int Threads, int Words, class Marks>
-IXSI_INLINE void mark_heads(const ixsi_groups &groups, int origin, int window, Marks *marks) {
+IXSI_INLINE bool mark_heads(const ixsi_groups &groups, int origin, int window, Marks *marks) {
   constexpr int count = 16 / Words;
   const ixsi_address base = Formula::was_sorted ? groups.pairs : groups.ids.base;
   const bool is_dense = groups.ids.stride == 4 * Words && base % 16 == 0;
+  bool is_wrong = false;
 #pragma unroll 1
   for (uint32_t own = threadIdx.x; own * count < window; own += Threads) {
     const int first = origin + static_cast<int>(own) * count;
     uint32_t bits = 0;
+    bool keys_rise = false; // From 0 on, and as signed numbers. They are then the ids themselves.
     if (is_dense && first > 0 && first + count <= static_cast<int>(groups.terms)) {
       const ixsi_address from = multiply_add(4 * Words, first, base);
       uint32_t word[16] = {}, before[Words] = {};
@@ -57,19 +60,29 @@ IXSI_INLINE void mark_heads(const ixsi_groups &groups, int origin, int window, M
       const auto key = [](const uint32_t *id) {
         return Formula::was_sorted ? id[Words - 1] : key_of(id[0], Words > 1 ? id[Words - 1] : 0);
       };
-      IXSI_EACH (u, count)
-        bits |= key(word + Words * u) != key(u ? word + Words * (u - 1) : before) ? 1U << u : 0;
+      keys_rise = static_cast<int32_t>(key(before)) >= 0;
+      IXSI_EACH (u, count) {
+        const uint32_t next = key(word + Words * u), last = key(u ? word + Words * (u - 1) : before);
+        bits |= next != last ? 1U << u : 0;
+        keys_rise &= static_cast<int32_t>(next) >= static_cast<int32_t>(last);
+      }
     } else {
       uint32_t before = key_at<Formula>(groups, first - 1);
+      keys_rise = static_cast<int32_t>(before) >= 0;
 #pragma unroll 4
       for (int u = 0; u < count; u++) {
         const uint32_t key = key_at<Formula>(groups, first + u);
         bits |= uint32_t{key != before} << u;
+        keys_rise &= static_cast<int32_t>(key) >= static_cast<int32_t>(before);
         before = key;
       }
     }
     marks[own] = static_cast<Marks>(bits);
+    if (Formula::was_sorted || keys_rise || first < 0) continue;
+    const int end = min(first + count, static_cast<int>(groups.terms));
+    is_wrong |= first_out_of_order<1>({groups.ids, groups.terms, groups.ids_wrap}, first, end, 1) < end;
   }
+  return is_wrong;
 }
 
 template <int Window>
@@ -214,17 +227,20 @@ IXSI_INLINE void reduce_tiles(const Launch<Formula::operands> &launch) {
 
   LongRow<Formula, Threads, Elements> row;
   if constexpr (is_plain) row.start(launch, start, is_one_row ? elements : 0);
-  if (Formula::was_sorted || groups.ids.dtype == IXS_I64) {
-    mark_heads<Formula, Threads, 2>(groups, origin, 32 * words, heads.mark_bytes);
-  } else {
-    mark_heads<Formula, Threads, 1>(groups, origin, 32 * words, heads.mark_halves);
-  }
+  const bool is_out_of_order =
+      Formula::was_sorted || groups.ids.dtype == IXS_I64
+          ? mark_heads<Formula, Threads, 2>(groups, origin, 32 * words, heads.mark_bytes)
+          : mark_heads<Formula, Threads, 1>(groups, origin, 32 * words, heads.mark_halves);
   if (is_one_row) {
     row.finish(frame, values);
   } else {
     read_elements<Formula, Threads, 8>(launch, start, elements, values);
   }
-  __syncthreads();
+  if constexpr (Formula::was_sorted) {
+    __syncthreads();
+  } else if (give_verdict(groups.verdict, is_out_of_order)) {
+    return;
+  }
   list_heads(words, heads);
   if (warp >= Threads / 32 - 2) {
     const bool is_end = warp % 2;

@@ -148,8 +148,7 @@ static bool report_element(const problem_array *array, int64_t number, uint64_t 
                         element_real(array->dtype, got), got, element_real(array->dtype, wanted), wanted);
 }
 
-bool buffer_check_array(const buffer *b, const problem_array *array, bool unspecified, const char *name,
-                        test_report *report) {
+bool buffer_check_array(const buffer *b, const problem_array *array, const char *name, test_report *report) {
   if (!b->memory) return true;
   const int size = element_size(array->dtype);
   unsigned char *got = download(b);
@@ -158,10 +157,7 @@ bool buffer_check_array(const buffer *b, const problem_array *array, bool unspec
   for (int64_t i = 0; differs && is_right && i < array->count; i++) {
     const int64_t at = (int64_t)b->origin + b->offsets[i] * size;
     const uint64_t bits = read_element(got + at, size), wanted = read_element(b->wanted + at, size);
-    if (unspecified)
-      copy_element(got + at, &wanted, size);
-    else if (bits != wanted)
-      is_right = report_element(array, i, bits, wanted, name, report);
+    if (bits != wanted) is_right = report_element(array, i, bits, wanted, name, report);
   }
   is_right = is_right && (!differs || check_every_byte(b, got, name, report));
   free(got);

@@ -31,9 +31,10 @@ void buffer_want(buffer *b, const problem_array *array);
 void buffer_upload(const buffer *b);
 void buffer_read(const buffer *b, problem_array *array);
 
-/* Compares every byte with the wanted one. If the contents are `unspecified`, only those around them. */
-bool buffer_check_array(const buffer *b, const problem_array *array, bool unspecified, const char *name,
-                        test_report *report);
+/* Compares every byte with the wanted one. */
+bool buffer_check_array(const buffer *b, const problem_array *array, const char *name, test_report *report);
+
+/* If the contents are `unspecified`, it compares only the bytes around them. */
 bool buffer_check_bytes(const buffer *b, bool unspecified, const char *name, test_report *report);
 
 #endif

@@ -4,6 +4,7 @@
 #include "element.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { GUARD_BYTES = 256 };
@@ -119,7 +120,37 @@ void call_lend_workspace(call *c, size_t size) {
   c->ctx.workspace_size = size;
 }
 
-bool call_check_buffers(call *c, bool outputs_unspecified) {
+void call_want(call *c, int slot) {
+  const scenario *s = c->scenario;
+  buffer_want(&c->buffers[slot == s->overwriter ? s->overwritten : slot], &c->problem->arrays[slot]);
+}
+
+/* Zeros are in order, and ids that count down are not. So the first replay takes the other path. */
+static void upload_other_ids(const call *c, int slot) {
+  const buffer *b = &c->buffers[slot];
+  problem_array array = c->problem->arrays[slot];
+  array.bits = must_have(calloc((size_t)array.count + 1, sizeof *array.bits));
+  for (int64_t i = 0; c->scenario->order == ORDER_SORTED && i < array.count; i++)
+    array.bits[i] = (uint64_t)(array.count - i) % 7;
+  buffer other = *b;
+  other.wanted = must_have(calloc(b->size + 1, 1));
+  buffer_want(&other, &array);
+  buffer_upload(&other);
+  free(other.wanted);
+  free(array.bits);
+}
+
+void call_replay(call *c, void *graph) {
+  const suite_table *suite = c->problem->suite;
+  for (int slot = 0; slot < suite->arg_count; slot++)
+    if (suite->slots[slot].sorted) upload_other_ids(c, slot);
+  device_launch_graph(graph);
+  for (int slot = 0; slot < suite->arg_count; slot++) buffer_upload(&c->buffers[slot]);
+  buffer_upload(&c->faults);
+  device_launch_graph(graph);
+}
+
+bool call_check_buffers(call *c) {
   const suite_table *suite = c->problem->suite;
   test_report *report = c->subject->report;
   const char *error = device_wait(c->ctx.device);
@@ -127,9 +158,7 @@ bool call_check_buffers(call *c, bool outputs_unspecified) {
   far_bring_back(&c->far);
   for (int slot = 0; slot < suite->arg_count; slot++) {
     const int owner = slot == c->scenario->overwritten ? c->scenario->overwriter : slot;
-    if (!buffer_check_array(&c->buffers[slot], &c->problem->arrays[slot],
-                            outputs_unspecified && suite->slots[owner].output, suite->slots[owner].name,
-                            report))
+    if (!buffer_check_array(&c->buffers[slot], &c->problem->arrays[slot], suite->slots[owner].name, report))
       return false;
   }
   return buffer_check_bytes(&c->workspace, true, "the workspace", report);
@@ -165,11 +194,11 @@ void call_describe(call *c) {
   const suite_table *suite = c->problem->suite;
   const scenario *s = c->scenario;
   test_report *report = c->subject->report;
-  report_add(report, "\n  scenario: %s\n  through %s, threads %d, workspace %p (%zu bytes)%s%s%s%s%s",
+  report_add(report, "\n  scenario: %s\n  through %s, threads %d, workspace %p (%zu bytes)%s%s%s%s%s%s",
              s->name, routes[s->route], s->threads, c->ctx.workspace, c->ctx.workspace_size,
              c->ctx.wrap_negative ? ", wrap_negative" : "", c->problem->accumulate ? ", accumulate" : "",
              c->ctx.faults ? ", a fault record" : "", s->flushes_to_zero ? ", flush-to-zero" : "",
-             s->as_if_large ? ", as if large" : "");
+             s->as_if_large ? ", as if large" : "", s->in_graph ? ", in a graph" : "");
   for (int slot = 0; slot < suite->arg_count; slot++) {
     const problem_array *array = &c->problem->arrays[slot];
     const void *field = args_field(&c->args, c->subject->op, slot);

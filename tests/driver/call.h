@@ -45,8 +45,14 @@ ixs_status call_plan(const call *c, ixs_plan *plan);
 /* Gives the context `size` poisoned bytes, at any alignment. */
 void call_lend_workspace(call *c, size_t size);
 
+/* Notes that an output should end up with what the problem now holds for it. */
+void call_want(call *c, int slot);
+
+/* Replays the call's graph once with other ids and offsets, and then with every buffer as it was. */
+void call_replay(call *c, void *graph);
+
 /* Waits, then compares every buffer with what it should hold. */
-bool call_check_buffers(call *c, bool outputs_unspecified);
+bool call_check_buffers(call *c);
 
 /* Fails unless `got` is `wanted`. */
 bool call_expect(const call *c, const char *function, ixs_status got, ixs_status wanted);

@@ -135,6 +135,40 @@ void device_free(ixs_device device, void *memory) {
 #endif
 }
 
+/* The strictest mode: it fails if the library allocates or waits in a way that a graph cannot hold. */
+void device_begin_graph(void) {
+#if IXSI_HAS_CUDA
+  must(cudaStreamBeginCapture(own_stream(), cudaStreamCaptureModeGlobal), "begin a capture");
+#endif
+}
+
+void *device_end_graph(void) {
+#if IXSI_HAS_CUDA
+  cudaGraph_t graph = NULL;
+  cudaGraphExec_t runnable = NULL;
+  must(cudaStreamEndCapture(own_stream(), &graph), "end a capture");
+  must(cudaGraphInstantiateWithFlags(&runnable, graph, 0), "instantiate a graph");
+  must(cudaGraphDestroy(graph), "free a graph");
+  return runnable;
+#else
+  return NULL;
+#endif
+}
+
+void device_launch_graph(void *graph) {
+#if IXSI_HAS_CUDA
+  must(cudaGraphLaunch(graph, own_stream()), "launch a graph");
+#endif
+  (void)graph;
+}
+
+void device_free_graph(void *graph) {
+#if IXSI_HAS_CUDA
+  must(cudaGraphExecDestroy(graph), "free a graph");
+#endif
+  (void)graph;
+}
+
 const char *device_wait(ixs_device device) {
 #if IXSI_HAS_CUDA
   const cudaError_t error = device == IXS_CUDA ? cudaStreamSynchronize(own_stream()) : cudaSuccess;

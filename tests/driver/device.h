@@ -29,6 +29,12 @@ void *device_allocate(ixs_device device, size_t size);
 void device_copy(ixs_device device, void *to, const void *from, size_t size);
 void device_free(ixs_device device, void *memory);
 
+/* Captures what is put on the GPU's stream between the first two, as a graph that can be launched. */
+void device_begin_graph(void);
+void *device_end_graph(void);
+void device_launch_graph(void *graph);
+void device_free_graph(void *graph);
+
 /* Waits for the stream. NULL, or what went wrong there. */
 const char *device_wait(ixs_device device);
 

@@ -106,7 +106,9 @@ static int64_t bad_index(int64_t bound, dice *d) {
 static void draw_ids(int64_t *ids, int64_t count, const problem *p, int slot, const scenario *s, dice *d) {
   const suite_slot *spec = &p->suite->slots[slot];
   const int64_t bound = dim_extent(spec->bound, p->sizes);
-  const bool may_wrap = s->wrap_negative && !spec->sorted && element_formats[p->arrays[slot].dtype].is_signed;
+  /* Ids that wrap are out of order, and would keep a third of all calls from the kernels for sorted ids. */
+  const bool stays_sorted = spec->sorted && s->order == ORDER_SORTED;
+  const bool may_wrap = s->wrap_negative && !stays_sorted && element_formats[p->arrays[slot].dtype].is_signed;
   /* Bad keys would change the lengths that these two spreads are about. */
   const bool is_exact = spec->role == ROLE_KEY && s->spread >= SPREAD_ONE_SEGMENT;
   spread_ids(ids, count, bound, spec->role == ROLE_KEY ? s->spread : SPREAD_EVEN, d);
@@ -130,6 +132,23 @@ static void draw_offsets(int64_t *offsets, int64_t count, int64_t terms, const s
     if (dice_one_in(d, 2 * count)) offsets[i] = bad_index(terms + 1, d);
 }
 
+static void arrange(int64_t *values, int64_t count, id_order order, dice *d) {
+  if (order == ORDER_SHUFFLED || order == ORDER_RUNS) dice_shuffle(d, values, count);
+  const int64_t run = order == ORDER_SHUFFLED ? 1
+                      : order == ORDER_RUNS   ? 1 + dice_below(d, count) / 2
+                                              : count;
+  for (int64_t first = 0; first < count; first += run)
+    qsort(values + first, (size_t)(first + run < count ? run : count - first), sizeof *values, compare);
+  int64_t at = dice_below(d, count);
+  if (order == ORDER_PADDED)
+    while (at < count) values[at++] = -1;
+  if (order != ORDER_ONE_SWAP) return;
+  while (at + 1 < count && values[at] == values[at + 1]) at++;
+  const int64_t other = (at + 1) % count, kept = values[at];
+  values[at] = values[other];
+  values[other] = kept;
+}
+
 static void draw_indices(uint64_t *bits, int64_t count, const problem *p, int slot, const scenario *s,
                          dice *d) {
   const suite_slot *spec = &p->suite->slots[slot];
@@ -143,10 +162,7 @@ static void draw_indices(uint64_t *bits, int64_t count, const problem *p, int sl
     values[i] = (int64_t)dice_bits(d) >> (dice_one_in(d, 2) ? 0 : dice_below(d, 64));
   for (int64_t i = 0; i < count; i++)
     values[i] = element_integer(dtype, element_low_bits(dtype, (uint64_t)values[i]));
-  if (spec->sorted && s->unsorted)
-    dice_shuffle(d, values, count);
-  else if (spec->sorted)
-    qsort(values, (size_t)count, sizeof *values, compare);
+  if (spec->sorted && count) arrange(values, count, s->order, d);
   for (int64_t i = 0; i < count; i++) bits[i] = element_low_bits(dtype, (uint64_t)values[i]);
   free(values);
 }

@@ -63,7 +63,7 @@ static bool refuses(bench *b, const char *what, unsigned ways, ixs_status wanted
   if (passed && ways & BY_RUN)
     passed = check_answer(c, "run", ixs_op_run(op, &b->plan, &c->ctx, &c->args), wanted, concerned);
   /* Reading a GPU's buffers is slow, so there it is done once, at the end. */
-  if (!passed || (c->ctx.device == IXS_CPU && !call_check_buffers(c, false))) return false;
+  if (!passed || (c->ctx.device == IXS_CPU && !call_check_buffers(c))) return false;
   c->args = b->sound;
   return true;
 }
@@ -225,7 +225,7 @@ static bool on_bench(subject *t, const shape *sizes, bool (*rules)(bench *)) {
   b.sound = b.call.args;
   bool passed = call_expect(&b.call, "plan", call_plan(&b.call, &b.plan), IXS_OK);
   if (passed) call_lend_workspace(&b.call, ixs_plan_workspace_size(&b.plan));
-  passed = passed && rules(&b) && call_check_buffers(&b.call, false);
+  passed = passed && rules(&b) && call_check_buffers(&b.call);
   if (!passed) call_describe(&b.call);
   call_close(&b.call);
   problem_close(&p);

@@ -18,6 +18,16 @@ typedef enum {
 /* How terms fall into segments. */
 typedef enum { SPREAD_EVEN, SPREAD_SKEWED, SPREAD_ONE_SEGMENT, SPREAD_BLOCK_RUNS, SPREAD_COUNT } id_spread;
 
+/* Of every tensor that is declared sorted. */
+typedef enum {
+  ORDER_SORTED,
+  ORDER_SHUFFLED,
+  ORDER_ONE_SWAP,
+  ORDER_PADDED, /* With -1 at the end. */
+  ORDER_RUNS,   /* Several sorted lists, one after the other. */
+  ORDER_COUNT
+} id_order;
+
 typedef enum {
   LAYOUT_DENSE,
   LAYOUT_PADDED,  /* One element more after a row or slab. */
@@ -43,9 +53,10 @@ typedef struct {
   shape sizes[MAX_SIZES];
   value_style values;
   id_spread spread;
+  id_order order;
   bool bad_indices, wrap_negative, accumulate, counts_faults, flushes_to_zero;
   bool random_indices; /* Random bits of any width, for indices, ids and offsets. */
-  bool unsorted;       /* Breaks the promise of every sorted tensor. */
+  bool in_graph;       /* A GPU call is captured, and first replayed with other ids. */
   bool as_if_large;    /* Takes the paths that the library keeps for large calls. */
   bool all_given;      /* Leaves out no optional argument. */
   uint64_t narrow;     /* The slots that broadcast, */

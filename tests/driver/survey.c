@@ -231,20 +231,6 @@ static bool overwrites(subject *t, int output) {
   return true;
 }
 
-static bool broken_promises(subject *t, int slot) {
-  static const int64_t counts[] = {9, 300, 1500, 1500, 1500};
-  for (int i = 0; i < COUNT_OF(counts) && t->suite->slots[slot].sorted; i++) {
-    scenario s = fresh(t);
-    s.unsorted = true;
-    s.random_indices = i == 4;
-    s.spread = i == 3 ? SPREAD_BLOCK_RUNS : s.spread;
-    for (int size = 0; size < t->suite->size_count; size++)
-      if (t->suite->sizes[size].terms) set_extent(t, &s, size, counts[i]);
-    if (!run(t, &s, 0, MEDIUM, "%s is not sorted", t->suite->slots[slot].name)) return false;
-  }
-  return true;
-}
-
 /* ---- Families for the whole op ---- */
 
 static bool bad_indices(subject *t) {
@@ -259,6 +245,40 @@ static bool bad_indices(subject *t) {
     if (!run(t, &s, 0, MEDIUM, "bad indices")) return false;
   }
   return true;
+}
+
+static bool has_sorted(const subject *t) {
+  for (int slot = 0; slot < t->suite->arg_count; slot++)
+    if (t->suite->slots[slot].sorted) return true;
+  return false;
+}
+
+/* Each order meets few and many terms, narrow and wide rows, long segments and empty ones. */
+static bool orders(subject *t) {
+  static const char *const names[] = {"sorted", "shuffled", "sorted but for one swap", "padded",
+                                      "in sorted runs"};
+  static const struct {
+    int64_t terms, segments, width;
+  } sizes[] = {{9, 4, 3}, {300, 40, 16}, {1500, 5, 5}, {6000, 1100, 1}, {130, 2500, 2}};
+  for (int i = 0; i < ORDER_COUNT * COUNT_OF(sizes) && has_sorted(t); i++) {
+    const int order = i % ORDER_COUNT, kind = i / ORDER_COUNT;
+    scenario s = fresh(t);
+    s.order = (id_order)order;
+    s.in_graph = (order + kind) % 2;
+    s.random_indices = dice_one_in(&t->dice, 16);
+    s.spread = (id_spread)dice_below(&t->dice, SPREAD_COUNT);
+    if (dice_one_in(&t->dice, 3)) scenario_vary_layouts(&s, t->suite, &t->dice);
+    set_segments(t, &s, sizes[kind].segments);
+    set_width(t, &s, sizes[kind].width);
+    for (int size = 0; size < t->suite->size_count; size++)
+      if (t->suite->sizes[size].terms) set_extent(t, &s, size, sizes[kind].terms);
+    if (!run(t, &s, 0, MEDIUM, "ids or offsets that are %s", names[order])) return false;
+  }
+  return true;
+}
+
+static id_order any_order(subject *t) {
+  return (id_order)dice_below(&t->dice, ORDER_COUNT);
 }
 
 static bool unusual_values(subject *t) {
@@ -309,12 +329,14 @@ static bool tiles(subject *t) {
 static bool long_axis(subject *t) {
   scenario s = fresh(t);
   s.spread = (id_spread)dice_below(&t->dice, SPREAD_COUNT);
+  s.order = dice_one_in(&t->dice, 3) ? any_order(t) : ORDER_SORTED;
   return !t->suite->size_count ||
          run_extent(t, &s, (int)dice_below(&t->dice, t->suite->size_count), 70001, LARGE / 2);
 }
 
-static bool large(subject *t) {
+static bool large(subject *t, id_order order) {
   scenario s = fresh(t);
+  s.order = order;
   s.threads = 3;
   s.as_if_large = false;
   s.spread = (id_spread)dice_below(&t->dice, SPREAD_COUNT);
@@ -337,7 +359,7 @@ static bool random_call(subject *t) {
   s.spread = (id_spread)dice_below(d, SPREAD_COUNT);
   s.random_indices = dice_one_in(d, 16);
   s.flushes_to_zero = dice_one_in(d, 8);
-  s.unsorted = dice_one_in(d, s.random_indices ? 2 : 32);
+  s.order = dice_one_in(d, s.random_indices ? 2 : 4) ? any_order(t) : ORDER_SORTED;
   if (dice_one_in(d, 2)) scenario_vary_layouts(&s, t->suite, d);
   for (int size = 0; size < t->suite->size_count; size++)
     if (dice_one_in(d, 2)) set_extent(t, &s, size, dice_below(d, (int64_t)4 << dice_below(d, 11)));
@@ -360,7 +382,9 @@ bool survey_cell(subject *t) {
       return false;
   for (int slot = 0; slot < t->suite->arg_count; slot++)
     if (is_tensor(t, slot) && (!shifts(t, slot) || !layouts(t, slot) || !far_strides(t, slot) ||
-                               !broadcasts(t, slot) || !overwrites(t, slot) || !broken_promises(t, slot)))
+                               !broadcasts(t, slot) || !overwrites(t, slot)))
       return false;
-  return bad_indices(t) && unusual_values(t) && routes(t) && tiles(t) && long_axis(t) && large(t);
+  return bad_indices(t) && orders(t) && unusual_values(t) && routes(t) && tiles(t) && long_axis(t) &&
+         large(t, ORDER_SORTED) &&
+         (!has_sorted(t) || large(t, (id_order)(1 + dice_below(&t->dice, ORDER_COUNT - 1))));
 }

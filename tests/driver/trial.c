@@ -3,6 +3,7 @@
 #include "device.h"
 #include "draw.h"
 #include "element.h"
+#include "order.h"
 #include "reference.h"
 
 #include <inttypes.h>
@@ -91,6 +92,8 @@ static bool enter(call *c, const char **function, ixs_status *status) {
     if (*status != IXS_OK) return true;
   }
   const unsigned usual = flush_modes(), modes = c->scenario->flushes_to_zero ? FLUSH_MODES : usual;
+  const bool in_graph = c->scenario->in_graph && c->ctx.device == IXS_CUDA;
+  if (in_graph) device_begin_graph();
   set_flush_modes(modes);
   *function = "the call";
   *status = route == ROUTE_CELL      ? t->cell->call(&c->ctx, &c->args)
@@ -98,6 +101,11 @@ static bool enter(call *c, const char **function, ixs_status *status) {
                                      : ixs_op_call(t->op, &c->ctx, &c->args);
   const bool is_restored = flush_modes() == modes;
   set_flush_modes(usual);
+  if (in_graph) {
+    void *graph = device_end_graph();
+    call_replay(c, graph);
+    device_free_graph(graph);
+  }
   return is_restored || report_failure(t->report, "the call changed the caller's flush-to-zero mode");
 }
 
@@ -135,23 +143,37 @@ static bool check_finite(const problem *p, test_report *report) {
   return true;
 }
 
+static bool check_out_of_order(call *c, const char *function, ixs_status status, int64_t position) {
+  test_report *report = c->subject->report;
+  if (c->ctx.device == IXS_CPU) {
+    return call_expect(c, function, status, IXS_INVALID) && call_check_buffers(c) &&
+           buffer_check_bytes(&c->faults, false, "the fault record", report);
+  }
+  order_want_spoiled(c);
+  if (!call_expect(c, function, status, IXS_OK) || !call_check_buffers(c)) return false;
+  if (!c->ctx.faults) return true;
+  char words[64];
+  snprintf(words, sizeof words, "decrease at position %" PRId64 ":", position);
+  return call_expect(c, "ixs_faults_check", ixs_faults_check(&c->ctx), IXS_BAD_INDEX) &&
+         (strstr(ixs_last_error(), words) ||
+          report_failure(report, "'%s' lacks '%s'", ixs_last_error(), words));
+}
+
 static bool check(call *c) {
   problem *p = c->problem;
   const scenario *s = c->scenario;
   const char *function;
   ixs_status status;
   if (!enter(c, &function, &status)) return false;
-  if (status == IXS_UNSUPPORTED && may_decline(c)) return call_check_buffers(c, false);
+  if (status == IXS_UNSUPPORTED && may_decline(c)) return call_check_buffers(c);
+  const int64_t out_of_order = order_first_fault(c);
+  if (out_of_order >= 0) return check_out_of_order(c, function, status, out_of_order);
   if (!call_expect(c, function, status, IXS_OK)) return false;
-  if (s->unsorted)
-    return call_check_buffers(c, true) &&
-           buffer_check_bytes(&c->faults, true, "the fault record", c->subject->report);
   const reference_faults faults = reference_run(p);
   c->subject->compared++;
   for (int slot = 0; slot < p->suite->arg_count; slot++)
-    if (p->suite->slots[slot].output && p->arrays[slot].given)
-      buffer_want(&c->buffers[slot == s->overwriter ? s->overwritten : slot], &p->arrays[slot]);
-  return call_check_buffers(c, false) && (!c->ctx.faults || check_faults(c, &faults)) &&
+    if (p->suite->slots[slot].output && p->arrays[slot].given) call_want(c, slot);
+  return call_check_buffers(c) && (!c->ctx.faults || check_faults(c, &faults)) &&
          (s->values != VALUES_FINITE || check_finite(p, c->subject->report));
 }
 

@@ -1,0 +1,49 @@
+#include "order.h"
+
+#include "element.h"
+
+#include <math.h>
+
+static int64_t first_decrease(const problem_array *array, int64_t count, int64_t least) {
+  for (int64_t at = 0; at < count; at++) {
+    const int64_t value = element_integer(array->dtype, array->bits[at]);
+    if (value < least) return at;
+    least = value;
+  }
+  return -1;
+}
+
+int64_t order_first_fault(const call *c) {
+  const problem *p = c->problem;
+  int64_t lowest = -1;
+  for (int slot = 0; slot < p->suite->arg_count; slot++) {
+    const suite_slot *spec = &p->suite->slots[slot];
+    const bool are_ids = spec->sorted && spec->role == ROLE_KEY && c->ctx.no_workspace;
+    if (!are_ids && !(spec->sorted && spec->role == ROLE_OFFSETS)) continue;
+    const int64_t count = are_ids ? shape_count(&p->sizes[spec->dims[0].size]) : p->arrays[slot].count;
+    const int64_t at = first_decrease(&p->arrays[slot], count, are_ids && p->wrap_negative ? 0 : INT64_MIN);
+    if (at >= 0 && (lowest < 0 || at < lowest)) lowest = at;
+  }
+  return lowest;
+}
+
+static bool is_updated(const call *c, const suite_line *line) {
+  const suite_table *suite = c->problem->suite;
+  const suite_slot *spec = &suite->slots[line->target];
+  /* Whether this line can meet a bad index is the one thing that is taken from the registry. */
+  const bool keeps_bad =
+      suite->keeps_bad && ixs_op_arg(c->subject->op, line->target)->flags & IXS_ARG_UPDATED;
+  return spec->inout || spec->adds || (spec->accumulable && c->problem->accumulate) || line->keeps ||
+         keeps_bad;
+}
+
+void order_want_spoiled(call *c) {
+  const suite_table *suite = c->problem->suite;
+  for (const suite_line *line = suite->lines; line < suite->lines + suite->line_count; line++) {
+    problem_array *array = &c->problem->arrays[line->target];
+    if (!suite->slots[line->target].output || !array->given || is_updated(c, line)) continue;
+    for (int64_t i = 0; i < array->count; i++)
+      array->bits[i] = element_is_float(array->dtype) ? element_round(array->dtype, NAN) : 0;
+    call_want(c, line->target);
+  }
+}
