@@ -134,6 +134,7 @@ class Args:
         self._arrays = [values[name] for name in self._kinds]
         self._layouts = list(map(layout_of, self._arrays))
         self._tensors, self._written = op._tensors_in(values)
+        self._tracked: object = None
 
     def _current(self, op: Op, device: str | None) -> Any:
         """C sees only addresses, so a stale one, another op's or another device's would crash it."""
@@ -149,7 +150,7 @@ class Args:
 
     def _for_run(self, op: Op, device: str) -> Any:
         struct = self._current(op, device)
-        track_writes(op.name, self._tensors, self._written)
+        self._tracked = track_writes(op.name, self._tensors, self._written, self._tracked)
         return struct
 
 

@@ -19,10 +19,13 @@ def refuse_tangents(op: str, tensors: list[Any]) -> None:
         raise NotImplementedError(f"{op} has no forward-mode derivative; use reverse mode, in torch.autograd")
 
 
-def track_writes(op: str, tensors: list[Any], written: list[Any]) -> None:
-    """Comes before the writes, since PyTorch refuses some, such as one into a leaf that needs a gradient."""
+def track_writes(op: str, tensors: list[Any], written: list[Any], last: object = None) -> object:
+    """Comes before the writes, since PyTorch refuses some, such as one into a leaf that needs a gradient.
+
+    `last` is the answer from an earlier call on these tensors, so that a loop does not grow the graph.
+    """
     if not written:
-        return
+        return None
     torch = sys.modules["torch"]
     # A trace would hold the allocation alone.
     # It does keep all of an autograd.Function, within which forward mode is off.
@@ -30,10 +33,18 @@ def track_writes(op: str, tensors: list[Any], written: list[Any]) -> None:
         raise NotImplementedError(f"torch.jit.trace cannot record {op}; call indexsmith.torch.load().{op}")
     refuse_tangents(op, tensors)
     torch.autograd.graph.increment_version(written)
-    if torch.is_grad_enabled() and (tracked := [tensor for tensor in tensors if tensor.requires_grad]):
-        for output in written:
-            if output.is_floating_point():
-                _no_gradient().apply(output, op, *[tensor for tensor in tracked if tensor is not output])
+    tracked = [tensor for tensor in tensors if tensor.requires_grad]
+    if not (tracked and torch.is_grad_enabled()) or _histories(tensors) == last:
+        return last
+    for output in written:
+        if output.is_floating_point():
+            _no_gradient().apply(output, op, *[tensor for tensor in tracked if tensor is not output])
+    return _histories(tensors)
+
+
+def _histories(tensors: list[Any]) -> list[object]:
+    """A view gets a new node after each write, but its base does not."""
+    return [(t.requires_grad, (t if t._base is None else t._base).grad_fn) for t in tensors]
 
 
 @cache

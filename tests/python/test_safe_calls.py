@@ -174,6 +174,15 @@ def test_functions_give_values_but_no_wrong_gradient(ops, bound, table, tensor):
             (result.sum() + leaf.sum()).backward()
 
 
+def test_a_loop_of_bound_calls_does_not_grow_the_graph(bound, table, tensor):
+    weight, base = torch.nn.Parameter(table), torch.empty_like(table)
+    run = bound("embedding", weight=weight, indices=tensor([1]), out=base[1:2])
+    run()
+    node = base.grad_fn
+    run()
+    assert node is not None and base.grad_fn is node
+
+
 def test_a_parameter_is_updated_only_with_autograd_off(ops, table, tensor):
     weight = torch.nn.Parameter(table.clone())
     step = table[:1], 0, tensor([0]), weight, -1
