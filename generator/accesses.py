@@ -22,6 +22,7 @@ from .tree import (
     axes_of,
     children,
     conjuncts,
+    folded_in,
     walk,
 )
 
@@ -47,12 +48,12 @@ class Lanes:
     in_folded: bool = True
 
     def vary(self, node: Expr) -> bool:
-        def is_lane(part: Expr) -> bool:
-            if isinstance(part, Folded):
-                return self.in_folded and (self.in_tally if part == TALLY else part != LENGTH)
-            return isinstance(part, Axis) and part.size == self.axis
-
-        return self.axis is not None and any(map(is_lane, walk(node)))
+        if self.axis is None:
+            return False
+        return self.axis in axes_of(node) or any(
+            self.in_folded and (self.in_tally if part == TALLY else part != LENGTH)
+            for part in folded_in(node)
+        )
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from .accesses import Accesses, Step
 from .c_expression import C_TYPES, Speller, bare, call, word_type
 from .dtypes import INDEX_DTYPES, DType
 from .op import Op
-from .schedule import LENGTH, TALLY
 from .signature import Signature
 from .tree import (
     TRUE,
@@ -133,16 +132,21 @@ class BodyWriter(Speller):
         self.row = Speller(op, signature, names, ids)
         self.shared: dict[tuple[str, str], str] = {}
 
-    def name_folded(self, node: Folded) -> None:
+    def name_folded(self, node: Folded, has_carries: bool) -> None:
+        """With carries, a tag holds both them and the tally."""
         lane = "[v]" if self.vary(node) else "[0]"
-        self.names[node] = "length" if node == LENGTH else ("tally" if node == TALLY else "folded") + lane
+        self.names[node] = {
+            "length": "length",
+            "tally": f"ixsi_terms_of(tally{lane})" if has_carries else f"tally{lane}",
+            "carries": f"ixsi_carries_of(tally{lane})" if has_carries else "0",
+        }.get(node.part, f"folded{lane}")
 
     def _is_shared(self, node: Expr) -> bool:
         return not self.vary(node) and any(part in self.names for part in walk(node))
 
     def _share(self, c_type: str, text: str) -> str:
         name = f"{'shared' if c_type else 'test'}{len(self.shared)}"
-        return self.shared.setdefault((c_type, bare(text)), name)
+        return self.shared.setdefault((c_type, bare(self.row.bound(text))), name)
 
     def row_test(self, node: Expr) -> str:
         """Always named, since it is also false for a place past the end."""
@@ -192,19 +196,17 @@ class BodyWriter(Speller):
     def body(self, when: Expr, value: str, tag: str = "", once: tuple[str, ...] = ()) -> Body:
         """A direct load that has all the axes in `once`, if there are any, streams."""
         for_row, for_lane = self.split(when)
-        row_test, lane_test = self.row_test(for_row), bare(self.test(for_lane))
+        row_test, lane_test = self.row_test(for_row), bare(self.bound(self.test(for_lane)))
         reads = tuple(self._read(step) for step in self.steps if not self.vary(step.node))
         lane_reads = tuple(self._lane_read(step, once) for step in self.steps if self.vary(step.node))
         shared = tuple(Shared(name, c_type, text) for (c_type, text), name in self.shared.items())
-        return Body(reads, shared, lane_reads, row_test, lane_test, bare(value), tag)
+        return Body(reads, shared, lane_reads, row_test, lane_test, bare(self.bound(value)), self.bound(tag))
 
     def _read(self, step: Step) -> Read:
         node, name, row = step.node, self.labels[step.node], self.row
         if isinstance(node, Index):
-            value, wraps = (
-                row.value(node.value, self.signature.type_of(node)),
-                "frame->wraps" if node.wraps else "false",
-            )
+            value = row.bound(row.value(node.value, self.signature.type_of(node)))
+            wraps = "frame->wraps" if node.wraps else "false"
             return Read(
                 "index", name, step.phase, expression=call("ixsi_index", value, row.size(node.bound), wraps)
             )
@@ -215,14 +217,15 @@ class BodyWriter(Speller):
             arguments = f"&operand[{number}], {row.size(node.segments)}, {self.labels[node.term]}"
             return Read("search", name, step.phase, number, expression=arguments)
         kind, element = ("id", "") if node in self.ids else ("single", self._element_type(node))
-        return Read(kind, name, step.phase, number, element, bare(row.test(step.guard)), self.offset(node))
+        guard = bare(row.bound(row.test(step.guard)))
+        return Read(kind, name, step.phase, number, element, guard, self.offset(node))
 
     def _lane_read(self, step: Step, once: tuple[str, ...]) -> LaneRead:
         node = step.node
         name, number = self.labels[node], self.accesses.operands.index(node)
         if not isinstance(node, Load):
             return LaneRead(name, number, "", "0", "", "", streams=False)
-        mask = "" if step.mask == TRUE else bare(self.test(step.mask))
+        mask = "" if step.mask == TRUE else bare(self.bound(self.test(step.mask)))
         streams = bool(once) and not node.indices and set(once) <= set(axes_of(node))
         element, guard = self._element_type(node), self.row_test(step.guard)
         return LaneRead(name, number, element, self.offset(node), guard, mask, streams)

@@ -1,17 +1,21 @@
 """Spells formula trees as expressions that mean the same in C and CUDA."""
 
 import math
+import re
 
 from .arguments import Dim, Scalar
 from .dtypes import BOOL, F32, F64, I64, DType
 from .op import Op
 from .schedule import STORED
 from .signature import Signature
-from .tree import WRAPS, Apply, Expr, Integer, Load, Real, ScalarValue, Size
+from .tree import WRAPS, Apply, Expr, Integer, Load, Real, ScalarValue, Size, is_literal
 
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "matches": "=="}
 C_TYPES = {I64: "int64_t", F32: "float", F64: "double"}
+_F64_BITS = 53  # Integers up to this power of 2 are exact in f64.
+_LONGEST_PART = 400  # In characters. A longer one gets a name, since its users may repeat it.
+_UNBOUND = re.compile(r"@(\d+)")  # Stands for such a part, until `bound` defines it.
 
 
 def word_type(dtype: DType) -> str:
@@ -54,6 +58,19 @@ class Speller:
     def __init__(self, op: Op, signature: Signature, names: dict[Expr, str], ids: set[Expr]) -> None:
         self.op, self.signature, self.names, self.ids = op, signature, names, ids
         self.computes = False  # Whether anything stored went through arithmetic.
+        self._texts: dict[Expr, str] = {}
+        self._parts: list[tuple[str, str]] = []  # The C type and the text of each, after those that it uses.
+
+    def bound(self, text: str) -> str:
+        """Makes a whole expression of what the other methods gave, by defining the long parts in it."""
+        needed = set(map(int, _UNBOUND.findall(text)))
+        if not needed:
+            return text
+        for number in range(max(needed), -1, -1):
+            if number in needed:
+                needed.update(map(int, _UNBOUND.findall(self._parts[number][1])))
+        steps = [f"const {self._parts[n][0]} part{n} = {self._parts[n][1]}; " for n in sorted(needed)]
+        return _UNBOUND.sub(r"part\1", f"IXSI_WITH({''.join(steps)}{bare(text)})")
 
     def size(self, dim: Dim) -> str:
         if dim.size is None:
@@ -63,7 +80,7 @@ class Speller:
 
     def stored(self, node: Expr, dtype: DType) -> str:
         """The bits to write. Stores go inside selects, so that what is only moved stays as it is."""
-        real = self.signature.real
+        real = self.signature.widened(dtype)
         match node:
             case Apply("if", (test, then, otherwise)):
                 branches = (self.stored(then, dtype), self.stored(otherwise, dtype))
@@ -82,7 +99,8 @@ class Speller:
         value = self.value(node, real)
         if real == F64 and dtype != F64:
             value = f"(float){value}" if dtype == F32 else call("ixsi_odd_f32", value)
-        return call(f"ixsi_round_{dtype.name}", value)
+        # The CPU's kernels lift this call out of the expression, so it must stand alone.
+        return call(f"ixsi_round_{dtype.name}", self.bound(value))
 
     def test(self, node: Expr) -> str:
         if isinstance(node, Integer):
@@ -91,9 +109,9 @@ class Speller:
         return self._natural(node) if is_test else f"({self._natural(node)} != 0)"
 
     def value(self, node: Expr, dtype: DType) -> str:
-        """As i64 or as the compute type."""
-        if isinstance(node, Integer):
-            return literal(node.value, dtype)
+        """As i64, f32 or f64."""
+        if isinstance(node, Integer | Real):
+            return literal(node.value if isinstance(node, Integer) else float(node.text), dtype)
         text = self._natural(node)
         return text if self.signature.type_of(node) == dtype else f"({C_TYPES[dtype]}){text}"
 
@@ -104,11 +122,20 @@ class Speller:
         return self.names[node]
 
     def _natural(self, node: Expr) -> str:
+        if node not in self._texts:
+            text = self._spell(node)
+            if len(text) > _LONGEST_PART:
+                self._parts.append((C_TYPES.get(self.signature.type_of(node), "bool"), bare(text)))
+                text = f"@{len(self._parts) - 1}"
+            self._texts[node] = text
+        return self._texts[node]
+
+    def _spell(self, node: Expr) -> str:
         match node:
             case Integer(value):
                 return literal(value, I64)
             case Real(text):
-                return literal(float(text), self.signature.real)
+                return literal(float(text), F64)
             case Size(dim):
                 return self.size(dim)
             case Load(tensor=name) | ScalarValue(name=name) if node not in self.ids:
@@ -134,8 +161,7 @@ class Speller:
             return "frame->wraps"
         if node.op == "valid":
             return f"({self.names[node.args[0]]} >= 0)"
-        dtype = self.signature.promoted(*node.args)
-        left, right = (self.value(arg, dtype) for arg in node.args)
+        left, right = self._comparable(*node.args)
         test = f"({left} {_COMPARISONS[node.op]} {right})"
         for name, scalar in self.op.spec.args_of(Scalar).items():
             if scalar.optional and ScalarValue(name) in node.args:
@@ -143,8 +169,28 @@ class Speller:
                 test = f"({is_set} & {test})" if node.op == "eq" else f"((!{is_set}) | {test})"
         return test
 
+    def _comparable(self, left: Expr, right: Expr) -> tuple[str, str]:
+        """Two values of one C type, in the exact order of these. Only a literal is rounded, beside an f32."""
+        signature, dtype = self.signature, self.signature.promoted(left, right)
+        others = [side for side in (left, right) if signature.type_of(side) != dtype]
+        if dtype == F32 and all(is_literal(side) or signature.type_of(side) == BOOL for side in others):
+            return self.value(left, F32), self.value(right, F32)
+        if dtype.is_float and signature.may_exceed(left, _F64_BITS):
+            return call("ixsi_excess", self.value(left, I64), self.value(right, F64)), "0"
+        if dtype.is_float and signature.may_exceed(right, _F64_BITS):
+            return "0", call("ixsi_excess", self.value(right, I64), self.value(left, F64))
+        dtype = F64 if dtype.is_float else I64
+        return self.value(left, dtype), self.value(right, dtype)
+
     def _arithmetic(self, node: Apply) -> str:
-        dtype = self.signature.type_of(node)
+        signature, dtype = self.signature, self.signature.type_of(node)
+        if node.op in ("div", "mean"):
+            dividend, divisor, *carries = node.args
+            sides = (dividend, divisor)
+            if signature.promoted(*sides) == I64 and any(signature.may_exceed(x, _F64_BITS) for x in sides):
+                high = self.value(carries[0], I64) if carries else "0"
+                return call("ixsi_quotient", high, self.value(dividend, I64), self.value(divisor, I64))
+            return arithmetic("div", dtype, self.value(dividend, dtype), self.value(divisor, dtype))
         if node.op == "if":
             branches = (self.value(arg, dtype) for arg in node.args[1:])
             return call(f"ixsi_pick_{dtype.name}", self.test(node.args[0]), *branches)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .archs import cpu_arch_names
-from .arguments import Tensor
+from .arguments import Scalar, Tensor
 from .dtypes import DType
 from .errors import STRICT, Report, SpecError, UserError, choose_from
+from .index_flow import index_sources
 from .op import Op, check_spec
 from .spec import read_spec
-from .tree import IdKey, Index, Load, OffsetKey, Reduce, SegmentOf, walk
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -132,13 +132,9 @@ def _check_gradient(op: Op, ops: dict[str, Op], report: Report) -> None:
 
 def _narrow(op: Op, dtypes: Sequence[DType]) -> Op:
     """Index types are narrowed only if one of them is listed, so `--dtypes f32` keeps them all."""
-    indices = set()
-    for node in (node for line in op.lines for node in walk(line.value)):
-        match node:
-            case Index(value=Load(tensor=name)) | SegmentOf(offsets=name):
-                indices.add(op.tensors[name].type)
-            case Reduce(key=OffsetKey(offsets=name) | IdKey(ids=Load(tensor=name))):
-                indices.add(op.tensors[name].type)
+    names = index_sources(op.lines) | op.offsets
+    typed = [arg for arg in op.spec.args.values() if isinstance(arg, Tensor | Scalar) and arg.name in names]
+    indices = {arg.type for arg in typed if not any(d.is_float for d in op.spec.dtypes_of(arg.type))}
     allowed = [
         [d for d in choices if d in dtypes] or (list(choices) if variable in indices else [])
         for variable, choices in op.spec.types.items()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 _SHOWN_COLUMNS = 120  # Of a line, on either side of the error.
 _MOST_SHOWN = 30  # Errors in one file.
+_MOST_SOUGHT = 200  # Finding a remedy takes time, and a file can hold 100,000 mistakes.
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,9 @@ class Report:
 
     def add(self, error: SpecError) -> None:
         self.errors.append(error)
+        file = error.place.file
+        if sum(other.place.file == file for other in self.errors[-_MOST_SOUGHT:]) == _MOST_SOUGHT:
+            raise UserError(f"{self._text()}\n{file}: stopped looking after {_MOST_SOUGHT} errors")
 
     @contextmanager
     def part(self) -> Iterator[None]:
@@ -62,6 +66,10 @@ class Report:
             self.add(error)
 
     def raise_any(self) -> None:
+        if self.errors:
+            raise UserError(self._text())
+
+    def _text(self) -> str:
         by_file: dict[str, dict[str, None]] = {}
         for error in sorted(self.errors, key=lambda e: (e.place.file, e.place.line, e.place.column)):
             by_file.setdefault(error.place.file, {})[str(error)] = None
@@ -69,8 +77,7 @@ class Report:
         for file, errors in by_file.items():
             texts += list(errors)[:_MOST_SHOWN]
             texts += [f"{file}: and {len(errors) - _MOST_SHOWN} more errors"] * (len(errors) > _MOST_SHOWN)
-        if texts:
-            raise UserError("\n".join(texts))
+        return "\n".join(texts)
 
 
 class _Strict(Report):

@@ -85,5 +85,9 @@ def _spell(node: Expr) -> str:
             return _spell(value)
         case Axis(size=size):
             return size.lower()
-    parts = dict.fromkeys(_spell(part) for part in walk(node) if isinstance(part, Load))
+    loads = [part for part in walk(node) if isinstance(part, Load)]
+    inner = {part for load in loads for index in load.indices for part in walk(index)}
+    parts = dict.fromkeys(
+        _spell(load) if not load.indices else f"{load.tensor}[...]" for load in loads if load not in inner
+    )
     return f"f({', '.join(parts or map(str.lower, axes_of(node)))})"

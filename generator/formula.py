@@ -11,8 +11,10 @@ from itertools import pairwise
 from .arguments import Dim, Scalar, SizeArgument, Tensor
 from .document import Node
 from .errors import Place, Report, SpecError, choose_from
+from .limits import check_limit
 from .names import check_name
 from .spec import Spec
+from .subscripts import never_good
 from .tree import (
     Apply,
     Axis,
@@ -54,7 +56,7 @@ _COMPARISONS: dict[type, str] = {
     ast.Gt: "gt",
     ast.GtE: "ge",
 }
-_TYPOGRAPHY = str.maketrans("\u2212", "-")  # A minus, as pasted from a page.
+_MINUS = "\u2212"  # As pasted from a page.
 _GRAMMAR = "A formula has loads, + - * /, comparisons, and/or/not, x if c else y, builtins and reducers."
 
 
@@ -69,8 +71,10 @@ def read_formula(spec: Spec, report: Report) -> tuple[tuple[Line | None, ...], d
     lines: list[Line | None] = []
     for node in spec.formula:
         try:
-            text = textwrap.dedent(node.text("'formula'").translate(_TYPOGRAPHY)).strip()
-            for statement in _statements(spec, node, text):
+            text = textwrap.dedent(node.text("'formula'").replace(_MINUS, "-")).strip()
+            statements = _statements(spec, node, text)
+            check_limit("lines", len(lines) + len(statements), spec.places["formula"])
+            for statement in statements:
                 lines.append(_LineReader(spec, tensors, node, text, report, damaged).line(statement))
         except SpecError as error:
             report.add(error)
@@ -85,11 +89,11 @@ def read_formula(spec: Spec, report: Report) -> tuple[tuple[Line | None, ...], d
 def _place(spec: Spec, node: Node, text: str, line: int, column: int) -> Place:
     """Where a position within the formula's text stands in the file."""
     wanted = [*text.split("\n"), ""][line - 1]
-    for number in range(node.place.line - 1, len(spec.lines)):
-        start = spec.lines[number].translate(_TYPOGRAPHY).find(wanted)
-        if wanted and start >= 0:
-            return Place(node.place.file, number + 1, start + column + 1, spec.lines[number])
-    return node.place
+    rest = "\n".join(spec.lines[node.place.line - 1 :]).replace(_MINUS, "-")
+    if not wanted or (start := rest.find(wanted)) < 0:
+        return node.place
+    number = node.place.line + rest.count("\n", 0, start)
+    return Place(node.place.file, number, start - rest.rfind("\n", 0, start) + column, spec.lines[number - 1])
 
 
 def _statements(spec: Spec, node: Node, text: str) -> list[ast.stmt]:
@@ -227,11 +231,7 @@ class _LineReader:
             case ast.UnaryOp(op=ast.Not()):
                 return Apply("not", (self.test(node.operand),))
             case ast.BoolOp():  # As in Python, the result is one of the operands.
-                *firsts, result = map(self.value, node.values)
-                for first in reversed(firsts):
-                    branches = (result, first) if isinstance(node.op, ast.And) else (first, result)
-                    result = Apply("if", (first, *branches))
-                return result
+                return _one_of(isinstance(node.op, ast.And), list(map(self.value, node.values)))
             case ast.IfExp():
                 return Apply("if", (self.test(node.test), self.value(node.body), self.value(node.orelse)))
             case ast.Compare() if all(type(op) in _COMPARISONS for op in node.ops):
@@ -280,6 +280,9 @@ class _LineReader:
             elif dim.variadic:
                 remedy = f"Use '{str(dim.size).lower()}' here, or declare {dim.size} without '...'."
                 raise self.error(item, f"{dim} takes only its own axis as a subscript", remedy)
+            elif remedy := never_good(value, dim):
+                cause = f"'{ast.unparse(item)[:80]}' is never a position along an axis of size {dim}"
+                raise self.error(item, cause, remedy)
             else:
                 subscripts.append(self.index(value, dim))
         return Load(name, tuple(subscripts))
@@ -400,6 +403,15 @@ def _conjuncts(node: ast.expr) -> list[ast.expr]:
     if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
         return [part for value in node.values for part in _conjuncts(value)]
     return [node]
+
+
+def _one_of(is_and: bool, operands: list[Expr]) -> Expr:
+    """`and` and `or` are associative, and halving keeps the tree of a long list shallow."""
+    if len(operands) == 1:
+        return operands[0]
+    half = len(operands) // 2
+    first, rest = _one_of(is_and, operands[:half]), _one_of(is_and, operands[half:])
+    return Apply("if", (first, rest, first) if is_and else (first, first, rest))
 
 
 def _negative(value: Expr) -> Expr:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from .arguments import Dim
 from .tree import (
@@ -32,30 +33,46 @@ from .tree import (
 Guards = tuple[Expr, ...]
 
 
-def reached(node: Expr, guards: Guards = ()) -> Iterator[tuple[Expr, Guards]]:
-    """Every node in order of evaluation, with the tests that hold whenever it is evaluated."""
+def reached(root: Expr, outer: Guards = ()) -> list[tuple[Expr, Guards]]:
+    """Every node in order of evaluation, with the tests that hold whenever it is evaluated.
+
+    A node comes again only where it may be evaluated although it was not before.
+    """
+    found: list[tuple[Expr, Guards]] = []
+    visits: dict[Expr, list[frozenset[Expr]]] = {}
+
+    def visit(node: Expr, guards: Guards) -> None:
+        tests = frozenset(guards)
+        if any(earlier <= tests for earlier in visits.setdefault(node, [])):
+            return
+        visits[node].append(tests)
+        for part, inner in _evaluated(node, guards):
+            visit(part, inner)
+        found.append((node, guards))
+
+    visit(root, outer)
+    return found
+
+
+def _evaluated(node: Expr, guards: Guards) -> Iterator[tuple[Expr, Guards]]:
     match node:
         case Apply("if", (test, then, otherwise)):
-            yield from reached(test, guards)
-            yield from reached(then, (*guards, *conjuncts(test)))
-            yield from reached(otherwise, (*guards, negate(test)))
+            yield test, guards
+            yield then, (*guards, *conjuncts(test))
+            yield otherwise, (*guards, negate(test))
         case Apply("and" | "or"):
-            inner = guards
             for arg in node.args:
-                yield from reached(arg, inner)
-                inner += conjuncts(arg) if node.op == "and" else (negate(arg),)
+                yield arg, guards
+                guards += conjuncts(arg) if node.op == "and" else (negate(arg),)
         case Reduce():
             inner = (*guards, *_term_is_used(node))
-            yield from reached(Apply("and", (*node.filters, node.term)), inner)
+            yield Apply("and", (*node.filters, node.term)), inner
             if isinstance(node.key, IdKey):  # The order of conditions does not make a padding id a fault.
-                key = Apply("matches", (node.key.index, Axis(node.key.segment)))
-                yield from reached(key, (*inner, *node.filters))
+                yield Apply("matches", (node.key.index, Axis(node.key.segment))), (*inner, *node.filters)
             if node.default:
-                yield from reached(node.default, guards)
+                yield node.default, guards
         case _:
-            for child in children(node):
-                yield from reached(child, guards)
-    yield node, guards
+            yield from ((child, guards) for child in children(node))
 
 
 def _term_is_used(reduce: Reduce) -> Guards:
@@ -63,12 +80,13 @@ def _term_is_used(reduce: Reduce) -> Guards:
     bags = [n for n in walk(reduce) if isinstance(n, SegmentOf)]
     if isinstance(reduce.key, OffsetKey):
         bags.append(SegmentOf(reduce.key.offsets, Axis(reduce.axis), Dim(reduce.key.segment)))
-    tests = [Apply("ge", (bag, Integer(0))) for bag in dict.fromkeys(bags)]
+    tests: list[Expr] = [Apply("ge", (bag, Integer(0))) for bag in dict.fromkeys(bags)]
     if isinstance(reduce.key, IdKey):
-        tests.append(Apply("valid", (reduce.key.index,)))
-    return tuple(tests)
+        tests += [negate(is_bad(reduce.key.index)), Apply("valid", (reduce.key.index,))]
+    return tuple(test for test in tests if test != TRUE)
 
 
+@cache
 def is_bad(node: Expr) -> Expr:
     """True where evaluating `node` meets a bad index. Terms of a reducer are dropped instead."""
     match node:
@@ -76,17 +94,30 @@ def is_bad(node: Expr) -> Expr:
             return any_of(*(any_of(is_bad(i.value), negate(Apply("valid", (i,)))) for i in node.indices))
         case SegmentOf():
             return Apply("lt", (node, Integer(0)))
+        case Apply("checked", (Load() as load,)):
+            return any_of(is_bad(load), bad_flag(load))
         case Apply("if", (test, then, otherwise)):
-            branches = any_of(all_of(test, is_bad(then)), all_of(negate(test), is_bad(otherwise)))
-            return any_of(is_bad(test), branches)
-        case Apply("and" | "or"):
-            result: Expr = FALSE
-            for arg in reversed(node.args):
-                result = any_of(is_bad(arg), all_of(arg if node.op == "and" else negate(arg), result))
-            return result
+            branches = ((test, then), (negate(test), otherwise))
+            later = any_of(*(all_of(taken, is_bad(part)) for taken, part in branches if part != test))
+            return any_of(is_bad(test), later)
+        case Apply("and" | "or", (_, _, *_) as args):  # Halving keeps the tree of a long list shallow.
+            halves = (args[: len(args) // 2], args[len(args) // 2 :])
+            first, rest = (Apply(node.op, half) if len(half) > 1 else half[0] for half in halves)
+            return any_of(is_bad(first), all_of(first if node.op == "and" else negate(first), is_bad(rest)))
         case Reduce():
             return FALSE
     return any_of(*map(is_bad, children(node)))
+
+
+def may_be_bad(node: Expr) -> bool:
+    """Unlike `is_bad`, this also looks into a reducer's default."""
+    defaults = [part.default for part in walk(node) if isinstance(part, Reduce) and part.default]
+    return any(is_bad(part) != FALSE for part in (node, *defaults))
+
+
+def bad_flag(element: Load) -> Load:
+    """Whether the line that wrote an element met a bad index. No spec's name has two underscores in a row."""
+    return Load(f"{element.tensor}_is_bad__flags", element.subscripts)
 
 
 @dataclass(frozen=True)
@@ -139,4 +170,5 @@ def _may_give(test: Expr, outcome: bool, index: Index, user: Expr) -> Expr:
     is_its_own_check = outcome and isinstance(user, Apply) and test == Apply("valid", (index,))
     if is_undecided or is_its_own_check or any(index in load.subscripts for load in loads):
         return TRUE
-    return any_of(is_bad(test) if loads else FALSE, test if outcome else negate(test))
+    is_checked = any(isinstance(node, Apply) and node.op == "checked" for node in walk(test))
+    return any_of(is_bad(test) if loads or is_checked else FALSE, test if outcome else negate(test))

@@ -2,13 +2,16 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 from .arguments import Argument, Scalar, Tensor
 from .dtypes import INDEX_DTYPES, U64
 from .errors import STRICT, Report, SpecError, choose_from, near_match
-from .formula import read_formula
+from .formula import MAX_SYNTAX_NODES, read_formula
 from .guards import Audit, audits_of
+from .index_flow import check_index_flow
+from .limits import check_limit
 from .shapes import RankRule, rank_rules
 from .signature import Signature, make_signature
 from .spec import Spec
@@ -24,11 +27,9 @@ from .tree import (
     ScalarValue,
     SegmentOf,
     children,
+    names_read,
     walk,
 )
-
-# runtime/launch.h holds the same numbers.
-LIMITS = {"arguments": 24, "sizes": 12, "scalars": 8, "lines": 12, "indirect subscripts": 4}
 
 
 @dataclass(frozen=True)
@@ -71,24 +72,13 @@ class Op:
         return tuple(name for name in self.spec.args if name in own - unsafe and name not in self.outputs)
 
 
-def names_read(node: Expr) -> set[str]:
-    names = set()
-    for part in walk(node):
-        match part:
-            case Load(tensor=name) | ScalarValue(name=name) | SegmentOf(offsets=name):
-                names.add(name)
-            case Reduce(key=OffsetKey(offsets=name)):
-                names.add(name)
-    return names
-
-
 def check_spec(spec: Spec, report: Report = STRICT) -> Op | None:
     """None if its errors leave too little for the later steps to check."""
     if spec.damaged & {"args:", "formula:"}:
         return None
     before = len(report)
     read, tensors = read_formula(spec, report)
-    lines = tuple(line for line in read if line)
+    lines = check_index_flow(tuple(line for line in read if line))
     rules: tuple[RankRule, ...] = ()
     if "declaration:" not in spec.damaged:
         with report.part():
@@ -121,6 +111,8 @@ def _report_unused(op: Op, is_whole: bool, report: Report) -> None:
     used = {name for line in op.lines for name in (line.target.tensor, *names_read(line.value))}
     if not is_whole:  # Then a name that is only mentioned, or mistyped, counts too.
         words = {word for node in op.spec.formula for word in re.findall(r"\w+", str(node.value))}
+        if len(words) > MAX_SYNTAX_NODES:  # Matching them all would hold up the errors that matter.
+            return
         used |= {near_match(word, op.spec.args) or word for word in words}
     for arg in op.spec.args.values():
         if isinstance(arg, Tensor | Scalar) and arg.name not in used:
@@ -131,17 +123,8 @@ def _report_unused(op: Op, is_whole: bool, report: Report) -> None:
 
 def _check_limits(op: Op) -> None:
     loads = [node for line in op.lines for node in walk(line.value) if isinstance(node, Load)]
-    counts = {
-        "arguments": len(op.spec.args),
-        "sizes": len(op.spec.sizes),
-        "scalars": len(op.spec.args_of(Scalar)),
-        "lines": len(op.lines),
-        "indirect subscripts": max((len(load.indices) for load in loads), default=0),
-    }
-    for what, count in counts.items():
-        if count > LIMITS[what]:
-            cause = f"{count} {what} are more than the limit of {LIMITS[what]}"
-            raise SpecError(op.spec.places["formula"], cause, "Split the op in two.")
+    most = max((len(load.indices) for load in loads), default=0)
+    check_limit("indirect subscripts", most, op.spec.places["formula"])
     used = {arg.type for arg in op.spec.args_of(Tensor).values() if "optional" not in arg.words}
     for variable in op.spec.types:
         if variable not in used:
@@ -169,8 +152,7 @@ def _check_data_flow(op: Op) -> None:
                 if unused := near_match(name, set(op.spec.args) - {x.target.tensor for x in op.lines}):
                     remedy = choose_from(name, [unused])
                 raise SpecError(line.place, f"the temporary '{name}' is never read", remedy)
-            keeps_bad = op.spec.bad_index == "keep" and _indirect_loads(line.value)
-            if line.adds or (reduce and reduce.keeps) or keeps_bad:
+            if line.adds or (reduce and reduce.keeps):
                 cause = f"the temporary '{name}' has no old value to add to or keep"
                 raise SpecError(line.place, cause, "Write every element of it with '='.")
         if line.adds and reduce and reduce.default:
@@ -207,17 +189,17 @@ def _check_argument(op: Op, arg: Argument) -> None:
                 raise SpecError(arg.place, f"{dtype.name} cannot hold {arg.default}", "Change the default.")
 
 
-def _indirect_loads(node: Expr) -> list[Load]:
-    """Those outside any reducer's terms."""
+@cache
+def _loads_indirectly(node: Expr) -> bool:
+    """Outside any reducer's terms."""
     parts = ([node.default] if node.default else []) if isinstance(node, Reduce) else children(node)
-    own = [node] if isinstance(node, Load) and node.indices else []
-    return own + [load for part in parts for load in _indirect_loads(part)]
+    return (isinstance(node, Load) and bool(node.indices)) or any(map(_loads_indirectly, parts))
 
 
 def _check_bad_index(op: Op, is_whole: bool) -> None:
     reduces = [line.reduce for line in op.lines if line.reduce]
-    in_terms = any(_indirect_loads(part) for reduce in reduces for part in (reduce.term, *reduce.filters))
-    outside = any(_indirect_loads(line.value) for line in op.lines)
+    in_terms = any(_loads_indirectly(part) for reduce in reduces for part in (reduce.term, *reduce.filters))
+    outside = any(_loads_indirectly(line.value) for line in op.lines)
     given, place = op.spec.bad_index, op.spec.places.get("bad_index", op.spec.places["formula"])
     if in_terms and given != "drop":
         raise SpecError(place, "a reducer's term has an indirect load", "Say 'bad_index: drop'.")
@@ -259,9 +241,14 @@ def _check_types(line: Line, signature: Signature) -> None:
 def _computed(node: Expr, moved: bool) -> list[Expr]:
     """The nodes whose numeric value matters, as opposed to bits that go straight to the output."""
     passed: tuple[Expr | None, ...] = ()
-    if moved and isinstance(node, Apply) and node.op == "if":
-        return [*walk(node.args[0]), *_computed(node.args[1], True), *_computed(node.args[2], True)]
-    if moved and isinstance(node, Reduce) and node.reducer == "last":
-        passed = (node.term, node.default)
-    inner = [n for child in children(node) for n in _computed(child, any(child is p for p in passed))]
-    return inner if moved else [*inner, node]
+    used = children(node)
+    match node:
+        case _ if not moved:
+            return list(walk(node))
+        case Apply("if", (test, *branches)):
+            used, passed = (test,), tuple(branch for branch in branches if branch != test)
+        case Reduce(reducer="last", key=key):
+            used = (*([key.index] if isinstance(key, IdKey) else []), *node.filters)
+            passed = (node.term, node.default)
+    inner = [n for part in passed if part for n in _computed(part, moved=True)]
+    return [*(n for part in used for n in walk(part)), *inner]

@@ -13,9 +13,9 @@ from .c_expression import C_TYPES, arithmetic, bare, call, literal, word_type
 from .dtypes import BOOL, I64, DType
 from .errors import SpecError
 from .op import Op
-from .schedule import STORED, TALLY, Fold, Schedule, Stage
+from .schedule import CARRIES, STORED, TALLY, Fold, Schedule, Stage
 from .signature import Signature
-from .tree import FALSE, TRUE, Axis, Folded, IdKey, Load, axes_of, walk
+from .tree import FALSE, TRUE, Axis, IdKey, Load, axes_of, folded_in, walk
 
 VECTOR_BYTES = 16
 MAX_ROW_BYTES = 320  # A block's rows must fit in a GPU's shared memory.
@@ -124,9 +124,13 @@ class _Stage:
         self.accumulator: DType | None = None
         self.term = BodyWriter(op, signature, accesses, accesses.term_steps)
         self.store = BodyWriter(op, signature, accesses, accesses.store_steps)
-        self.folded = {n for root in (stage.writes, stage.value) for n in walk(root) if isinstance(n, Folded)}
+        self.folded = folded_in(stage.writes) | folded_in(stage.value)
+        # It would take 2^31 terms of 32 bits for a sum to wrap.
+        self.has_carries = bool(
+            stage.fold and CARRIES in self.folded and signature.may_exceed(stage.fold.term, 32)
+        )
         for node in self.folded:
-            self.store.name_folded(node)
+            self.store.name_folded(node, self.has_carries)
 
     @property
     def can_add_atomically(self) -> bool:
@@ -169,7 +173,9 @@ class _Stage:
 
     def _has_one_default(self) -> bool:
         target = self.stage.target
-        line = next(line for line in self.op.lines if line.target == target)
+        line = next((line for line in self.op.lines if line.target == target), None)
+        if not line:
+            return False
         reads = {step.node for step in self.accesses.store_steps}
         # Unless it is inout, the target is read only to accumulate, and that skips them.
         is_read = "inout" in self.op.tensors[line.target.tensor].words
@@ -197,12 +203,15 @@ class _Stage:
             merge_value = f"ixsi_pick_{kind}({takes}, b, a)"
             merge_tag = f"ixsi_pick_i64({takes}, b_tag, a_tag)"
             tag = f"{spell.value(Axis(fold.axis), I64)} + 1"
+        if self.has_carries:
+            tag, merge_tag = str(int(TALLY in self.folded)), "ixsi_merge_carries(a, a_tag, b, b_tag)"
         # A row that does not count is skipped. A lane that does not gives the identity, to the same effect.
         _, lane_counts = spell.split(fold.counts)
         if lane_counts != TRUE:
             term = call(f"ixsi_pick_{kind}", spell.test(lane_counts), term, identity)
             tag = call("ixsi_pick_i64", spell.test(lane_counts), tag, "0")
-        has_tags = TALLY in self.folded or fold.reducer == "last"
+        has_tags = TALLY in self.folded or fold.reducer == "last" or self.has_carries
+        tags_vary = self.accesses.lanes.in_tally or self.has_carries
         columns = (axis for axis in self.stage.axes if not fold.key or axis != fold.key.segment)
         key = self.accesses.key
         groups = {*axes_of(key), fold.key.segment} - {fold.axis} if fold.key and key else set()
@@ -211,7 +220,7 @@ class _Stage:
             accumulator=accumulator,
             accumulator_bytes=(self.accumulator or self.output).size,
             identity=identity,
-            tags="none" if not has_tags else "each" if self.accesses.lanes.in_tally else "shared",
+            tags="none" if not has_tags else "each" if tags_vary else "shared",
             merge_value=merge_value,
             merge_tag=merge_tag,
             has_one_default=self._has_one_default(),

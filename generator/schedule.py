@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 
 from .arguments import Tensor
 from .errors import SpecError
-from .guards import Audit, is_bad, reached
+from .guards import Audit, bad_flag, is_bad, reached
+from .index_flow import checked
+from .limits import check_limit
 from .op import Op
 from .tree import (
     FALSE,
@@ -25,13 +27,14 @@ from .tree import (
     all_of,
     any_of,
     axes_of,
+    folded_in,
     negate,
     rewrite,
     select,
     walk,
 )
 
-TALLY, LENGTH, STORED = Folded("tally"), Folded("length"), Folded("stored")
+TALLY, LENGTH, STORED, CARRIES = map(Folded, ("tally", "length", "stored", "carries"))
 
 
 @dataclass(frozen=True)
@@ -87,41 +90,82 @@ def schedule_op(op: Op) -> Schedule:
     tensors = dict(op.tensors)
     searched: dict[Expr, Load] = {}
     sorts: dict[object, int] = {}
+
+    def add(stage: Stage, line: Line) -> None:
+        if stage.target and stage.target.tensor not in tensors:
+            dims = tuple(op.spec.sizes[axis] for axis in stage.axes)
+            tensors[stage.target.tensor] = Tensor(stage.target.tensor, line.place, "", dims)
+        stages.append(stage)
+
     for number, line in enumerate(op.lines):
         # Before the line, which may overwrite the indices.
         stages += [_audit(i, audit) for i, audit in enumerate(op.audits) if audit.line == number]
         for node in walk(line.value):
             if isinstance(node, SegmentOf) and node not in searched:
                 # A search for each term, not for each element. No spec's name has two underscores in a row.
-                name = f"segment_of__{len(searched) + 1}"
-                tensors[name] = Tensor(name, line.place, "", (op.spec.sizes[node.term.size],))
-                searched[node] = Load(name, (node.term,))
+                searched[node] = Load(f"segment_of__{len(searched) + 1}", (node.term,))
                 text = f"segment_of({node.offsets}, {node.term.size.lower()})"
                 axes = (node.term.size,)
-                stages.append(Stage(f"search{len(searched)}", "map", text, axes, searched[node], TRUE, node))
-        stage = _read_searches(_line(op, f"line{number + 1}", line), searched)
+                add(Stage(f"search{len(searched)}", "map", text, axes, searched[node], TRUE, node), line)
+        stage = _line(op, f"line{number + 1}", line)
         if stage.fold and isinstance(key := stage.fold.key, IdKey) and stage.schedule == "scatter_reduce":
+            fold = stage.fold
+            if is_bad(key.index) != FALSE:
+                masking, key = _mask_key(f"key{number + 1}", key)
+                if key.ids.tensor not in tensors:
+                    add(masking, line)
             group_axes = tuple(a for a in stage.axes if a == key.segment or a in axes_of(key.ids))
             is_rewritten = any(earlier.target.tensor == key.ids.tensor for earlier in op.lines[:number])
-            sort = sorts.setdefault((key, stage.fold.axis, group_axes, is_rewritten), len(sorts))
-            stage = replace(stage, fold=replace(stage.fold, sort=sort))
+            sort = sorts.setdefault((key, fold.axis, group_axes, is_rewritten), len(sorts))
+            stage = replace(stage, fold=replace(fold, key=key, sort=sort))
+        if line.is_checked:  # This too comes before the line overwrites anything.
+            add(_resolve(_flags(op, f"flags{number + 1}", line, stage), searched), line)
+        stage = _resolve(stage, searched)
         atomic = _atomic_stages(stage, line) if len(op.lines) == 1 else []
         stages += [replace(_spare_ids(stage), route="ordered" if atomic else "either"), *atomic]
+    check_limit("temporaries", len(tensors.keys() - op.spec.args.keys()), op.spec.places["formula"])
     return Schedule(tuple(stages), tensors)
 
 
 def _audit(number: int, audit: Audit) -> Stage:
     names = ", ".join(dict.fromkeys(n.tensor for n in walk(audit.value) if isinstance(n, Load)))
     text = f"Counts the bad indices from {names or 'an expression'}."
-    return Stage(f"audit{number + 1}", "audit", text, audit.axes, None, audit.bound, audit.value)
+    return _resolve(
+        Stage(f"audit{number + 1}", "audit", text, audit.axes, None, audit.bound, audit.value), {}
+    )
 
 
-def _read_searches(stage: Stage, searched: dict[Expr, Load]) -> Stage:
-    def read(node: Expr) -> Expr:
-        return rewrite(node, lambda part: searched.get(part, part))
+def _resolve(stage: Stage, searched: dict[Expr, Load]) -> Stage:
+    """Reads what searches have found. Marks on checked loads go, since the tests for them are in place."""
 
-    fold = stage.fold and replace(stage.fold, counts=read(stage.fold.counts), term=read(stage.fold.term))
-    return replace(stage, writes=read(stage.writes), value=read(stage.value), fold=fold)
+    def resolve(node: Expr) -> Expr:
+        return node.args[0] if isinstance(node, Apply) and node.op == "checked" else searched.get(node, node)
+
+    fold = stage.fold
+    fold = fold and replace(fold, counts=rewrite(fold.counts, resolve), term=rewrite(fold.term, resolve))
+    return replace(
+        stage, writes=rewrite(stage.writes, resolve), value=rewrite(stage.value, resolve), fold=fold
+    )
+
+
+def _mask_key(name: str, key: IdKey) -> tuple[Stage, IdKey]:
+    """A sort reads its ids from memory, so it gets a copy in which no bad one matches, even if it wraps."""
+    ids = Load(f"{key.ids.tensor}_as_key__ids", key.ids.subscripts)
+    value = select(is_bad(key.index), Integer(-(1 << 63)), key.ids)
+    stage = Stage(name, "map", f"Leaves the bad ids out of {key.ids.tensor}.", axes_of(ids), ids, TRUE, value)
+    return stage, IdKey(replace(key.index, value=ids), ids, key.segment)
+
+
+def _flags(op: Op, name: str, line: Line, stage: Stage) -> Stage:
+    """Notes which elements of a line's target are bad as indices."""
+    fallible = {earlier.target.tensor for earlier in op.lines[: op.lines.index(line)] if earlier.is_checked}
+    folded = _fold_line(op, line)
+    bad = all_of(negate(folded.unvisited), is_bad(checked(folded.value, fallible)))
+    fold = stage.fold if folded_in(bad) else None
+    text = f"Notes where {line.target.tensor} is bad as an index."
+    return Stage(
+        name, stage.schedule if fold else "map", text, stage.axes, bad_flag(line.target), TRUE, bad, fold
+    )
 
 
 def _spare_ids(stage: Stage) -> Stage:
@@ -134,34 +178,51 @@ def _spare_ids(stage: Stage) -> Stage:
     return replace(stage, fold=replace(fold, counts=counts, term=term))
 
 
-def _line(op: Op, name: str, line: Line) -> Stage:
-    accumulable = "accumulable" in op.tensors[line.target.tensor].words
-    adds: Expr = TRUE if line.adds else ScalarValue("accumulate") if accumulable else FALSE
-    value, reduce, fold = line.value, line.reduce, None
+@dataclass(frozen=True)
+class _FoldedLine:
+    """A line in terms of what its fold leaves, before any rule for bad indices."""
+
+    value: Expr
+    adds: Expr
+    fold: Fold | None = None
     unvisited: Expr = FALSE
     skips_empty: Expr = FALSE
-    if reduce:
-        tests = [part for test in reduce.filters for part in (negate(is_bad(test)), test)]
-        counts = all_of(*tests, negate(is_bad(reduce.term)))
-        has_tally = counts != TRUE or reduce.reducer in ("argmax", "argmin", "last")
-        count = TALLY if has_tally else LENGTH
-        is_reached = any_of(*(all_of(*guards) for node, guards in reached(value) if node == reduce))
-        keeps = is_reached if reduce.keeps else FALSE
-        result = _result(reduce, count, is_moved=adds == FALSE and _is_only_stored(reduce, value))
-        value, keeps = (rewrite(e, lambda node: result if node == reduce else node) for e in (value, keeps))
-        unvisited = all_of(any_of(adds, keeps), Apply("eq", (count, Integer(0))))
-        skips_empty = TRUE if keeps == TRUE else adds
-        fold = Fold(reduce.reducer, reduce.axis, reduce.key, counts, reduce.term)
 
-    bad = is_bad(value)
-    keeps_bad = TRUE if op.spec.bad_index == "keep" else adds
-    writes = all_of(negate(unvisited), negate(all_of(keeps_bad, bad)))
+
+def _fold_line(op: Op, line: Line) -> _FoldedLine:
+    accumulable = "accumulable" in op.tensors[line.target.tensor].words
+    adds: Expr = TRUE if line.adds else ScalarValue("accumulate") if accumulable else FALSE
+    value, reduce = line.value, line.reduce
+    if not reduce:
+        return _FoldedLine(value, adds)
+    tests = [part for test in reduce.filters for part in (negate(is_bad(test)), test)]
+    counts = all_of(*tests, negate(is_bad(reduce.term)))
+    has_tally = counts != TRUE or reduce.reducer in ("argmax", "argmin", "last")
+    count = TALLY if has_tally else LENGTH
+    is_reached = any_of(*(all_of(*guards) for node, guards in reached(value) if node == reduce))
+    keeps = is_reached if reduce.keeps else FALSE
+    result = _result(reduce, count, is_moved=adds == FALSE and _is_only_stored(reduce, value))
+    value, keeps = (rewrite(e, lambda node: result if node == reduce else node) for e in (value, keeps))
+    fold = Fold(reduce.reducer, reduce.axis, reduce.key, counts, reduce.term)
+    unvisited = all_of(any_of(adds, keeps), Apply("eq", (count, Integer(0))))
+    return _FoldedLine(value, adds, fold, unvisited, TRUE if keeps == TRUE else adds)
+
+
+def _line(op: Op, name: str, line: Line) -> Stage:
+    folded = _fold_line(op, line)
+    value, adds, bad = folded.value, folded.adds, is_bad(folded.value)
+    # A temporary has no old value to keep.
+    keeps = op.spec.bad_index == "keep" and line.target.tensor in op.spec.args
+    keeps_bad = TRUE if keeps else adds
+    writes = all_of(negate(folded.unvisited), negate(all_of(keeps_bad, bad)))
     plain = value if keeps_bad == TRUE else select(bad, Integer(0), value)
     stored = select(adds, Apply("add", (line.target, value)), plain)
-    schedule, axes = _schedule_of(op, line), axes_of(line.target)
-    may_keep = bool(reduce and reduce.keeps) or (op.spec.bad_index == "keep" and bad != FALSE)
+    may_keep = bool(line.reduce and line.reduce.keeps) or (keeps and bad != FALSE)
     updates = line.adds or may_keep or "inout" in op.tensors[line.target.tensor].words
-    return Stage(name, schedule, line.text, axes, line.target, writes, stored, fold, skips_empty, updates)
+    schedule, axes = _schedule_of(op, line), axes_of(line.target)
+    return Stage(
+        name, schedule, line.text, axes, line.target, writes, stored, folded.fold, folded.skips_empty, updates
+    )
 
 
 def _atomic_stages(stage: Stage, line: Line) -> list[Stage]:
@@ -187,7 +248,7 @@ def _result(reduce: Reduce, count: Expr, is_moved: bool) -> Expr:
     """The reducer's value, from what the fold leaves."""
     result: Expr = STORED if reduce.reducer == "last" and is_moved else Folded("value", reduce.term)
     if reduce.reducer == "mean":
-        result = Apply("div", (result, count))
+        result = Apply("mean", (result, count, CARRIES))
     elif reduce.reducer.startswith("arg"):
         result = Apply("sub", (TALLY, Integer(1)))
     if reduce.default is None and reduce.reducer not in ("mean", "max", "min"):
@@ -198,7 +259,7 @@ def _result(reduce: Reduce, count: Expr, is_moved: bool) -> Expr:
 def _is_only_stored(reduce: Reduce, node: Expr) -> bool:
     if isinstance(node, Apply) and node.op == "if":
         test, *branches = node.args
-        return reduce not in walk(test) and all(_is_only_stored(reduce, branch) for branch in branches)
+        return reduce not in walk(test) and all(b == test or _is_only_stored(reduce, b) for b in branches)
     return node == reduce or reduce not in walk(node)
 
 

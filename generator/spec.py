@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from .arguments import SIZE, Argument, Dim, Position, SizeArgument, Tensor, parse_argument
+from .arguments import SIZE, Argument, Dim, Position, Scalar, SizeArgument, Tensor, parse_argument
 from .document import Node, read_document
 from .dtypes import DTYPES, I64, DType, find_dtype, suggest_dtype
 from .errors import STRICT, Place, Report, SpecError, choose_from
+from .limits import check_limit
 from .names import check_name
 
 FORMAT = 1
@@ -77,6 +78,8 @@ def read_spec(path: Path, report: Report = STRICT) -> Spec:
     types: dict[str, tuple[DType, ...]] = read("types", lambda node: _types(node, report, damaged), {})
     args: dict[str, Argument] = read("args", lambda node: _arguments(node, types, report, damaged), {})
     sizes = _sizes(args, report, damaged)
+    if args:
+        read("args", lambda node: check_limit("sizes", len(sizes), node.key_place), None)
     return Spec(
         file_name=path.name,
         lines=document.lines,
@@ -132,6 +135,7 @@ def _word(node: Node, what: str, known: tuple[str, ...]) -> str:
 
 def _types(node: Node, report: Report, damaged: set[str]) -> dict[str, tuple[DType, ...]]:
     types = {}
+    check_limit("type variables", len(node.table("'types'")), node.place)
     for variable, choices in node.table("'types'").items():
         before = len(report)
         dtypes: dict[DType, None] = {}
@@ -173,6 +177,7 @@ def _arguments(
     node: Node, types: dict[str, tuple[DType, ...]], report: Report, damaged: set[str]
 ) -> dict[str, Argument]:
     args = {}
+    check_limit("arguments", len(node.table("'args'")), node.key_place)
     for name, declaration in node.table("'args'").items():
         with report.part():
             check_name(name, declaration.key_place)
@@ -184,6 +189,7 @@ def _arguments(
             damaged.update(
                 ["declaration:", name, name.lower(), *map(str.upper, words), *map(str.lower, words)]
             )
+    check_limit("scalars", sum(isinstance(arg, Scalar) for arg in args.values()), node.key_place)
     return args
 
 

@@ -1,40 +1,56 @@
-"""A formula as a tree, in the spec's own terms. Equal nodes mean the same value."""
+"""A formula as a tree, in the spec's own terms. Equal nodes mean the same value.
+
+Equal nodes are also one object, and `a or b` and `a < b < c` use an operand twice. A pass must therefore
+visit each node once, and not each path to it: there can be exponentially many.
+"""
 
 import ast
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
 
 from .arguments import Dim
 from .errors import Place
 
+_NODES: dict[tuple[object, ...], object] = {}
 
-@dataclass(frozen=True)
-class Integer:
+
+class _Interned(type):
+    """Makes each distinct node once, so that comparing and hashing need not descend into it."""
+
+    def __call__(cls, *args: Any, **fields: Any) -> Any:
+        node = super().__call__(*args, **fields)
+        return _NODES.setdefault((cls, *vars(node).values()), node)
+
+
+@dataclass(frozen=True, eq=False)
+class Integer(metaclass=_Interned):
     value: int
 
 
-@dataclass(frozen=True)
-class Real:
+@dataclass(frozen=True, eq=False)
+class Real(metaclass=_Interned):
     text: str  # Not a float, for which 0.0 equals -0.0.
 
 
-@dataclass(frozen=True)
-class ScalarValue:
+@dataclass(frozen=True, eq=False)
+class ScalarValue(metaclass=_Interned):
     name: str
 
 
-@dataclass(frozen=True)
-class Axis:
+@dataclass(frozen=True, eq=False)
+class Axis(metaclass=_Interned):
     size: str
 
 
-@dataclass(frozen=True)
-class Size:
+@dataclass(frozen=True, eq=False)
+class Size(metaclass=_Interned):
     dim: Dim
 
 
-@dataclass(frozen=True)
-class Index:
+@dataclass(frozen=True, eq=False)
+class Index(metaclass=_Interned):
     """`value` as a position below `bound`, or -1 where it is bad."""
 
     value: "Expr"
@@ -42,8 +58,8 @@ class Index:
     wraps: bool
 
 
-@dataclass(frozen=True)
-class Load:
+@dataclass(frozen=True, eq=False)
+class Load(metaclass=_Interned):
     tensor: str
     subscripts: tuple[Axis | Index, ...]
 
@@ -52,8 +68,8 @@ class Load:
         return tuple(s for s in self.subscripts if isinstance(s, Index))
 
 
-@dataclass(frozen=True)
-class SegmentOf:
+@dataclass(frozen=True, eq=False)
+class SegmentOf(metaclass=_Interned):
     """The segment that holds a term, or -1."""
 
     offsets: str
@@ -61,9 +77,12 @@ class SegmentOf:
     segments: Dim
 
 
-@dataclass(frozen=True)
-class Apply:
-    """An operator or builtin. Beside Python's: `valid(index)` and `matches(index, axis)`."""
+@dataclass(frozen=True, eq=False)
+class Apply(metaclass=_Interned):
+    """An operator or builtin. Beside Python's: `valid(index)` and `matches(index, axis)`.
+
+    `checked(load)` is the load's value, and is bad where the line that wrote the element met a bad index.
+    """
 
     op: str
     args: tuple["Expr", ...]
@@ -86,8 +105,8 @@ class OffsetKey:
     segment: str
 
 
-@dataclass(frozen=True)
-class Reduce:
+@dataclass(frozen=True, eq=False)
+class Reduce(metaclass=_Interned):
     reducer: str
     term: "Expr"
     axis: str
@@ -95,14 +114,15 @@ class Reduce:
     filters: tuple["Expr", ...]
     default: "Expr | None"
     keeps: bool  # default=keep
-    key_source: ast.expr | None = field(compare=False)
+    key_source: ast.expr | None
 
 
-@dataclass(frozen=True)
-class Folded:
+@dataclass(frozen=True, eq=False)
+class Folded(metaclass=_Interned):
     """What a schedule knows once it has folded the terms.
 
-    That is their `value` (of the type of `term`), the `stored` bits of the last, the `tally` or the `length`.
+    That is their `value` (of the type of `term`), the `stored` bits of the last, the `tally`, the `length`,
+    or the `carries` out of an integer sum.
     """
 
     part: str
@@ -123,6 +143,9 @@ class Line:
     place: Place
     source: ast.expr
     meanings: dict[ast.expr, Expr]  # What each part of `source` became.
+    is_checked: bool = False  # A later line uses the target as an index, and must know where it is bad.
+    checks_terms: bool = False  # The target ends up in an index, so its terms count as part of one.
+    wraps: bool = True  # Whether wrap_negative applies where the target is an index.
 
     @property
     def reduce(self) -> Reduce | None:
@@ -145,35 +168,80 @@ def children(node: Expr) -> tuple[Expr, ...]:
     return ()
 
 
-def walk(node: Expr) -> Iterator[Expr]:
-    """Every node, each after its children."""
-    for child in children(node):
-        yield from walk(child)
-    yield node
+def walk(root: Expr) -> Iterator[Expr]:
+    """Every distinct node, each after its children."""
+    seen, path = {root}, [(root, iter(children(root)))]
+    while path:
+        for child in path[-1][1]:
+            if child not in seen:
+                seen.add(child)
+                path.append((child, iter(children(child))))
+                break
+        else:
+            yield path.pop()[0]
 
 
+@cache
 def axes_of(node: Expr) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(n.size for n in walk(node) if isinstance(n, Axis)))
+    if isinstance(node, Axis):
+        return (node.size,)
+    return tuple(dict.fromkeys(size for sizes in map(axes_of, children(node)) for size in sizes))
 
 
-def rewrite(node: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    """Applies `change` to every node, children first."""
+@cache
+def folded_in(node: Expr) -> frozenset[Folded]:
+    return frozenset([node] if isinstance(node, Folded) else ()).union(*map(folded_in, children(node)))
+
+
+@cache
+def is_literal(node: Expr) -> bool:
+    """Whether the value is made of numbers that the formula spells out, whichever of them a test picks."""
+    if isinstance(node, Apply):
+        return all(map(is_literal, node.args[1:] if node.op == "if" else node.args))
+    return isinstance(node, Integer | Real)
+
+
+def names_read(node: Expr) -> set[str]:
+    names = set()
+    for part in walk(node):
+        match part:
+            case Load(tensor=name) | ScalarValue(name=name) | SegmentOf(offsets=name):
+                names.add(name)
+            case Reduce(key=OffsetKey(offsets=name)):
+                names.add(name)
+    return names
+
+
+def rewrite(root: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """Applies `change` to every node, children first. An index must stay an index."""
+    new: dict[Expr, Expr] = {}
 
     def index(old: Index) -> Index:
-        return replace(old, value=rewrite(old.value, change))
+        changed = new[old]
+        assert isinstance(changed, Index)
+        return changed
 
-    match node:
-        case Index():
-            node = index(node)
-        case Load():
-            node = Load(node.tensor, tuple(index(s) if isinstance(s, Index) else s for s in node.subscripts))
-        case Apply():
-            node = Apply(node.op, tuple(rewrite(arg, change) for arg in node.args))
-        case Reduce():
-            filters = tuple(rewrite(test, change) for test in node.filters)
-            default = node.default and rewrite(node.default, change)
-            node = replace(node, term=rewrite(node.term, change), filters=filters, default=default)
-    return change(node)
+    for old in walk(root):
+        node = old
+        match old:
+            case Index():
+                node = replace(old, value=new[old.value])
+            case Load():
+                node = Load(
+                    old.tensor, tuple(index(s) if isinstance(s, Index) else s for s in old.subscripts)
+                )
+            case Apply():
+                node = Apply(old.op, tuple(new[arg] for arg in old.args))
+            case Reduce(key=key):
+                node = replace(
+                    old,
+                    term=new[old.term],
+                    key=replace(key, index=index(key.index)) if isinstance(key, IdKey) else key,
+                    filters=tuple(new[test] for test in old.filters),
+                    default=old.default and new[old.default],
+                )
+        new[old] = change(node)
+    return new[root]
 
 
 def negate(test: Expr) -> Expr:

@@ -1,6 +1,7 @@
 /* The conversions and arithmetic that formulas call. Each gives the same bits in C and CUDA.
  *
- * Elements travel as unsigned words. Nothing here branches, so that C compilers vectorise it.
+ * Elements travel as unsigned words. Only the division of 64-bit integers branches, so that C compilers
+ * vectorise the rest.
  */
 #ifndef IXSI_NUMBERS_H
 #define IXSI_NUMBERS_H
@@ -9,6 +10,9 @@
 
 #include <math.h>
 #include <string.h>
+
+/* Some declarations, then an expression that uses them. Long formulas name the parts that they repeat. */
+#define IXSI_WITH(...) (__extension__({ __VA_ARGS__; }))
 
 /* Both sides are evaluated first: every load is already in bounds. */
 #define IXSI_DEFINE_PICK(name, type)                                                                         \
@@ -147,6 +151,57 @@ IXSI_INLINE int64_t ixsi_neg(int64_t a) {
 }
 IXSI_INLINE int64_t ixsi_abs(int64_t a) {
   return a < 0 ? ixsi_neg(a) : a;
+}
+
+/* ---- Integers beside reals, exactly ---- */
+
+/* Has the sign of a - b, and is NaN if b is. Where `a` rounds to b, what the rounding lost decides. */
+IXSI_INLINE double ixsi_excess(int64_t a, double b) {
+  const double rounded = (double)a;
+  const double lost = ((double)(a & -2048) - rounded) + (double)(a & 2047);
+  return rounded == b ? lost : rounded - b;
+}
+
+/* The tag of an integer mean. Its low half counts the terms, and its high half the times that their sum has
+ * wrapped past the greatest i64, less those past the least. */
+IXSI_INLINE int64_t ixsi_merge_carries(int64_t a, int64_t a_tag, int64_t b, int64_t b_tag) {
+  const int64_t sum = ixsi_add(a, b);
+  const int64_t carry = ((a ^ sum) & (b ^ sum)) >= 0 ? 0 : a < 0 ? -1 : 1;
+  return ixsi_add(ixsi_add(a_tag, b_tag), carry * 0x100000000);
+}
+IXSI_INLINE int64_t ixsi_terms_of(int64_t tag) {
+  return tag & 0xffffffff;
+}
+IXSI_INLINE int64_t ixsi_carries_of(int64_t tag) {
+  return tag >> 32;
+}
+
+/* (carries * 2^64 + sum) / divisor, rounded once. The quotient's magnitude is at most 2^63. */
+IXSI_INLINE double ixsi_quotient(int64_t carries, int64_t sum, int64_t divisor) {
+  const bool is_negative = carries ? carries < 0 : sum < 0;
+  const uint64_t by = (uint64_t)ixsi_abs(divisor), exact = (uint64_t)1 << 53;
+  uint64_t low = is_negative ? 0 - (uint64_t)sum : (uint64_t)sum;
+  uint64_t rest = (uint64_t)carries - (sum < 0);
+  if (is_negative) rest = ~rest + !low;
+  if (!by || (!rest && (!low || (low <= exact && by <= exact)))) return (double)sum / (double)divisor;
+
+  /* Long division, until two bits lie past the 53 that are kept. The last also notes any remainder. */
+  uint64_t digits = 0;
+  int exponent = 64;
+  if (!rest) {
+    digits = low / by;
+    rest = low % by;
+    low = 0;
+    exponent = 0;
+  }
+  for (; exponent > 0 || (digits < 2 * exact && exponent > -128); exponent--) {
+    rest = rest << 1 | low >> 63;
+    low <<= 1;
+    digits = digits << 1 | (rest >= by);
+    rest -= rest >= by ? by : 0;
+  }
+  const double magnitude = (double)(digits | (rest != 0)) * ixsi_read_f64((uint64_t)(1023 + exponent) << 52);
+  return is_negative != (divisor < 0) ? -magnitude : magnitude;
 }
 
 /* `value` as a position below `bound`, or -1. */

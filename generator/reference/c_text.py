@@ -1,11 +1,27 @@
 """Spells a formula for the C reference, whose values carry their types (tests/driver/value.h)."""
 
 import math
+from functools import cache
+from itertools import pairwise, starmap
 
 from ..arguments import Dim
-from ..tree import Apply, Axis, Expr, Index, Integer, Load, Real, Reduce, ScalarValue, SegmentOf, Size
+from ..tree import (
+    Apply,
+    Axis,
+    Expr,
+    Index,
+    Integer,
+    Load,
+    Real,
+    Reduce,
+    ScalarValue,
+    SegmentOf,
+    Size,
+    is_literal,
+)
 
-_TESTS = ("eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "valid", "matches")
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_TESTS = (*_COMPARISONS, "and", "or", "not", "valid", "matches")
 _ALWAYS_REAL = ("div", "sqrt", "exp", "log")
 
 
@@ -36,6 +52,8 @@ def c_position(node: Axis | Index) -> str:
 def c_test(node: Expr) -> str:
     """A bool."""
     match node:
+        case Apply("and", args) if any(starmap(_continues, pairwise(args))):
+            return _chain(args)
         case Apply("and" | "or", args):
             return "(" + (" && " if node.op == "and" else " || ").join(map(c_test, args)) + ")"
         case Apply("not", (operand,)):
@@ -44,9 +62,33 @@ def c_test(node: Expr) -> str:
             return f"({c_position(index)} >= 0)"
         case Apply("matches", (Index() as index, Axis() as axis)):
             return f"({c_position(index)} == {c_position(axis)})"
-        case Apply(op, (left, right)) if op in _TESTS:
-            return f"ref_{op}(s, {c_value(left)}, {c_value(right)})"
+        case Apply(op, (left, right)) if op in _COMPARISONS:
+            return f"ref_{op}({_side(left)}, {_side(right)})"
     return f"ref_truth({c_value(node)})"
+
+
+def _side(node: Expr) -> str:
+    return f"ref_literal({c_value(node)})" if is_literal(node) else c_value(node)
+
+
+def _continues(before: Expr | None, test: Expr) -> bool:
+    """Whether two tests are links of one chain, like `a < b < c`."""
+    match before, test:
+        case Apply(first, (_, middle)), Apply(second, (left, _)):
+            return first in _COMPARISONS and second in _COMPARISONS and left == middle
+    return False
+
+
+def _chain(tests: tuple[Expr, ...]) -> str:
+    """A side that two comparisons share is spelled and evaluated once."""
+    links = []
+    for before, test in pairwise((None, *tests)):
+        if isinstance(test, Apply) and test.op in _COMPARISONS:
+            left = "right" if before and _continues(before, test) else _side(test.args[0])
+            links.append(f"(left = {left}, right = {_side(test.args[1])}, ref_{test.op}(left, right))")
+        elif test:
+            links.append(c_test(test))
+    return f"REF_WITH(ref_value left, right; {' && '.join(links)})"
 
 
 def c_value(node: Expr) -> str:
@@ -55,7 +97,7 @@ def c_value(node: Expr) -> str:
         case Integer():
             return f"ref_integer({c_integer(node.value)})"
         case Real():
-            return f"ref_real(s, {c_real(float(node.text))})"
+            return f"ref_real({c_real(float(node.text))})"
         case Axis():
             return f"ref_integer({c_position(node)})"
         case Size():
@@ -63,40 +105,53 @@ def c_value(node: Expr) -> str:
         case ScalarValue():
             return f"ref_scalar(s, SLOT_{node.name})"
         case Load():
-            subscripts = ", ".join(map(c_position, node.subscripts)) or "0"
-            return f"ref_load(s, SLOT_{node.tensor}, {len(node.subscripts)}, (int64_t[]){{{subscripts}}})"
+            return _load("ref_load", node)
+        case Apply("checked", (Load() as load,)):
+            return _load("ref_load_index", load)
         case SegmentOf():
             return f"ref_segment_of(s, SLOT_{node.offsets}, {c_position(node.term)})"
         case Apply(op) if op in _TESTS:
             return f"ref_integer({c_test(node)})"
-        case Apply("if", (test, then, otherwise)):
-            return _promoted(node, f"{c_test(test)} ? {c_value(then)} : {c_value(otherwise)}")
+        case Apply("if", (test, *branches)) if test in branches:  # `and` or `or`, which gives an operand.
+            then, otherwise = ("first" if branch == test else c_value(branch) for branch in branches)
+            choice = f"const ref_value first = {c_value(test)}; ref_truth(first) ? {then} : {otherwise}"
+            return _promoted(node, f"REF_WITH({choice})")
+        case Apply("if", (test, then_value, otherwise_value)):
+            return _promoted(node, f"{c_test(test)} ? {c_value(then_value)} : {c_value(otherwise_value)}")
         case Apply(op, args):
-            return f"ref_{op}(s, {', '.join(map(c_value, args))})"
+            return f"ref_{op}({', '.join(map(c_value, args))})"
         case Reduce(default=default):
             choice = f"s->has_terms ? s->reduction : {c_value(default)}" if default else "s->reduction"
             return _promoted(node, choice)
     raise AssertionError(f"{node} is no value")
 
 
+def _load(function: str, load: Load) -> str:
+    subscripts = ", ".join(map(c_position, load.subscripts)) or "0"
+    return f"{function}(s, SLOT_{load.tensor}, {len(load.subscripts)}, (int64_t[]){{{subscripts}}})"
+
+
 def _promoted(node: Expr, text: str) -> str:
-    """A choice is real if either side would be, so the side that is taken cannot tell alone."""
-    reasons = dict.fromkeys(_reasons_to_be_real(node))
-    is_real = "true" if "true" in reasons else " || ".join(reasons) or "false"
-    return f"ref_promote(s, {is_real}, {text})"
+    """A choice has the type that either side would give it, so the side that is taken cannot tell alone."""
+    is_real, names = _operands(node)
+    slots = " | ".join(f"BIT(SLOT_{name})" for name in sorted(names)) or "0"
+    return f"ref_promote(s, {str(is_real).lower()}, {slots}, {text})"
 
 
-def _reasons_to_be_real(node: Expr) -> list[str]:
+@cache
+def _operands(node: Expr) -> tuple[bool, frozenset[str]]:
+    """Whether a value is real whatever the dtypes are, and the arguments whose dtypes go into its type."""
+    is_real = isinstance(node, Real)
     parts: tuple[Expr | None, ...] = ()
     match node:
-        case Real() | Reduce(reducer="mean"):
-            return ["true"]
         case Load(tensor=name) | ScalarValue(name=name):
-            return [f"ref_holds_floats(s, SLOT_{name})"]
-        case Apply(op) if op in _ALWAYS_REAL:
-            return ["true"]
+            return False, frozenset([name])
         case Apply(op, args) if op not in _TESTS:
-            parts = args[1:] if op == "if" else args
-        case Reduce():
-            parts = (None if node.reducer.startswith("arg") else node.term, node.default)
-    return [reason for part in parts if part for reason in _reasons_to_be_real(part)]
+            is_real, parts = op in _ALWAYS_REAL, args[1:] if op == "if" else args
+        case Reduce(reducer):
+            is_real, parts = (
+                reducer == "mean",
+                (None if reducer.startswith("arg") else node.term, node.default),
+            )
+    inner = [_operands(part) for part in parts if part]
+    return is_real or any(real for real, _ in inner), frozenset().union(*(names for _, names in inner))

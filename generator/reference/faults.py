@@ -17,7 +17,7 @@ from ..tree import (
     children,
     walk,
 )
-from .c_text import c_test
+from .c_text import c_position, c_test
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,9 @@ class _InBag:
     axis: str
 
 
-_Condition = _InBag | tuple[Expr, bool]  # The latter is a test, and the outcome that leads to the use.
+# A key holds where the term has a segment. A pair is a test, and the outcome that leads to the use.
+_Condition = _InBag | IdKey | tuple[Expr, bool]
+_Path = tuple[_Condition, ...]
 
 
 @dataclass(frozen=True)
@@ -37,37 +39,42 @@ class Use:
 
 def index_uses(line: Line) -> list[Use]:
     uses = []
-    for index, conditions in _uses(line.value, ()):
+    for index, conditions in _uses(line.value, (), {}):
         if not any(isinstance(node, SegmentOf | Reduce) for node in walk(index)):
             tests = [_may_hold(condition, set(axes_of(index))) for condition in conditions]
             uses.append(Use(index, _join("&&", tests)))
     return list(dict.fromkeys(uses))
 
 
-def _uses(node: Expr, path: tuple[_Condition, ...]) -> Iterator[tuple[Index, tuple[_Condition, ...]]]:
+def _uses(node: Expr, path: _Path, seen: dict[Expr, list[_Path]]) -> Iterator[tuple[Index, _Path]]:
+    """A node that is met again under the same conditions and more, as in `a or b`, has no new uses."""
+    if any(path[: len(earlier)] == earlier for earlier in seen.setdefault(node, [])):
+        return
+    seen[node].append(path)
     match node:
         case Apply("if", (test, then, otherwise)):
-            yield from _uses(test, path)
-            yield from _uses(then, (*path, (test, True)))
-            yield from _uses(otherwise, (*path, (test, False)))
+            yield from _uses(test, path, seen)
+            yield from _uses(then, (*path, (test, True)), seen)
+            yield from _uses(otherwise, (*path, (test, False)), seen)
         case Apply("and" | "or", args):
-            for number, arg in enumerate(args):
-                yield from _uses(arg, (*path, *((earlier, node.op == "and") for earlier in args[:number])))
+            for arg in args:
+                yield from _uses(arg, path, seen)
+                path += ((arg, node.op == "and"),)
         case Reduce(key=key):
             if node.default:
-                yield from _uses(node.default, path)
+                yield from _uses(node.default, path, seen)
             body = Apply("and", (*node.filters, node.term))
             path += tuple(_InBag(n.offsets, n.term.size) for n in walk(body) if isinstance(n, SegmentOf))
             if isinstance(key, OffsetKey):
                 path += (_InBag(key.offsets, node.axis),)
             if isinstance(key, IdKey):
                 yield key.index, (*path, *((test, True) for test in node.filters))
-                path += ((Apply("valid", (key.index,)), True),)
-            yield from _uses(body, path)
+                path += (key,)
+            yield from _uses(body, path, seen)
         case _:
             is_user = isinstance(node, Load) or (isinstance(node, Apply) and node.op == "matches")
             for child in children(node):
-                yield from _uses(child, path)
+                yield from _uses(child, path, seen)
                 if is_user and isinstance(child, Index):
                     yield child, path
 
@@ -77,6 +84,8 @@ def _may_hold(condition: _Condition, known: set[str]) -> str:
     if isinstance(condition, _InBag):
         test = f"ref_find_segment(s, SLOT_{condition.offsets}, s->at[AXIS_{condition.axis}]) >= 0"
         return test if condition.axis in known else "true"
+    if isinstance(condition, IdKey):
+        return f"{c_position(condition.index)} >= 0" if known.issuperset(axes_of(condition.ids)) else "true"
     node, outcome = condition
     match node:
         case Apply("not", (operand,)):

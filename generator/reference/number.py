@@ -5,7 +5,7 @@ import operator
 import struct
 from collections.abc import Callable
 
-from ..dtypes import F32, DType
+from ..dtypes import F32, F64, DType
 
 _Operator = Callable[[float, float], float]
 _SINGLE = struct.Struct("f")
@@ -23,34 +23,48 @@ def _round(value: float, real: DType) -> float:
 
 
 class Number:
-    """An int, or a float that the compute type `real` can hold."""
+    """An int, or a float that `real` can hold. That is f32 only for what comes from a float argument."""
 
-    __slots__ = ("origin", "real", "value", "wraps")
+    __slots__ = ("is_literal", "origin", "real", "value", "wraps")
 
     def __init__(
-        self, value: float, real: DType, origin: tuple[DType, int] | None = None, wraps: bool = True
+        self, value: float, real: DType = F64, origin: tuple[DType, int] | None = None, wraps: bool = True
     ) -> None:
         self.value = _round(value, real) if isinstance(value, float) else (value + 2**63) % 2**64 - 2**63
-        self.real = real
+        self.real = real if isinstance(value, float) else F64
         self.origin = origin  # The dtype and bits of an element that has only been moved.
         self.wraps = wraps  # Whether wrap_negative applies to it as an index.
+        self.is_literal = False
 
-    def as_real(self) -> float:
-        return self.value if isinstance(self.value, float) else _round(self.value, self.real)
+    def as_real(self, real: DType) -> float:
+        return _round(self.value, real)
 
-    def promoted(self, to_real: bool, wraps: bool) -> "Number":
-        """As the result of a choice, which is real if either side is."""
-        return Number(self.as_real() if to_real else self.value, self.real, self.origin, wraps)
+    def promoted(self, dtype: DType, wraps: bool) -> "Number":
+        """As the result of a choice, which has the same type whichever side is taken."""
+        return Number(self.as_real(dtype) if dtype.is_float else self.value, dtype, self.origin, wraps)
 
-    def stored(self, dtype: DType) -> int:
+    def as_literal(self) -> "Number":
+        """As a side of a comparison, which an f32 on the other side rounds."""
+        literal = Number(self.value)
+        literal.is_literal = True
+        return literal
+
+    def stored(self, dtype: DType, compute: DType) -> int:
         if self.origin and self.origin[0] is dtype:
             return self.origin[1]
-        return dtype.encode(self.as_real() if dtype.is_float else self.value)
+        return dtype.encode(self.as_real(F64 if dtype is F64 else compute) if dtype.is_float else self.value)
 
     def combine(self, function: _Operator, other: "Number") -> "Number":
         if isinstance(self.value, float) or isinstance(other.value, float):
-            return Number(function(self.as_real(), other.as_real()), self.real)
-        return Number(function(self.value, other.value), self.real)
+            real = F32 if self.real is F32 else other.real
+            return Number(function(self.as_real(real), other.as_real(real)), real)
+        return Number(function(self.value, other.value))
+
+    def compare(self, function: _Operator, other: "Number") -> "Number":
+        sides = ((self, other), (other, self))
+        return Number(
+            function(*(a.as_real(F32) if a.is_literal and b.real is F32 else a.value for a, b in sides))
+        )
 
     def __bool__(self) -> bool:
         return self.value != 0
@@ -71,26 +85,29 @@ class Number:
         return self.combine(operator.mul, other)
 
     def __truediv__(self, other: "Number") -> "Number":
-        x, y = self.as_real(), other.as_real()
-        return Number(x / y if y else x * math.copysign(math.inf, y), self.real)
+        return self.combine(divide, other)
 
     def __eq__(self, other: "Number") -> "Number":  # type: ignore[override]
-        return self.combine(operator.eq, other)
+        return self.compare(operator.eq, other)
 
     def __ne__(self, other: "Number") -> "Number":  # type: ignore[override]
-        return self.combine(operator.ne, other)
+        return self.compare(operator.ne, other)
 
     def __lt__(self, other: "Number") -> "Number":
-        return self.combine(operator.lt, other)
+        return self.compare(operator.lt, other)
 
     def __le__(self, other: "Number") -> "Number":
-        return self.combine(operator.le, other)
+        return self.compare(operator.le, other)
 
     def __gt__(self, other: "Number") -> "Number":
-        return self.combine(operator.gt, other)
+        return self.compare(operator.gt, other)
 
     def __ge__(self, other: "Number") -> "Number":
-        return self.combine(operator.ge, other)
+        return self.compare(operator.ge, other)
+
+
+def divide(x: float, y: float) -> float:
+    return x / y if y else x * math.copysign(math.inf, y)
 
 
 def signed_order(value: float) -> tuple[float, float]:
@@ -125,7 +142,7 @@ FUNCTIONS: dict[str, Callable[..., Number]] = {
     "minimum": minimum,
     "maximum": maximum,
     "abs": lambda x: Number(abs(x.value), x.real),
-    "sqrt": lambda x: Number(_sqrt(x.as_real()), x.real),
-    "exp": lambda x: Number(_exp(x.as_real()), x.real),
-    "log": lambda x: Number(_log(x.as_real()), x.real),
+    "sqrt": lambda x: Number(_sqrt(x.as_real(x.real)), x.real),
+    "exp": lambda x: Number(_exp(x.as_real(x.real)), x.real),
+    "log": lambda x: Number(_log(x.as_real(x.real)), x.real),
 }

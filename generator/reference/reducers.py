@@ -4,7 +4,6 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from ..dtypes import DType
 from .number import Number, maximum, minimum, signed_order
 
 BLOCK = 128  # Terms in one block of a keyed reduction.
@@ -15,11 +14,11 @@ Term = tuple[Number, Number | None]
 _Combine = Callable[[Number, Number], Number]
 
 
-def reduce_terms(reducer: str, terms: Sequence[Term], has_key: bool, real: DType) -> Number:
+def reduce_terms(reducer: str, terms: Sequence[Term], has_key: bool) -> Number:
     counted = [(position, value) for position, value in terms if value is not None]
     values = [value for _, value in counted]
     if not counted:
-        return Number({"prod": 1, "argmax": -1, "argmin": -1}.get(reducer, 0), real)
+        return Number({"prod": 1, "argmax": -1, "argmin": -1}.get(reducer, 0))
     if reducer == "last":
         return values[-1]
     if reducer in ("max", "min"):
@@ -28,10 +27,12 @@ def reduce_terms(reducer: str, terms: Sequence[Term], has_key: bool, real: DType
         nans = [position for position, value in counted if value != value]
         pick = max if reducer == "argmax" else min
         return nans[0] if nans else pick(counted, key=lambda term: signed_order(term[1].value))[0]
+    if reducer == "mean" and isinstance(values[0].value, int):
+        return Number(sum(value.value for value in values) / len(values))
     combine, identity = (operator.mul, 1) if reducer == "prod" else (operator.add, 0)
     order = _in_blocks if has_key else _across_accumulators
-    total = order(combine, Number(identity, real), [value for _, value in terms])
-    return total / Number(len(counted), real) if reducer == "mean" else total
+    total = order(combine, Number(identity), [value for _, value in terms])
+    return total / Number(len(counted)) if reducer == "mean" else total
 
 
 def _fold(combine: _Combine, identity: Number, values: Sequence[Number | None]) -> Number:

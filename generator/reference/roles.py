@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from ..arguments import Dim
 from ..op import Op
@@ -42,7 +43,7 @@ def find_roles(op: Op) -> Roles:
     roles = dict.fromkeys([*op.spec.args, *op.tensors], Role())
     for line in reversed(op.lines):  # So that a temporary hands its role on to what it is made from.
         found = [pair for node in walk(line.value) for pair in _roles_in(op, node)]
-        if line.target.tensor not in op.spec.args and roles[line.target.tensor].kind != "value":
+        if roles[line.target.tensor].kind != "value":
             found += [(name, roles[line.target.tensor]) for name in _sources(line.value)]
         for name, role in found:
             roles[name] = max(roles[name], role, key=lambda r: _KINDS.index(r.kind))
@@ -84,13 +85,15 @@ def _roles_in(op: Op, node: Expr) -> Iterator[tuple[str, Role]]:
     yield from ((test.tensor, Role("condition")) for test in tests if isinstance(test, Load))
 
 
-def _sources(node: Expr) -> list[str]:
+@cache
+def _sources(node: Expr) -> tuple[str, ...]:
     """The tensors whose values, rather than truth, go into `node`."""
+    parts = children(node)
     match node:
         case Load():
-            return [node.tensor]
+            return (node.tensor,)
         case Reduce():
-            return [] if node.reducer.startswith("arg") else _sources(node.term)
-        case Apply("if", (_, *parts)):
-            return [name for part in parts for name in _sources(part)]
-    return [name for child in children(node) for name in _sources(child)]
+            parts = () if node.reducer.startswith("arg") else (node.term,)
+        case Apply("if"):
+            parts = node.args[1:]
+    return tuple(dict.fromkeys(name for part in parts for name in _sources(part)))

@@ -9,7 +9,7 @@ from itertools import pairwise
 from types import CodeType
 
 from ..formula import REDUCERS
-from ..tree import Apply, Expr, Line, Load, Reduce
+from ..tree import Apply, Expr, Line, Load, Reduce, is_literal
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Program:
 
 def compile_line(line: Line) -> Program:
     rewriter = _Rewriter(line)
-    value = _compile(rewriter.rewrite(line.source))
+    value = _compile(rewriter.rewrite(line.source, in_index=False))
     terms = _compile(rewriter.terms) if rewriter.terms else None
     return Program(line, line.reduce, terms, value, tuple(rewriter.choices))
 
@@ -58,21 +58,26 @@ def _is_key(meaning: Expr) -> bool:
 
 
 class _Rewriter:
+    """`in_index` tells that a node's value goes into an index, where a bad element is not just 0."""
+
     def __init__(self, line: Line) -> None:
         self.line = line
         self.terms: ast.expr | None = None
         self.choices: list[Expr] = []
 
-    def rewrite(self, node: ast.expr) -> ast.expr:
-        rewrite = self.rewrite
+    def rewrite(self, node: ast.expr, in_index: bool) -> ast.expr:
+        def rewrite(part: ast.expr) -> ast.expr:
+            return self.rewrite(part, in_index)
+
+        load = "_load_index" if in_index else "_load"
         match node:
             case ast.Constant():
                 return _call("_number", node)
             case ast.Name(id=name) if isinstance(self.line.meanings.get(node), Load):
-                return _call("_load", ast.Constant(name))
+                return _call(load, ast.Constant(name))
             case ast.Subscript(ast.Name(id=name), items):
                 subscripts = items.elts if isinstance(items, ast.Tuple) else [items]
-                return _call("_load", ast.Constant(name), *map(rewrite, subscripts))
+                return _call(load, ast.Constant(name), *(self.rewrite(item, True) for item in subscripts))
             case ast.BinOp(left, op, right):
                 return ast.BinOp(rewrite(left), op, rewrite(right))
             case ast.UnaryOp(op, operand):
@@ -83,11 +88,15 @@ class _Rewriter:
             case ast.IfExp(test, body, orelse):
                 return self.promote(node, ast.IfExp(rewrite(test), rewrite(body), rewrite(orelse)))
             case ast.Compare():
-                return self.compare(node)
+                return self.compare(node, in_index)
             case ast.Call(ast.Name(id="segment_of"), [ast.Name(id=name), term]):
                 return _call("_segment_of", ast.Constant(name), rewrite(term))
+            case ast.Call(ast.Name(id="valid"), [index, size]):
+                return _call("_valid", self.rewrite(index, True), size)
+            case ast.Call(ast.Name(id=name)) if name in REDUCERS:
+                return self.reducer(node, in_index)
             case ast.Call(ast.Name(id=name), args):
-                return self.reducer(node) if name in REDUCERS else _call(f"_{name}", *map(rewrite, args))
+                return _call(f"_{name}", *map(rewrite, args))
         return node
 
     def promote(self, node: ast.expr, result: ast.expr) -> ast.expr:
@@ -96,34 +105,48 @@ class _Rewriter:
         self.choices.append(self.line.meanings[node])
         return _call("_promote", ast.Constant(len(self.choices) - 1), result)
 
-    def compare(self, node: ast.Compare) -> ast.expr:
+    def compare(self, node: ast.Compare, in_index: bool) -> ast.expr:
         """The ids of a key wrap as a subscript does; other comparisons see values as they are."""
-        sides = [node.left, *node.comparators]
+
+        def side(part: ast.expr) -> ast.expr:
+            value, meant = self.rewrite(part, in_index), self.line.meanings.get(part)
+            return _call("_literal", value) if meant and is_literal(meant) else value
+
         meaning = self.line.meanings.get(node)
-        parts = meaning.args if isinstance(meaning, Apply) and len(node.ops) > 1 else (meaning,)
-        if not any(part and _is_key(part) for part in parts):
-            return ast.Compare(self.rewrite(node.left), node.ops, list(map(self.rewrite, node.comparators)))
+        parts = (
+            meaning.args if isinstance(meaning, Apply) and len(node.ops) > 1 else (meaning,) * len(node.ops)
+        )
         tests: list[ast.expr] = []
-        for part, op, (left, right) in zip(parts, node.ops, pairwise(sides), strict=True):
+        chain: ast.Compare | None = None
+        for part, op, (left, right) in zip(
+            parts, node.ops, pairwise([node.left, *node.comparators]), strict=True
+        ):
             if part and _is_key(part):
                 ids, axis = (left, right) if isinstance(self.line.meanings[left], Load) else (right, left)
-                wrapped = _call("_wrap", self.rewrite(ids), ast.Name(ast.unparse(axis).lstrip("+").upper()))
-                tests.append(ast.Compare(wrapped, [op], [axis]))
-            else:
-                tests.append(ast.Compare(self.rewrite(left), [op], [self.rewrite(right)]))
+                size = ast.Name(ast.unparse(axis).lstrip("+").upper())
+                tests.append(ast.Compare(_call("_wrap", self.rewrite(ids, True), size), [op], [axis]))
+                chain = None
+                continue
+            if chain is None:
+                tests.append(chain := ast.Compare(side(left), [], []))
+            chain.ops.append(op)
+            chain.comparators.append(side(right))
         return _all(tests)
 
-    def reducer(self, node: ast.Call) -> ast.expr:
+    def reducer(self, node: ast.Call, in_index: bool) -> ast.expr:
         """The key stays in the comprehension. The other conditions leave a gap, so they move to the term."""
         comprehension, meaning = node.args[0], self.line.meanings[node]
         assert isinstance(comprehension, ast.GeneratorExp | ast.ListComp) and isinstance(meaning, Reduce)
-        loop = comprehension.generators[0]
+        loop, checks_terms = comprehension.generators[0], in_index or self.line.checks_terms
         tests = [part for test in loop.ifs for part in _conjuncts(test)]
-        key = [self.rewrite(test) for test in tests if test is meaning.key_source]
-        filters = [self.rewrite(test) for test in tests if test is not meaning.key_source]
-        term = _call("_term", loop.target, _later(_all(filters)), _later(self.rewrite(comprehension.elt)))
+        key = [
+            _call("_is_key", _later(self.rewrite(test, True))) for test in tests if test is meaning.key_source
+        ]
+        filters = [self.rewrite(test, checks_terms) for test in tests if test is not meaning.key_source]
+        value = self.rewrite(comprehension.elt, checks_terms)
+        term = _call("_term", loop.target, _later(_all(filters)), _later(value))
         self.terms = ast.ListComp(term, [ast.comprehension(loop.target, _call("_axis", loop.iter), key, 0)])
         result: ast.expr = ast.Name("_reduction")
         if meaning.default:
-            result = ast.IfExp(ast.Name("_has_terms"), result, self.rewrite(node.keywords[0].value))
+            result = ast.IfExp(ast.Name("_has_terms"), result, self.rewrite(node.keywords[0].value, in_index))
         return self.promote(node, result)

@@ -40,52 +40,49 @@ typedef struct {
   ref_value value;
 } term;
 
-static ref_value combine(const ref_state *s, suite_reducer reducer, ref_value a, ref_value b) {
-  return reducer == REDUCE_PROD ? ref_mul(s, a, b) : ref_add(s, a, b);
+static ref_value combine(suite_reducer reducer, ref_value a, ref_value b) {
+  return reducer == REDUCE_PROD ? ref_mul(a, b) : ref_add(a, b);
 }
 
 /* Of terms[first], terms[first + step], ... below `end`. */
-static ref_value fold(const ref_state *s, suite_reducer reducer, const term *terms, int64_t first,
-                      int64_t end, int64_t step) {
+static ref_value fold(suite_reducer reducer, const term *terms, int64_t first, int64_t end, int64_t step) {
   ref_value total = ref_integer(reducer == REDUCE_PROD);
   for (int64_t i = first; i < end; i += step)
-    if (terms[i].counts) total = combine(s, reducer, total, terms[i].value);
+    if (terms[i].counts) total = combine(reducer, total, terms[i].value);
   return total;
 }
 
-static ref_value in_blocks(const ref_state *s, suite_reducer reducer, term *terms, int64_t count) {
+static ref_value in_blocks(suite_reducer reducer, term *terms, int64_t count) {
   while (count > BLOCK) {
     int64_t blocks = 0;
     for (int64_t first = 0; first < count; first += BLOCK) {
-      const ref_value total =
-          fold(s, reducer, terms, first, first + BLOCK < count ? first + BLOCK : count, 1);
+      const ref_value total = fold(reducer, terms, first, first + BLOCK < count ? first + BLOCK : count, 1);
       terms[blocks++] = (term){.counts = true, .value = total};
     }
     count = blocks;
   }
-  return fold(s, reducer, terms, 0, count, 1);
+  return fold(reducer, terms, 0, count, 1);
 }
 
-static ref_value across_accumulators(const ref_state *s, suite_reducer reducer, term *terms, int64_t count) {
+static ref_value across_accumulators(suite_reducer reducer, term *terms, int64_t count) {
   /* Those beyond a short row would hold the identity, which leaves a folded value as it is. */
   const int64_t used = count < ROW_ACCUMULATORS ? count : ROW_ACCUMULATORS;
   ref_value lanes[ROW_ACCUMULATORS];
-  lanes[0] = fold(s, reducer, terms, 0, count, ROW_ACCUMULATORS);
-  for (int lane = 1; lane < used; lane++)
-    lanes[lane] = fold(s, reducer, terms, lane, count, ROW_ACCUMULATORS);
+  lanes[0] = fold(reducer, terms, 0, count, ROW_ACCUMULATORS);
+  for (int lane = 1; lane < used; lane++) lanes[lane] = fold(reducer, terms, lane, count, ROW_ACCUMULATORS);
   for (int half = ROW_ACCUMULATORS / 2; half > 0; half /= 2)
     for (int lane = 0; lane < half && lane + half < used; lane++)
-      lanes[lane] = combine(s, reducer, lanes[lane], lanes[lane + half]);
+      lanes[lane] = combine(reducer, lanes[lane], lanes[lane + half]);
   return lanes[0];
 }
 
 /* For the reducers that choose one term. NULL if none counts. */
-static const term *choose(const ref_state *s, suite_reducer reducer, const term *terms, int64_t count) {
+static const term *choose(suite_reducer reducer, const term *terms, int64_t count) {
   const bool is_max = reducer == REDUCE_MAX || reducer == REDUCE_ARGMAX;
   const term *chosen = NULL;
   for (int64_t i = 0; i < count; i++) {
     if (!terms[i].counts) continue;
-    if (!chosen || reducer == REDUCE_LAST || ref_beats(s, terms[i].value, chosen->value, is_max))
+    if (!chosen || reducer == REDUCE_LAST || ref_beats(terms[i].value, chosen->value, is_max))
       chosen = &terms[i];
   }
   return chosen;
@@ -95,6 +92,7 @@ static const term *choose(const ref_state *s, suite_reducer reducer, const term 
 static void reduce(ref_state *s, const suite_line *line, term *terms, int64_t count) {
   const suite_reducer reducer = line->reducer;
   int64_t counted = 0;
+  __int128 exact_sum = 0;
   for (int64_t i = 0; i < count; i++) {
     s->at[line->axis] = terms[i].position;
     s->is_bad = false;
@@ -102,20 +100,23 @@ static void reduce(ref_state *s, const suite_line *line, term *terms, int64_t co
     if (is_kept) terms[i].value = line->term(s);
     terms[i].counts = is_kept && !s->is_bad;
     counted += terms[i].counts;
+    if (terms[i].counts && !terms[i].value.is_real) exact_sum += ref_as_integer(terms[i].value);
   }
   s->has_terms = counted > 0;
   if (reducer == REDUCE_SUM || reducer == REDUCE_MEAN || reducer == REDUCE_PROD) {
-    s->reduction = (line->segment == NO_SIZE ? across_accumulators : in_blocks)(s, reducer, terms, count);
-    if (reducer == REDUCE_MEAN && counted) s->reduction = ref_div(s, s->reduction, ref_integer(counted));
+    s->reduction = (line->segment == NO_SIZE ? across_accumulators : in_blocks)(reducer, terms, count);
+    if (reducer == REDUCE_MEAN && counted)
+      s->reduction = s->reduction.is_real ? ref_div(s->reduction, ref_integer(counted))
+                                          : ref_quotient(exact_sum, counted);
     return;
   }
-  const term *chosen = choose(s, reducer, terms, count);
+  const term *chosen = choose(reducer, terms, count);
   if (reducer == REDUCE_ARGMAX || reducer == REDUCE_ARGMIN)
     s->reduction = ref_integer(chosen ? chosen->position : -1);
   else if (!chosen)
     s->reduction = ref_integer(0);
   else /* max and min are arithmetic, so they drop a NaN's payload. */
-    s->reduction = reducer == REDUCE_LAST ? chosen->value : ref_maximum(s, chosen->value, chosen->value);
+    s->reduction = reducer == REDUCE_LAST ? chosen->value : ref_maximum(chosen->value, chosen->value);
 }
 
 /* ---- Lines ---- */
@@ -128,11 +129,12 @@ static void store(ref_state *s, const suite_line *line) {
   int64_t offset = 0;
   for (int i = 0; i < slot->dim_count; i++)
     offset = offset * s->dim_extents[line->target][i] + s->at[slot->dims[i].size];
-  s->is_bad = false;
+  s->is_bad = s->met_bad_element = false;
   ref_value value = line->value(s);
-  if (s->is_bad && (adds || s->problem->suite->keeps_bad)) return;
+  s->bad_elements[line->target][offset] = s->is_bad || s->met_bad_element;
+  if (s->is_bad && (adds || (s->problem->suite->keeps_bad && slot->kind != IS_TEMPORARY))) return;
   if (s->is_bad) value = ref_integer(0);
-  if (adds) value = ref_add(s, ref_element(s, line->target, offset), value);
+  if (adds) value = ref_add(ref_element(s, line->target, offset), value);
   array->bits[offset] = ref_stored(s, value, array->dtype);
 }
 
@@ -239,10 +241,12 @@ reference_faults reference_run(problem *p) {
   for (const suite_line *line = suite->lines; line < suite->lines + suite->line_count; line++) {
     for (int i = 0; i < line->use_count; i++)
       audit(&s, &line->uses[i], &counted[line->uses[i].expression], &faults);
+    s.bad_elements[line->target] = must_have(calloc((size_t)p->arrays[line->target].count + 1, sizeof(bool)));
     if (p->arrays[line->target].given) run_line(&s, line);
   }
   for (int i = 0; i < use_count; i++) free(counted[i]);
   free(counted);
+  for (int slot = 0; slot < suite->slot_count; slot++) free(s.bad_elements[slot]);
   return faults;
 }
 

@@ -7,15 +7,15 @@
 
 #include <string.h>
 
-static bool is_single(const ref_state *s) {
-  return s->problem->real == IXS_F32;
+static ref_value rounded(double value, bool is_single) {
+  ref_value result = {.is_real = true, .is_single = is_single};
+  if (is_single) value = (float)value;
+  memcpy(&result.bits, &value, sizeof value);
+  return result;
 }
 
-ref_value ref_real(const ref_state *s, double value) {
-  const double rounded = is_single(s) ? (float)value : value;
-  uint64_t bits;
-  memcpy(&bits, &rounded, sizeof bits);
-  return (ref_value){bits, IXS_NO_DTYPE, true};
+ref_value ref_real(double value) {
+  return rounded(value, false);
 }
 
 int64_t ref_as_integer(ref_value value) {
@@ -26,50 +26,59 @@ static bool holds_integer(ref_value value) {
   return value.dtype ? !element_is_float(value.dtype) : !value.is_real;
 }
 
-static double held_real(ref_value value) {
+static double as_real(ref_value value, bool is_single) {
+  if (holds_integer(value)) return is_single ? (float)ref_as_integer(value) : (double)ref_as_integer(value);
   double real;
   memcpy(&real, &value.bits, sizeof real);
-  return value.dtype ? element_real(value.dtype, value.bits) : real;
+  if (value.dtype) real = element_real(value.dtype, value.bits);
+  return is_single ? (float)real : real;
 }
 
-double ref_as_real(const ref_state *s, ref_value value) {
-  if (!holds_integer(value)) return held_real(value);
-  return is_single(s) ? (float)ref_as_integer(value) : (double)ref_as_integer(value);
+/* In an op that computes in f32, only a temporary is f64. */
+static bool is_read_as_single(const ref_state *s, ixs_dtype dtype) {
+  return s->problem->real == IXS_F32 && element_is_float(dtype) && dtype != IXS_F64;
 }
 
-ref_value ref_promote(const ref_state *s, bool to_real, ref_value value) {
-  if (!to_real || value.is_real) return value;
-  return value.dtype ? (ref_value){value.bits, value.dtype, true} : ref_real(s, ref_as_real(s, value));
+static ref_value moved(const ref_state *s, uint64_t bits, ixs_dtype dtype) {
+  return (ref_value){bits, dtype, element_is_float(dtype), is_read_as_single(s, dtype), false};
+}
+
+ref_value ref_promote(const ref_state *s, bool is_real, uint64_t slots, ref_value value) {
+  bool is_single = false;
+  for (; slots; slots &= slots - 1) {
+    const ixs_dtype dtype = s->problem->arrays[__builtin_ctzll(slots)].dtype;
+    is_real |= element_is_float(dtype);
+    is_single |= is_read_as_single(s, dtype);
+  }
+  if (!is_real || (value.is_real && value.is_single == is_single)) return value;
+  if (value.dtype == IXS_BOOL) return (ref_value){value.bits, IXS_BOOL, true, is_single, false};
+  return rounded(as_real(value, is_single), is_single);
 }
 
 bool ref_truth(ref_value value) {
-  return holds_integer(value) ? value.bits != 0 : held_real(value) != 0;
+  return holds_integer(value) ? value.bits != 0 : as_real(value, false) != 0;
 }
 
 uint64_t ref_stored(const ref_state *s, ref_value value, ixs_dtype dtype) {
   if (value.dtype == dtype) return value.bits;
-  if (element_is_float(dtype)) return element_round(dtype, ref_as_real(s, value));
+  if (element_is_float(dtype)) return element_round(dtype, as_real(value, is_read_as_single(s, dtype)));
   return dtype == IXS_BOOL ? ref_truth(value) : element_low_bits(dtype, (uint64_t)ref_as_integer(value));
-}
-
-bool ref_holds_floats(const ref_state *s, int slot) {
-  return element_is_float(s->problem->arrays[slot].dtype);
 }
 
 ref_value ref_element(const ref_state *s, int slot, int64_t offset) {
   const problem_array *array = &s->problem->arrays[slot];
-  return (ref_value){array->bits[offset], array->dtype, element_is_float(array->dtype)};
+  return moved(s, array->bits[offset], array->dtype);
 }
 
 ref_value ref_scalar(const ref_state *s, int slot) {
   const problem_array *array = &s->problem->arrays[slot];
   const ixs_scalar fallback = s->problem->suite->slots[slot].fallback;
   if (array->given) return ref_element(s, slot, 0);
-  if (fallback.kind == IXS_SCALAR_UNSET) return ref_real(s, NAN); /* Which equals nothing. */
-  return (ref_value){element_of_scalar(array->dtype, fallback), array->dtype, element_is_float(array->dtype)};
+  if (fallback.kind == IXS_SCALAR_UNSET) return ref_real(NAN); /* Which equals nothing. */
+  return moved(s, element_of_scalar(array->dtype, fallback), array->dtype);
 }
 
-ref_value ref_load(ref_state *s, int slot, int count, const int64_t *subscripts) {
+static ref_value load(ref_state *s, int slot, int count, const int64_t *subscripts, bool in_index) {
   int64_t offset = 0;
   for (int i = 0; i < count; i++) {
     if (subscripts[i] < 0) {
@@ -78,7 +87,18 @@ ref_value ref_load(ref_state *s, int slot, int count, const int64_t *subscripts)
     }
     offset = offset * s->dim_extents[slot][i] + subscripts[i];
   }
-  return ref_element(s, slot, offset);
+  const bool is_bad = s->bad_elements[slot] && s->bad_elements[slot][offset];
+  *(in_index ? &s->is_bad : &s->met_bad_element) |= is_bad;
+  /* As a key, the least integer matches no segment, even if it wraps. */
+  return is_bad && in_index ? ref_integer(INT64_MIN) : ref_element(s, slot, offset);
+}
+
+ref_value ref_load(ref_state *s, int slot, int count, const int64_t *subscripts) {
+  return load(s, slot, count, subscripts, false);
+}
+
+ref_value ref_load_index(ref_state *s, int slot, int count, const int64_t *subscripts) {
+  return load(s, slot, count, subscripts, true);
 }
 
 int64_t ref_index(const ref_state *s, ref_value index, int64_t bound, bool wraps) {
@@ -116,75 +136,108 @@ static uint64_t wrapping(ref_value value) {
   return (uint64_t)ref_as_integer(value);
 }
 
-ref_value ref_add(const ref_state *s, ref_value a, ref_value b) {
-  if (a.is_real || b.is_real) return ref_real(s, ref_as_real(s, a) + ref_as_real(s, b));
-  return ref_integer((int64_t)(wrapping(a) + wrapping(b)));
+/* An operation on reals is in f32 if either side is. */
+#define COMPUTE(a, operator, b)                                                                              \
+  rounded(as_real(a, (a).is_single || (b).is_single) operator as_real(b, (a).is_single || (b).is_single),    \
+          (a).is_single || (b).is_single)
+
+ref_value ref_add(ref_value a, ref_value b) {
+  return a.is_real || b.is_real ? COMPUTE(a, +, b) : ref_integer((int64_t)(wrapping(a) + wrapping(b)));
 }
 
-ref_value ref_sub(const ref_state *s, ref_value a, ref_value b) {
-  if (a.is_real || b.is_real) return ref_real(s, ref_as_real(s, a) - ref_as_real(s, b));
-  return ref_integer((int64_t)(wrapping(a) - wrapping(b)));
+ref_value ref_sub(ref_value a, ref_value b) {
+  return a.is_real || b.is_real ? COMPUTE(a, -, b) : ref_integer((int64_t)(wrapping(a) - wrapping(b)));
 }
 
-ref_value ref_mul(const ref_state *s, ref_value a, ref_value b) {
-  if (a.is_real || b.is_real) return ref_real(s, ref_as_real(s, a) * ref_as_real(s, b));
-  return ref_integer((int64_t)(wrapping(a) * wrapping(b)));
+ref_value ref_mul(ref_value a, ref_value b) {
+  return a.is_real || b.is_real ? COMPUTE(a, *, b) : ref_integer((int64_t)(wrapping(a) * wrapping(b)));
 }
 
-ref_value ref_div(const ref_state *s, ref_value a, ref_value b) {
-  return ref_real(s, ref_as_real(s, a) / ref_as_real(s, b));
+ref_value ref_div(ref_value a, ref_value b) {
+  return a.is_real || b.is_real ? COMPUTE(a, /, b) : ref_quotient(ref_as_integer(a), ref_as_integer(b));
 }
 
-bool ref_beats(const ref_state *s, ref_value challenger, ref_value holder, bool is_max) {
+/* Scaled up, the quotient has more digits than a double, and an odd last one can stand for any remainder. */
+ref_value ref_quotient(__int128 dividend, int64_t divisor) {
+  if (!dividend || !divisor) return ref_real((double)dividend / (double)divisor);
+  unsigned __int128 top = (unsigned __int128)(dividend < 0 ? -dividend : dividend);
+  const uint64_t by = divisor < 0 ? 0 - (uint64_t)divisor : (uint64_t)divisor;
+  int exponent = 0;
+  for (; !(top >> 120); exponent -= 8) top <<= 8;
+  const double magnitude = ldexp((double)(top / by | (top % by != 0)), exponent);
+  return ref_real((dividend < 0) == (divisor < 0) ? magnitude : -magnitude);
+}
+
+bool ref_beats(ref_value challenger, ref_value holder, bool is_max) {
   if (!challenger.is_real && !holder.is_real)
-    return is_max ? ref_lt(s, holder, challenger) : ref_lt(s, challenger, holder);
-  const double x = ref_as_real(s, challenger), y = ref_as_real(s, holder);
+    return is_max ? ref_lt(holder, challenger) : ref_lt(challenger, holder);
+  const bool is_single = challenger.is_single || holder.is_single;
+  const double x = as_real(challenger, is_single), y = as_real(holder, is_single);
   if (isnan(x) || isnan(y)) return !isnan(y);
   if (x == y) return is_max ? !signbit(x) && signbit(y) : signbit(x) && !signbit(y);
   return (x > y) == is_max;
 }
 
-static ref_value extreme(const ref_state *s, ref_value a, ref_value b, bool is_max) {
-  const ref_value winner = ref_beats(s, b, a, is_max) ? b : a;
-  return a.is_real || b.is_real ? ref_real(s, ref_as_real(s, winner)) : ref_integer(ref_as_integer(winner));
+static ref_value extreme(ref_value a, ref_value b, bool is_max) {
+  const ref_value winner = ref_beats(b, a, is_max) ? b : a;
+  const bool is_single = a.is_single || b.is_single;
+  return a.is_real || b.is_real ? rounded(as_real(winner, is_single), is_single)
+                                : ref_integer(ref_as_integer(winner));
 }
 
-ref_value ref_minimum(const ref_state *s, ref_value a, ref_value b) {
-  return extreme(s, a, b, false);
+ref_value ref_minimum(ref_value a, ref_value b) {
+  return extreme(a, b, false);
 }
-ref_value ref_maximum(const ref_state *s, ref_value a, ref_value b) {
-  return extreme(s, a, b, true);
-}
-
-ref_value ref_neg(const ref_state *s, ref_value a) {
-  return a.is_real ? ref_real(s, -ref_as_real(s, a)) : ref_integer((int64_t)(0 - wrapping(a)));
+ref_value ref_maximum(ref_value a, ref_value b) {
+  return extreme(a, b, true);
 }
 
-ref_value ref_abs(const ref_state *s, ref_value a) {
-  if (a.is_real) return ref_real(s, fabs(ref_as_real(s, a)));
-  return ref_as_integer(a) < 0 ? ref_neg(s, a) : ref_integer(ref_as_integer(a));
+ref_value ref_neg(ref_value a) {
+  return a.is_real ? rounded(-as_real(a, false), a.is_single) : ref_integer((int64_t)(0 - wrapping(a)));
 }
 
-ref_value ref_sqrt(const ref_state *s, ref_value a) {
-  return ref_real(s, sqrt(ref_as_real(s, a)));
+ref_value ref_abs(ref_value a) {
+  if (a.is_real) return rounded(fabs(as_real(a, false)), a.is_single);
+  return ref_as_integer(a) < 0 ? ref_neg(a) : ref_integer(ref_as_integer(a));
 }
 
-ref_value ref_exp(const ref_state *s, ref_value a) {
-  const double x = ref_as_real(s, a);
-  return ref_real(s, is_single(s) ? ixsi_exp_f32((float)x) : ixsi_exp_f64(x));
+ref_value ref_sqrt(ref_value a) {
+  return rounded(sqrt(as_real(a, false)), a.is_single);
 }
 
-ref_value ref_log(const ref_state *s, ref_value a) {
-  const double x = ref_as_real(s, a);
-  return ref_real(s, is_single(s) ? ixsi_log_f32((float)x) : ixsi_log_f64(x));
+ref_value ref_exp(ref_value a) {
+  const double x = as_real(a, false);
+  return rounded(a.is_single ? ixsi_exp_f32((float)x) : ixsi_exp_f64(x), a.is_single);
 }
 
-bool ref_eq(const ref_state *s, ref_value a, ref_value b) {
-  if (a.is_real || b.is_real) return ref_as_real(s, a) == ref_as_real(s, b);
-  return ref_as_integer(a) == ref_as_integer(b);
+ref_value ref_log(ref_value a) {
+  const double x = as_real(a, false);
+  return rounded(a.is_single ? ixsi_log_f32((float)x) : ixsi_log_f64(x), a.is_single);
 }
 
-bool ref_lt(const ref_state *s, ref_value a, ref_value b) {
-  if (a.is_real || b.is_real) return ref_as_real(s, a) < ref_as_real(s, b);
-  return ref_as_integer(a) < ref_as_integer(b);
+/* -1, 0 or 1 as the integer is below, at or above the real; NaN if that is. */
+static double order_of_integer(int64_t integer, double real) {
+  if (isnan(real)) return real;
+  if (real >= 0x1p63 || real < -0x1p63) return real < 0 ? 1 : -1;
+  const int64_t whole = (int64_t)floor(real);
+  return integer > whole ? 1 : integer < whole || floor(real) < real ? -1 : 0;
+}
+
+static double order(ref_value a, ref_value b) {
+  if (a.is_literal && b.is_single) a = rounded(as_real(a, true), true);
+  if (b.is_literal && a.is_single) b = rounded(as_real(b, true), true);
+  if (!a.is_real && !b.is_real)
+    return (ref_as_integer(a) > ref_as_integer(b)) - (ref_as_integer(a) < ref_as_integer(b));
+  const double x = as_real(a, false), y = as_real(b, false);
+  if (!a.is_real) return order_of_integer(ref_as_integer(a), y);
+  if (!b.is_real) return -order_of_integer(ref_as_integer(b), x);
+  return isunordered(x, y) ? (double)NAN : (x > y) - (x < y);
+}
+
+bool ref_eq(ref_value a, ref_value b) {
+  return order(a, b) == 0;
+}
+
+bool ref_lt(ref_value a, ref_value b) {
+  return order(a, b) < 0;
 }

@@ -6,36 +6,50 @@
 
 #include <math.h>
 
+/* Some declarations, then an expression that uses them. */
+#define REF_WITH(...) (__extension__({ __VA_ARGS__; }))
+
 struct ref_value {
   uint64_t bits;   /* Of an element; else of a double if `is_real`, or of an int64_t. */
   ixs_dtype dtype; /* Of an element that has only been moved. IXS_NO_DTYPE once it is computed with. */
   bool is_real;
+  bool is_single;  /* It comes from a float argument of an op that computes in f32. Other reals are f64. */
+  bool is_literal; /* As a side of a comparison, which a single on the other side rounds. */
 };
 
 struct ref_state {
   const problem *problem;
   int64_t extent[MAX_SIZES], at[MAX_SIZES];
   int64_t dim_extents[MAX_SLOTS][IXS_MAX_RANK];
-  bool is_bad; /* Set by a load with a bad index, which then gives 0. */
+  bool *bad_elements[MAX_SLOTS]; /* Of what the lines write: those that are bad as indices. */
+  bool is_bad;                   /* Set by a load with a bad index, which then gives 0. */
+  bool met_bad_element;          /* Set by a load of one of those elements as a plain value. */
   bool has_terms;
   ref_value reduction;
 };
 
 static inline ref_value ref_integer(int64_t value) {
-  return (ref_value){(uint64_t)value, IXS_NO_DTYPE, false};
+  return (ref_value){.bits = (uint64_t)value};
 }
-ref_value ref_real(const ref_state *s, double value);
-ref_value ref_promote(const ref_state *s, bool to_real, ref_value value);
+static inline ref_value ref_literal(ref_value value) {
+  value.is_literal = true;
+  return value;
+}
+ref_value ref_real(double value);
+
+/* To the type of an operation on `slots`, a bit for each, and on an f64 if `is_real`. */
+ref_value ref_promote(const ref_state *s, bool is_real, uint64_t slots, ref_value value);
 
 bool ref_truth(ref_value value);
 int64_t ref_as_integer(ref_value value);
-double ref_as_real(const ref_state *s, ref_value value);
 uint64_t ref_stored(const ref_state *s, ref_value value, ixs_dtype dtype);
 
-bool ref_holds_floats(const ref_state *s, int slot);
 ref_value ref_element(const ref_state *s, int slot, int64_t offset);
 ref_value ref_scalar(const ref_state *s, int slot);
 ref_value ref_load(ref_state *s, int slot, int count, const int64_t *subscripts);
+
+/* A load within an index, for which a bad element is a bad index. */
+ref_value ref_load_index(ref_state *s, int slot, int count, const int64_t *subscripts);
 
 /* These two answer -1 for a bad index, and for a term that lies in no segment. */
 int64_t ref_index(const ref_state *s, ref_value index, int64_t bound, bool wraps);
@@ -45,34 +59,37 @@ ref_value ref_segment_of(ref_state *s, int offsets, int64_t term);
 /* A test that met a bad index has no outcome, so it may hold. */
 bool ref_may_hold(ref_state *s, bool test);
 
-ref_value ref_add(const ref_state *s, ref_value a, ref_value b);
-ref_value ref_sub(const ref_state *s, ref_value a, ref_value b);
-ref_value ref_mul(const ref_state *s, ref_value a, ref_value b);
-ref_value ref_div(const ref_state *s, ref_value a, ref_value b);
-ref_value ref_minimum(const ref_state *s, ref_value a, ref_value b);
-ref_value ref_maximum(const ref_state *s, ref_value a, ref_value b);
-ref_value ref_neg(const ref_state *s, ref_value a);
-ref_value ref_abs(const ref_state *s, ref_value a);
-ref_value ref_sqrt(const ref_state *s, ref_value a);
-ref_value ref_exp(const ref_state *s, ref_value a);
-ref_value ref_log(const ref_state *s, ref_value a);
+/* Rounded once. */
+ref_value ref_quotient(__int128 dividend, int64_t divisor);
 
-bool ref_eq(const ref_state *s, ref_value a, ref_value b);
-bool ref_lt(const ref_state *s, ref_value a, ref_value b);
-static inline bool ref_ne(const ref_state *s, ref_value a, ref_value b) {
-  return !ref_eq(s, a, b);
+ref_value ref_add(ref_value a, ref_value b);
+ref_value ref_sub(ref_value a, ref_value b);
+ref_value ref_mul(ref_value a, ref_value b);
+ref_value ref_div(ref_value a, ref_value b);
+ref_value ref_minimum(ref_value a, ref_value b);
+ref_value ref_maximum(ref_value a, ref_value b);
+ref_value ref_neg(ref_value a);
+ref_value ref_abs(ref_value a);
+ref_value ref_sqrt(ref_value a);
+ref_value ref_exp(ref_value a);
+ref_value ref_log(ref_value a);
+
+bool ref_eq(ref_value a, ref_value b);
+bool ref_lt(ref_value a, ref_value b);
+static inline bool ref_ne(ref_value a, ref_value b) {
+  return !ref_eq(a, b);
 }
-static inline bool ref_gt(const ref_state *s, ref_value a, ref_value b) {
-  return ref_lt(s, b, a);
+static inline bool ref_gt(ref_value a, ref_value b) {
+  return ref_lt(b, a);
 }
-static inline bool ref_ge(const ref_state *s, ref_value a, ref_value b) {
-  return ref_lt(s, b, a) || ref_eq(s, a, b);
+static inline bool ref_ge(ref_value a, ref_value b) {
+  return ref_lt(b, a) || ref_eq(a, b);
 }
-static inline bool ref_le(const ref_state *s, ref_value a, ref_value b) {
-  return ref_ge(s, b, a);
+static inline bool ref_le(ref_value a, ref_value b) {
+  return ref_ge(b, a);
 }
 
 /* Whether max (or min) would take `challenger` over `holder`, which came first. */
-bool ref_beats(const ref_state *s, ref_value challenger, ref_value holder, bool is_max);
+bool ref_beats(ref_value challenger, ref_value holder, bool is_max);
 
 #endif

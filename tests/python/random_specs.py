@@ -28,6 +28,7 @@ class Draft:
     args: dict = field(default_factory=dict)
     lines: list = field(default_factory=list)
     temporaries: list = field(default_factory=list)  # The text of a load, and the axes that it needs.
+    indices: list = field(default_factory=list)  # Loads of temporaries that run along n and may be bad.
     gathers_terms: bool = False
 
     def chance(self, share):
@@ -60,6 +61,8 @@ class Draft:
             axes if self.chance(0.2) else axes[:1],
             "pick",
         )
+        if self.indices and "n" in axes and self.chance(0.7):
+            index = self.dice.choice(self.indices)
         return f"{index} {self.dice.choice(['+ 1', '- 2', '* 2'])}" if self.chance(0.15) else index
 
     def gather(self, dtype, axes):
@@ -106,6 +109,8 @@ class Draft:
                 return f"({part()} {self.dice.choice('+-*' + '/' * is_real)} {part()})"
             case 3:
                 return f"({part()} if {self.test(axes, depth - 1)} else {part()})"
+            case 4 if self.chance(0.3):
+                return f"({part()} {self.one_of('and, or')} {part()})"
             case 4:
                 return f"{self.dice.choice(['minimum', 'maximum'])}({part()}, {part()})"
             case 5:
@@ -117,6 +122,8 @@ class Draft:
         if kind == "offsets":
             name = self.declare("ends", f"{ids}[S + 1] sorted")
             return f"{name}[s] <= n < {name}[s + 1]"
+        if kind == "unsorted" and self.indices:
+            return f"{self.indices[-1]} == s"
         if kind == "batched":
             return self.declare("ids", f"{ids}[N, {self.dims('d')}]") + "[n, d] == s"
         return f"{self.declare('ids', f'{ids}[N]' + ' sorted' * (kind == 'sorted'))}[n] == s"
@@ -138,6 +145,11 @@ def draft_spec(dice, name, kind):
     draft = Draft(dice, dice.choice(REALS), {"d"} if kind != "row" and dice.random() < 0.3 else set())
     is_real = draft.chance(0.8)
     axes = {"map": "nd", "row": "n"}.get(kind, "sd")
+    while len(draft.indices) < 2 and draft.chance(0.25):
+        remap, step = draft.declare("remap", "i64[W]"), f"step{len(draft.indices)}[n]"
+        draft.lines.append(f"{step} = {remap}[{draft.index('n')}]{dice.choice(['', ' + 1'])}")
+        draft.indices.append(step)
+        draft.gathers_terms = True
     if draft.chance(0.25):
         inner = dice.choice(["row", "map"]) if not draft.variadic else "map"
         text = draft.reduction(inner, True, False) if inner == "row" else draft.value("nd", True, 1)

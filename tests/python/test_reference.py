@@ -106,8 +106,17 @@ SPECS = {
         "a: T[X...] broadcast; flag: bool; out: f32[X...]",
         "out[x] = (16777217 if flag else 0.5) - 16777216 + (a[x] and 3) / 2 + (not a[x])"
         " - abs(minimum(x, 1))",
-        "{a: [[2], [0]], flag: true, out: [[1.5, 0.5], [0, 0]]}",
+        "{a: [[2], [0]], flag: true, out: [[2.5, 1.5], [1, 1]]}",
         types="[f8e4m3, bf16, i16, bool]",
+    ),
+    "through_temporaries": spec(
+        "table: I[P]; blocks: I[N]; x: T[V]; out: T[N]; total: T[V]",
+        "page[n] = table[blocks[n]]\nslot[n] = page[n] - 1\nout[n] = x[slot[n]]\n"
+        "total[v] = sum(x[blocks[n] + 9] + 1 for n in N if slot[n] == v)",
+        "{table: [1, 9], blocks: [1, -8, 2], x: [5, 6], out: [0, 0, 0], total: [0, 0]}",
+        faults=(1, 2, 0),
+        types="[f32]",
+        bad_index="drop",
     ),
     "wraps": spec(
         "a: T[N]; out: T[N]",
@@ -122,6 +131,9 @@ CHECKER = r"""
 #include "driver/reference.h"
 #include <stdio.h>
 void run_under_criterion(const suite_table *suite, const char *name) { (void)suite, (void)name; }
+ixs_scalar ixs_scalar_bits(uint64_t bits) {
+  return (ixs_scalar){.kind = IXS_SCALAR_BITS, .integer = (int64_t)bits};
+}
 int main(void) {
   for (int number = 0; suite_at(number); number++) {
     const suite_table *suite = suite_at(number);
@@ -204,8 +216,8 @@ def test_a_wrong_example_is_refused_with_its_place(tmp_path, name, change, cause
 
 
 def reduce_f32(values, has_key):
-    terms = [(Number(i, F32), None if v is None else Number(float(v), F32)) for i, v in enumerate(values)]
-    return reduce_terms("sum", terms, has_key, F32).value
+    terms = [(Number(i), None if v is None else Number(float(v), F32)) for i, v in enumerate(values)]
+    return reduce_terms("sum", terms, has_key).value
 
 
 def test_blocks_have_128_places_and_dropped_terms_keep_theirs():
@@ -226,7 +238,7 @@ def test_a_row_is_reduced_across_128_accumulators():
 
 
 def test_a_large_integer_is_rounded_once():
-    assert Number(2**60 + 2**36 + 1, F32).as_real() == math.ldexp(1 + 2**-23, 60)
+    assert Number(2**60 + 2**36 + 1).as_real(F32) == math.ldexp(1 + 2**-23, 60)
 
 
 def test_only_shapes_that_break_a_rule_are_refusals(tmp_path):
