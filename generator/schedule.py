@@ -204,8 +204,9 @@ def _fold_line(op: Op, line: Line) -> _FoldedLine:
     result = _result(reduce, count, is_moved=adds == FALSE and _is_only_stored(reduce, value))
     value, keeps = (rewrite(e, lambda node: result if node == reduce else node) for e in (value, keeps))
     fold = Fold(reduce.reducer, reduce.axis, reduce.key, counts, reduce.term)
-    unvisited = all_of(any_of(adds, keeps), Apply("eq", (count, Integer(0))))
-    return _FoldedLine(value, adds, fold, unvisited, TRUE if keeps == TRUE else adds)
+    adds_nothing = FALSE if line.adds_without_terms else adds
+    unvisited = all_of(any_of(adds_nothing, keeps), Apply("eq", (count, Integer(0))))
+    return _FoldedLine(value, adds, fold, unvisited, TRUE if keeps == TRUE else adds_nothing)
 
 
 def _line(op: Op, name: str, line: Line) -> Stage:

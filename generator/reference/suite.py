@@ -205,6 +205,7 @@ def _line(line: Line, expressions: dict[Expr, int]) -> ReferenceLine:
             reducer=f"REDUCE_{reduce.reducer.upper()}",
             axis=f"AXIS_{reduce.axis}",
             keeps=reduce.keeps,
+            adds_without_terms=line.adds_without_terms,
             term=function("ref_value", "term", c_value(reduce.term)),
             is_kept=function("bool", "filter", c_test(all_of(*reduce.filters))) if reduce.filters else None,
             segment=f"AXIS_{key.segment}" if key else "NO_SIZE",

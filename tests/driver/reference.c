@@ -125,7 +125,7 @@ static void store(ref_state *s, const suite_line *line) {
   const suite_slot *slot = &s->problem->suite->slots[line->target];
   const problem_array *array = &s->problem->arrays[line->target];
   const bool adds = slot->adds || (slot->accumulable && s->problem->accumulate);
-  if (line->reducer && !s->has_terms && (adds || line->keeps)) return;
+  if (line->reducer && !s->has_terms && ((adds && !line->adds_without_terms) || line->keeps)) return;
   int64_t offset = 0;
   for (int i = 0; i < slot->dim_count; i++)
     offset = offset * s->dim_extents[line->target][i] + s->at[slot->dims[i].size];

@@ -86,7 +86,7 @@ typedef struct {
   const suite_use *uses;
   suite_reducer reducer; /* The fields below belong to it. */
   int axis, segment, offsets;
-  bool keeps;
+  bool keeps, adds_without_terms;
   int64_t (*key)(ref_state *);
   bool (*is_kept)(ref_state *);
   ref_value (*term)(ref_state *);
