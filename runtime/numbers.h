@@ -62,7 +62,7 @@ IXSI_INLINE uint32_t ixsi_narrow(float value, int width, int fraction, uint32_t 
   const uint32_t subnormal = ixsi_bits_f32(ixsi_read_f32(magnitude) + ixsi_read_f32(anchor)) - anchor;
   const uint32_t rounded = magnitude < (128 - bias) << 23 ? subnormal : normal;
   const uint32_t clamped = rounded < overflow ? rounded : overflow;
-  return (magnitude > 0x7f800000U) | (clamped == nan) ? nan : clamped | bits >> 31 << (width - 1);
+  return ((magnitude > 0x7f800000U) | (clamped == nan)) ? nan : clamped | bits >> 31 << (width - 1);
 }
 
 IXSI_INLINE float ixsi_read_f8e4m3(uint8_t bits) {
