@@ -1,7 +1,8 @@
 /* Living with the caller's own use of CUDA: graphs, and errors that are pending. */
-#include "driver/device.h"
 #include "each_arch.h"
 #include "naive.h"
+
+#include "driver/device.h"
 
 #if IXSI_HAS_CUDA
 #include <cuda_runtime_api.h>

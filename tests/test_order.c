@@ -1,7 +1,8 @@
 /* Ids that are declared sorted but are not, and offsets that decrease. */
-#include "driver/device.h"
 #include "each_arch.h"
 #include "naive.h"
+
+#include "driver/device.h"
 
 #include <math.h>
 
