@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Generates the library's sources and build.ninja under the current folder. See --help."""
+"""Generates the library's sources and build.ninja. See --help."""
 
 import sys
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import arithmetic, lock
 from .archs import Arch
 from .catalog import ROOT, read_version
 from .dtypes import F32
@@ -16,24 +17,19 @@ from .op import Op
 from .options import Options
 from .render import render
 from .sources import ARCHS, REGISTRY, kernels_path, launcher_path, tests_path
-from .toolchain import Compiler
+from .toolchain import find_flock
 
 PACKAGE = "build/package"  # Where the files for `install` and `dist` wait.
 # Out of tree, sources are reached through this link: nvcc hands paths to a shell without quoting them.
 SOURCE_LINK = "build/source"
+GENERATION = "build/generation"  # Tells a running Ninja that the sources were generated again under it.
 
-# These come after the user's CFLAGS: the numerical rules depend on them.
-_EXACT = (
-    "-fno-fast-math",
-    "-ffp-contract=off",
-    "-fno-math-errno",
-    "-fno-trapping-math",
-    "-fno-strict-aliasing",
-)
-# Whether a kernel uses a variable, or compares a byte with -1, is the formula's affair.
-_QUIET = ("unused-variable", "unused-parameter", "type-limits", "tautological-compare", "bool-compare")
+# Whether a kernel uses a variable, or compares a byte with -1, is the formula's affair. Conditions
+# are joined with | and &, so that they do not branch.
+_QUIET = ("-Wno-unused-variable", "-Wno-unused-parameter", "-Wno-type-limits", "-Wno-tautological-compare")
 # GCC would unroll the loop over a chunk, or make it a memcpy, before it tries to vectorise it.
 _KEEP_LOOPS = ("--param=max-completely-peel-times=4", "-fno-tree-loop-distribute-patterns")
+_KERNEL_FLAGS_IF_KNOWN = (*_KEEP_LOOPS, "-Wno-bool-compare", "-Wno-bitwise-instead-of-logical")
 _SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 _HOST = "-fPIC,-fvisibility=hidden,-fno-exceptions,-fno-rtti,-fno-threadsafe-statics"
 
@@ -61,29 +57,45 @@ def ninja_words(words: Iterable[str]) -> str:
 
 class Build:
     soname = "libindexsmith.so.1"
-    gcc_flags = (*_KEEP_LOOPS, "-Wno-bool-compare")
+    library_files = ("build/libindexsmith.a", "build/libindexsmith.so", f"build/{soname}")
+    # The tarball is compiled by another compiler, so its build files ask that one about these.
+    flags_if_known = (*arithmetic.C_FLAGS_IF_KNOWN, *_KERNEL_FLAGS_IF_KNOWN)
+    exact_nvcc_flags = arithmetic.NVCC_FLAGS
 
-    def __init__(
-        self, folder: Path, options: Options, compiler: Compiler, ops: Sequence[Op], archs: Sequence[Arch]
-    ) -> None:
-        self.folder, self.options, self.compiler, self.ops, self.archs = folder, options, compiler, ops, archs
-        self.root = Path("." if folder == ROOT else SOURCE_LINK)
+    def __init__(self, options: Options, ops: Sequence[Op], archs: Sequence[Arch]) -> None:
+        self.options, self.ops, self.archs = options, ops, archs
+        self.folder, self.compiler = options.folder, options.compiler
+        self.root = Path("." if self.folder == ROOT else SOURCE_LINK)
         cuda = options.cuda
         self.cuda_includes = [
             w for path in (cuda.include_folders if cuda else ()) for w in ("-isystem", path)
         ]
         self.has_cuda = f"-DIXSI_HAS_CUDA={int(bool(cuda))}"
         self.version = read_version()
-        self.exact_flags = [*_EXACT, self.has_cuda]
+        self.exact_flags = [*arithmetic.C_FLAGS, *arithmetic.C_FLAGS_IF_KNOWN, self.has_cuda]
         self.openmp = ["-fopenmp"] if options.openmp else []
         cudart = ["-lcudart_static", "-ldl", "-lrt"] if cuda else []
         self.sanitizers = _SANITIZERS if options.sanitize else ()
         self.library_names = [*self.sanitizers, *cudart, *self.openmp, "-lpthread", "-lm"]
-        self.libraries = [
-            *(f"-L{path}" for path in (cuda.library_folders if cuda else ())),
-            *self.library_names,
+        self.library_folders = [f"-L{path}" for path in (cuda.library_folders if cuda else ())]
+        self.libraries = [*self.library_folders, *self.library_names]
+        self.unknown_flags = set(self.flags_if_known) - set(self.compiler.known(self.flags_if_known))
+
+    def known(self, flags: Iterable[str]) -> list[str]:
+        return [flag for flag in flags if flag not in self.unknown_flags]
+
+    def products(self) -> list[str]:
+        """The files and folders that a build makes, besides those that the generator writes."""
+        names = [
+            "objects",
+            "ptx",
+            "run-tests",
+            "run-cells",
+            f"indexsmith-{self.version}.tar.gz",
+            ".ninja_log",
         ]
-        self.keep_loops = _KEEP_LOOPS if compiler.accepts(*_KEEP_LOOPS) else ()
+        link = [] if self.folder == ROOT else [SOURCE_LINK]
+        return [*self.library_files, *link, *(f"build/{name}" for name in names)]
 
     def _own(self, *patterns: str) -> list[str]:
         return [str(self.root / path.relative_to(ROOT)) for p in patterns for path in sorted(ROOT.glob(p))]
@@ -98,31 +110,44 @@ class Build:
             source, f"build/objects/{name}.o", "nvcc" if source.endswith(".cu") else "cc", tuple(flags)
         )
 
-    @property
-    def nvcc_flags(self) -> list[str]:
-        is_recent = self.options.cuda and self.options.cuda.version >= (12, 8)
+    def nvcc_flags(self, version: tuple[int, int] = (12, 0)) -> list[str]:
+        """Those for the oldest version suit every later one."""
         return [
-            *("-std=c++17", "--fmad=false", f"-Xcompiler={_HOST}"),
+            *("-std=c++17", *arithmetic.NVCC_FLAGS, f"-Xcompiler={_HOST}"),
             "--diag-suppress=128,177,186,514,550",  # The counterparts of _QUIET.
-            *(
-                ["--compress-mode=size", "-Xptxas=--split-compile=2"]
-                if is_recent
-                else ["-Xfatbin=-compress-all"]
-            ),
+            # Drivers before 12.4 cannot load what the first of these compresses.
+            "--compress-mode=size" if version >= (13, 0) else "-Xfatbin=-compress-all",
+            *(["-Xptxas=--split-compile=2"] if version >= (12, 8) else []),
         ]
 
     def commands(self) -> dict[str, list[str]]:
+        # These precede the user's flags, which may name a folder where another version is installed.
         includes = [f"-I{self.root / 'include'}", "-Igenerated/include", f"-I{self.root / 'runtime'}"]
         warnings = ["-Wall", "-Wextra", *(["-Werror"] if self.options.werror else [])]
-        cc = [*self.compiler.command, "-std=c11", "-O2", *warnings, *self.compiler.flags, *self.exact_flags]
-        commands = {"cc": [*cc, *self.sanitizers, *includes, *self.cuda_includes]}
+        tools = self.compiler
+        cc = [*tools.command, "-std=c11", "-O2", *warnings, *includes, *tools.cppflags, *tools.cflags]
+        commands = {
+            "cc": [*cc, *self.known(self.exact_flags), *self.sanitizers, *self.cuda_includes],
+            "link": arithmetic.without_mode_setters(
+                [*tools.command, *self.library_folders, *tools.cflags, *tools.ldflags]
+            ),
+            "libraries": arithmetic.without_mode_setters(
+                [*self.library_names, *tools.ldlibs, *arithmetic.LINK_FLAGS]
+            ),
+        }
         if cuda := self.options.cuda:
             strict = ["-Werror=all-warnings"] if self.options.werror else []
-            commands["nvcc"] = [cuda.nvcc, *self.nvcc_flags, *includes, *strict]
+            commands["nvcc"] = [
+                *cuda.command,
+                *includes,
+                *cuda.flags,
+                *self.nvcc_flags(cuda.version),
+                *strict,
+            ]
         return commands
 
     def dist_files(self) -> list[str]:
-        """But for the files that build them."""
+        """The tarball's sources and headers."""
         folders = ["runtime", "runtime/cpu", *(["runtime/cuda"] if self.options.cuda else [])]
         headers = self._own(
             "include/**/*.h", *(f"{folder}/*.{kind}" for folder in folders for kind in ("h", "cuh"))
@@ -132,7 +157,7 @@ class Build:
     def library_units(self) -> list[Unit]:
         hidden = ("-fPIC", "-fvisibility=hidden")
         level = "-Og" if self.options.sanitize else "-O3"  # Checked loops would not be vectorised anyway.
-        kernel = (*hidden, level, *self.keep_loops, *(f"-Wno-{warning}" for warning in _QUIET))
+        kernel = (*hidden, level, *_KERNEL_FLAGS_IF_KNOWN, *_QUIET)
         units = []
         for op in self.ops:
             for arch in reversed(self.archs):  # Ninja starts them in this order, and a GPU's take longest.
@@ -147,7 +172,8 @@ class Build:
         return units + [self._unit(source, (*hidden, *self.openmp)) for source in plain]
 
     def test_units(self) -> dict[str, list[Unit]]:
-        flags = (f"-I{self.root / 'tests'}",)
+        # GCC 10 forgets that an initializer is designated once it has met a compound literal in it.
+        flags = (f"-I{self.root / 'tests'}", "-Wno-missing-field-initializers")
         by_name = (*flags, "-DIXSI_WITHOUT_OPS")  # These reach ops through the registry.
         # Hand-written tests call the shipped ops directly, so they need all. They skip a missing dtype.
         is_whole = self.options.has_all_ops and (not self.options.dtypes or F32 in self.options.dtypes)
@@ -168,9 +194,9 @@ class Build:
             for op in self.ops
         ]
 
-    def ninja_file(self, inputs: Iterable[Path], generated: Sequence[str]) -> str:
-        environment = [f"CC={shlex.join(self.compiler.command)}", f"CFLAGS={shlex.join(self.compiler.flags)}"]
-        environment += [f"NVCC={self.options.cuda.nvcc}"] if self.options.cuda else []
+    def ninja_file(self, inputs: Iterable[Path], generated: Sequence[str], generation: str) -> str:
+        variables = self.compiler.variables() | (self.options.cuda.variables() if self.options.cuda else {})
+        environment = [f"{name}={shlex.join(words)}" for name, words in variables.items()]
         python = ["env", f"PYTHONPATH={ROOT}", sys.executable]
         source_folders = [
             ROOT / name for name in ("runtime", "runtime/cpu", "runtime/cuda", "tests", "tests/driver")
@@ -183,6 +209,10 @@ class Build:
             package=PACKAGE,
             source_link=SOURCE_LINK,
             python=python,
+            flock=find_flock(),
+            lock=lock.SHELL_PATH.replace("$", "$$"),
+            generation=generation,
+            generation_file=GENERATION,
             configure=[
                 "env",
                 *environment,
@@ -190,7 +220,7 @@ class Build:
                 str(ROOT / "configure.py"),
                 *self.options.arguments(),
             ],
-            watched=list(dict.fromkeys([*inputs, *source_folders, *generated])),
+            watched=list(dict.fromkeys([*inputs, *source_folders, *generated, GENERATION])),
             cuda_headers=self._own("include/*.h", "runtime/*.h", "runtime/cuda/*.h", "runtime/cuda/*.cuh"),
         )
 
@@ -201,7 +231,14 @@ class Build:
             {
                 "directory": str(self.folder),
                 "file": unit.source,
-                "arguments": [*commands[unit.rule], *unit.flags, "-c", unit.source, "-o", unit.output],
+                "arguments": [
+                    *commands[unit.rule],
+                    *self.known(unit.flags),
+                    "-c",
+                    unit.source,
+                    "-o",
+                    unit.output,
+                ],
             }
             for unit in units
         ]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .catalog import ROOT, read_catalog, read_version
 from .errors import Place, Report, SpecError, UserError, choose_from, run_for_user
+from .lock import locked
 from .lowered import LoweredOp, try_lowering
 from .names import check_name
 from .options import add_options, options_from
@@ -45,14 +46,23 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("specs", nargs="+", metavar="SPEC", help="a file, a folder, or a shipped op's name")
     explain.set_defaults(run=_explain)
 
-    build = command("build", "generate and compile the library under the current folder")
+    build = command("build", "generate and compile the library")
     targets = ["test", "install", "dist", "ptx"]
     build.add_argument("--target", action="append", default=[], choices=targets, help="then this; repeatable")
+    build.add_argument(
+        "-j", "--jobs", type=_job_count, metavar="N", help="run N commands at once; 0 is no limit"
+    )
     add_options(build)
     build.set_defaults(run=_build)
 
     command("bench", "time a built library; needs PyTorch")
     return parser
+
+
+def _job_count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a count")
+    return int(text)
 
 
 def _new(given: argparse.Namespace) -> None:
@@ -109,10 +119,15 @@ def _build(given: argparse.Namespace) -> int:
     ninja = shutil.which("ninja", path=sysconfig.get_path("scripts")) or shutil.which("ninja")
     if not ninja:
         raise UserError("error: building needs Ninja: pip install ninja")
-    configure(Path.cwd().resolve(), options_from(given))
-    sys.stdout.flush()
-    runs = ([ninja], *([ninja, target] for target in given.target))
-    return next((status for command in runs if (status := subprocess.call(command))), 0)
+    options = options_from(given)
+    jobs = [] if given.jobs is None else [f"-j{given.jobs}"]
+    with locked(options.folder) as environment:
+        configure(options)
+        sys.stdout.flush()
+        for targets in ([], *([target] for target in given.target)):
+            if status := subprocess.call([ninja, *jobs, *targets], cwd=options.folder, env=environment):
+                return status
+    return 0
 
 
 def _bench(words: Sequence[str]) -> int:

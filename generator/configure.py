@@ -5,25 +5,31 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .archs import Arch, cpu_archs, cuda_archs
-from .buildfile import SOURCE_LINK, Build
+from .buildfile import GENERATION, SOURCE_LINK, Build
 from .catalog import ROOT, read_catalog, select_ops
 from .errors import Report, run_for_user
-from .files import Output, digest
+from .files import LIBRARY_GROUP, RECORD, Output, digest
+from .lock import locked
 from .lowered import try_lowering
 from .op import Op
 from .options import Options, read_options
+from .ownership import refuse_foreign_files
 from .package import package_files
 from .sources import library_sources, op_sources
-from .toolchain import find_compiler
 
 
 def main(argv: Sequence[str]) -> int:
-    return run_for_user(lambda: configure(Path.cwd().resolve(), read_options(argv)))
+    def work() -> None:
+        options = read_options(argv)
+        with locked(options.folder):
+            configure(options)
+
+    return run_for_user(work)
 
 
-def configure(folder: Path, options: Options) -> None:
-    compiler = find_compiler()
-    report = Report()
+def configure(options: Options) -> None:
+    """The caller holds the folder's lock."""
+    folder, report = options.folder, Report()
     sources = (*options.specs, *options.sources)
     catalog = read_catalog(sources, report)
     if report.errors:  # Find the rest of them too.
@@ -32,7 +38,7 @@ def configure(folder: Path, options: Options) -> None:
         report.raise_any()
     names = None if options.has_all_ops else [*(options.ops or ()), *catalog.ops_of(options.sources)]
     ops = select_ops(catalog, names, options.dtypes)
-    archs = [*cpu_archs(compiler.machine), *cuda_archs(options.sms)]
+    archs = [*cpu_archs(options.compiler.machine), *cuda_archs(options.sms)]
     makers = sorted(
         p
         for pattern in ("generator/**/*.py", "generator/*.yaml", "templates/**/*.j2")
@@ -41,7 +47,7 @@ def configure(folder: Path, options: Options) -> None:
 
     output = Output(folder)
     _generate(output, ops, archs, digest(*(path.read_bytes() for path in makers), repr(archs).encode()))
-    build = Build(folder, options, compiler, ops, archs)
+    build = Build(options, ops, archs)
     inputs = [
         *makers,
         ROOT / "build.ninja.in",
@@ -50,10 +56,16 @@ def configure(folder: Path, options: Options) -> None:
         *sources,
         *catalog.files,
     ]
-    ninja_file = build.ninja_file(inputs, output.paths)
-
-    own_files = {"compile_commands.json": build.compile_commands(), "build/flags.sh": build.shell_flags()}
-    output.commit(own_files | package_files(build) | {"build.ninja": ninja_file})
+    generation = output.generation()
+    others = {
+        GENERATION: f"{generation}\n",
+        "compile_commands.json": build.compile_commands(),
+        "build/flags.sh": build.shell_flags(),
+        **package_files(build),
+        "build.ninja": build.ninja_file(inputs, output.paths, generation),
+    }
+    refuse_foreign_files(folder, [*output.paths, RECORD, *others, *build.products()], output.recorded)
+    output.commit(others, build.library_files)
     if folder != ROOT:
         _link_source(folder / SOURCE_LINK)
     os.utime(folder / "build.ninja")  # Ninja takes it to be stale unless it is newer than all of the above.
@@ -77,7 +89,7 @@ def _generate(output: Output, ops: Sequence[Op], archs: Sequence[Arch], version:
         if not output.reuse(key) and (lowered := try_lowering(op, report)):
             output.groups[key] = op_sources(lowered, archs)
     report.raise_any()
-    output.groups["library"] = library_sources(ops, archs)
+    output.groups[LIBRARY_GROUP] = library_sources(ops, archs)
 
 
 def _link_source(link: Path) -> None:

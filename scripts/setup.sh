@@ -15,13 +15,13 @@ fail() {
 }
 
 has_header() {
-  echo "#include <$1>" | "${CC:-gcc}" -E -x c - >/dev/null
+  echo "#include <$1>" | ${CC:-gcc} -E -x c - >/dev/null
 }
 
 # Looks for what the package provides, so that a copy from elsewhere counts.
 has_package() {
   case $1 in
-    gcc) command -v "${CC:-gcc}" ;;
+    gcc) ${CC:-gcc} --version ;;
     libc6-dev) has_header stdio.h ;;
     libcriterion-dev) has_header criterion/criterion.h ;;
     libdlpack-dev) has_header dlpack/dlpack.h ;;
@@ -64,18 +64,7 @@ need_python_packages() {
   export PATH=$venv/bin:$PATH
 }
 
-# configure FOLDER [OPTION...]: runs configure.py there. Paths in the options stay relative to the caller.
+# configure FOLDER [OPTION...]: runs configure.py for that folder.
 configure() {
-  local folder=$1 word previous="" options=()
-  shift
-  for word in "$@"; do
-    case $previous:$word in
-      --specs:* | --prefix:*) options+=("$(realpath -m -- "$word")") ;;
-      *:--specs=* | *:--prefix=*) options+=("${word%%=*}=$(realpath -m -- "${word#*=}")") ;;
-      *) options+=("$word") ;;
-    esac
-    previous=$word
-  done
-  mkdir -p "$folder"
-  (cd "$folder" && python "$root/configure.py" "${options[@]}")
+  python "$root/configure.py" --build-dir "$@"
 }

@@ -95,6 +95,37 @@ def test_find_package(prefix, project):
         )
 
 
+@needs("cmake")
+def test_the_shared_library_needs_no_other_package(prefix, project):
+    """CMake looks for libraries and headers only in an empty folder, so it finds no CUDA."""
+    lines = f'set(CMAKE_FIND_ROOT_PATH "{project}/empty")\n'
+    lines += "".join(f"set(CMAKE_FIND_ROOT_PATH_MODE_{kind} ONLY)\n" for kind in ("LIBRARY", "INCLUDE"))
+    lines += "find_package(indexsmith REQUIRED)\nadd_executable(app app.c)\n"
+    lines += "target_link_libraries(app indexsmith::shared)\n"
+    build_with_cmake(project, lines, f"-Dindexsmith_DIR={prefix}/lib/cmake/indexsmith")
+    assert "libcudart" not in (project / "out/CMakeCache.txt").read_text()
+    assert run(project / "out/app") == PRINTED
+
+
+@needs("cmake")
+def test_a_version_range_has_an_upper_end(prefix, project):
+    version = read_version()
+    ranges = {
+        "0.0.1...<0.0.2": 0,
+        f"0.1...<{version}": 0,
+        "0.1...0.9": 0,
+        f"0.1...{version}": 1,
+        "99...100": 0,
+    }
+    lines = "cmake_minimum_required(VERSION 3.19)\nproject(app C)\n"
+    for text in ranges:
+        lines += f'find_package(indexsmith {text} QUIET PATHS "{prefix}" NO_DEFAULT_PATH)\n'
+        lines += f'message("{text} ${{indexsmith_FOUND}}")\n'
+    (project / "CMakeLists.txt").write_text(lines)
+    printed = run("cmake", "-S", project, "-B", project / "out").splitlines()
+    assert {f"{text} {is_found}" for text, is_found in ranges.items()} <= set(printed)
+
+
 @pytest.fixture
 def vendored(small, project):
     with tarfile.open(small.folder / f"build/indexsmith-{read_version()}.tar.gz") as archive:
