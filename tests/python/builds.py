@@ -123,13 +123,7 @@ def given_builds():
 
 def without_criterion(folder):
     """CFLAGS with which run-cells builds where Criterion is missing: it needs only Criterion's names."""
-    (folder / "criterion").mkdir(parents=True)
-    (folder / "criterion/criterion.h").write_text(
-        "#define Test(suite, name) __attribute__((unused)) static void suite##_##name##_test(void)\n"
-        "#define cr_skip_test(...) (void)0\n"
-        "#define cr_assert(...) (void)0\n"
-    )
-    run("ar", "qc", folder / "libcriterion.a")
+    shutil.copytree(ROOT / "tests/no_criterion", folder)
     return shlex.join([f"-I{folder}", f"-L{folder}"])
 
 
