@@ -34,7 +34,7 @@ class Step:
     """Something that is read or worked out once, and then has a name."""
 
     node: Load | Axis | SegmentOf | Index
-    guard: Expr  # A load is skipped, and gives 0, unless this holds.
+    guard: Expr  # Unless this holds, a load is skipped and gives 0, and a search gives -1.
     mask: Expr  # The same, for tests that vary with the lane but read only bytes of bool.
     phase: int  # How many of the row's loads it waits for, one after the other.
 
@@ -133,6 +133,8 @@ def _steps(roots: list[tuple[Expr, Guards]], lanes: Lanes, masks: set[str]) -> t
             in_range = (Apply("valid", (index,)) for index in node.indices)
             guard = all_of(*(test for test in guards if not lanes.vary(test)), *in_range)
             mask = TRUE if node.tensor in masks else all_of(*filter(is_mask, guards))
+        elif isinstance(node, SegmentOf):
+            guard = all_of(*guards)
         needs = [steps[part] for source in (guard, *children(node)) for part in walk(source) if part in steps]
         phase = max((step.phase + isinstance(step.node, Load) for step in needs), default=0)
         steps[node] = Step(node, guard, mask, phase)

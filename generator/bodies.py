@@ -213,11 +213,11 @@ class BodyWriter(Speller):
         number = self.accesses.operands.index(node)
         if isinstance(node, Axis):
             return Read("counter", name, step.phase, number)
+        guard = bare(row.bound(row.test(step.guard)))
         if isinstance(node, SegmentOf):
             arguments = f"&operand[{number}], {row.size(node.segments)}, {self.labels[node.term]}"
-            return Read("search", name, step.phase, number, expression=arguments)
+            return Read("search", name, step.phase, number, "", guard, arguments)
         kind, element = ("id", "") if node in self.ids else ("single", self._element_type(node))
-        guard = bare(row.bound(row.test(step.guard)))
         return Read(kind, name, step.phase, number, element, guard, self.offset(node))
 
     def _lane_read(self, step: Step, once: tuple[str, ...]) -> LaneRead:

@@ -143,7 +143,8 @@ def audits_of(lines: tuple[Line, ...]) -> tuple[Audit, ...]:
     for value, indices in uses.items():
         bound: Expr = Integer(-1)
         for index, tests in reversed(indices.items()):
-            fault = all_of(any_of(*tests), negate(is_bad(value)), negate(Apply("valid", (index,))))
+            # The tests come last, so that a search among them is made only for a bad index.
+            fault = all_of(negate(is_bad(value)), negate(Apply("valid", (index,))), any_of(*tests))
             bound = select(fault, Size(index.bound), bound)
         audits.append(Audit(value, axes_of(value), bound, last_line[value]))
     return tuple(audits)

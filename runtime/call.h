@@ -27,6 +27,7 @@ typedef struct ixsi_call {
   const ixsi_arch *arch;
   const ixsi_cell *cell;
   bool no_workspace, uses_atomics;
+  bool has_run; /* Whether any of its stages has. */
   ixsi_extent size[IXSI_MAX_SIZES];
   ixsi_view view[IXSI_MAX_ARGS + IXSI_MAX_TEMPORARIES];
   ixsi_launch launch;

@@ -31,6 +31,7 @@ ixs_status ixsi_begin(ixsi_call *call, const ixs_op *op, const ixs_context *ctx,
   call->ctx = ctx ? ctx : &defaults;
   call->args = args;
   call->no_workspace = call->ctx->no_workspace;
+  call->has_run = false;
   call->launch.frame.gate = 0;
   if (!op) return ixsi_fail(IXS_INVALID, "indexsmith", "op is NULL"), IXS_INVALID;
   if (!args) return IXSI_REFUSE(call, IXS_INVALID, "args is NULL");

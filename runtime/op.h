@@ -107,7 +107,7 @@ typedef struct ixsi_op {
   int32_t stage_count;
   const ixsi_cell *cells;  /* For each signature, one for each of ixsi_archs. */
   int32_t accumulate_slot; /* Or -1. */
-  uint32_t offsets;        /* A bit for each argument that the formula takes as offsets. */
+  uint32_t offsets;        /* A bit for each argument that holds offsets. */
 } ixsi_op;
 
 /* Generated. Each device's archs run from the plainest to the best. */

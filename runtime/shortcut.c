@@ -91,7 +91,7 @@ static bool fill(ixsi_call *call, ixsi_shortcut *shortcut, int number) {
 
 void ixsi_find_shortcut(ixsi_call *call, ixsi_shortcut *shortcut) {
   const int number = only_map(call->op);
-  if (number < 0 || !fill(call, shortcut, number)) shortcut->stage = NULL;
+  if (number < 0 || call->op->offsets || !fill(call, shortcut, number)) shortcut->stage = NULL;
 }
 
 bool ixsi_fits_shortcut(const ixsi_call *call, const ixsi_shortcut *shortcut,

@@ -170,6 +170,7 @@ ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
     }
     ixsi_arena arena = lasting;
     IXSI_TRY(call->arch->backend->run(call, stage, ixsi_program_of(call, number), &arena));
+    call->has_run = true;
   }
   return checks_first ? IXS_OK : ixsi_check_order(call);
 }

@@ -39,10 +39,11 @@ __device__ void spoil(const ixsi_spoiled &output) {
 
 __global__ void __launch_bounds__(threads) check_order(const __grid_constant__ ixsi_order_check check) {
   const ixsi_sequence &sequence = check.sequence;
-  ixsi::follow_previous_kernel();
+  if (!check.reads_early) ixsi::follow_previous_kernel();
   const int64_t found = ixsi::first_out_of_order<units>(sequence, blockIdx.x * threads + threadIdx.x,
                                                         sequence.count, gridDim.x * threads);
   const bool is_wrong = __syncthreads_or(found < sequence.count);
+  ixsi::follow_previous_kernel();
   const uint32_t own_byte = blockIdx.x + threadIdx.x * gridDim.x;
   if (check.gate && own_byte < IXSI_GATE_BYTES && (is_wrong || check.opens_gate))
     check.gate[own_byte] = is_wrong;

@@ -25,6 +25,7 @@ typedef struct ixsi_order_check {
   ixs_faults *faults;
   uint8_t *gate; /* Or NULL. */
   bool opens_gate;
+  bool reads_early; /* A kernel of the same call goes before it, and has waited for the arguments. */
   int32_t output_count;
   ixsi_spoiled outputs[IXSI_MAX_LINES];
 } ixsi_order_check;

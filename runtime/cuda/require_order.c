@@ -30,7 +30,8 @@ ixs_status ixsi_cuda_require_order(const ixsi_call *call, int arg, const ixsi_se
   ixsi_order_check check = {.sequence = *sequence,
                             .faults = call->ctx->faults,
                             .gate = (uint8_t *)call->launch.frame.gate,
-                            .opens_gate = is_first};
+                            .opens_gate = is_first,
+                            .reads_early = call->has_run};
   for (int output = 0; output < call->op->info.arg_count; output++) {
     const ixsi_view *view = &call->view[output];
     const bool is_written =

@@ -13,13 +13,20 @@ static int64_t first_decrease(const problem_array *array, int64_t count, int64_t
   return -1;
 }
 
+static bool are_offsets(const suite_slot *spec, ixs_dtype dtype) {
+  const bool has_their_shape =
+      spec->dim_count == 1 && spec->dims[0].size != NO_SIZE && spec->dims[0].extra == 1;
+  return spec->sorted && spec->role != ROLE_KEY && has_their_shape &&
+         (dtype == IXS_I32 || dtype == IXS_I64 || dtype == IXS_U32);
+}
+
 int64_t order_first_fault(const call *c) {
   const problem *p = c->problem;
   int64_t lowest = -1;
   for (int slot = 0; slot < p->suite->arg_count; slot++) {
     const suite_slot *spec = &p->suite->slots[slot];
     const bool are_ids = spec->sorted && spec->role == ROLE_KEY && c->ctx.no_workspace;
-    if (!are_ids && !(spec->sorted && spec->role == ROLE_OFFSETS)) continue;
+    if (!are_ids && !are_offsets(spec, p->arrays[slot].dtype)) continue;
     const int64_t count = are_ids ? shape_count(&p->sizes[spec->dims[0].size]) : p->arrays[slot].count;
     const int64_t at = first_decrease(&p->arrays[slot], count, are_ids && p->wrap_negative ? 0 : INT64_MIN);
     if (at >= 0 && (lowest < 0 || at < lowest)) lowest = at;

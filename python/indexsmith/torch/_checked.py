@@ -39,7 +39,7 @@ def _bags(op: Op, include_last_offset: bool | None, *args: Any) -> Any:
         # Otherwise that length comes next in `offsets`, and a GPU finds the decrease with no further call.
         if include_last_offset or offsets.is_cpu:
             _require_at_most(op, values, given - 1, indices.shape[0], _LAST_OFFSET)
-    # The library's check searches for each index's bag, which on a CPU takes longer than the pooling.
+    # On a CPU this is several times as fast as the library's check, which is left to describe a fault.
     is_sound = indices.is_cpu and _are_below(indices, values["weight"].shape[0])
     return run(op, values, None if is_sound else Check(RuntimeError, op.name))
 
