@@ -124,7 +124,8 @@ IXS_API ixs_scalar ixs_scalar_unset(void); /* The same as a field that is left z
 
 typedef enum ixs_device { IXS_CPU = 0, IXS_CUDA = 1 } ixs_device;
 
-/* Counts bad indices. It lives in the memory of the context's device, and starts zeroed. */
+/* Counts bad indices. It lives in memory that the context's device can write, and starts zeroed. A GPU also
+ * notes here the first offset that decreases, with the offset before it as its `bound`. */
 typedef struct ixs_faults {
   uint64_t negative;  /* Indices below 0, or below -bound with wrap_negative. */
   uint64_t too_large; /* Indices at or above their bound. */
