@@ -74,7 +74,7 @@ static ixs_tensor pick(const ixs_context *ctx, ixs_tensor sums, ixs_tensor picks
   return vectors;
 }
 
-/* `sorted` is the caller's promise: the library does not spend a pass on checking it. */
+/* The sentences must follow each other, so the last id tells how many there are. */
 static int64_t count_sentences(ixs_tensor sentences) {
   const int64_t *ids = sentences.data;
   int64_t last = -1;

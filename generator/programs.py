@@ -191,10 +191,8 @@ class _Stage:
             self.accumulator, accumulator, kind = dtype, C_TYPES[dtype], dtype.name
             term, identity = spell.value(fold.term, dtype), literal(_identity(fold.reducer, dtype), dtype)
 
-        tag, merge_tag = (
-            "1",
-            "ixsi_add(a_tag, b_tag)",
-        )  # Ids that break their promise can leave any number in a tag.
+        # The sum wraps: before a GPU has seen that ids are out of order, a tag may hold any number.
+        tag, merge_tag = "1", "ixsi_add(a_tag, b_tag)"
         if fold.reducer in _COMBINERS:
             merge_value = bare(arithmetic(_COMBINERS[fold.reducer], dtype, "a", "b"))
         elif not fold.tags_position:
