@@ -90,6 +90,7 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
     is_plain_half = lanes == state == 8 and loads == 1
     narrow_terms = min(tuning["terms"] * (1 if loads > 1 or reduction.jumps else 2), 16)
     has_table = reduction.jumps and not reduction.has_ids
+    fills = reduction.has_one_default and reduction.has_ids
     fits_singly = 2 * tuning["singly_threads"] * reduction.term.row_bytes <= _SINGLY_ROW_ROOM
     singly_spare = (12 if is_plain_half else 20) + (8 if shared or tags > 1 else 0)
 
@@ -107,7 +108,7 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
         None if reduction.was_sorted else Kernel("reduce_solo", threads, tuning["terms"]),
         Kernel("reduce_small", tuning["small_threads"], 32 if loads == 1 and not shared else 16, 1),
         with_teams("reduce_words", 4, 40) if lanes > 4 else None,
-        Kernel("fill_defaults", tuning["map_threads"], 4) if reduction.has_one_default else None,
+        Kernel("fill_defaults", tuning["map_threads"], 4) if fills else None,
         _tiles(reduction, tuning) if reduction.has_ids else None,
         with_teams("reduce_singly", 4, singly_spare, tuning["singly_threads"])
         if has_table and fits_singly
