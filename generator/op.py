@@ -57,15 +57,12 @@ class Op:
     @property
     def offsets(self) -> set[str]:
         """The arguments that are declared like `I[B + 1] sorted`, however the formula reads them."""
-        keys = (line.reduce.key for line in self.lines if line.reduce)
-        ids = {key.ids.tensor for key in keys if isinstance(key, IdKey)}
         return {
             name
             for name, tensor in self.spec.args_of(Tensor).items()
             if "sorted" in tensor.words
             and [dim.extra if dim.size else 0 for dim in tensor.dims] == [1]
             and INDEX_DTYPES.issuperset(self.spec.dtypes_of(tensor.type))
-            and name not in ids
         }
 
     def may_overwrite(self, output: str) -> tuple[str, ...]:

@@ -134,6 +134,7 @@ ixsi_keys ixsi_keys_of(const ixsi_call *call, const ixsi_stage *stage);
 bool ixsi_may_sort(const ixsi_call *call, const ixsi_stage *stage);
 bool ixsi_is_updated(const ixsi_call *call, int arg);
 bool ixsi_needs_gate(const ixsi_call *call);
+bool ixsi_can_check_own_order(const ixsi_call *call);
 ixs_status ixsi_check_order(const ixsi_call *call);
 
 /* reorder.c */

@@ -17,6 +17,10 @@ ixs_status ixs_faults_check(const ixs_context *ctx) {
   ixs_faults seen;
   IXSI_TRY(backend->take_faults(who, ctx, &seen));
   if (seen.reserved[IXSI_FAULT_KIND] == IXSI_OUT_OF_ORDER) {
+    if (!seen.position) {
+      return ixsi_fail(IXS_BAD_INDEX, who, "ids that cannot be sorted wrap at position 0: value %" PRId64,
+                       seen.value);
+    }
     return ixsi_fail(IXS_BAD_INDEX, who,
                      "offsets or ids decrease at position %" PRId64 ": value %" PRId64 " after %" PRId64,
                      seen.position, seen.value, seen.bound);

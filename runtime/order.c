@@ -8,23 +8,26 @@
 bool ixsi_may_sort(const ixsi_call *call, const ixsi_stage *stage) {
   if (stage->schedule != IXSI_BY_IDS || call->no_workspace) return false;
   const ixsi_counts counts = ixsi_counts_of(call, stage);
-  return counts.terms <= UINT32_MAX && counts.groups <= UINT32_MAX;
+  return ixsi_fits_pairs(counts.terms, counts.groups);
 }
 
-/* The argument that a stage needs in order for want of a sort, or -1. */
-static int unsortable_ids(const ixsi_call *call, const ixsi_stage *stage) {
-  const bool is_needed = stage->schedule == IXSI_BY_IDS && !ixsi_may_sort(call, stage);
-  return is_needed ? stage->accesses[stage->access_count - 1].tensor : -1;
+/* These three give a bit for each argument. */
+static uint32_t key_of(const ixsi_stage *stage) {
+  const bool has_order = stage->schedule == IXSI_BY_IDS || stage->schedule == IXSI_BY_OFFSETS;
+  return has_order ? 1U << stage->accesses[stage->access_count - 1].tensor : 0;
 }
 
-/* A bit for each. */
-static uint32_t ordered_args(const ixsi_call *call) {
-  uint32_t args = call->op->offsets;
-  for (int stage = 0; stage < call->op->stage_count; stage++) {
-    const int ids = unsortable_ids(call, &call->op->stages[stage]);
-    if (ids >= 0) args |= 1U << ids;
+static uint32_t unsortable_ids(const ixsi_call *call) {
+  uint32_t args = 0;
+  for (const ixsi_stage *stage = call->op->stages; stage < call->op->stages + call->op->stage_count;
+       stage++) {
+    if (stage->schedule == IXSI_BY_IDS && !ixsi_may_sort(call, stage)) args |= key_of(stage);
   }
   return args;
+}
+
+static uint32_t ordered_args(const ixsi_call *call) {
+  return call->op->offsets | unsortable_ids(call);
 }
 
 /* Whether this call's result depends on what the output held. */
@@ -46,6 +49,18 @@ bool ixsi_needs_gate(const ixsi_call *call) {
   return false;
 }
 
+/* With no memory for a gate, a lone reduction can check its own key. */
+bool ixsi_can_check_own_order(const ixsi_call *call) {
+  int lines = 0;
+  uint32_t keys = 0;
+  for (const ixsi_stage *stage = call->op->stages; stage < call->op->stages + call->op->stage_count;
+       stage++) {
+    lines += stage->schedule != IXSI_AUDIT;
+    keys |= key_of(stage);
+  }
+  return lines == 1 && keys == ordered_args(call);
+}
+
 /* The argument has one size, whose axes are evenly spaced. */
 static ixsi_sequence sequence_in(const ixsi_call *call, int arg) {
   const ixsi_dim *dim = call->op->args[arg].dims;
@@ -55,7 +70,7 @@ static ixsi_sequence sequence_in(const ixsi_call *call, int arg) {
   for (int axis = ixsi_rank_of(call, dim) - 1; axis >= 0 && !stride; axis--) stride = view->stride[axis];
   return (ixsi_sequence){{view->base, stride, call->cell->signature->dtypes[arg]},
                          call->size[dim->size].count + are_offsets,
-                         call->ctx->wrap_negative && !are_offsets};
+                         call->ctx->wrap_negative && (unsortable_ids(call) >> arg & 1)};
 }
 
 ixs_status ixsi_check_order(const ixsi_call *call) {

@@ -75,6 +75,10 @@ IXSI_INLINE void ixsi_set_id(const ixsi_ids *ids, int64_t position, int64_t valu
 }
 
 #ifndef __CUDACC__
+static inline bool ixsi_fits_pairs(int64_t terms, int64_t groups) {
+  return terms <= UINT32_MAX && groups <= UINT32_MAX;
+}
+
 /* A least-significant-digit sort, in as few passes of equal width as will do. */
 typedef struct ixsi_digits {
   int passes, bits;

@@ -40,18 +40,12 @@ static ixsi_address place_gate(const ixsi_call *call, ixsi_arena *arena) {
   return ixsi_needs_gate(call) && !call->no_workspace ? ixsi_take(arena, IXSI_GATE_BYTES, 1, 1) : 0;
 }
 
-static int lines_of(const ixsi_op *op) {
-  int lines = 0;
-  for (int stage = 0; stage < op->stage_count; stage++) lines += op->stages[stage].schedule != IXSI_AUDIT;
-  return lines;
-}
-
 ixs_status ixsi_check_sort(const ixsi_call *call, int ids, int64_t terms, int64_t groups) {
   if (call->no_workspace) {
     return IXSI_REFUSE(call, IXS_UNSUPPORTED, "ctx.no_workspace is set, but sorting %s needs a workspace",
                        ixsi_arg_name(call, ids));
   }
-  if (terms <= UINT32_MAX && groups <= UINT32_MAX) return IXS_OK;
+  if (ixsi_fits_pairs(terms, groups)) return IXS_OK;
   return IXSI_REFUSE(call, IXS_UNSUPPORTED,
                      "%s would sort %" PRId64 " ids into %" PRId64 " groups, but both must be below 2^32",
                      ixsi_arg_name(call, ids), terms, groups);
@@ -83,10 +77,9 @@ ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size) {
     return IXSI_REFUSE(call, IXS_UNSUPPORTED,
                        "ctx.no_workspace is set, but the formula's temporaries need one");
   }
-  if (call->no_workspace && ixsi_needs_gate(call) && lines_of(op) > 1) {
-    return IXSI_REFUSE(
-        call, IXS_UNSUPPORTED,
-        "ctx.no_workspace is set, but several lines must share a check of order, which needs one");
+  if (call->no_workspace && ixsi_needs_gate(call) && !ixsi_can_check_own_order(call)) {
+    return IXSI_REFUSE(call, IXS_UNSUPPORTED,
+                       "ctx.no_workspace is set, but a check of order before an update needs one");
   }
   call->uses_atomics = call->ctx->allow_atomics && !call->no_workspace && call->cell->atomic_name &&
                        call->arch->backend->prefers_atomics(call);

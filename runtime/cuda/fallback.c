@@ -3,10 +3,7 @@
 #include "groundwork.h"
 #include "order.h"
 
-enum {
-  MOST_BLOCKS = 256, /* Of each kernel. A large GPU holds both at once, so that they leave without delay. */
-  MOST_LANES = 4     /* As in fallback.cuh. */
-};
+enum { MOST_BLOCKS = 256 }; /* Of each kernel. A large GPU holds both at once, so they leave without delay. */
 
 void ixsi_take_fallback(const ixsi_call *call, const ixsi_stage *stage, const ixsi_keys *keys,
                         ixsi_arena *arena, ixsi_fallback *fallback) {
@@ -32,7 +29,7 @@ static ixsi_groups sorted_groups(const ixsi_call *call, const ixsi_stage *stage,
                         .skips_empty = given->skips_empty};
   const int64_t columns = ixsi_counts_of(call, stage).columns;
   const int64_t width = ixsi_has_rows(stage, &call->launch) ? call->launch.frame.extent[0] : 1;
-  ixsi_form_teams(&groups, columns, width, (int)ixsi_clamp(program->lanes, 1, MOST_LANES), 1, 1);
+  ixsi_form_teams(&groups, columns, width, (int)ixsi_clamp(program->lanes, 1, IXSI_FALLBACK_LANES), 1, 1);
   groups.units = columns;
   groups.row_units = width;
   groups.by_heads = ixsi_goes_by_heads(&groups);
@@ -65,8 +62,8 @@ ixs_status ixsi_sort_if_out_of_order(ixsi_call *call, const ixsi_stage *stage, c
                                   ixsi_cuda_sort_room(kernel), sort);
 }
 
-ixs_status ixsi_reduce_if_sorted(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
-                                 const ixsi_fallback *fallback) {
+ixs_status ixsi_reduce_if_out_of_order(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                                       const ixsi_fallback *fallback) {
   if (!fallback->sort.verdict) return IXS_OK;
   ixsi_frame *frame = &call->launch.frame;
   if (!ixsi_has_rows(stage, &call->launch)) ixsi_add_unit_loop(&call->launch, stage->access_count);

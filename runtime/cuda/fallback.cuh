@@ -15,7 +15,7 @@ struct AfterSort : Formula {
 
 template <class Formula, int Batch>
 IXSI_INLINE void reduce_item(const Launch<Formula::operands> &launch, Item<uint64_t> item) {
-  constexpr int Count = Formula::lanes < 4 ? Formula::lanes : 4;
+  constexpr int Count = Formula::lanes < IXSI_FALLBACK_LANES ? Formula::lanes : IXSI_FALLBACK_LANES;
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
   const auto span = find_span(groups, item.is_slot, item.number);

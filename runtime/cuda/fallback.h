@@ -21,12 +21,12 @@ typedef struct ixsi_fallback {
 void ixsi_take_fallback(const ixsi_call *call, const ixsi_stage *stage, const ixsi_keys *keys,
                         ixsi_arena *arena, ixsi_fallback *fallback);
 
-/* Follows a kernel in which so many blocks gave their verdict. Until ixsi_reduce_if_sorted, the call's
+/* Follows a kernel in which so many blocks gave their verdict. Until ixsi_reduce_if_out_of_order, the call's
  * launches then run only if the ids are in order. */
 ixs_status ixsi_sort_if_out_of_order(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                                      ixsi_fallback *fallback, uint32_t checkers);
 
-ixs_status ixsi_reduce_if_sorted(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
-                                 const ixsi_fallback *fallback);
+ixs_status ixsi_reduce_if_out_of_order(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                                       const ixsi_fallback *fallback);
 
 #endif

@@ -28,10 +28,12 @@ void ixsi_take_slots(const ixsi_call *call, const ixsi_stage *stage, const ixsi_
                      ixsi_arena *arena, ixsi_groups *groups);
 void ixsi_take_offsets(const ixsi_stage *stage, ixsi_arena *arena, ixsi_groups *groups);
 
-/* Zeroes the arrivals, works out the offsets and owners that were taken, and checks the ids if there is room
- * for a verdict. The last function launches that, in so many `pieces`. */
+/* The work of prepare.h for these groups, and its blocks if a thread takes `steps` values. */
 ixsi_preparation ixsi_preparation_of(const ixsi_groups *groups);
 uint32_t ixsi_pieces_to_prepare(const ixsi_preparation *p, int steps);
+
+/* Launches that work: it zeroes the arrivals, works out the offsets and owners that were taken, and checks
+ * the ids if there is room for a verdict. `pieces` gets the number of blocks that give theirs. */
 ixs_status ixsi_prepare_groups(const ixsi_call *call, uint32_t *pieces);
 
 /* Whether the output can be filled first, so that only the groups that have terms are visited. */

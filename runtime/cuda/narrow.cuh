@@ -157,7 +157,7 @@ IXSI_INLINE void reduce_solo(const Launch<Formula::operands> &launch) {
                          sequence.count))
       return;
   }
-  const uint64_t outputs = groups.count * groups.teams;
+  const uint64_t outputs = groups.runs[0] * groups.teams;
 #pragma unroll 1
   for (uint64_t own = uint64_t{blockIdx.x} * Threads + threadIdx.x; own < outputs;
        own += gridDim.x * Threads) {

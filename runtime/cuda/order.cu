@@ -17,23 +17,28 @@ __device__ void store(ixsi_address to, uint64_t element, int size) {
   }
 }
 
-// A warp takes a stretch of the last axis at a time.
+// A warp takes a stretch of one axis at a time: of the last, unless that is too short and another is longer.
 __device__ void spoil(const ixsi_spoiled &output) {
   constexpr int stretch = 1024;
-  const int last = output.rank - 1;
-  const int64_t width = output.shape[last], stretches = (width + stretch - 1) / stretch;
+  int along = output.rank - 1;
+  for (int axis = along - 1; axis >= 0 && output.shape[along] < 32; axis--)
+    along = output.shape[axis] > output.shape[along] ? axis : along;
+  const int64_t width = output.shape[along], stretches = (width + stretch - 1) / stretch;
   int64_t pieces = stretches;
-  for (int axis = 0; axis < last; axis++) pieces *= output.shape[axis];
+  for (int axis = 0; axis < output.rank; axis++) pieces *= axis == along ? 1 : output.shape[axis];
   for (int64_t piece = threadIdx.x / 32; piece < pieces; piece += threads / 32) {
     ixsi_address row = output.base;
     int64_t outer = piece / stretches;
 #pragma unroll 1
-    for (int axis = last - 1; axis >= 0; outer /= output.shape[axis--])
+    for (int axis = output.rank - 1; axis >= 0; axis--) {
+      if (axis == along) continue;
       row += outer % output.shape[axis] * output.stride[axis];
+      outer /= output.shape[axis];
+    }
     const int64_t first = piece % stretches * stretch, end = min(first + stretch, width);
 #pragma unroll 1
     for (int64_t column = first + threadIdx.x % 32; column < end; column += 32)
-      store(row + column * output.stride[last], output.element, output.size);
+      store(row + column * output.stride[along], output.element, output.size);
   }
 }
 

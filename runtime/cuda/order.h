@@ -4,6 +4,8 @@
 
 #include "../ids.h"
 
+enum { IXSI_FALLBACK_LANES = 4 }; /* The most columns that a thread of fallback.cuh takes at a time. */
+
 /* On ids that are declared sorted. It is followed by a byte for each block of the kernel that first reads
  * them, which is 1 if that block found them out of order. So nothing has to be zeroed before that kernel. */
 typedef struct ixsi_verdict {

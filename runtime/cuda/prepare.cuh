@@ -95,7 +95,7 @@ IXSI_INLINE bool finds_disorder(const ixsi_preparation &p, int64_t start, const 
 
 // Each position, and the one past the end, is the first for the k above its predecessor's value and up to
 // its own. A warp holds its positions' values in shared memory, and searches them for 32 k at a time.
-// It gives up, and answers false, if it is to check their order and finds none.
+// If a verdict is asked for and the values are out of order, it stops early and answers true.
 template <int Steps>
 IXSI_INLINE bool scan(const ixsi_preparation &p, int64_t start) {
   constexpr int positions = 32 * Steps;
@@ -108,7 +108,7 @@ IXSI_INLINE bool scan(const ixsi_preparation &p, int64_t start) {
   default: read_ends<Steps, int64_t>(p, start, left, ends);
   }
   __syncwarp();
-  if (p.verdict && finds_disorder<Steps>(p, start, ends)) return false;
+  if (p.verdict && finds_disorder<Steps>(p, start, ends)) return true;
   const auto first = static_cast<uint32_t>(start);
   const int slot_end = IXSI_SLOT * (threadIdx.x % 32 + 1) - first % IXSI_SLOT;
   if (p.owners && slot_end <= left) p.owners[(first + slot_end - 1) / IXSI_SLOT] = ends[slot_end];
@@ -129,7 +129,7 @@ IXSI_INLINE bool scan(const ixsi_preparation &p, int64_t start) {
     fill_gap(p, low, gap_end, __shfl_sync(~0U, position, 31));
     low = gap_end;
   }
-  return true;
+  return false;
 }
 
 // For a block. Where a verdict is asked for, it gives whether this thread has found the values out of order.
@@ -142,7 +142,7 @@ IXSI_INLINE bool read_piece(const ixsi_preparation &p, uint32_t number) {
     const int64_t end = min(start + 32 * Steps, p.count);
     return first_out_of_order<4>({p.values, p.count, p.wraps}, start + threadIdx.x % 32, end, 32) < end;
   }
-  if (start >= 0) return !scan<Steps>(p, start);
+  if (start >= 0) return scan<Steps>(p, start);
   if (warp < p.chunks) fill_chunk(p, static_cast<uint32_t>(warp));
   return false;
 }

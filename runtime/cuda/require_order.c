@@ -3,7 +3,21 @@
 #include "order.h"
 #include "schedules.h"
 
-/* Axes of one element are left out, and those that continue the one before are merged with it. */
+#include <stdlib.h>
+
+/* Lists the axes of more than one element by falling stride, and gives their count. */
+static int order_axes(int rank, const int64_t *shape, const int64_t *stride, int axes[IXS_MAX_RANK]) {
+  int count = 0;
+  for (int axis = 0; axis < rank; axis++) {
+    if (shape[axis] == 1) continue;
+    int at = count++;
+    for (; at && llabs(stride[axes[at - 1]]) < llabs(stride[axis]); at--) axes[at] = axes[at - 1];
+    axes[at] = axis;
+  }
+  return count;
+}
+
+/* An axis that continues the one before is merged with it, so a dense output has one. */
 static ixsi_spoiled describe_output(const ixsi_call *call, int arg) {
   const ixsi_view *view = &call->view[arg];
   const ixs_dtype dtype = call->cell->signature->dtypes[arg];
@@ -13,13 +27,13 @@ static ixsi_spoiled describe_output(const ixsi_call *call, int arg) {
                          .rank = 1,
                          .shape = {1}};
   int64_t shape[IXS_MAX_RANK];
-  for (int axis = 0, rank = ixsi_declared_shape(call, arg, shape); axis < rank; axis++) {
-    if (shape[axis] == 1) continue;
-    const int last = output.rank - 1;
-    const uint64_t reach = (uint64_t)shape[axis] * (uint64_t)view->stride[axis];
-    if (output.shape[last] > 1 && (uint64_t)output.stride[last] != reach) output.shape[output.rank++] = 1;
-    output.shape[output.rank - 1] *= shape[axis];
-    output.stride[output.rank - 1] = view->stride[axis];
+  int axes[IXS_MAX_RANK];
+  const int count = order_axes(ixsi_declared_shape(call, arg, shape), shape, view->stride, axes);
+  for (const int *axis = axes; axis < axes + count; axis++) {
+    const uint64_t reach = (uint64_t)shape[*axis] * (uint64_t)view->stride[*axis];
+    if (axis > axes && (uint64_t)output.stride[output.rank - 1] != reach) output.shape[output.rank++] = 1;
+    output.shape[output.rank - 1] *= shape[*axis];
+    output.stride[output.rank - 1] = view->stride[*axis];
   }
   return output;
 }

@@ -301,5 +301,5 @@ ixs_status ixsi_cuda_segments(ixsi_call *call, const ixsi_stage *stage, const ix
   ixsi_take_fallback(call, stage, &keys, arena, &fallback);
   call->launch.frame.groups.verdict = fallback.sort.verdict;
   IXSI_TRY(run_in_order(call, stage, program, &fallback, arena));
-  return ixsi_reduce_if_sorted(call, stage, program, &fallback);
+  return ixsi_reduce_if_out_of_order(call, stage, program, &fallback);
 }

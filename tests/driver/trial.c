@@ -44,7 +44,7 @@ static bool can_merge(const int64_t *extents, const int64_t *strides, int rank) 
 
 static bool may_decline(const call *c) {
   const problem *p = c->problem;
-  if (c->ctx.no_workspace && !p->suite->needs_no_workspace) return true;
+  if (c->ctx.no_workspace && (!p->suite->needs_no_workspace || order_needs_workspace(c))) return true;
   for (int slot = 0; slot < p->suite->arg_count; slot++) {
     const suite_slot *spec = &p->suite->slots[slot];
     const buffer *b = &c->buffers[slot == c->scenario->overwriter ? c->scenario->overwritten : slot];
@@ -153,7 +153,7 @@ static bool check_out_of_order(call *c, const char *function, ixs_status status,
   if (!call_expect(c, function, status, IXS_OK) || !call_check_buffers(c)) return false;
   if (!c->ctx.faults) return true;
   char words[64];
-  snprintf(words, sizeof words, "decrease at position %" PRId64 ":", position);
+  snprintf(words, sizeof words, "at position %" PRId64 ":", position);
   return call_expect(c, "ixs_faults_check", ixs_faults_check(&c->ctx), IXS_BAD_INDEX) &&
          (strstr(ixs_last_error(), words) ||
           report_failure(report, "'%s' lacks '%s'", ixs_last_error(), words));
