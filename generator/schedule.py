@@ -195,11 +195,10 @@ def _fold_line(op: Op, line: Line) -> _FoldedLine:
     value, reduce = line.value, line.reduce
     if not reduce:
         return _FoldedLine(value, adds)
-    tests = [part for test in reduce.filters for part in (negate(is_bad(test)), test)]
-    counts = all_of(*tests, negate(is_bad(reduce.term)))
+    counts = all_of(*_passed(reduce.filters), negate(is_bad(reduce.term)))
     has_tally = counts != TRUE or reduce.reducer in ("argmax", "argmin", "last")
     count = TALLY if has_tally else LENGTH
-    is_reached = any_of(*(all_of(*guards) for node, guards in reached(value) if node == reduce))
+    is_reached = any_of(*(all_of(*_passed(guards)) for node, guards in reached(value) if node == reduce))
     keeps = is_reached if reduce.keeps else FALSE
     result = _result(reduce, count, is_moved=adds == FALSE and _is_only_stored(reduce, value))
     value, keeps = (rewrite(e, lambda node: result if node == reduce else node) for e in (value, keeps))
@@ -207,6 +206,11 @@ def _fold_line(op: Op, line: Line) -> _FoldedLine:
     adds_nothing = FALSE if line.adds_without_terms else adds
     unvisited = all_of(any_of(adds_nothing, keeps), Apply("eq", (count, Integer(0))))
     return _FoldedLine(value, adds, fold, unvisited, TRUE if keeps == TRUE else adds_nothing)
+
+
+def _passed(tests: tuple[Expr, ...]) -> list[Expr]:
+    """A test that meets a bad index has no outcome."""
+    return [part for test in tests for part in (negate(is_bad(test)), test)]
 
 
 def _line(op: Op, name: str, line: Line) -> Stage:

@@ -17,7 +17,9 @@ from ..tree import (
     ScalarValue,
     SegmentOf,
     Size,
+    children,
     is_literal,
+    walk,
 )
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -65,6 +67,21 @@ def c_test(node: Expr) -> str:
         case Apply(op, (left, right)) if op in _COMPARISONS:
             return f"ref_{op}({_side(left)}, {_side(right)})"
     return f"ref_truth({c_value(node)})"
+
+
+def c_reaches(node: Expr, goal: Expr) -> str:
+    """A bool: whether the tests on the way from `node` lead to `goal`."""
+    tests = []
+    while node != goal:
+        parts = children(node)
+        at = next(at for at, part in enumerate(parts) if goal in walk(part))
+        match node:
+            case Apply("if") if at:
+                tests.append("!" * (at == 2) + c_test(parts[0]))
+            case Apply("and" | "or" as op):
+                tests += ["!" * (op == "or") + c_test(part) for part in parts[:at]]
+        node = parts[at]
+    return " && ".join(tests) or "true"
 
 
 def _side(node: Expr) -> str:

@@ -83,7 +83,7 @@ class _Run:
             "_literal": Number.as_literal,
             "_load": self.load,
             "_load_index": self.load_index,
-            "_is_key": self.is_key,
+            "_holds": self.holds,
             "_wrap": self.wrap,
             "_valid": self.valid,
             "_segment_of": self.segment_of,
@@ -133,7 +133,7 @@ class _Run:
             raise _BadIndex
         return self.load(name, *subscripts)
 
-    def is_key(self, test: Callable[[], object]) -> bool:
+    def holds(self, test: Callable[[], object]) -> bool:
         try:
             return bool(test())
         except _BadIndex:
@@ -172,13 +172,16 @@ class _Run:
         if not program.line.wraps:
             self.positions.add(name)
 
+    def keeps(self, program: Program) -> bool:
+        return self.holds(lambda: program.keeps and eval(program.keeps, self.names))
+
     def new_value(self, program: Program, old: Number | None) -> Number | None:
         """None leaves the element as it is. `old` is given where the line adds to it."""
         if program.reduce and program.terms:
             terms = eval(program.terms, self.names)
             has_terms = any(value is not None for _, value in terms)
             adds_nothing = old is not None and not program.line.adds_without_terms
-            if not has_terms and (adds_nothing or program.reduce.keeps):
+            if not has_terms and (adds_nothing or self.keeps(program)):
                 self.met_bad = False
                 return None
             reduction = reduce_terms(program.reduce.reducer, terms, bool(program.reduce.key))

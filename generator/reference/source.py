@@ -5,7 +5,7 @@ Names that start with an underscore, which no spec can use, are supplied by `eva
 
 import ast
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from types import CodeType
 
 from ..formula import REDUCERS
@@ -18,14 +18,37 @@ class Program:
     reduce: Reduce | None
     terms: CodeType | None  # Gives the reducer's terms for one output element.
     value: CodeType
+    keeps: CodeType | None  # With default=keep: whether evaluation reaches the reducer.
     choices: tuple[Expr, ...]  # What the first argument of each `_promote` stands for.
 
 
 def compile_line(line: Line) -> Program:
     rewriter = _Rewriter(line)
-    value = _compile(rewriter.rewrite(line.source, in_index=False))
+    value = rewriter.rewrite(line.source, in_index=False)
     terms = _compile(rewriter.terms) if rewriter.terms else None
-    return Program(line, line.reduce, terms, value, tuple(rewriter.choices))
+    keeps = _compile(_all(_tests_before_reducer(value))) if line.reduce and line.reduce.keeps else None
+    return Program(line, line.reduce, terms, _compile(value), keeps, tuple(rewriter.choices))
+
+
+def _tests_before_reducer(node: ast.AST) -> list[ast.expr]:
+    for part in ast.iter_child_nodes(node):
+        if any(isinstance(inner, ast.Name) and inner.id == "_reduction" for inner in ast.walk(part)):
+            return _tests_before(part, node) + _tests_before_reducer(part)
+    return []
+
+
+def _tests_before(part: ast.AST, whole: ast.AST) -> list[ast.expr]:
+    """What must hold for Python to evaluate `part`."""
+    match whole:
+        case ast.IfExp(test, body) if part is not test:
+            return [test if part is body else ast.UnaryOp(ast.Not(), test)]
+        case ast.BoolOp(op, values):
+            earlier = takewhile(lambda value: value is not part, values)
+            return [test if isinstance(op, ast.And) else ast.UnaryOp(ast.Not(), test) for test in earlier]
+        case ast.Compare(left, ops, sides) if part in sides[1:]:
+            links = list(takewhile(lambda side: side is not part, sides))
+            return [ast.Compare(left, ops[: len(links)], links)]
+    return []
 
 
 def _compile(node: ast.expr) -> CodeType:
@@ -140,7 +163,7 @@ class _Rewriter:
         loop, checks_terms = comprehension.generators[0], in_index or self.line.checks_terms
         tests = [part for test in loop.ifs for part in _conjuncts(test)]
         key = [
-            _call("_is_key", _later(self.rewrite(test, True))) for test in tests if test is meaning.key_source
+            _call("_holds", _later(self.rewrite(test, True))) for test in tests if test is meaning.key_source
         ]
         filters = [self.rewrite(test, checks_terms) for test in tests if test is not meaning.key_source]
         value = self.rewrite(comprehension.elt, checks_terms)

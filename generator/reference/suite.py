@@ -8,7 +8,7 @@ from ..dtypes import DType
 from ..op import Op
 from ..shapes import anchor
 from ..tree import Expr, IdKey, Line, OffsetKey, SegmentOf, all_of, axes_of, walk
-from .c_text import c_dim, c_integer, c_position, c_real, c_test, c_value
+from .c_text import c_dim, c_integer, c_position, c_reaches, c_real, c_test, c_value
 from .draw import draw_calls
 from .evaluate import Call, Evaluator, is_approximate
 from .examples import example_calls, read_examples
@@ -204,7 +204,7 @@ def _line(line: Line, expressions: dict[Expr, int]) -> ReferenceLine:
         fields |= _fields(
             reducer=f"REDUCE_{reduce.reducer.upper()}",
             axis=f"AXIS_{reduce.axis}",
-            keeps=reduce.keeps,
+            keeps=function("bool", "keeps", c_reaches(line.value, reduce)) if reduce.keeps else None,
             adds_without_terms=line.adds_without_terms,
             term=function("ref_value", "term", c_value(reduce.term)),
             is_kept=function("bool", "filter", c_test(all_of(*reduce.filters))) if reduce.filters else None,

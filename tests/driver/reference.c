@@ -121,11 +121,16 @@ static void reduce(ref_state *s, const suite_line *line, term *terms, int64_t co
 
 /* ---- Lines ---- */
 
+static bool keeps(ref_state *s, const suite_line *line) {
+  s->is_bad = false;
+  return line->keeps && line->keeps(s) && !s->is_bad;
+}
+
 static void store(ref_state *s, const suite_line *line) {
   const suite_slot *slot = &s->problem->suite->slots[line->target];
   const problem_array *array = &s->problem->arrays[line->target];
   const bool adds = slot->adds || (slot->accumulable && s->problem->accumulate);
-  if (line->reducer && !s->has_terms && ((adds && !line->adds_without_terms) || line->keeps)) return;
+  if (line->reducer && !s->has_terms && ((adds && !line->adds_without_terms) || keeps(s, line))) return;
   int64_t offset = 0;
   for (int i = 0; i < slot->dim_count; i++)
     offset = offset * s->dim_extents[line->target][i] + s->at[slot->dims[i].size];
