@@ -25,6 +25,7 @@ from .tree import (
     axes_of,
     children,
     conjuncts,
+    names_read,
     negate,
     select,
     walk,
@@ -121,6 +122,15 @@ def bad_flag(element: Load) -> Load:
 
 
 @dataclass(frozen=True)
+class SavedTest:
+    """Whether a line reaches an index, where what tells that is overwritten before the audit."""
+
+    line: int
+    test: Expr
+    flags: Load
+
+
+@dataclass(frozen=True)
 class Audit:
     """One index expression, tested once at each position for the fault record."""
 
@@ -128,25 +138,38 @@ class Audit:
     axes: tuple[str, ...]
     bound: Expr  # The bound that it breaks, or -1.
     line: int  # The last line that uses it.
+    saved: tuple[SavedTest, ...]
 
 
-def audits_of(lines: tuple[Line, ...]) -> tuple[Audit, ...]:
-    uses: dict[Expr, dict[Index, list[Expr]]] = {}
-    last_line: dict[Expr, int] = {}
+def audits_of(lines: tuple[Line, ...], overwritten: list[set[str]]) -> tuple[Audit, ...]:
+    """`overwritten` has, for each line, the tensors whose contents it may change."""
+    uses: dict[tuple[Expr, frozenset[str]], list[tuple[int, Index, Expr]]] = {}
     for number, line in enumerate(lines):
+        written = frozenset(earlier.target.tensor for earlier in lines[:number])
         for node, guards in reached(line.value):
             for index in _audited(node):
                 may_be_reached = all_of(*(_may_give(test, True, index, node) for test in guards))
-                uses.setdefault(index.value, {}).setdefault(index, []).append(may_be_reached)
-                last_line[index.value] = number
-    audits = []
-    for value, indices in uses.items():
+                # The old and the new contents of an inout tensor are different indices.
+                key = (index.value, written & names_read(index))
+                uses.setdefault(key, []).append((number, index, may_be_reached))
+    audits: list[Audit] = []
+    for (value, _), places in uses.items():
+        axes, last_line = axes_of(value), places[-1][0]
+        indices: dict[Index, list[Expr]] = {}
+        saved: list[SavedTest] = []
+        for number, index, test in places:
+            is_lost = any(names & names_read(test) for names in overwritten[number:last_line])
+            if is_lost:
+                flags = Load(f"reached__{len(audits) + 1}_{len(saved) + 1}", tuple(map(Axis, axes)))
+                saved.append(SavedTest(number, test, flags))
+            indices.setdefault(index, []).append(saved[-1].flags if is_lost else test)
         bound: Expr = Integer(-1)
         for index, tests in reversed(indices.items()):
             # The tests come last, so that a search among them is made only for a bad index.
             fault = all_of(negate(is_bad(value)), negate(Apply("valid", (index,))), any_of(*tests))
             bound = select(fault, Size(index.bound), bound)
-        audits.append(Audit(value, axes_of(value), bound, last_line[value]))
+        needed = tuple(each for each in saved if each.flags in walk(bound))
+        audits.append(Audit(value, axes, bound, last_line, needed))
     return tuple(audits)
 
 

@@ -9,7 +9,6 @@ from .arguments import Argument, Scalar, Tensor
 from .dtypes import INDEX_DTYPES, U64
 from .errors import STRICT, Report, SpecError, choose_from, near_match
 from .formula import MAX_SYNTAX_NODES, read_formula
-from .guards import Audit, audits_of
 from .index_flow import check_index_flow
 from .limits import check_limit
 from .shapes import RankRule, rank_rules
@@ -38,7 +37,6 @@ class Op:
     lines: tuple[Line, ...]
     tensors: dict[str, Tensor]  # Arguments, then temporaries.
     rank_rules: tuple[RankRule, ...]
-    audits: tuple[Audit, ...]
     signatures: tuple[Signature, ...]
 
     @property
@@ -90,7 +88,7 @@ def check_spec(spec: Spec, report: Report = STRICT) -> Op | None:
     is_whole = len(lines) == len(read) and not spec.damaged & {"types:", "declaration:"}
     choices = product(*spec.types.values()) if is_whole else ()
     signatures = tuple(make_signature(spec, lines, choice) for choice in choices)
-    op = Op(spec, lines, tensors, rules, audits_of(lines), signatures)
+    op = Op(spec, lines, tensors, rules, signatures)
     for check in (_check_limits, _check_data_flow) if is_whole else ():
         with report.part():
             check(op)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from .arguments import Tensor
 from .errors import SpecError
-from .guards import Audit, bad_flag, is_bad, reached
+from .guards import Audit, audits_of, bad_flag, is_bad, reached
 from .index_flow import checked
 from .limits import check_limit
 from .op import Op
@@ -90,6 +90,7 @@ def schedule_op(op: Op) -> Schedule:
     tensors = dict(op.tensors)
     searched: dict[Expr, Load] = {}
     sorts: dict[object, int] = {}
+    audits = audits_of(op.lines, [_overwritten(op, line.target.tensor) for line in op.lines])
 
     def add(stage: Stage, line: Line) -> None:
         if stage.target and stage.target.tensor not in tensors:
@@ -99,7 +100,11 @@ def schedule_op(op: Op) -> Schedule:
 
     for number, line in enumerate(op.lines):
         # Before the line, which may overwrite the indices.
-        stages += [_audit(i, audit) for i, audit in enumerate(op.audits) if audit.line == number]
+        stages += [_audit(i, audit) for i, audit in enumerate(audits) if audit.line == number]
+        for saved in (saved for audit in audits for saved in audit.saved if saved.line == number):
+            name, text = saved.flags.tensor.replace("__", ""), "Notes where an index is used, for its audit."
+            flag = select(saved.test, TRUE, FALSE)
+            add(_resolve(Stage(name, "map", text, axes_of(saved.flags), saved.flags, TRUE, flag), {}), line)
         for node in walk(line.value):
             if isinstance(node, SegmentOf) and node not in searched:
                 # A search for each term, not for each element. No spec's name has two underscores in a row.
@@ -125,6 +130,15 @@ def schedule_op(op: Op) -> Schedule:
         stages += [replace(_spare_ids(stage), route="ordered" if atomic else "either"), *atomic]
     check_limit("temporaries", len(tensors.keys() - op.spec.args.keys()), op.spec.places["formula"])
     return Schedule(tuple(stages), tensors)
+
+
+def _overwritten(op: Op, target: str) -> set[str]:
+    """The target, and the inputs that may be the very same view."""
+    names = op.may_overwrite(target) if target in op.outputs else ()
+    return {
+        target,
+        *(n for n in names if any(s.dtypes[n].bits == s.dtypes[target].bits for s in op.signatures)),
+    }
 
 
 def _audit(number: int, audit: Audit) -> Stage:

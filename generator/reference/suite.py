@@ -7,7 +7,7 @@ from ..arguments import Argument, Position, Scalar, SizeArgument, Tensor
 from ..dtypes import DType
 from ..op import Op
 from ..shapes import anchor
-from ..tree import Expr, IdKey, Line, OffsetKey, SegmentOf, all_of, axes_of, walk
+from ..tree import Expr, IdKey, Line, OffsetKey, SegmentOf, all_of, axes_of, names_read, walk
 from .c_text import c_dim, c_integer, c_position, c_reaches, c_real, c_test, c_value
 from .draw import draw_calls
 from .evaluate import Call, Evaluator, is_approximate
@@ -68,12 +68,12 @@ def describe_suite(op: Op) -> Suite:
         dtypes = _list(f"[SLOT_{name}] = {_dtype(signature.dtypes[name])}" for name in typed)
         fields = _fields(dtypes=dtypes, real=_dtype(signature.real), case_count=len(calls))
         variants.append(Variant(fields, tuple(_case(op, call, evaluate(call)) for call in calls)))
-    expressions: dict[Expr, int] = {}
+    expressions: dict[tuple[Expr, frozenset[str]], int] = {}
     return Suite(
         fields=_op_fields(op),
         sizes={size: _size(op, roles, size) for size in op.spec.sizes},
         slots={name: _slot(op, roles, arg) for name, arg in slots.items()},
-        lines=tuple(_line(line, expressions) for line in op.lines),
+        lines=tuple(_line(op, line, expressions) for line in op.lines),
         refusals=tuple(
             _fields(
                 slot=f"SLOT_{refusal.argument}",
@@ -188,8 +188,9 @@ def _fallback(default: float | None) -> str | None:
     return f"{{.kind = IXS_SCALAR_REAL, .real = {c_real(float(default))}}}"
 
 
-def _line(line: Line, expressions: dict[Expr, int]) -> ReferenceLine:
-    """`expressions` numbers the distinct index expressions, across lines."""
+def _line(op: Op, line: Line, expressions: dict[tuple[Expr, frozenset[str]], int]) -> ReferenceLine:
+    """`expressions` numbers the distinct index expressions across lines, anew once what they read changes."""
+    written = frozenset(earlier.target.tensor for earlier in op.lines[: op.lines.index(line)])
     functions: list[Function] = []
 
     def function(returns: str, part: str, expression: str) -> str:
@@ -214,7 +215,9 @@ def _line(line: Line, expressions: dict[Expr, int]) -> ReferenceLine:
         )
     uses = tuple(
         _fields(
-            expression=expressions.setdefault(use.index.value, len(expressions)),
+            expression=expressions.setdefault(
+                (use.index.value, written & names_read(use.index)), len(expressions)
+            ),
             axis_count=len(axes_of(use.index)),
             axes=_list(f"AXIS_{size}" for size in axes_of(use.index)),
             bound=c_dim(use.index.bound),
