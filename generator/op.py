@@ -73,6 +73,20 @@ class Op:
             unsafe |= names_read(node)
         return tuple(name for name in self.spec.args if name in own - unsafe and name not in self.outputs)
 
+    def moves_term(self, line: Line) -> bool:
+        """Whether the line's reducer is a `last` whose term goes to the store through nothing but selects."""
+        reduce, may_add = line.reduce, line.adds or "accumulable" in self.tensors[line.target.tensor].words
+        return bool(
+            reduce and reduce.reducer == "last" and not may_add and _is_only_stored(reduce, line.value)
+        )
+
+
+def _is_only_stored(reduce: Reduce, node: Expr) -> bool:
+    if isinstance(node, Apply) and node.op == "if":
+        test, *branches = node.args
+        return reduce not in walk(test) and all(b == test or _is_only_stored(reduce, b) for b in branches)
+    return node == reduce or reduce not in walk(node)
+
 
 def check_spec(spec: Spec, report: Report = STRICT) -> Op | None:
     """None if its errors leave too little for the later steps to check."""

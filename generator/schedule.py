@@ -214,7 +214,7 @@ def _fold_line(op: Op, line: Line) -> _FoldedLine:
     count = TALLY if has_tally else LENGTH
     is_reached = any_of(*(all_of(*_passed(guards)) for node, guards in reached(value) if node == reduce))
     keeps = is_reached if reduce.keeps else FALSE
-    result = _result(reduce, count, is_moved=adds == FALSE and _is_only_stored(reduce, value))
+    result = _result(reduce, count, is_moved=op.moves_term(line))
     value, keeps = (rewrite(e, lambda node: result if node == reduce else node) for e in (value, keeps))
     fold = Fold(reduce.reducer, reduce.axis, reduce.key, counts, reduce.term)
     adds_nothing = FALSE if line.adds_without_terms else adds
@@ -265,7 +265,7 @@ def _atomic_stages(stage: Stage, line: Line) -> list[Stage]:
 
 def _result(reduce: Reduce, count: Expr, is_moved: bool) -> Expr:
     """The reducer's value, from what the fold leaves."""
-    result: Expr = STORED if reduce.reducer == "last" and is_moved else Folded("value", reduce.term)
+    result: Expr = STORED if is_moved else Folded("value", reduce.term)
     if reduce.reducer == "mean":
         result = Apply("mean", (result, count, CARRIES))
     elif reduce.reducer.startswith("arg"):
@@ -273,13 +273,6 @@ def _result(reduce: Reduce, count: Expr, is_moved: bool) -> Expr:
     if reduce.default is None and reduce.reducer not in ("mean", "max", "min"):
         return result  # The identity is what an empty reduction gives.
     return select(Apply("ne", (count, Integer(0))), result, reduce.default or Integer(0))
-
-
-def _is_only_stored(reduce: Reduce, node: Expr) -> bool:
-    if isinstance(node, Apply) and node.op == "if":
-        test, *branches = node.args
-        return reduce not in walk(test) and all(b == test or _is_only_stored(reduce, b) for b in branches)
-    return node == reduce or reduce not in walk(node)
 
 
 def _schedule_of(op: Op, line: Line) -> str:

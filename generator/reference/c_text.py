@@ -108,8 +108,8 @@ def _chain(tests: tuple[Expr, ...]) -> str:
     return f"REF_WITH(ref_value left, right; {' && '.join(links)})"
 
 
-def c_value(node: Expr) -> str:
-    """A ref_value."""
+def c_value(node: Expr, is_stored: bool = False) -> str:
+    """A ref_value. `is_stored` tells that only selects lie between it and the store."""
     match node:
         case Integer():
             return f"ref_integer({c_integer(node.value)})"
@@ -130,16 +130,22 @@ def c_value(node: Expr) -> str:
         case Apply(op) if op in _TESTS:
             return f"ref_integer({c_test(node)})"
         case Apply("if", (test, *branches)) if test in branches:  # `and` or `or`, which gives an operand.
-            then, otherwise = ("first" if branch == test else c_value(branch) for branch in branches)
-            choice = f"const ref_value first = {c_value(test)}; ref_truth(first) ? {then} : {otherwise}"
-            return _promoted(node, f"REF_WITH({choice})")
-        case Apply("if", (test, then_value, otherwise_value)):
-            return _promoted(node, f"{c_test(test)} ? {c_value(then_value)} : {c_value(otherwise_value)}")
+            then, otherwise = (
+                "first" if branch == test else c_value(branch, is_stored) for branch in branches
+            )
+            first, truth = c_value(test, is_stored), f"ref_truth({_promoted(test, 'first')})"
+            choice = f"const ref_value first = {first}; {truth} ? {then} : {otherwise}"
+            return _promoted(node, f"REF_WITH({choice})", is_stored)
+        case Apply("if", (test, *branches)):
+            then, otherwise = (c_value(branch, is_stored) for branch in branches)
+            return _promoted(node, f"{c_test(test)} ? {then} : {otherwise}", is_stored)
         case Apply(op, args):
             return f"ref_{op}({', '.join(map(c_value, args))})"
         case Reduce(default=default):
-            choice = f"s->has_terms ? s->reduction : {c_value(default)}" if default else "s->reduction"
-            return _promoted(node, choice)
+            choice = (
+                f"s->has_terms ? s->reduction : {c_value(default, is_stored)}" if default else "s->reduction"
+            )
+            return _promoted(node, choice, is_stored)
     raise AssertionError(f"{node} is no value")
 
 
@@ -148,11 +154,12 @@ def _load(function: str, load: Load) -> str:
     return f"{function}(s, SLOT_{load.tensor}, {len(load.subscripts)}, (int64_t[]){{{subscripts}}})"
 
 
-def _promoted(node: Expr, text: str) -> str:
+def _promoted(node: Expr, text: str, is_stored: bool = False) -> str:
     """A choice has the type that either side would give it, so the side that is taken cannot tell alone."""
     is_real, names = _operands(node)
     slots = " | ".join(f"BIT(SLOT_{name})" for name in sorted(names)) or "0"
-    return f"ref_promote(s, {str(is_real).lower()}, {slots}, {text})"
+    function = "ref_promote_if_added" if is_stored else "ref_promote"
+    return f"{function}(s, {str(is_real).lower()}, {slots}, {text})"
 
 
 @cache

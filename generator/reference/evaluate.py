@@ -185,6 +185,8 @@ class _Run:
                 self.met_bad = False
                 return None
             reduction = reduce_terms(program.reduce.reducer, terms, bool(program.reduce.key))
+            if not self.op.moves_term(program.line):
+                reduction.chosen = None
             self.names.update(_reduction=reduction, _has_terms=has_terms)
         self.met_bad = False
         try:

@@ -25,7 +25,7 @@ def _round(value: float, real: DType) -> float:
 class Number:
     """An int, or a float that `real` can hold. That is f32 only for what comes from a float argument."""
 
-    __slots__ = ("is_literal", "origin", "real", "value", "wraps")
+    __slots__ = ("chosen", "is_literal", "origin", "real", "value", "wraps")
 
     def __init__(
         self, value: float, real: DType = F64, origin: tuple[DType, int] | None = None, wraps: bool = True
@@ -35,13 +35,18 @@ class Number:
         self.origin = origin  # The dtype and bits of an element that has only been moved.
         self.wraps = wraps  # Whether wrap_negative applies to it as an index.
         self.is_literal = False
+        self.chosen: Number | None = (
+            None  # Of a choice: the side that was taken, which is what a store rounds.
+        )
 
     def as_real(self, real: DType) -> float:
         return _round(self.value, real)
 
     def promoted(self, dtype: DType, wraps: bool) -> "Number":
         """As the result of a choice, which has the same type whichever side is taken."""
-        return Number(self.as_real(dtype) if dtype.is_float else self.value, dtype, self.origin, wraps)
+        result = Number(self.as_real(dtype) if dtype.is_float else self.value, dtype, self.origin, wraps)
+        result.chosen = self if self.chosen is None else self.chosen
+        return result
 
     def as_literal(self) -> "Number":
         """As a side of a comparison, which an f32 on the other side rounds."""
@@ -50,6 +55,8 @@ class Number:
         return literal
 
     def stored(self, dtype: DType, compute: DType) -> int:
+        if self.chosen is not None:
+            return self.chosen.stored(dtype, compute)
         if self.origin and self.origin[0] is dtype:
             return self.origin[1]
         return dtype.encode(self.as_real(F64 if dtype is F64 else compute) if dtype.is_float else self.value)

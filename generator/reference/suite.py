@@ -198,7 +198,8 @@ def _line(op: Op, line: Line, expressions: dict[tuple[Expr, frozenset[str]], int
         return functions[-1].name
 
     fields = _fields(
-        target=f"SLOT_{line.target.tensor}", value=function("ref_value", "value", c_value(line.value))
+        target=f"SLOT_{line.target.tensor}",
+        value=function("ref_value", "value", c_value(line.value, is_stored=True)),
     )
     if reduce := line.reduce:
         key = reduce.key
@@ -207,7 +208,7 @@ def _line(op: Op, line: Line, expressions: dict[tuple[Expr, frozenset[str]], int
             axis=f"AXIS_{reduce.axis}",
             keeps=function("bool", "keeps", c_reaches(line.value, reduce)) if reduce.keeps else None,
             adds_without_terms=line.adds_without_terms,
-            term=function("ref_value", "term", c_value(reduce.term)),
+            term=function("ref_value", "term", c_value(reduce.term, is_stored=op.moves_term(line))),
             is_kept=function("bool", "filter", c_test(all_of(*reduce.filters))) if reduce.filters else None,
             segment=f"AXIS_{key.segment}" if key else "NO_SIZE",
             key=function("int64_t", "key", c_position(key.index)) if isinstance(key, IdKey) else None,

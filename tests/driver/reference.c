@@ -129,17 +129,16 @@ static bool keeps(ref_state *s, const suite_line *line) {
 static void store(ref_state *s, const suite_line *line) {
   const suite_slot *slot = &s->problem->suite->slots[line->target];
   const problem_array *array = &s->problem->arrays[line->target];
-  const bool adds = slot->adds || (slot->accumulable && s->problem->accumulate);
-  if (line->reducer && !s->has_terms && ((adds && !line->adds_without_terms) || keeps(s, line))) return;
+  if (line->reducer && !s->has_terms && ((s->adds && !line->adds_without_terms) || keeps(s, line))) return;
   int64_t offset = 0;
   for (int i = 0; i < slot->dim_count; i++)
     offset = offset * s->dim_extents[line->target][i] + s->at[slot->dims[i].size];
   s->is_bad = s->met_bad_element = false;
   ref_value value = line->value(s);
   s->bad_elements[line->target][offset] = s->is_bad || s->met_bad_element;
-  if (s->is_bad && (adds || (s->problem->suite->keeps_bad && slot->kind != IS_TEMPORARY))) return;
+  if (s->is_bad && (s->adds || (s->problem->suite->keeps_bad && slot->kind != IS_TEMPORARY))) return;
   if (s->is_bad) value = ref_integer(0);
-  if (adds) value = ref_add(ref_element(s, line->target, offset), value);
+  if (s->adds) value = ref_add(ref_element(s, line->target, offset), value);
   array->bits[offset] = ref_stored(s, value, array->dtype);
 }
 
@@ -184,6 +183,7 @@ static void reduce_by_key(ref_state *s, const suite_line *line, term *terms) {
 
 static void run_line(ref_state *s, const suite_line *line) {
   const suite_slot *target = &s->problem->suite->slots[line->target];
+  s->adds = target->adds || (target->accumulable && s->problem->accumulate);
   int axes[IXS_MAX_RANK], count = 0;
   for (int i = 0; i < target->dim_count; i++)
     if (!line->reducer || target->dims[i].size != line->segment) axes[count++] = target->dims[i].size;

@@ -24,6 +24,7 @@ struct ref_state {
   bool *bad_elements[MAX_SLOTS]; /* Of what the lines write: those that are bad as indices. */
   bool is_bad;                   /* Set by a load with a bad index, which then gives 0. */
   bool met_bad_element;          /* Set by a load of one of those elements as a plain value. */
+  bool adds;                     /* Whether the line adds its value to the old one. */
   bool has_terms;
   ref_value reduction;
 };
@@ -39,6 +40,12 @@ ref_value ref_real(double value);
 
 /* To the type of an operation on `slots`, a bit for each, and on an f64 if `is_real`. */
 ref_value ref_promote(const ref_state *s, bool is_real, uint64_t slots, ref_value value);
+
+/* For a choice that is a line's value. A plain store rounds the side that is taken, and so only once. */
+static inline ref_value ref_promote_if_added(const ref_state *s, bool is_real, uint64_t slots,
+                                             ref_value value) {
+  return s->adds ? ref_promote(s, is_real, slots, value) : value;
+}
 
 bool ref_truth(ref_value value);
 int64_t ref_as_integer(ref_value value);
