@@ -1,8 +1,10 @@
 """The formula language beyond what the shipped ops use: what it refuses, and the specs in tests/specs."""
 
+import numpy as np
 import pytest
 import yaml
 
+import indexsmith
 from builds import ROOT, Build, has_gpu, run, without_criterion, write_spec
 from generator.errors import SpecError
 from generator.op import check_spec
@@ -95,16 +97,46 @@ def test_a_formula_that_fits_no_schedule_is_refused_with_a_remedy(tmp_path, args
 
 
 @pytest.fixture(scope="module")
-def cells(tmp_path_factory):
+def build(tmp_path_factory: pytest.TempPathFactory) -> Build:
     build = Build(tmp_path_factory.mktemp("language"))
     options = ["--werror", "--specs", SPECS, "--ops", ",".join(OPS), *([] if has_gpu() else ["--no-cuda"])]
     build.configure(*options, env={"CFLAGS": without_criterion(build.folder / "stand-in")})
-    build.ninja("build/run-cells")
-    return build.folder / "build/run-cells"
+    build.ninja("build/run-cells", "build/libindexsmith.so")
+    return build
 
 
 @pytest.mark.parametrize("op", OPS)
-def test_generated_tests_pass(cells, op):
-    passed, failed, _ = run(cells, f"{op}/*").splitlines()[-1].split(", ")
+def test_generated_tests_pass(build, op):
+    passed, failed, _ = run(build.folder / "build/run-cells", f"{op}/*").splitlines()[-1].split(", ")
     assert failed == "0 failed"
     assert passed != "0 passed"
+
+
+def test_old_and_new_indices_are_each_counted_once(build: Build) -> None:
+    op = indexsmith.Library(build.shared_library).ops["rewritten_indices"]
+    faults, wanted = np.zeros(8, np.int64), np.ones(4, np.float32)
+    args = op.bind(
+        table=np.ones(3, np.float32),
+        at=np.array([2, 3, 9, 0], np.int32),  # Two are too large. Then one is, and one is negative.
+        fixed=np.array([0, 1, -5, 5], np.int32),  # The first line reaches -5, and the last line 5.
+        live=np.array([1, 0, 1, 0], np.int32),
+        wanted=wanted,
+        seen=wanted,
+        later=np.empty(4, np.float32),
+    )
+    op.call(args, indexsmith.Context(faults=faults))
+    negative, too_large, position, value, bound = faults[:5]
+    assert (negative, too_large) == (2, 4)
+    assert (position, value, bound) == (1, 3, 3)
+
+
+def test_a_selected_integer_is_rounded_once_by_its_store(build: Build) -> None:
+    """Examples allow a few last bits, so they cannot tell these apart."""
+    op = indexsmith.Library(build.shared_library).ops["selected_integers"]
+    once, twice = 2**60 + 2**37, 2**60
+    wanted = dict.fromkeys(["chosen", "either", "added", "top", "latest"], once) | {"computed": twice}
+    outputs = {name: np.empty(1, np.float32) for name in wanted}
+    op.call(
+        op.bind(x=np.array([2**60 + 2**36 + 1]), c=np.ones(1, bool), ids=np.zeros(1, np.int32), **outputs)
+    )
+    assert {name: int(output[0]) for name, output in outputs.items()} == wanted
