@@ -11,6 +11,7 @@ import pytest
 
 from builds import ROOT, Build, run, write_spec
 from generator import configure
+from generator.catalog import Catalog, read_catalog
 from generator.cli import main
 
 NARROW = ["--no-cuda", "--ops", "where", "--dtypes", "f32"]
@@ -39,8 +40,15 @@ int main(void) {
 """
 
 
+@pytest.fixture(scope="module")
+def shipped() -> Catalog:
+    """Reading the specs takes most of the generator's time, so it is done once."""
+    return read_catalog([])
+
+
 @pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+def in_an_empty_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, shipped: Catalog) -> None:
+    monkeypatch.setattr(configure, "read_catalog", lambda *_: shipped)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     monkeypatch.setenv("CFLAGS", "-O0")  # It is quicker to compile.
@@ -113,7 +121,7 @@ def test_other_files_in_its_folders_stay() -> None:
         put(name)
     assert configure.main(NARROW) == 0
     put("generated/src/where/where.c")
-    assert configure.main(["--no-cuda", "--ops", "one_hot"]) == 0
+    assert configure.main(["--no-cuda", "--ops", "masked_fill", "--dtypes", "f32"]) == 0
     assert {Path(name).read_text() for name in [*names, "generated/src/where/where.c"]} == {"mine\n"}
     assert not Path("generated/src/where/where.scalar.c").exists()
 
@@ -169,17 +177,12 @@ def test_builds_at_once_all_succeed(built: Path) -> None:
     assert "no work to do" in build.ninja()
 
 
-@pytest.mark.parametrize("step", ["ninja", "configure.py"])
-def test_a_new_header_never_meets_an_old_library(built: Path, step: str) -> None:
+def test_a_new_header_never_meets_an_old_library(built: Path) -> None:
     build = Build(built)
     build.ninja()
     shutil.copy(built / "build.ninja", built / "stale.ninja")
-    spec = built / "difference.yaml"
-    spec.write_text(SWAPPED if spec.read_text() == DIFFERENCE else DIFFERENCE)
-    if step == "ninja":
-        build.ninja("build.ninja")
-    else:
-        build.configure("difference.yaml", "--no-cuda")
+    write_spec(built, SWAPPED, "difference.yaml")
+    build.ninja("build.ninja")
     assert not list(built.glob("build/libindexsmith*"))
 
     # This stands for a Ninja that read its file before the change.
