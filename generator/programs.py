@@ -177,9 +177,8 @@ class _Stage:
         if not line:
             return False
         reads = {step.node for step in self.accesses.store_steps}
-        # Unless it is inout, the target is read only to accumulate, and that usually skips them.
-        is_inout = "inout" in self.op.tensors[line.target.tensor].words
-        is_read = is_inout or (target in reads and line.adds_without_terms)
+        # Unless it is inout, the target is read only to accumulate, and that skips them.
+        is_read = "inout" in self.op.tensors[line.target.tensor].words
         return reads <= {target} and not is_read and not (line.reduce and line.reduce.keeps)
 
     def _reduction(self, fold: Fold) -> Reduction:

@@ -217,9 +217,8 @@ def _fold_line(op: Op, line: Line) -> _FoldedLine:
     result = _result(reduce, count, is_moved=op.moves_term(line))
     value, keeps = (rewrite(e, lambda node: result if node == reduce else node) for e in (value, keeps))
     fold = Fold(reduce.reducer, reduce.axis, reduce.key, counts, reduce.term)
-    adds_nothing = FALSE if line.adds_without_terms else adds
-    unvisited = all_of(any_of(adds_nothing, keeps), Apply("eq", (count, Integer(0))))
-    return _FoldedLine(value, adds, fold, unvisited, TRUE if keeps == TRUE else adds_nothing)
+    unvisited = all_of(any_of(adds, keeps), Apply("eq", (count, Integer(0))))
+    return _FoldedLine(value, adds, fold, unvisited, TRUE if keeps == TRUE else adds)
 
 
 def _passed(tests: tuple[Expr, ...]) -> list[Expr]:

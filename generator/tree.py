@@ -151,24 +151,6 @@ class Line:
     def reduce(self) -> Reduce | None:
         return next((node for node in walk(self.value) if isinstance(node, Reduce)), None)
 
-    @property
-    def adds_without_terms(self) -> bool:
-        """Whether `+=` has more to add than a reduction, so that it cannot skip an element with no terms."""
-        return bool(self.reduce) and not _is_only_terms(self.value)
-
-
-@cache
-def _is_only_terms(node: Expr) -> bool:
-    """Whether it is a reduction, times or over any factors."""
-    match node:
-        case Apply("mul", factors):
-            return any(map(_is_only_terms, factors))
-        case Apply("div" | "neg" | "abs" | "sqrt", (operand, *_)):
-            return _is_only_terms(operand)
-        case Apply("if", (_, *branches)):
-            return all(map(_is_only_terms, branches))
-    return isinstance(node, Reduce) or node in (Integer(0), Real("0.0"))
-
 
 def children(node: Expr) -> tuple[Expr, ...]:
     match node:

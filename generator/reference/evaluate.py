@@ -180,8 +180,7 @@ class _Run:
         if program.reduce and program.terms:
             terms = eval(program.terms, self.names)
             has_terms = any(value is not None for _, value in terms)
-            adds_nothing = old is not None and not program.line.adds_without_terms
-            if not has_terms and (adds_nothing or self.keeps(program)):
+            if not has_terms and (old is not None or self.keeps(program)):
                 self.met_bad = False
                 return None
             reduction = reduce_terms(program.reduce.reducer, terms, bool(program.reduce.key))

@@ -207,7 +207,6 @@ def _line(op: Op, line: Line, expressions: dict[tuple[Expr, frozenset[str]], int
             reducer=f"REDUCE_{reduce.reducer.upper()}",
             axis=f"AXIS_{reduce.axis}",
             keeps=function("bool", "keeps", c_reaches(line.value, reduce)) if reduce.keeps else None,
-            adds_without_terms=line.adds_without_terms,
             term=function("ref_value", "term", c_value(reduce.term, is_stored=op.moves_term(line))),
             is_kept=function("bool", "filter", c_test(all_of(*reduce.filters))) if reduce.filters else None,
             segment=f"AXIS_{key.segment}" if key else "NO_SIZE",

@@ -129,7 +129,7 @@ static bool keeps(ref_state *s, const suite_line *line) {
 static void store(ref_state *s, const suite_line *line) {
   const suite_slot *slot = &s->problem->suite->slots[line->target];
   const problem_array *array = &s->problem->arrays[line->target];
-  if (line->reducer && !s->has_terms && ((s->adds && !line->adds_without_terms) || keeps(s, line))) return;
+  if (line->reducer && !s->has_terms && (s->adds || keeps(s, line))) return;
   int64_t offset = 0;
   for (int i = 0; i < slot->dim_count; i++)
     offset = offset * s->dim_extents[line->target][i] + s->at[slot->dims[i].size];

@@ -86,7 +86,6 @@ typedef struct {
   const suite_use *uses;
   suite_reducer reducer; /* The fields below belong to it. */
   int axis, segment, offsets;
-  bool adds_without_terms;
   bool (*keeps)(ref_state *); /* With default=keep: whether evaluation reaches the reducer. */
   int64_t (*key)(ref_state *);
   bool (*is_kept)(ref_state *);
