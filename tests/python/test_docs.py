@@ -9,7 +9,7 @@ from generator.catalog import ROOT, read_catalog
 from generator.errors import UserError
 from generator.reference.examples import check_examples
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_op_reference_is_current():
