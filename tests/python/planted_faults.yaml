@@ -22,7 +22,7 @@ generator/bodies.py:
 generator/programs.py:
   - - spell.body(stage.writes, spell.stored(stage.value, self.output))
     - 'spell.body(stage.writes, f"(IS(*frame, BAD_ZEROS) ? 0 : {spell.stored(stage.value, self.output)})")'
-runtime/stages.c:
+runtime/loops.c:
   - [".segments = ", "@ IS(*frame, BAD_BOUNDS) ? UINT32_MAX : "]
 
 # ---- CPU ----
