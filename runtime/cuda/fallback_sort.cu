@@ -38,9 +38,6 @@ __device__ void do_piece(const ixsi_fallback_sort &sort, int step, uint32_t numb
 
 __global__ void __launch_bounds__(threads, 4)
     sort_if_out_of_order(const __grid_constant__ ixsi_fallback_sort sort) {
-  // The next launch would have nothing to hide behind if it came after the wait. This kernel is never a
-  // call's first, so the arguments have been waited for.
-  ixsi::let_next_kernel_start();
   ixsi::follow_previous_kernel();
   auto *verdict = reinterpret_cast<ixsi_verdict *>(sort.verdict);
   const bool is_called_off = ixsi::is_closed(sort.gate);

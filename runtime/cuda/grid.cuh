@@ -85,20 +85,14 @@ IXSI_INLINE uint32_t block_again() {
   return block;
 }
 
-IXSI_INLINE void let_next_kernel_start() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
 // Every kernel calls this before it touches memory that the one before it might write. It may have been
 // started while the one before it in the stream was still draining, and it lets the next one start in the
 // same way.
 IXSI_INLINE void follow_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
 #endif
-  let_next_kernel_start();
 }
 
 // The whole grid calls this.
