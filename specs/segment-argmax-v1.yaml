@@ -1,5 +1,5 @@
 op: segment_argmax
-doc: The position of each segment's first maximum, or -1 if it is empty. Ids are sorted.
+doc: The position of each segment's first maximum, or -1 if it is empty. Sorted ids are fastest.
 types: {T: [f16, bf16, f32, f64, i32, i64], I: [i32, i64]}
 args:
   input: T[N, D...]

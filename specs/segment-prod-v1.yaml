@@ -1,7 +1,7 @@
 op: segment_prod
 doc: >-
-  Multiply the rows that share an id. Ids are sorted; empty segments are 1, and ids out of range are
-  dropped.
+  Multiply the rows that share an id. Empty segments are 1, and ids out of range are dropped. Sorted ids are
+  fastest.
 types: {T: [f16, bf16, f32, f64], I: [i32, i64]}
 args:
   input: T[N, D...]

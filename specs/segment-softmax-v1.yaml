@@ -1,5 +1,5 @@
 op: segment_softmax
-doc: Softmax over the rows that share an id, column by column. Ids are sorted; a bad one gives 0.
+doc: Softmax over the rows that share an id, column by column. A bad id gives 0. Sorted ids are fastest.
 types: {T: [f16, bf16, f32, f64], I: [i32, i64]}
 args:
   input: T[N, D...]

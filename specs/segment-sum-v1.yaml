@@ -1,5 +1,7 @@
 op: segment_sum
-doc: Sum the rows that share an id. Ids are sorted; empty segments are 0, and ids out of range are dropped.
+doc: >-
+  Sum the rows that share an id. Empty segments are 0, and ids out of range are dropped. Sorted ids are
+  fastest.
 types: {T: [f16, bf16, f32, f64, i32, i64], I: [i32, i64]}
 args:
   input: T[N, D...]
