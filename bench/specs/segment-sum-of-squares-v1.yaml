@@ -1,5 +1,5 @@
 op: segment_sum_of_squares
-doc: Sum the squares of the rows that share an id. Ids are sorted.
+doc: Sum the squares of the rows that share an id. Sorted ids are fastest.
 types: {T: [bf16, f32], I: [i32, i64]}
 args:
   input: T[N, D...]
