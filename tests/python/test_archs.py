@@ -1,5 +1,6 @@
 """Choosing GPU archs, or having none. The builds stand in paths that a shell or Ninja could misread."""
 
+import os
 import re
 import shutil
 
@@ -115,7 +116,8 @@ def test_with_no_nvcc_the_build_is_for_the_cpu_and_says_so(awkward, tmp_path):
     tools = tmp_path / "bin"
     tools.mkdir()
     for name in ("gcc", "as", "ld", "ar", "ninja", "env", "rm", "mv", "ln"):
-        (tools / name).symlink_to(shutil.which(name))
+        # The gcc on the path may be a compiler cache, which would look for the real one there.
+        (tools / name).symlink_to(shutil.which(name, path=os.defpath) or shutil.which(name))
     bare = {"PATH": str(tools), "NVCC": "", "CC": ""}
     build, checkout = awkward
     assert "needs nvcc" in build.configure("--arch", "sm_90", *NARROW, root=checkout, env=bare, status=1)
