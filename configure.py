@@ -7,7 +7,7 @@ if __name__ == "__main__":
     if sys.version_info < (3, 10):  # noqa: UP036
         sys.exit("error: the generator needs Python 3.10 or later")
     try:
-        from generator.configure import main
+        from generator.project.configure import main
     except ModuleNotFoundError as missing:
         if missing.name not in ("jinja2", "yaml"):
             raise

@@ -8,12 +8,13 @@ import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
-from .catalog import ROOT, read_catalog, read_version
 from .errors import Place, Report, SpecError, UserError, choose_from, run_for_user
-from .lock import locked
-from .lowered import LoweredOp, try_lowering
-from .names import check_name
-from .options import add_options, options_from
+from .frontend.catalog import read_catalog
+from .frontend.names import check_name
+from .project.lock import locked
+from .project.lowered import LoweredOp, try_lowering
+from .project.options import add_options, options_from
+from .source_tree import ROOT, read_version
 
 # Commands import the rest themselves: Jinja alone would double the time of `check`.
 
@@ -66,7 +67,7 @@ def _job_count(text: str) -> int:
 
 
 def _new(given: argparse.Namespace) -> None:
-    from .render import render
+    from .codegen.render import render
 
     name = given.name.replace("-", "_")
     try:
@@ -104,7 +105,7 @@ def _check(given: argparse.Namespace) -> None:
 
 
 def _explain(given: argparse.Namespace) -> None:
-    from .explain import explain
+    from .project.explain import explain
 
     names = [word for word in given.specs if word.isidentifier() and not Path(word).exists()]
     print(
@@ -114,7 +115,7 @@ def _explain(given: argparse.Namespace) -> None:
 
 
 def _build(given: argparse.Namespace) -> int:
-    from .configure import configure
+    from .project.configure import configure
 
     ninja = shutil.which("ninja", path=sysconfig.get_path("scripts")) or shutil.which("ninja")
     if not ninja:

@@ -1,9 +1,10 @@
 """Writes the op reference from the shipped specs: `python -m generator.manual`."""
 
-from .catalog import ROOT, read_catalog
-from .files import write_together
-from .render import render
-from .schedule import schedule_op
+from .codegen.render import render
+from .frontend.catalog import read_catalog
+from .project.files import write_together
+from .schedule.stages import schedule_op
+from .source_tree import ROOT
 
 PATH = ROOT / "docs/ops.md"
 

@@ -4,8 +4,8 @@ import math
 from functools import cache
 from itertools import pairwise, starmap
 
-from ..arguments import Dim
-from ..tree import (
+from ..ir.arguments import Dim
+from ..ir.expressions import (
     Apply,
     Axis,
     Expr,

@@ -3,10 +3,10 @@
 import math
 import random
 
-from ..arguments import MAX_RANK, Scalar, Tensor
-from ..dtypes import DType
-from ..op import Op
-from ..signature import Signature
+from ..frontend.checks import Op
+from ..ir.arguments import MAX_RANK, Scalar, Tensor
+from ..ir.dtypes import DType
+from ..ir.signature import Signature
 from .evaluate import Array, Call, is_approximate
 from .reducers import BLOCK
 from .roles import Roles

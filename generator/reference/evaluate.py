@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from ..arguments import Scalar, SizeArgument
-from ..dtypes import F64
-from ..op import Op
-from ..signature import Signature
-from ..tree import Apply, Reduce, axes_of, walk
+from ..frontend.checks import Op
+from ..ir.arguments import Scalar, SizeArgument
+from ..ir.dtypes import F64
+from ..ir.expressions import Apply, Reduce, axes_of, walk
+from ..ir.signature import Signature
 from .number import FUNCTIONS, Number
 from .reducers import Term, reduce_terms
 from .sizes import Shape, Sizes, extent_of, shape_of

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from ..arguments import MAX_RANK, Position, Scalar, SizeArgument, Tensor
-from ..document import Node, parse_number
-from ..dtypes import DType
 from ..errors import STRICT, Report, SpecError
-from ..op import Op
-from ..signature import Signature, make_signature
-from ..tree import Line, axes_of
+from ..frontend.checks import Op
+from ..frontend.document import Node, parse_number
+from ..ir.arguments import MAX_RANK, Position, Scalar, SizeArgument, Tensor
+from ..ir.dtypes import DType
+from ..ir.expressions import Line, axes_of
+from ..ir.signature import Signature, make_signature
 from .evaluate import Array, Call, Evaluator
 from .sizes import Mismatch, Shape, Sizes, solve_sizes
 

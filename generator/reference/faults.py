@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..tree import (
+from ..ir.expressions import (
     Apply,
     Expr,
     IdKey,

@@ -5,7 +5,7 @@ import operator
 import struct
 from collections.abc import Callable
 
-from ..dtypes import F32, F64, DType
+from ..ir.dtypes import F32, F64, DType
 
 _Operator = Callable[[float, float], float]
 _SINGLE = struct.Struct("f")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..arguments import MAX_RANK, Argument, Position, SizeArgument, Tensor
-from ..op import Op
-from ..shapes import anchor
+from ..frontend.checks import Op
+from ..ir.arguments import MAX_RANK, Argument, Position, SizeArgument, Tensor
+from ..ir.shapes import anchor
 from .sizes import Mismatch, Shape, Sizes, position_of, shape_of, solve_sizes
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from ..arguments import Dim
-from ..op import Op
-from ..tree import (
+from ..frontend.checks import Op
+from ..ir.arguments import Dim
+from ..ir.expressions import (
     Apply,
     Axis,
     Expr,

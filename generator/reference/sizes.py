@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from ..arguments import Dim, Position, SizeArgument, Tensor
-from ..op import Op
-from ..shapes import anchor
+from ..frontend.checks import Op
+from ..ir.arguments import Dim, Position, SizeArgument, Tensor
+from ..ir.shapes import anchor
 
 Shape = tuple[int, ...]
 Sizes = dict[str, Shape]  # A size with no '...' has one axis.

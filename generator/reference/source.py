@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from types import CodeType
 
-from ..formula import REDUCERS
-from ..tree import Apply, Expr, Line, Load, Reduce, is_literal
+from ..frontend.parser import REDUCERS
+from ..ir.expressions import Apply, Expr, Line, Load, Reduce, is_literal
 
 
 @dataclass(frozen=True)

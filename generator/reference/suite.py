@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..arguments import Argument, Position, Scalar, SizeArgument, Tensor
-from ..dtypes import DType
-from ..op import Op
-from ..shapes import anchor
-from ..tree import Expr, IdKey, Line, OffsetKey, SegmentOf, all_of, axes_of, names_read, walk
+from ..frontend.checks import Op
+from ..ir.arguments import Argument, Position, Scalar, SizeArgument, Tensor
+from ..ir.dtypes import DType
+from ..ir.expressions import Expr, IdKey, Line, OffsetKey, SegmentOf, all_of, axes_of, names_read, walk
+from ..ir.shapes import anchor
 from .c_text import c_dim, c_integer, c_position, c_reaches, c_real, c_test, c_value
 from .draw import draw_calls
 from .evaluate import Call, Evaluator, is_approximate

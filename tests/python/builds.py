@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from generator.toolchain import gpus_present
+from generator.project.toolchain import gpus_present
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE_OPS = ("embedding", "index_select", "segment_sum", "where")

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import indexsmith
 from builds import ROOT, Build, run
-from generator.buildfile import Build as Generated
-from generator.catalog import read_catalog
 from generator.cli import _parser
+from generator.frontend.catalog import read_catalog
+from generator.project.buildfile import Build as Generated
 
 
 def c_facts(build):

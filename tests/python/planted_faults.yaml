@@ -14,12 +14,12 @@ runtime/entry.c:
 
 # ---- Both devices ----
 
-generator/bodies.py:
+generator/schedule/bodies.py:
   - - row.size(node.bound), wraps
     - 'f"{row.size(node.bound)} + IS(*frame, BAD_BOUNDS)", wraps'
   - - return " + ".join(moves) or "0"
     - 'return "(IS(*frame, BAD_OFFSET) ? (uint32_t)({0}) : {0})".format(" + ".join(moves)) if moves else "0"'
-generator/programs.py:
+generator/schedule/programs.py:
   - - spell.body(stage.writes, spell.stored(stage.value, self.output))
     - 'spell.body(stage.writes, f"(IS(*frame, BAD_ZEROS) ? 0 : {spell.stored(stage.value, self.output)})")'
 runtime/loops.c:

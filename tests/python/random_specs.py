@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from generator.arguments import Position, Scalar, Tensor
-from generator.dtypes import DTYPES
 from generator.errors import Report
-from generator.lowered import try_lowering
-from generator.op import check_spec
+from generator.frontend.checks import check_spec
+from generator.frontend.spec import read_spec
+from generator.ir.arguments import Position, Scalar, Tensor
+from generator.ir.dtypes import DTYPES
+from generator.project.lowered import try_lowering
 from generator.reference.evaluate import Array, Call, Evaluator
 from generator.reference.sizes import position_of, shape_of
-from generator.spec import read_spec
 
 REALS = ("f16", "bf16", "f32", "f32", "f32", "f64", "f8e4m3", "f8e5m2")
 WHOLES = ("i8", "u8", "i16", "u16", "i32", "u32", "i64")

@@ -3,8 +3,8 @@
 import yaml
 
 from builds import write_spec
-from generator.op import check_spec
-from generator.spec import read_spec
+from generator.frontend.checks import check_spec
+from generator.frontend.spec import read_spec
 
 
 def spec_file(folder, args, formula, **keys):

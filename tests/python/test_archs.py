@@ -10,8 +10,8 @@ import yaml
 
 import indexsmith
 from builds import ROOT, Build, copy_checkout, needs, run, skip_without_gpu, symbols, write_spec
-from generator.programs import MAX_ROW_BYTES
-from generator.toolchain import find_cuda, gpus_present
+from generator.project.toolchain import find_cuda, gpus_present
+from generator.schedule.programs import MAX_ROW_BYTES
 
 NARROW = ("--ops", "where", "--dtypes", "f32")
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from builds import ROOT, SCALED_LOOKUP, Build, needs, run, write_spec
-from generator import configure, options
 from generator.cli import main
+from generator.project import configure, options
 
 
 @pytest.fixture(autouse=True)

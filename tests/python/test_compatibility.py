@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from builds import ROOT, Build, run, without_criterion
-from generator.buildfile import Build as Generated
 from generator.cli import main
+from generator.project.buildfile import Build as Generated
 from interface import list_interface
 
 RELEASES = sorted((ROOT / "tests/released").iterdir())

@@ -8,13 +8,13 @@ import random
 import re
 
 from builds import ROOT, WARNINGS, run
-from generator.archs import cpu_archs
+from generator.codegen.archs import cpu_archs
 from generator.errors import Report, UserError
-from generator.files import write_together
-from generator.lowered import try_lowering
-from generator.op import check_spec
-from generator.sources import op_sources
-from generator.spec import read_spec
+from generator.frontend.checks import check_spec
+from generator.frontend.spec import read_spec
+from generator.project.files import write_together
+from generator.project.lowered import try_lowering
+from generator.project.sources import op_sources
 
 COUNT = int(os.environ.get("IXS_DAMAGED_SPECS", "1500"))
 SPECS = [path.read_text() for path in sorted([*ROOT.glob("specs/*.yaml"), *ROOT.glob("tests/specs/*.yaml")])]

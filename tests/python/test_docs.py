@@ -5,9 +5,10 @@ import re
 import pytest
 
 from generator import manual
-from generator.catalog import ROOT, read_catalog
 from generator.errors import UserError
+from generator.frontend.catalog import read_catalog
 from generator.reference.examples import check_examples
+from generator.source_tree import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from builds import ROOT, Build, run, write_spec
-from generator import configure
-from generator.catalog import Catalog, read_catalog
 from generator.cli import main
+from generator.frontend.catalog import Catalog, read_catalog
+from generator.project import configure
 
 NARROW = ["--no-cuda", "--ops", "where", "--dtypes", "f32"]
 COMMAND = [sys.executable, "-m", "generator", "build"]

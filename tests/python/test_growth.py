@@ -5,11 +5,11 @@ import sys
 import pytest
 
 from generator.errors import STRICT, Report, UserError
-from generator.explain import explain
-from generator.lowered import try_lowering
-from generator.op import check_spec
+from generator.frontend.checks import check_spec
+from generator.frontend.spec import read_spec
+from generator.project.explain import explain
+from generator.project.lowered import try_lowering
 from generator.reference.suite import describe_suite
-from generator.spec import read_spec
 from spec_texts import spec_file
 
 ARGS = "x: f32[N]; i: i64[N]; out: f32[N]"

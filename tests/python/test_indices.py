@@ -2,10 +2,10 @@
 
 import pytest
 
-from generator.catalog import Catalog, select_ops
-from generator.dtypes import F32
 from generator.errors import STRICT, SpecError, UserError
-from generator.lowered import try_lowering
+from generator.frontend.catalog import Catalog, select_ops
+from generator.ir.dtypes import F32
+from generator.project.lowered import try_lowering
 from generator.reference.draw import draw_calls
 from generator.reference.evaluate import Array, Call, Evaluator
 from generator.reference.roles import find_roles

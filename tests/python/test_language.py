@@ -7,9 +7,9 @@ import yaml
 import indexsmith
 from builds import ROOT, Build, has_gpu, run, without_criterion, write_spec
 from generator.errors import SpecError
-from generator.op import check_spec
-from generator.schedule import schedule_op
-from generator.spec import read_spec
+from generator.frontend.checks import check_spec
+from generator.frontend.spec import read_spec
+from generator.schedule.stages import schedule_op
 
 SPECS = ROOT / "tests/specs"
 OPS = sorted(yaml.safe_load(path.read_text())["op"] for path in SPECS.glob("*.yaml"))

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from builds import ROOT, WARNINGS, Build, needs, run
-from generator.catalog import read_version
+from generator.source_tree import read_version
 from indexsmith import _abi
 
 CALLER = """\

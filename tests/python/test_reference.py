@@ -12,16 +12,16 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from generator.dtypes import F32
+from generator.codegen.render import render
 from generator.errors import SpecError
-from generator.op import check_spec
+from generator.frontend.checks import check_spec
+from generator.frontend.spec import read_spec
+from generator.ir.dtypes import F32
 from generator.reference.examples import check_examples
 from generator.reference.number import Number
 from generator.reference.reducers import reduce_terms
 from generator.reference.refusals import shape_refusals
 from generator.reference.suite import describe_suite
-from generator.render import render
-from generator.spec import read_spec
 
 ROOT = Path(__file__).resolve().parents[2]
 SEGMENTS = "input: T[N, D...]; ids: I[N] sorted; "

@@ -5,12 +5,12 @@ import re
 import pytest
 
 from builds import SCALED_LOOKUP
-from generator.archs import cpu_archs
-from generator.catalog import read_catalog
 from generator.cli import main
+from generator.codegen.archs import cpu_archs
 from generator.errors import STRICT
-from generator.lowered import try_lowering
-from generator.sources import op_sources
+from generator.frontend.catalog import read_catalog
+from generator.project.lowered import try_lowering
+from generator.project.sources import op_sources
 
 PLAIN = SCALED_LOOKUP.replace("f32 = 1", "f32 = 0.001").replace("Look rows up", "Größe, naïve café")
 PLAIN += "  - {weight: [[-inf, 1000]], indices: [0], out: [[-inf, 1]]}\n"

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from builds import ROOT, Build, needs, run, write_spec
-from generator import configure, options
-from generator.catalog import read_version
+from generator.project import configure, options
+from generator.source_tree import read_version
 
 NARROW = ["--ops", "where", "--dtypes", "f32"]
 IS_X86 = platform.machine() == "x86_64"

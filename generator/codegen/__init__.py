@@ -1,0 +1,1 @@
+"""Chooses the kernels of each program, and prints them as C and CUDA."""

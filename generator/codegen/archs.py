@@ -1,0 +1,52 @@
+"""The archs that a build targets, from the table in archs.yaml."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from ..source_tree import ROOT
+
+
+@dataclass(frozen=True)
+class Arch:
+    name: str
+    flags: tuple[str, ...]
+    features: tuple[str, ...] = ()
+    sm: int = 0  # 0 for a CPU.
+    has_ptx: bool = False
+    tuning: dict[str, int] = field(default_factory=dict)
+
+
+def _table(device: str) -> dict[Any, dict[str, Any]]:
+    text = (ROOT / "generator/archs.yaml").read_text(encoding="utf-8")
+    return dict(yaml.safe_load(text)[device])
+
+
+def cpu_arch_names() -> list[str]:
+    """Of every kind of machine."""
+    return list(_table("cpu"))
+
+
+def cpu_archs(machine: str) -> list[Arch]:
+    rows = {name: row for name, row in _table("cpu").items() if machine in row.get("machines", [machine])}
+    return [
+        Arch(name, tuple(row["flags"]), tuple(row["features"]), tuning=row["tuning"])
+        for name, row in rows.items()
+    ]
+
+
+def cuda_archs(numbers: Sequence[int]) -> list[Arch]:
+    """Oldest first. The newest also carries PTX, which later GPUs compile when they load it."""
+    rows = sorted(_table("cuda").items())
+    archs = []
+    for sm in sorted(set(numbers)):
+        tuning = dict(rows[0][1])
+        for _, row in (entry for entry in rows if entry[0] <= sm):
+            tuning |= row
+        has_ptx = sm == max(numbers)
+        codes = [f"sm_{sm}", *([f"compute_{sm}"] if has_ptx else [])]
+        flags = tuple(f"-gencode=arch=compute_{sm},code={code}" for code in codes)
+        archs.append(Arch(f"sm{sm}", flags, (), sm, has_ptx, tuning))
+    return archs

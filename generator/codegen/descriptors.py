@@ -1,0 +1,179 @@
+"""Describes an op in the terms of runtime/op.h, from which the runtime derives every check."""
+
+from dataclasses import dataclass
+
+from ..frontend.checks import Op
+from ..ir.arguments import Argument, Position, Scalar, SizeArgument, Tensor
+from ..ir.dtypes import DTYPES, F64, DType
+from ..ir.expressions import FALSE, TRUE, Axis, IdKey, Index, Load, OffsetKey, SegmentOf, axes_of
+from ..schedule.accesses import Accesses
+from ..schedule.c_expression import literal, scalar_names
+from ..schedule.stages import Schedule, Stage
+
+_NUMBER_TYPES = {
+    "bool": "bool",
+    "i32": "int32_t",
+    "u32": "uint32_t",
+    "i64": "int64_t",
+    "f32": "float",
+    "f64": "double",
+}
+
+
+@dataclass(frozen=True)
+class ArgRow:
+    name: str
+    declaration: str
+    c_type: str  # Empty for a temporary.
+    kind: str
+    flags: tuple[str, ...]
+    type_variable: int
+    dtype: DType | None
+    dims: tuple[tuple[int, int], ...]
+    may_overwrite: int
+    slot: int
+    fallback: str
+
+
+@dataclass(frozen=True)
+class AccessRow:
+    label: str
+    tensor: str
+    size: int = 0
+    indirect: int = 0
+    has_lanes: bool = False
+    in_terms: bool = False
+
+
+@dataclass(frozen=True)
+class StageRow:
+    name: str
+    schedule: str
+    route: str
+    target: int
+    axes: tuple[int, ...]
+    accesses: tuple[AccessRow, ...]
+    has_lanes: bool
+    term_axis: int
+    segment_axis: int
+    batch_axes: int
+    sort: int
+    key_wraps: bool
+    skips_empty: str
+
+
+class Tables:
+    def __init__(self, op: Op, schedule: Schedule, accesses: list[Accesses]) -> None:
+        self.op = op
+        arguments: dict[str, Argument] = dict(op.spec.args)
+        if op.accumulates:
+            arguments["accumulate"] = Scalar("accumulate", op.spec.places["args"], "bool")
+        self.everything = arguments | schedule.tensors
+        self.names = list(self.everything)
+        self.updated = {stage.target.tensor for stage in schedule.stages if stage.target and stage.updates}
+        self.args = [self._arg(arg) for arg in arguments.values()]
+        self.temporaries = [self._arg(arg) for name, arg in schedule.tensors.items() if name not in arguments]
+        self.stages = [self._stage(*pair) for pair in zip(schedule.stages, accesses, strict=True)]
+        self.accumulate_slot = scalar_names(op).index("accumulate") if op.accumulates else -1
+        self.offsets = sum(1 << self.names.index(name) for name in op.offsets)
+        self.rank_rules = [
+            (
+                self._size(r.size),
+                self.names.index(r.tensor),
+                r.dims,
+                self.names.index(r.position) if r.position else -1,
+            )
+            for r in op.rank_rules
+        ]
+
+    def _size(self, size: str | None) -> int:
+        return -1 if size is None else list(self.op.spec.sizes).index(size)
+
+    def _arg(self, arg: Argument) -> ArgRow:
+        variables = list(self.op.spec.types)
+        type_name = arg.type if isinstance(arg, Tensor | Scalar) else "i64"
+        variable = variables.index(type_name) if type_name in variables else -1
+        flags: tuple[str, ...] = ()
+        dims: tuple[tuple[int, int], ...] = ()
+        may_overwrite, slot, fallback = 0, 0, _fallback(None)
+        match arg:
+            case Tensor():
+                kind, c_type = "tensor", "ixs_tensor" if arg.type else ""
+                dims = tuple((self._size(dim.size), dim.extra) for dim in arg.dims)
+                flags = arg.words
+                if arg.name in self.op.outputs:
+                    flags = ("output", *flags, *["updated"] * (arg.name in self.updated))
+                    may_overwrite = sum(
+                        1 << self.names.index(name) for name in self.op.may_overwrite(arg.name)
+                    )
+            case Scalar():
+                may_be_unset = arg.optional or arg.default is not None
+                is_plain = variable < 0 and not may_be_unset
+                kind, c_type = ("number", _NUMBER_TYPES[arg.type]) if is_plain else ("scalar", "ixs_scalar")
+                flags = ("optional",) if may_be_unset or arg.name not in self.op.spec.args else ()
+                slot, fallback = scalar_names(self.op).index(arg.name), _fallback(arg.default)
+            case Position() | SizeArgument():
+                kind, c_type = "position" if isinstance(arg, Position) else "size", "int64_t"
+                slot = self._size(arg.size)
+        dtype = DTYPES.get(type_name)
+        return ArgRow(
+            arg.name, str(arg), c_type, kind, flags, variable, dtype, dims, may_overwrite, slot, fallback
+        )
+
+    def _stage(self, stage: Stage, accesses: Accesses) -> StageRow:
+        in_terms = {step.node for step in accesses.term_steps}
+        rows = [
+            self._access(node, node is not None and accesses.lanes.vary(node), node in in_terms)
+            for node in accesses.operands
+        ]
+        if accesses.key:
+            rows.append(self._access(accesses.key, has_lanes=False, in_terms=False))
+        fold = stage.fold
+        key = fold.key if fold else None
+        schedule = "map" if stage.target else "audit"
+        if fold:
+            keyed = (
+                "by_offsets"
+                if isinstance(key, OffsetKey)
+                else "by_ids"
+                if fold.sort is None
+                else "by_sorting"
+            )
+            schedule = keyed if key else "rows"
+        batch_axes = set(axes_of(key.ids)) & set(stage.axes) if isinstance(key, IdKey) else set()
+        skips = stage.skips_empty
+        return StageRow(
+            name=stage.name,
+            schedule=schedule,
+            route=stage.route,
+            target=self.names.index(stage.target.tensor) if stage.target else -1,
+            has_lanes=accesses.lanes.axis is not None,
+            batch_axes=sum(1 << self._size(axis) for axis in batch_axes),
+            sort=fold.sort or 0 if fold else 0,
+            key_wraps=isinstance(key, IdKey) and key.index.wraps,
+            axes=tuple(map(self._size, stage.axes)),
+            accesses=tuple(rows),
+            term_axis=self._size(fold.axis if fold else None),
+            segment_axis=self._size(key.segment if key else None),
+            skips_empty="never" if skips == FALSE else "always" if skips == TRUE else "if_accumulating",
+        )
+
+    def _access(self, node: Load | Axis | SegmentOf | None, has_lanes: bool, in_terms: bool) -> AccessRow:
+        if node is None:
+            return AccessRow("position", "IXSI_POSITION")
+        if isinstance(node, Axis):
+            return AccessRow(node.size.lower(), "IXSI_AXIS", self._size(node.size), 0, has_lanes, in_terms)
+        if isinstance(node, SegmentOf):
+            return AccessRow(node.offsets, str(self.names.index(node.offsets)), indirect=1)
+        indirect = sum(
+            1 << dim for dim, subscript in enumerate(node.subscripts) if isinstance(subscript, Index)
+        )
+        return AccessRow(node.tensor, str(self.names.index(node.tensor)), 0, indirect, has_lanes, in_terms)
+
+
+def _fallback(default: float | None) -> str:
+    if default is None:
+        return "{.kind = IXS_SCALAR_UNSET}"
+    if isinstance(default, int) and abs(default) < 1 << 63:
+        return f"{{.kind = IXS_SCALAR_INTEGER, .integer = {default}}}"
+    return f"{{.kind = IXS_SCALAR_REAL, .real = {literal(default, F64)}}}"

@@ -1,0 +1,1 @@
+"""Reads a YAML spec, and checks it into an op."""

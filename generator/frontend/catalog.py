@@ -1,0 +1,137 @@
+"""Finds the specs, and chooses the ops and dtypes to build."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..codegen.archs import cpu_arch_names
+from ..errors import STRICT, Report, SpecError, UserError, choose_from
+from ..ir.arguments import Scalar, Tensor
+from ..ir.dtypes import DType
+from ..ir.index_flow import index_sources
+from ..source_tree import ROOT
+from .checks import Op, check_spec
+from .spec import read_spec
+
+
+@dataclass(frozen=True)
+class Catalog:
+    ops: dict[str, Op]
+    files: tuple[Path, ...]
+    notices: tuple[str, ...]
+
+    def ops_of(self, sources: Sequence[Path]) -> list[str]:
+        files = {path.resolve() for source in sources for path in _spec_files(source)}
+        return [name for name, op in self.ops.items() if Path(op.spec.places["op"].file).resolve() in files]
+
+
+def read_catalog(sources: Sequence[Path], report: Report = STRICT) -> Catalog:
+    """The shipped specs, then those of `sources`, which replace shipped ops of the same name."""
+    shipped_files = _spec_files(ROOT / "specs")
+    given = {path.resolve(): path for source in sources for path in _spec_files(source)}
+    own_files = [path for resolved, path in given.items() if resolved not in shipped_files]
+    shipped, own = _read_ops(shipped_files, report), _read_ops(own_files, report)
+    notices = [
+        f"{own[name].spec.file_name} replaces the shipped op '{name}'" for name in own if name in shipped
+    ]
+    for name, op in shipped.items():
+        if op.spec.gradient_of in own:  # It is not the gradient of the user's op.
+            shipped[name] = replace(op, spec=replace(op.spec, gradient_of=None))
+    ops = shipped | own
+    _check_symbols(ops, report)
+    has_all_ops = len(shipped) + len(own) == len(shipped_files) + len(own_files)
+    for op in ops.values():
+        if has_all_ops or op.spec.gradient_of in ops:
+            _check_gradient(op, ops, report)
+    return Catalog(dict(sorted(ops.items())), (*shipped_files, *own_files), tuple(notices))
+
+
+def select_ops(catalog: Catalog, names: Sequence[str] | None, dtypes: Sequence[DType] | None) -> list[Op]:
+    for name in names or ():
+        if name not in catalog.ops:
+            raise UserError(f"error: --ops: there is no op '{name}'. {choose_from(name, catalog.ops)}")
+    chosen = []
+    for op in (op for name, op in catalog.ops.items() if names is None or name in names):
+        narrowed = _narrow(op, dtypes) if dtypes else op
+        if narrowed.signatures:
+            chosen.append(narrowed)
+        elif names:
+            raise UserError(f"error: --dtypes leaves '{op.name}' with no types. Add one that it takes.")
+    if not chosen:
+        raise UserError("error: no op is left to build. Widen --ops or --dtypes.")
+    return chosen
+
+
+def _spec_files(source: Path) -> list[Path]:
+    """`source` is a spec, or a folder of them."""
+    if source.is_file():
+        return [source]
+    if not source.is_dir():
+        raise UserError(f"error: {source} is neither a spec nor a folder of specs")
+    paths = sorted(source.iterdir())
+    return [p for p in paths if p.suffix.lower() in (".yaml", ".yml") and not p.name.startswith(".")]
+
+
+def _read_ops(paths: Sequence[Path], report: Report) -> dict[str, Op]:
+    ops: dict[str, Op] = {}
+    files: dict[str, Path] = {}
+    for path in paths:
+        with report.part():
+            spec = read_spec(path, report)
+            op = check_spec(spec, report)
+            if spec.name and files.setdefault(spec.name, path) != path:
+                cause = f"'{spec.name}' is also defined in {files[spec.name]}"
+                raise SpecError(spec.places["op"], cause, "Rename or remove one of the two.")
+            if op and spec.name:
+                ops[op.name] = op
+    return ops
+
+
+def _check_symbols(ops: dict[str, Op], report: Report) -> None:
+    headers = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("include/**/*.h"))
+    owners = dict.fromkeys(re.findall(r"\bixs_(\w+)", headers), "the library's interface")
+    any_arch = "|".join([*cpu_arch_names(), r"sm\d+"])
+    for op in sorted(ops.values(), key=lambda op: len(op.name)):  # A cell's name is longer than its op's.
+        names = [op.name + suffix for suffix in ("", "_args", "_plan", "_can_implement", "_run")]
+        cells = ["_".join(filter(None, (op.name, signature.name, "<arch>"))) for signature in op.signatures]
+        as_cell = re.sub(f"_({any_arch})$", "_<arch>", op.name)
+        if taken := next((name for name in (*names, as_cell, *cells) if name in owners), None):
+            cause = f"ixs_{taken} also belongs to {owners[taken]}"
+            report.add(SpecError(op.spec.places["op"], cause, "Rename the op."))
+        owners |= dict.fromkeys([*names, *cells], f"the op '{op.name}'")
+
+
+def _check_gradient(op: Op, ops: dict[str, Op], report: Report) -> None:
+    name = op.spec.gradient_of
+    if name is None:
+        return
+    if name not in ops:
+        report.add(
+            SpecError(op.spec.places["gradient_of"], f"there is no op '{name}'", choose_from(name, ops))
+        )
+        return
+    forward = ops[name].spec
+    known = [*forward.args, *(f"grad_{tensor}" for tensor in forward.args_of(Tensor))]
+    for arg in op.spec.args.values():
+        if arg.name not in known:
+            cause = f"'{arg.name}' is neither an argument of {name} nor the gradient of one"
+            report.add(SpecError(arg.place, cause, choose_from(arg.name, known)))
+    if not any(output.startswith("grad_") and output[5:] in forward.args for output in op.outputs):
+        cause = f"'{op.name}' writes the gradient of no argument of {name}"
+        report.add(
+            SpecError(op.spec.places["gradient_of"], cause, "Name the output for its tensor x grad_x.")
+        )
+
+
+def _narrow(op: Op, dtypes: Sequence[DType]) -> Op:
+    """Index types are narrowed only if one of them is listed, so `--dtypes f32` keeps them all."""
+    names = index_sources(op.lines) | op.offsets
+    typed = [arg for arg in op.spec.args.values() if isinstance(arg, Tensor | Scalar) and arg.name in names]
+    indices = {arg.type for arg in typed if not any(d.is_float for d in op.spec.dtypes_of(arg.type))}
+    allowed = [
+        [d for d in choices if d in dtypes] or (list(choices) if variable in indices else [])
+        for variable, choices in op.spec.types.items()
+    ]
+    kept = [s for s in op.signatures if all(d in a for d, a in zip(s.variables, allowed, strict=True))]
+    return replace(op, signatures=tuple(kept))

@@ -1,0 +1,1 @@
+"""The checked op: dtypes, arguments, typed expressions and their operators."""

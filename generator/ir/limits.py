@@ -1,0 +1,19 @@
+"""How many of each thing an op may have. Each is checked before the work that grows with it."""
+
+from ..errors import Place, SpecError
+
+# runtime/launch.h holds the same numbers, but for that of the type variables.
+LIMITS = {
+    "arguments": 24,
+    "type variables": 24,
+    "sizes": 12,
+    "scalars": 8,
+    "lines": 12,
+    "indirect subscripts": 4,
+    "temporaries": 24,
+}
+
+
+def check_limit(what: str, count: int, place: Place) -> None:
+    if count > LIMITS[what]:
+        raise SpecError(place, f"the op has more than {LIMITS[what]} {what}", "Split the op in two.")

@@ -1,0 +1,99 @@
+"""From options to a folder that is ready for `ninja`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..codegen.archs import Arch, cpu_archs, cuda_archs
+from ..errors import Report, run_for_user
+from ..frontend.catalog import read_catalog, select_ops
+from ..frontend.checks import Op
+from ..source_tree import ROOT
+from .buildfile import GENERATION, SOURCE_LINK, Build
+from .files import LIBRARY_GROUP, RECORD, Output, digest
+from .lock import locked
+from .lowered import try_lowering
+from .options import Options, read_options
+from .ownership import refuse_foreign_files
+from .package import package_files
+from .sources import library_sources, op_sources
+
+
+def main(argv: Sequence[str]) -> int:
+    def work() -> None:
+        options = read_options(argv)
+        with locked(options.folder):
+            configure(options)
+
+    return run_for_user(work)
+
+
+def configure(options: Options) -> None:
+    """The caller holds the folder's lock."""
+    folder, report = options.folder, Report()
+    sources = (*options.specs, *options.sources)
+    catalog = read_catalog(sources, report)
+    if report.errors:  # Find the rest of them too.
+        for name in catalog.ops_of(sources):
+            try_lowering(catalog.ops[name], report)
+        report.raise_any()
+    names = None if options.has_all_ops else [*(options.ops or ()), *catalog.ops_of(options.sources)]
+    ops = select_ops(catalog, names, options.dtypes)
+    archs = [*cpu_archs(options.compiler.machine), *cuda_archs(options.sms)]
+    makers = sorted(
+        p
+        for pattern in ("generator/**/*.py", "generator/*.yaml", "templates/**/*.j2")
+        for p in ROOT.glob(pattern)
+    )
+
+    output = Output(folder)
+    _generate(output, ops, archs, digest(*(path.read_bytes() for path in makers), repr(archs).encode()))
+    build = Build(options, ops, archs)
+    inputs = [
+        *makers,
+        ROOT / "build.ninja.in",
+        ROOT / "specs",
+        *ROOT.glob("include/**/*.h"),
+        *sources,
+        *catalog.files,
+    ]
+    generation = output.generation()
+    others = {
+        GENERATION: f"{generation}\n",
+        "compile_commands.json": build.compile_commands(),
+        "build/flags.sh": build.shell_flags(),
+        **package_files(build),
+        "build.ninja": build.ninja_file(inputs, output.paths, generation),
+    }
+    refuse_foreign_files(folder, [*output.paths, RECORD, *others, *build.products()], output.recorded)
+    output.commit(others, build.library_files)
+    if folder != ROOT:
+        _link_source(folder / SOURCE_LINK)
+    os.utime(folder / "build.ninja")  # Ninja takes it to be stale unless it is newer than all of the above.
+    for notice in (*options.notices, *catalog.notices):
+        print(f"note: {notice}")
+    cells = sum(len(op.signatures) for op in ops) * len(archs)
+    print(f"{len(ops)} ops in {cells} cells for {', '.join(arch.name for arch in archs)}")
+
+
+def _generate(output: Output, ops: Sequence[Op], archs: Sequence[Arch], version: str) -> None:
+    report = Report()
+    for op in ops:
+        made_from = (
+            version,
+            op.spec.file_name,
+            op.spec.lines,
+            op.spec.gradient_of,  # It is dropped where a user's spec replaces the forward op.
+            [signature.name for signature in op.signatures],
+        )
+        key = f"{op.name} {digest(repr(made_from).encode())}"
+        if not output.reuse(key) and (lowered := try_lowering(op, report)):
+            output.groups[key] = op_sources(lowered, archs)
+    report.raise_any()
+    output.groups[LIBRARY_GROUP] = library_sources(ops, archs)
+
+
+def _link_source(link: Path) -> None:
+    if not link.is_symlink() or link.readlink() != ROOT:
+        link.unlink(missing_ok=True)
+        link.symlink_to(ROOT)

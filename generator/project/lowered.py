@@ -1,0 +1,29 @@
+"""The steps from a checked op to its programs. After them, no error in a spec is left to find."""
+
+from dataclasses import dataclass
+
+from ..errors import Report
+from ..frontend.checks import Op
+from ..reference.examples import check_examples
+from ..schedule.accesses import Accesses, find_accesses
+from ..schedule.programs import Lowering, Program, lower
+from ..schedule.stages import Schedule, schedule_op
+
+
+@dataclass(frozen=True)
+class LoweredOp:
+    op: Op
+    schedule: Schedule
+    accesses: list[Accesses]  # For each stage.
+    programs: list[Program]
+    lowerings: list[Lowering]
+
+
+def try_lowering(op: Op, report: Report) -> LoweredOp | None:
+    before = len(report)
+    check_examples(op, report)
+    with report.part():
+        schedule = schedule_op(op)
+        accesses = [find_accesses(op, stage) for stage in schedule.stages]
+        lowered = LoweredOp(op, schedule, accesses, *lower(op, schedule, accesses))
+    return lowered if len(report) == before else None

@@ -1,0 +1,62 @@
+"""The text of every generated source file, by its path."""
+
+from collections.abc import Sequence
+
+from ..codegen.archs import Arch
+from ..codegen.cells import cells_of
+from ..codegen.cpu import cpu_kernels
+from ..codegen.cuda import has_gates, kernels_of
+from ..codegen.descriptors import Tables
+from ..codegen.render import comment, render
+from ..frontend.checks import Op
+from ..reference.suite import describe_suite
+from .lowered import LoweredOp
+
+REGISTRY, ARCHS = "generated/src/registry.c", "generated/src/archs.c"
+
+
+def launcher_path(op: Op) -> str:
+    return f"generated/src/{op.name}/{op.name}.c"
+
+
+def kernels_path(op: Op, arch: Arch) -> str:
+    return f"generated/src/{op.name}/{op.name}.{arch.name}.{'cu' if arch.sm else 'c'}"
+
+
+def tests_path(op: Op) -> str:
+    return f"generated/tests/{op.name}.c"
+
+
+def op_sources(lowered: LoweredOp, archs: Sequence[Arch]) -> dict[str, str]:
+    op, schedule, accesses = lowered.op, lowered.schedule, lowered.accesses
+    programs, lowerings = lowered.programs, lowered.lowerings
+    banner = render("banner.j2", op=op, source=comment(op.spec.file_name)).rstrip()
+    shared = {"op": op, "banner": banner, "archs": archs, "cells": cells_of(op, archs)}
+    tables = Tables(op, schedule, accesses)
+    files = {
+        f"generated/include/indexsmith/ops/{op.name}.h": render("header.h.j2", tables=tables, **shared),
+        launcher_path(op): render(
+            "launcher.c.j2", tables=tables, schedule=schedule, lowerings=lowerings, **shared
+        ),
+        tests_path(op): render("test.c.j2", suite=describe_suite(op), **shared),
+    }
+    for arch in archs:
+        template = "cuda/kernels.cu.j2" if arch.sm else "cpu/kernels.c.j2"
+        files[kernels_path(op, arch)] = render(
+            template,
+            arch=arch,
+            programs=programs,
+            kernels_of=kernels_of,
+            has_gates=has_gates(op, programs),
+            cpu_kernels=cpu_kernels,
+            **shared,
+        )
+    return files
+
+
+def library_sources(ops: Sequence[Op], archs: Sequence[Arch]) -> dict[str, str]:
+    return {
+        "generated/include/indexsmith/ops.h": render("ops.h.j2", ops=ops),
+        REGISTRY: render("registry.c.j2", ops=ops),
+        ARCHS: render("archs.c.j2", archs=archs),
+    }

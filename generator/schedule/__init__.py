@@ -1,0 +1,1 @@
+"""Turns an op into stages, and each stage into programs in the kernel IR."""

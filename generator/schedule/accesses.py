@@ -1,0 +1,141 @@
+"""Classes a stage's loads, and orders them so that independent ones are in flight together."""
+
+from dataclasses import dataclass
+
+from ..errors import SpecError
+from ..frontend.checks import Op
+from ..ir.bad_indices import Guards, reached
+from ..ir.expressions import (
+    TRUE,
+    WRAPS,
+    Apply,
+    Axis,
+    Expr,
+    Folded,
+    IdKey,
+    Index,
+    Load,
+    OffsetKey,
+    SegmentOf,
+    all_of,
+    axes_of,
+    children,
+    conjuncts,
+    folded_in,
+    walk,
+)
+from .stages import LENGTH, TALLY, Stage
+
+MAX_OPERANDS = 24  # As in runtime/launch.h.
+
+
+@dataclass(frozen=True)
+class Step:
+    """Something that is read or worked out once, and then has a name."""
+
+    node: Load | Axis | SegmentOf | Index
+    guard: Expr  # Unless this holds, a load is skipped and gives 0, and a search gives -1.
+    mask: Expr  # The same, for tests that vary with the lane but read only bytes of bool.
+    phase: int  # How many of the row's loads it waits for, one after the other.
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """Lanes run along the output's last axis, or a row that is reduced, unless an index varies there."""
+
+    axis: str | None
+    in_tally: bool
+    in_folded: bool = True
+
+    def vary(self, node: Expr) -> bool:
+        if self.axis is None:
+            return False
+        return self.axis in axes_of(node) or any(
+            self.in_folded and (self.in_tally if part == TALLY else part != LENGTH)
+            for part in folded_in(node)
+        )
+
+
+@dataclass(frozen=True)
+class Accesses:
+    lanes: Lanes
+    operands: tuple[
+        Load | Axis | SegmentOf | None, ...
+    ]  # The target first; for an audit, None: the position.
+    key: Load | None
+    term_steps: tuple[Step, ...]
+    store_steps: tuple[Step, ...]
+
+
+def find_accesses(op: Op, stage: Stage) -> Accesses:
+    fold = stage.fold
+    store = [(stage.writes, ()), (stage.value, conjuncts(stage.writes) if stage.target else ())]
+    terms = [(fold.counts, ()), (fold.term, conjuncts(fold.counts))] if fold else []
+    if fold and fold.tags_position:
+        terms.append((Axis(fold.axis), ()))
+    lanes = _lanes(stage, [root for root, _ in (*store, *terms)])
+    masks = {name for name, tensor in op.tensors.items() if tensor.type == "bool"}
+    term_steps, store_steps = _steps(terms, lanes, masks), _steps(store, lanes, masks)
+    read = [step.node for step in (*term_steps, *store_steps) if not isinstance(step.node, Index)]
+    # Loops follow the first operand's strides, and the target of atomics has none along the terms.
+    operands = tuple(dict.fromkeys([*([None] if stage.is_atomic else []), stage.target, *read]))
+    if len(operands) >= MAX_OPERANDS:
+        cause = f"a line has over {MAX_OPERANDS - 2} loads"
+        raise SpecError(op.spec.places["formula"], cause, "Split it with a temporary.")
+    return Accesses(lanes, operands, _key(stage), term_steps, store_steps)
+
+
+def _key(stage: Stage) -> Load | None:
+    match stage.fold and stage.fold.key:
+        case IdKey(ids=ids):
+            return ids
+        case OffsetKey(offsets, segment):
+            return Load(offsets, (Axis(segment),))
+    return None
+
+
+def _lanes(stage: Stage, roots: list[Expr]) -> Lanes:
+    fold = stage.fold
+    key = _key(stage)
+    groups = (*axes_of(key), fold.key.segment) if fold and fold.key and key else ()
+    columns = [axis for axis in stage.axes if axis not in groups]
+    lanes = Lanes(columns[-1] if columns and stage.target and not stage.is_atomic else None, in_tally=False)
+    if fold and not key:
+        lanes = Lanes(fold.axis, in_tally=True, in_folded=False)
+    elif fold:
+        lanes = Lanes(lanes.axis, fold.tags_position or lanes.vary(fold.counts))
+    indices = [node for root in roots for node in walk(root) if isinstance(node, Index | SegmentOf)]
+    return Lanes(None, in_tally=True) if any(map(lanes.vary, indices)) else lanes
+
+
+def _steps(roots: list[tuple[Expr, Guards]], lanes: Lanes, masks: set[str]) -> tuple[Step, ...]:
+    """Formulas are evaluated with no branches, so a load is skipped only by tests that all its uses share."""
+    shared: dict[Load | Axis | SegmentOf | Index, Guards] = {}
+    for root, outer in roots:
+        if isinstance(root, Axis):
+            shared[root] = ()
+        for node, guards in reached(root, outer):
+            if not isinstance(node, Load):  # An axis as a subscript is a stride, not a value.
+                shared |= {child: () for child in children(node) if isinstance(child, Axis)}
+            if isinstance(node, Load | SegmentOf | Index):
+                shared[node] = tuple(test for test in shared.get(node, guards) if test in guards)
+
+    def is_mask(test: Expr) -> bool:
+        parts = [part for part in walk(test) if isinstance(part, Load | Folded) and lanes.vary(part)]
+        return bool(parts) and all(isinstance(part, Load) and part.tensor in masks for part in parts)
+
+    steps: dict[Expr, Step] = {}
+    for node, guards in shared.items():
+        guard: Expr = WRAPS if WRAPS in guards else TRUE
+        mask: Expr = TRUE
+        # One element that is read anyway costs less than waiting for a test.
+        if isinstance(node, Load) and (node.indices or lanes.vary(node)):
+            in_range = (Apply("valid", (index,)) for index in node.indices)
+            guard = all_of(*(test for test in guards if not lanes.vary(test)), *in_range)
+            mask = TRUE if node.tensor in masks else all_of(*filter(is_mask, guards))
+        elif isinstance(node, SegmentOf):
+            guard = all_of(*guards)
+        needs = [steps[part] for source in (guard, *children(node)) for part in walk(source) if part in steps]
+        phase = max((step.phase + isinstance(step.node, Load) for step in needs), default=0)
+        steps[node] = Step(node, guard, mask, phase)
+    return tuple(steps.values())
