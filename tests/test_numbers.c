@@ -3,7 +3,7 @@
 
 #include "driver/element.h"
 #include "each_arch.h"
-#include "elementary.h"
+#include "math/elementary.h"
 #include "naive.h"
 
 #include <float.h>

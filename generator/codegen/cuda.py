@@ -22,7 +22,7 @@ class Kernel:
 
 
 def kernels_of(program: Program, arch: Arch) -> list[Kernel | None]:
-    """In the order of the variants in runtime/launch.h."""
+    """In the order of the variants in runtime/core/launch.h."""
     tuning = arch.tuning
     if program.kind == "audit":
         return [Kernel("audit", tuning["map_threads"], 1)]
@@ -66,7 +66,7 @@ def _map(program: Program, tuning: dict[str, int]) -> list[Kernel | None]:
 
 
 def _dense(program: Program, tuning: dict[str, int], elements: int) -> tuple[Kernel | None, ...]:
-    """The kernels of runtime/cuda/dense.cuh."""
+    """The kernels of runtime/cuda/map/shared_rows.cuh."""
     threads, loads, lanes = tuning["row_threads"], _loads(program.store), program.lanes
     has_small_rows = loads == 1 and not (program.store.first_load and program.store.values)
     # Narrow elements need more in flight for the same bytes, if their rows leave the registers for it.

@@ -1,4 +1,4 @@
-"""Describes an op in the terms of runtime/op.h, from which the runtime derives every check."""
+"""Describes an op in the terms of runtime/core/op.h, from which the runtime derives every check."""
 
 from dataclasses import dataclass
 

@@ -100,6 +100,11 @@ class Build:
     def _own(self, *patterns: str) -> list[str]:
         return [str(self.root / path.relative_to(ROOT)) for p in patterns for path in sorted(ROOT.glob(p))]
 
+    def _runtime(self, *suffixes: str) -> list[str]:
+        """The runtime's files with these suffixes, for the devices of this build."""
+        folders = ["core", "math", "cpu", *(["cuda"] if self.options.cuda else [])]
+        return self._own(*(f"runtime/{folder}/**/*.{suffix}" for folder in folders for suffix in suffixes))
+
     def relative(self, source: str) -> str:
         """As in the tarball."""
         return source.removeprefix(f"{self.root}/")
@@ -148,10 +153,7 @@ class Build:
 
     def dist_files(self) -> list[str]:
         """The tarball's sources and headers."""
-        folders = ["runtime", "runtime/cpu", *(["runtime/cuda"] if self.options.cuda else [])]
-        headers = self._own(
-            "include/**/*.h", *(f"{folder}/*.{kind}" for folder in folders for kind in ("h", "cuh"))
-        )
+        headers = [*self._own("include/**/*.h"), *self._runtime("h", "cuh")]
         return [*headers, "generated/include", *(unit.source for unit in self.library_units())]
 
     def library_units(self) -> list[Unit]:
@@ -164,11 +166,10 @@ class Build:
                 units.append(
                     self._unit(kernels_path(op, arch), arch.flags if arch.sm else kernel + arch.flags)
                 )
-        plain = [*map(launcher_path, self.ops), REGISTRY, ARCHS, *self._own("runtime/*.c", "runtime/cpu/*.c")]
+        plain = [*map(launcher_path, self.ops), REGISTRY, ARCHS, *self._runtime("c")]
         if self.options.cuda:
-            plain += self._own("runtime/cuda/*.c")
             every_gpu = [flag for arch in self.archs if arch.sm for flag in arch.flags]
-            units += [self._unit(source, every_gpu) for source in self._own("runtime/cuda/*.cu")]
+            units += [self._unit(source, every_gpu) for source in self._runtime("cu")]
         return units + [self._unit(source, (*hidden, *self.openmp)) for source in plain]
 
     def test_units(self) -> dict[str, list[Unit]]:
@@ -198,9 +199,7 @@ class Build:
         variables = self.compiler.variables() | (self.options.cuda.variables() if self.options.cuda else {})
         environment = [f"{name}={shlex.join(words)}" for name, words in variables.items()]
         python = ["env", f"PYTHONPATH={ROOT}", sys.executable]
-        source_folders = [
-            ROOT / name for name in ("runtime", "runtime/cpu", "runtime/cuda", "tests", "tests/driver")
-        ]
+        source_folders = [*sorted(ROOT.glob("runtime/**/")), ROOT / "tests", ROOT / "tests/driver"]
         return render(
             "build.ninja.in",
             path=ninja_path,
@@ -221,7 +220,7 @@ class Build:
                 *self.options.arguments(),
             ],
             watched=list(dict.fromkeys([*inputs, *source_folders, *generated, GENERATION])),
-            cuda_headers=self._own("include/*.h", "runtime/*.h", "runtime/cuda/*.h", "runtime/cuda/*.cuh"),
+            cuda_headers=[*self._own("include/*.h"), *self._runtime("h", "cuh")],
         )
 
     def compile_commands(self) -> str:

@@ -26,7 +26,7 @@ from ..ir.expressions import (
 )
 from .stages import LENGTH, TALLY, Stage
 
-MAX_OPERANDS = 24  # As in runtime/launch.h.
+MAX_OPERANDS = 24  # As in runtime/core/launch.h.
 
 
 @dataclass(frozen=True)

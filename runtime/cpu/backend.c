@@ -1,7 +1,7 @@
 /* The CPU as a device. */
-#include "../backend.h"
+#include "core/backend.h"
 
-#include "schedules.h"
+#include "cpu/schedules.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #ifndef IXSI_CPU_CHUNKS_H
 #define IXSI_CPU_CHUNKS_H
 
-#include "../numbers.h"
+#include "math/numbers.h"
 
 #if defined(__AVX__)
 #include <immintrin.h>

@@ -1,6 +1,6 @@
 /* The parts of CPU kernels that are not worth a copy in each. */
-#include "kernels.h"
-#include "../faults.h"
+#include "cpu/kernels.h"
+#include "core/faults.h"
 
 const uint64_t ixsi_zeros[IXSI_STRIP_BYTES / 8] = {0};
 

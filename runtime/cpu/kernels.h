@@ -7,9 +7,9 @@
 #ifndef IXSI_CPU_KERNELS_H
 #define IXSI_CPU_KERNELS_H
 
-#include "../elementary.h"
-#include "../sort.h"
-#include "chunks.h"
+#include "core/sort.h"
+#include "cpu/chunks.h"
+#include "math/elementary.h"
 
 /* An output may be the very same view as an input, but lanes never touch each other. */
 #ifdef __clang__

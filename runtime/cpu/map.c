@@ -1,6 +1,6 @@
 /* Maps, gathers, audits and row reductions on the CPU. The kernel runs the two innermost loops. */
-#include "float_mode.h"
-#include "schedules.h"
+#include "cpu/float_mode.h"
+#include "cpu/schedules.h"
 
 #include <stdlib.h>
 

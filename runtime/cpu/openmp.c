@@ -4,7 +4,7 @@
  * pool.
  */
 #define _GNU_SOURCE
-#include "openmp.h"
+#include "cpu/openmp.h"
 
 #ifdef _OPENMP
 int omp_get_max_threads(void); /* Each compiler has its own omp.h, which other tools do not find. */

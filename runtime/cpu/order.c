@@ -1,5 +1,5 @@
 /* Checks on the CPU that offsets or ids are in order. */
-#include "schedules.h"
+#include "cpu/schedules.h"
 
 #include <inttypes.h>
 

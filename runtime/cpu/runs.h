@@ -2,7 +2,7 @@
 #ifndef IXSI_CPU_RUNS_H
 #define IXSI_CPU_RUNS_H
 
-#include "../ids.h"
+#include "core/ids.h"
 
 enum { IXSI_SEARCHES = 8, IXSI_SEARCHED_BYTES = 4096 };
 

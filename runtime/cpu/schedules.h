@@ -2,10 +2,10 @@
 #ifndef IXSI_CPU_SCHEDULES_H
 #define IXSI_CPU_SCHEDULES_H
 
-#include "../shortcut.h"
-#include "../sort.h"
-#include "kernels.h"
-#include "threads.h"
+#include "core/fast_path.h"
+#include "core/sort.h"
+#include "cpu/kernels.h"
+#include "cpu/threads.h"
 
 /* Moves `at` to the given position along the loops from `first` up to `last`. */
 static inline void ixsi_cpu_locate(const ixsi_launch *launch, int operands, int first, int last,

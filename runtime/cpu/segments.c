@@ -2,12 +2,12 @@
  *
  * Groups and terms are laid along one line: a group's term stands at the sum of both numbers. Each piece of
  * work is a stretch of that line, and does the groups that start on it. Of a long group it does only the
- * blocks that start on it, and leaves their results in slots, placed as in cuda/items.cuh. Later rounds merge
- * those, one level of the tree each.
+ * blocks that start on it, and leaves their results in slots, placed as in cuda/reduce/partition.cuh. Later
+ * rounds merge those, one level of the tree each.
  */
-#include "float_mode.h"
-#include "runs.h"
-#include "schedules.h"
+#include "cpu/float_mode.h"
+#include "cpu/runs.h"
+#include "cpu/schedules.h"
 
 enum {
   FILLED_BYTES = 1024, /* An empty group's row of this many is filled with one element. */

@@ -1,6 +1,6 @@
 /* The stable radix sort on the CPU, and the outputs of ixs_group. In each pass, every piece counts the digits
  * of its own pairs, and then moves them to where the counts of all put them. */
-#include "schedules.h"
+#include "cpu/schedules.h"
 
 enum {
   MOST_BITS = 11, /* The counts, and a cache line for each digit's next write, stay in the nearest caches. */

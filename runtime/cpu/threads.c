@@ -1,6 +1,6 @@
-#include "threads.h"
-#include "float_mode.h"
-#include "openmp.h"
+#include "cpu/threads.h"
+#include "cpu/float_mode.h"
+#include "cpu/openmp.h"
 
 #ifdef _WIN32
 #include <windows.h>

@@ -2,7 +2,7 @@
 #ifndef IXSI_CPU_THREADS_H
 #define IXSI_CPU_THREADS_H
 
-#include "../call.h"
+#include "core/call.h"
 
 enum { IXSI_MOST_PIECES = 512 };
 

@@ -1,6 +1,6 @@
 /* The GPU as a device. Only return values are checked: the thread's pending CUDA error is the caller's. */
-#include "../backend.h"
-#include "schedules.h"
+#include "core/backend.h"
+#include "cuda/schedules.h"
 
 #include <cuda_runtime_api.h>
 #include <inttypes.h>

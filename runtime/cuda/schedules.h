@@ -2,8 +2,8 @@
 #ifndef IXSI_CUDA_SCHEDULES_H
 #define IXSI_CUDA_SCHEDULES_H
 
-#include "../call.h"
-#include "sorting.h"
+#include "core/call.h"
+#include "cuda/sort/radix.h"
 
 static inline bool ixsi_is_near(int64_t stride) {
   return stride == (int32_t)stride;
@@ -38,7 +38,7 @@ static inline ixs_status ixsi_cuda_launch(const ixsi_call *call, const ixsi_kern
 /* Sets each operand's is_vector. True if all can go `lanes` elements at a time, the row's length aside. */
 bool ixsi_cuda_find_vectors(const ixsi_stage *stage, ixsi_launch *launch, int lanes);
 
-/* For a map that goes by vectors. See brief.h. */
+/* For a map that goes by vectors. See cuda/map/small_map.h. */
 bool ixsi_cuda_is_brief(const ixsi_stage *stage, const ixsi_launch *launch, const ixsi_program *program);
 ixs_status ixsi_cuda_launch_brief(const ixsi_call *call, const ixsi_stage *stage,
                                   const ixsi_program *program);

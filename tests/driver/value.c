@@ -3,7 +3,7 @@
 #include "value.h"
 
 #include "element.h"
-#include "elementary.h"
+#include "math/elementary.h"
 
 #include <string.h>
 

@@ -1,14 +1,14 @@
 # For each file: a text that it holds once, and what that becomes. @ is the text itself.
 # IS(frame, FAULT) tells whether a fault is on.
 
-runtime/launch.h:
+runtime/core/launch.h:
   - ["  bool wraps;", "@ int planted;"]
   - - "/* One load or store"
     - |
       enum { BAD_TAIL = 1, BAD_BOUNDS, BAD_OFFSET, BAD_ORDER, BAD_ZEROS };
       #define IS(frame, fault) ((frame).planted == (fault))
       @
-runtime/entry.c:
+runtime/core/entry.c:
   - ["#include <string.h>", "@\n#include <stdlib.h>"]
   - ["call->args = args;", '@ call->launch.frame.planted = atoi(getenv("PLANTED"));']
 
@@ -22,7 +22,7 @@ generator/schedule/bodies.py:
 generator/schedule/programs.py:
   - - spell.body(stage.writes, spell.stored(stage.value, self.output))
     - 'spell.body(stage.writes, f"(IS(*frame, BAD_ZEROS) ? 0 : {spell.stored(stage.value, self.output)})")'
-runtime/loops.c:
+runtime/core/loops.c:
   - [".segments = ", "@ IS(*frame, BAD_BOUNDS) ? UINT32_MAX : "]
 
 # ---- CPU ----
@@ -45,34 +45,34 @@ runtime/cpu/kernels.h:
 
 # ---- GPU ----
 
-runtime/cuda/map.cuh:
+runtime/cuda/map/map.cuh:
   - ["position[u] < launch.frame.elements", "IS(launch.frame, BAD_TAIL) * Count + @"]
-runtime/cuda/brief.h:
+runtime/cuda/map/small_map.h:
   - ["  uint32_t elements;", "@ int planted;"]
-runtime/cuda/brief.c:
+runtime/cuda/map/small_map.c:
   - [".wraps = frame->wraps", "@, .planted = frame->planted"]
-runtime/cuda/brief.cuh:
+runtime/cuda/map/small_map.cuh:
   - ["launch.frame.wraps = frame.wraps;", "@ launch.frame.planted = frame.planted;"]
   - ["position < brief.frame.elements", "IS(brief.frame, BAD_TAIL) * Formula::lanes + @"]
-runtime/cuda/map.c:
+runtime/cuda/map/map.c:
   - ["if (far >= 0", "@ && !IS(launch->frame, BAD_OFFSET)"]
-runtime/cuda/fold.cuh:
+runtime/cuda/reduce/fold.cuh:
   - - place.move_terms(term);
     - |
       @
       IXSI_EACH (k, Formula::operands)
         if (IS(*frame, BAD_OFFSET)) place.at[k] -= place.operand[k].term_stride * term >> 32 << 32;
-runtime/cuda/teams.cuh:
+runtime/cuda/reduce/subwarps.cuh:
   - ["= at < total;", "= at + IS(*frame, BAD_TAIL) < total;"]
   - - if (piece >> u & 1) state.add(frame, term[u]);
     - if (!IS(*frame, BAD_ORDER)) { @ } else if (piece >> (u ^ 1) & 1) state.add(frame, term[u ^ 1]);
-runtime/cuda/tiles.cuh:
+runtime/cuda/reduce/tiles.cuh:
   - - place[u].move_terms_near(static_cast<int32_t>(number[u]));
     - |
       @
       IXSI_EACH (k, Formula::operands)
         if (IS(*frame, BAD_OFFSET)) place[u].at[k] -= launch.operand[k].term_stride * number[u] >> 32 << 32;
-runtime/cuda/rows.cuh:
+runtime/cuda/reduce/rows.cuh:
   - ["= u * stretch < left;", "= u * stretch + IS(*frame, BAD_TAIL) * Count < left;"]
   - ["(threadIdx.x) + distance)", "(threadIdx.x) + (IS(*frame, BAD_ORDER) ? team / 2 / distance : distance))"]
 templates/cuda/atomic.j2:

@@ -71,7 +71,10 @@ def test_ptx_is_for_the_newest_arch_and_assembles(tmp_path):
 def test_the_smallest_multiprocessors_hold_the_blocks_that_kernels_ask_for(tmp_path):
     build = Build(tmp_path)
     build.configure("--werror", "--arch", "sm_75,sm_86", "--ops", "segment_sum", "--dtypes", "f32,i32")
-    objects = ["runtime/cuda/prepare", *(f"generated/src/segment_sum/segment_sum.sm{sm}" for sm in (75, 86))]
+    objects = [
+        "runtime/cuda/reduce/prepass_kernel",
+        *(f"generated/src/segment_sum/segment_sum.sm{sm}" for sm in (75, 86)),
+    ]
     build.ninja(*(f"build/objects/{name}.o" for name in objects))
     assert all((tmp_path / f"build/objects/{name}.o").stat().st_size for name in objects)
 

@@ -50,6 +50,7 @@ def test_clang_has_no_warnings(tmp_path: Path) -> None:
 def test_the_threads_compile_for_other_systems(target: str, tmp_path: Path) -> None:
     pytest.importorskip("ziglang")
     compiler = (sys.executable, "-m", "ziglang", "cc", "-target", target, "-std=c11", *WARNINGS)
+    includes = [f"-I{ROOT / folder}" for folder in ("include", "runtime")]
     for name in ("threads", "openmp"):
-        words = (f"-I{ROOT / 'include'}", "-c", ROOT / f"runtime/cpu/{name}.c", "-o", tmp_path / f"{name}.o")
+        words = (*includes, "-c", ROOT / f"runtime/cpu/{name}.c", "-o", tmp_path / f"{name}.o")
         assert run(*compiler, *words, env={"ZIG_GLOBAL_CACHE_DIR": str(tmp_path)}) == ""

@@ -103,7 +103,8 @@ def test_nor_in_the_tarball(
 
 
 def test_other_ways_to_compile_with_fast_math_are_refused() -> None:
-    words = ["-fsyntax-only", "-ffast-math", f"-I{ROOT / 'include'}", ROOT / "runtime/cpu/threads.c"]
+    includes = [f"-I{ROOT / folder}" for folder in ("include", "runtime")]
+    words = ["-fsyntax-only", "-ffast-math", *includes, ROOT / "runtime/cpu/threads.c"]
     assert "needs IEEE arithmetic" in run("gcc", *words, status=1)
 
 
@@ -129,7 +130,7 @@ def test_the_variables_reach_their_commands_and_outlast_the_shell(tmp_path: Path
     def command(target: str) -> str:
         return str(build.ninja("-t", "commands", target).splitlines()[-1])
 
-    assert re.search("env gcc .* -DFOR_CPP -DFOR_CC ", command("build/objects/runtime/entry.o"))
+    assert re.search("env gcc .* -DFOR_CPP -DFOR_CC ", command("build/objects/runtime/core/entry.o"))
     assert re.search("env gcc -DFOR_CC -Lfor-ld .* -ldl ", command("build/libindexsmith.so"))
     assert f"'{archiver}' qcs" in command("build/libindexsmith.a")
 

@@ -1,0 +1,47 @@
+/* What a kind of device does for the runtime. */
+#ifndef IXSI_BACKEND_H
+#define IXSI_BACKEND_H
+
+#include "core/fast_path.h"
+#include "core/sort.h"
+
+typedef struct ixsi_backend {
+  /* The current GPU's compute capability, as in sm_90; 0 on the CPU. */
+  ixs_status (*identify)(const char *who, int *sm);
+
+  /* Takes from `arena` what `run` will, from shapes alone. */
+  void (*reserve)(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                  ixsi_arena *arena);
+
+  /* Runs the loops in call->launch, which it may change. */
+  ixs_status (*run)(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program, ixsi_arena *arena);
+
+  /* Optional. The first may set the shortcut's kernel, which the second then runs. */
+  void (*plan_shortcut)(ixsi_shortcut *shortcut);
+  ixs_status (*run_shortcut)(const ixsi_shortcut *shortcut, const ixsi_address *base);
+
+  /* Whether `run` does a keyed stage with no sort before it, and leaves what it reserved unused. */
+  bool (*works_alone)(const ixsi_call *call, const ixsi_stage *stage);
+
+  /* Asked only of a call whose cell has a route with atomics. */
+  bool (*prefers_atomics)(const ixsi_call *call);
+
+  /* The first reads only the counts in `keys`. */
+  void (*reserve_sort)(const ixsi_keys *keys, ixsi_arena *arena);
+  ixs_status (*sort)(const ixsi_call *call, const ixsi_keys *keys, ixsi_address pairs, ixsi_arena *arena);
+  ixs_status (*write_grouping)(const ixsi_call *call, const ixsi_grouping *grouping);
+
+  /* Unless the argument is in order, the CPU refuses the call. A GPU cannot: it spoils the outputs that the
+   * call overwrites, notes a fault, and closes the gate, if there is one. The first check opens that gate. */
+  ixs_status (*require_order)(const ixsi_call *call, int arg, const ixsi_sequence *sequence, bool is_first);
+
+  ixs_status (*borrow)(const ixsi_call *call, size_t size, void **memory);
+  void (*give_back)(const ixsi_call *call, void *memory);
+
+  /* Waits, copies ctx->faults to the host, and zeroes it. */
+  ixs_status (*take_faults)(const char *who, const ixs_context *ctx, ixs_faults *copy);
+} ixsi_backend;
+
+extern const ixsi_backend ixsi_cpu_backend, ixsi_cuda_backend;
+
+#endif

@@ -1,0 +1,187 @@
+/* The ways in: one call, one cell, and plans. */
+#include "core/backend.h"
+#include "core/fast_path.h"
+
+#include <string.h>
+
+static const uint64_t PLAN_MARK = 0x6e616c7020737869; /* "ixs plan" */
+
+typedef struct __attribute__((may_alias)) plan_contents {
+  uint64_t mark;
+  const ixsi_op *op;
+  const ixsi_cell *cell;
+  size_t workspace_size;
+  bool no_workspace, uses_atomics;
+  ixs_sku sku;
+  ixs_precision precision;
+  ixsi_extent size[IXSI_MAX_SIZES];
+  ixsi_shortcut shortcut;
+} plan_contents;
+
+_Static_assert(sizeof(plan_contents) <= sizeof(ixs_plan), "a plan must fit the public struct");
+
+static const plan_contents *open_plan(const ixs_plan *plan) {
+  return plan && plan->opaque[0] == PLAN_MARK ? (const plan_contents *)plan : NULL;
+}
+
+/* Leaves the rest of the call unset: it is large, and each step fills what it owns. */
+ixs_status ixsi_begin(ixsi_call *call, const ixs_op *op, const ixs_context *ctx, const void *args) {
+  static const ixs_context defaults;
+  call->op = (const ixsi_op *)op;
+  call->ctx = ctx ? ctx : &defaults;
+  call->args = args;
+  call->no_workspace = call->ctx->no_workspace;
+  call->has_run = false;
+  call->launch.frame.gate = 0;
+  if (!op) return ixsi_fail(IXS_INVALID, "indexsmith", "op is NULL"), IXS_INVALID;
+  if (!args) return IXSI_REFUSE(call, IXS_INVALID, "args is NULL");
+  if (call->ctx->threads < 0) {
+    return IXSI_REFUSE(call, IXS_INVALID, "ctx.threads is %d, but must be 0 or more", call->ctx->threads);
+  }
+  return IXS_OK;
+}
+
+static ixs_status bind_data(ixsi_call *call) {
+  IXSI_TRY(ixsi_bind_scalars(call));
+  IXSI_TRY(ixsi_bind_views(call));
+  IXSI_TRY(ixsi_check_overlap(call));
+  return ixsi_check_term_axes(call);
+}
+
+static ixs_status check_and_run(ixsi_call *call) {
+  size_t needed = 0;
+  void *workspace = NULL;
+  IXSI_TRY(ixsi_bind_shapes(call));
+  IXSI_TRY(ixsi_measure_workspace(call, &needed));
+  IXSI_TRY(bind_data(call));
+  if (needed && !call->ctx->workspace && !ixsi_uses_workspace(call)) needed = 0;
+  IXSI_TRY(ixsi_get_workspace(call, needed, &workspace));
+  const ixs_status status = ixsi_run_stages(call, workspace);
+  ixsi_put_workspace(call, workspace);
+  return status;
+}
+
+ixs_status ixs_op_call(const ixs_op *op, const ixs_context *ctx, const void *args) {
+  ixsi_call call;
+  IXSI_TRY(ixsi_begin(&call, op, ctx, args));
+  IXSI_TRY(ixsi_choose_cell(&call));
+  return check_and_run(&call);
+}
+
+ixs_status ixsi_call_cell(const ixsi_op *op, int cell, const ixs_context *ctx, const void *args) {
+  ixsi_call call;
+  IXSI_TRY(ixsi_begin(&call, &op->info, ctx, args));
+  call.cell = &op->cells[cell];
+  call.arch = call.cell->arch;
+  IXSI_TRY(ixsi_check_hardware(&call));
+  IXSI_TRY(ixsi_check_cell(&call));
+  return check_and_run(&call);
+}
+
+ixs_status ixs_op_plan(const ixs_op *op, const ixs_context *ctx, const void *args, ixs_plan *plan) {
+  ixsi_call call;
+  if (plan) plan->opaque[0] = 0;
+  IXSI_TRY(ixsi_begin(&call, op, ctx, args));
+  if (!plan) return IXSI_REFUSE(&call, IXS_INVALID, "plan is NULL");
+  plan_contents *contents = (plan_contents *)plan;
+  IXSI_TRY(ixsi_choose_cell(&call));
+  IXSI_TRY(ixsi_bind_shapes(&call));
+  IXSI_TRY(ixsi_measure_workspace(&call, &contents->workspace_size));
+  contents->op = call.op;
+  contents->cell = call.cell;
+  contents->no_workspace = call.no_workspace;
+  contents->uses_atomics = call.uses_atomics;
+  contents->sku = call.cell->sku;
+  contents->precision = call.cell->signature->precision;
+  if (call.uses_atomics) {
+    contents->sku.schedule = "scatter_atomic";
+    contents->sku.name = call.cell->atomic_name;
+    contents->precision.deterministic = contents->precision.bit_stable = false;
+  }
+  memcpy(contents->size, call.size, (size_t)call.op->size_count * sizeof *call.size);
+  ixsi_find_shortcut(&call, &contents->shortcut);
+  contents->mark = PLAN_MARK;
+  return IXS_OK;
+}
+
+static ixs_status check_sizes(const ixsi_call *call, const plan_contents *plan) {
+  for (int size = 0; size < call->op->size_count; size++) {
+    const ixsi_extent *given = &call->size[size], *planned = &plan->size[size];
+    bool same = given->rank == planned->rank;
+    for (int axis = 0; same && axis < given->rank; axis++) same = given->shape[axis] == planned->shape[axis];
+    if (same) continue;
+    return IXSI_REFUSE(call, IXS_INVALID, "%s has %s = %s, but the plan was made for %s",
+                       ixsi_arg_name(call, given->source < 0 ? planned->source : given->source),
+                       call->op->sizes[size].name, ixsi_shape_text(given->rank, given->shape).text,
+                       ixsi_shape_text(planned->rank, planned->shape).text);
+  }
+  return IXS_OK;
+}
+
+static inline ixs_status adopt_plan(ixsi_call *call, const plan_contents *plan) {
+  if (!plan || plan->op != call->op) {
+    return IXSI_REFUSE(call, IXS_INVALID, "plan was not filled by ixs_%s_plan", call->op->info.name);
+  }
+  call->cell = plan->cell;
+  call->arch = plan->cell->arch;
+  call->no_workspace = plan->no_workspace;
+  call->uses_atomics = plan->uses_atomics;
+  return IXS_OK;
+}
+
+static ixs_status bind_to_plan(ixsi_call *call, const plan_contents *plan) {
+  IXSI_TRY(ixsi_check_cell(call));
+  IXSI_TRY(ixsi_bind_shapes(call));
+  IXSI_TRY(check_sizes(call, plan));
+  return bind_data(call);
+}
+
+ixs_status ixs_op_can_implement(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx,
+                                const void *args) {
+  ixsi_call call;
+  IXSI_TRY(ixsi_begin(&call, op, ctx, args));
+  IXSI_TRY(adopt_plan(&call, open_plan(plan)));
+  IXSI_TRY(bind_to_plan(&call, open_plan(plan)));
+  IXSI_TRY(ixsi_check_hardware(&call));
+  return call.ctx->workspace ? ixsi_check_workspace(&call, ixs_plan_workspace_size(plan)) : IXS_OK;
+}
+
+ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx, const void *args) {
+  ixsi_call call;
+  IXSI_TRY(ixsi_begin(&call, op, ctx, args));
+  const plan_contents *contents = open_plan(plan);
+  IXSI_TRY(adopt_plan(&call, contents));
+  const ixsi_shortcut *shortcut = &contents->shortcut;
+  ixsi_address base[IXSI_MAX_OPERANDS];
+  if (ixsi_fits_shortcut(&call, shortcut, base)) {
+    if (shortcut->kernel) return call.arch->backend->run_shortcut(shortcut, base);
+    memcpy(call.size, contents->size, (size_t)call.op->size_count * sizeof *call.size);
+    return ixsi_run_shortcut(&call, shortcut, base);
+  }
+  IXSI_TRY(bind_to_plan(&call, contents));
+  IXSI_TRY(ixsi_check_workspace(&call, ixs_plan_workspace_size(plan)));
+  return ixsi_run_stages(&call, call.ctx->workspace);
+}
+
+size_t ixs_plan_workspace_size(const ixs_plan *plan) {
+  const plan_contents *contents = open_plan(plan);
+  return contents ? contents->workspace_size : 0;
+}
+
+const ixs_sku *ixs_plan_sku(const ixs_plan *plan) {
+  const plan_contents *contents = open_plan(plan);
+  return contents ? &contents->sku : NULL;
+}
+
+const ixs_precision *ixs_plan_precision(const ixs_plan *plan) {
+  const plan_contents *contents = open_plan(plan);
+  return contents ? &contents->precision : NULL;
+}
+
+const ixs_arg *ixs_op_arg(const ixs_op *op, int number) {
+  return op && number >= 0 && number < op->arg_count ? &((const ixsi_op *)op)->args[number].info : NULL;
+}
+
+const ixs_cell *ixs_op_cell(const ixs_op *op, int number) {
+  return op && number >= 0 && number < op->cell_count ? &((const ixsi_op *)op)->cells[number].info : NULL;
+}

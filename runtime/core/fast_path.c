@@ -1,0 +1,134 @@
+#include "core/fast_path.h"
+#include "core/backend.h"
+#include "core/dtypes.h"
+
+#include <string.h>
+
+/* Past this the checks are not felt, and back ends may want to know more than the loops. */
+enum { MOST_ELEMENTS = 1 << 20 };
+
+/* The one stage that is no audit, if that is a map; else -1. */
+static int only_map(const ixsi_op *op) {
+  int found = -1;
+  for (int stage = 0; stage < op->stage_count; stage++) {
+    if (op->stages[stage].schedule == IXSI_AUDIT) continue;
+    if (found >= 0 || op->stages[stage].schedule != IXSI_MAP) return -1;
+    found = stage;
+  }
+  return found;
+}
+
+/* For a field of up to 8 bytes, which lies within one word of the arguments. */
+static void note_field(const ixsi_call *call, ixsi_shortcut *shortcut, const void *field, size_t size) {
+  if (shortcut->words++ >= IXSI_SHORTCUT_WORDS) return;
+  const size_t offset = (size_t)((const char *)field - call->args);
+  ixsi_word *word = &shortcut->word[shortcut->words - 1];
+  *word = (ixsi_word){.offset = offset / 8 * 8};
+  memset((char *)&word->mask + offset % 8, 0xff, size);
+  memcpy((char *)&word->value + offset % 8, field, size);
+}
+
+static bool note_tensor(ixsi_call *call, ixsi_shortcut *shortcut, int arg) {
+  const ixsi_address anywhere = (ixsi_address)1 << 63;
+  const ixs_tensor *tensor = ixsi_given(call, arg);
+  const ixsi_view *view = &call->view[arg];
+  const bool is_output = arg == shortcut->stage->target;
+  const int number = is_output ? 0 : shortcut->buffers++;
+  if (!tensor || number == IXSI_SHORTCUT_TENSORS || !ixsi_place_view(call, arg, anywhere)) return false;
+  if (view->low == view->high || (is_output && !ixsi_axes_nest(tensor))) return false;
+  shortcut->buffer[number] =
+      (ixsi_buffer){call->op->args[arg].info.offset, anywhere - view->low, view->high - anywhere,
+                    (uint64_t)ixsi_dtypes[tensor->dtype].size - 1};
+  for (int k = 0; k < shortcut->stage->access_count; k++) {
+    if (shortcut->stage->accesses[k].tensor == arg) shortcut->buffer_of[k] = (uint8_t)number;
+  }
+  note_field(call, shortcut, &tensor->dtype, sizeof tensor->dtype + sizeof tensor->rank);
+  for (int axis = 0; axis < tensor->rank; axis++) {
+    note_field(call, shortcut, &tensor->shape[axis], sizeof(int64_t));
+    note_field(call, shortcut, &tensor->strides[axis], sizeof(int64_t));
+  }
+  return true;
+}
+
+static bool note_arguments(ixsi_call *call, ixsi_shortcut *shortcut) {
+  shortcut->words = 0;
+  shortcut->buffers = 1;
+  memset(shortcut->buffer_of, IXSI_SHORTCUT_TENSORS, sizeof shortcut->buffer_of);
+  for (int arg = 0; arg < call->op->info.arg_count; arg++) {
+    const ixs_arg *info = &call->op->args[arg].info;
+    const ixs_scalar *scalar = ixsi_field(call, arg);
+    if (info->kind == IXS_ARG_TENSOR) {
+      if (!note_tensor(call, shortcut, arg)) return false;
+    } else if (info->kind == IXS_ARG_SCALAR) {
+      note_field(call, shortcut, &scalar->kind, sizeof scalar->kind);
+      if (scalar->kind)
+        note_field(call, shortcut,
+                   scalar->kind == IXS_SCALAR_REAL ? (const void *)&scalar->real : &scalar->integer,
+                   sizeof(int64_t));
+    } else {
+      note_field(call, shortcut, scalar,
+                 info->kind == IXS_ARG_NUMBER ? ixs_dtype_size(info->dtype) : sizeof(int64_t));
+    }
+  }
+  return shortcut->words <= IXSI_SHORTCUT_WORDS;
+}
+
+static bool fill(ixsi_call *call, ixsi_shortcut *shortcut, int number) {
+  const ixsi_frame *frame = &call->launch.frame;
+  shortcut->stage = &call->op->stages[number];
+  if (!note_arguments(call, shortcut) || !ixsi_try_scalars(call) || !ixsi_build_loops(call, shortcut->stage))
+    return false;
+  int64_t elements = 1;
+  for (int loop = 0; loop < frame->loops; loop++) elements *= frame->extent[loop];
+  if (elements > MOST_ELEMENTS) return false;
+  call->launch.frame.wraps = call->ctx->wrap_negative;
+  shortcut->launch = call->launch;
+  shortcut->program = ixsi_program_of(call, number);
+  shortcut->kernel = NULL;
+  if (call->arch->backend->plan_shortcut) call->arch->backend->plan_shortcut(shortcut);
+  return true;
+}
+
+void ixsi_find_shortcut(ixsi_call *call, ixsi_shortcut *shortcut) {
+  const int number = only_map(call->op);
+  if (number < 0 || call->op->offsets || !fill(call, shortcut, number)) shortcut->stage = NULL;
+}
+
+bool ixsi_fits_shortcut(const ixsi_call *call, const ixsi_shortcut *shortcut,
+                        ixsi_address base[IXSI_MAX_OPERANDS]) {
+  const ixs_context *ctx = call->ctx;
+  if (!shortcut->stage || ctx->faults || ctx->device != call->arch->device ||
+      ctx->wrap_negative != shortcut->launch.frame.wraps)
+    return false;
+  const char *args = call->args;
+  uint64_t differences = 0;
+  for (const ixsi_word *word = shortcut->word; word < shortcut->word + shortcut->words; word++) {
+    differences |= (*(const uint64_t *)(args + word->offset) & word->mask) ^ word->value;
+  }
+  if (differences) return false;
+
+  ixsi_address data[IXSI_SHORTCUT_TENSORS + 1], written_low = 0, written_high = 0;
+  for (int number = 0; number < shortcut->buffers; number++) {
+    const ixsi_buffer *buffer = &shortcut->buffer[number];
+    const ixs_tensor *tensor = (const ixs_tensor *)(args + buffer->offset);
+    const ixsi_address at = (uintptr_t)tensor->data, low = at - buffer->below, high = at + buffer->above;
+    if ((at & buffer->misaligned) || at <= buffer->below || high < at ||
+        tensor->capacity - 1 < buffer->above - 1)
+      return false;
+    if (low < written_high && written_low < high) return false;
+    if (!number) written_low = low, written_high = high;
+    data[number] = at;
+  }
+  data[IXSI_SHORTCUT_TENSORS] = 0;
+  for (int k = 0, operands = shortcut->stage->access_count; k < operands; k++)
+    base[k] = data[shortcut->buffer_of[k]];
+  return true;
+}
+
+ixs_status ixsi_run_shortcut(ixsi_call *call, const ixsi_shortcut *shortcut, const ixsi_address *base) {
+  const int operands = shortcut->stage->access_count;
+  memcpy(&call->launch, &shortcut->launch,
+         offsetof(ixsi_launch, operand) + (size_t)operands * sizeof(ixsi_operand));
+  for (int k = 0; k < operands; k++) call->launch.operand[k].base = base[k];
+  return call->arch->backend->run(call, shortcut->stage, shortcut->program, NULL);
+}

@@ -1,0 +1,48 @@
+/* The fast way through a plan for a small map, where checking would cost more than the work.
+ *
+ * A plan keeps the launch for the arguments that it was made with. A run that differs from those only in its
+ * pointers, and whose buffers are plainly sound, needs nothing else. Any other run takes the full checks.
+ */
+#ifndef IXSI_FAST_PATH_H
+#define IXSI_FAST_PATH_H
+
+#include "core/call.h"
+
+enum { IXSI_SHORTCUT_TENSORS = 12, IXSI_SHORTCUT_WORDS = 80 };
+
+/* Some bits of the arguments. */
+typedef struct ixsi_word {
+  uint64_t offset, mask, value;
+} ixsi_word;
+
+typedef struct ixsi_buffer {
+  size_t offset;         /* Of its tensor in the arguments. */
+  uint64_t below, above; /* Its reach around the data pointer. */
+  uint64_t misaligned;   /* The bits that the pointer must not have. */
+} ixsi_buffer;
+
+typedef struct ixsi_shortcut {
+  const ixsi_stage *stage; /* NULL if there is no shortcut. */
+  const ixsi_program *program;
+  int32_t words, buffers; /* The first buffer is the output. */
+  ixsi_word word[IXSI_SHORTCUT_WORDS];
+  ixsi_buffer buffer[IXSI_SHORTCUT_TENSORS];
+  uint8_t buffer_of[IXSI_MAX_OPERANDS]; /* Or IXSI_SHORTCUT_TENSORS for an axis. */
+  ixsi_launch launch;
+
+  /* Set by a back end for which the launch is one call of a function on this thread. */
+  ixsi_function kernel;
+  int64_t step[IXSI_MAX_OPERANDS], rows;
+} ixsi_shortcut;
+
+/* For a call whose shapes are bound. */
+void ixsi_find_shortcut(ixsi_call *call, ixsi_shortcut *shortcut);
+
+/* If true, `base` has each operand's address. */
+bool ixsi_fits_shortcut(const ixsi_call *call, const ixsi_shortcut *shortcut,
+                        ixsi_address base[IXSI_MAX_OPERANDS]);
+
+/* Through the back end's usual `run`, for a call that has the plan's sizes. */
+ixs_status ixsi_run_shortcut(ixsi_call *call, const ixsi_shortcut *shortcut, const ixsi_address *base);
+
+#endif

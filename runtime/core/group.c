@@ -1,0 +1,96 @@
+/* ixs_group: the sort on its own. It is described as an op with no stages, so that it is checked like one. */
+#include "core/backend.h"
+
+#include <inttypes.h>
+
+enum { IDS, ORDER, OFFSETS };
+enum { N, S };
+
+#define TENSOR(field, declaration, flags, variable, ...)                                                     \
+  {                                                                                                          \
+    .info = {#field, declaration, IXS_ARG_TENSOR, flags, offsetof(ixs_group_args, field), variable, 0},      \
+    .dims = (const ixsi_dim[]){{__VA_ARGS__}}, .dim_count = 1                                                \
+  }
+
+static const ixsi_arg arguments[] = {
+    TENSOR(ids, "I[N]", 0, 0, N, 0),
+    TENSOR(order, "J[N]", IXS_ARG_OUTPUT, 1, N, 0),
+    TENSOR(offsets, "J[S + 1]", IXS_ARG_OUTPUT, 1, S, 1),
+};
+
+static const ixsi_op op = {
+    .info = {.name = "group", .arg_count = 3},
+    .args = arguments,
+    .sizes = (const ixsi_size[]){{"N", false}, {"S", false}},
+    .size_count = 2,
+};
+
+static ixs_status check_dtypes(const ixsi_call *call) {
+  IXSI_TRY(ixsi_check_dtypes_agree(call));
+  for (int arg = IDS; arg <= ORDER; arg++) {
+    const ixs_dtype dtype = ((const ixs_tensor *)ixsi_field(call, arg))->dtype;
+    if (dtype == IXS_I32 || dtype == IXS_I64 || dtype == IXS_U32) continue;
+    return IXSI_REFUSE(call, IXS_UNSUPPORTED, "%s is %s, but must be i32, i64 or u32",
+                       ixsi_arg_name(call, arg), ixs_dtype_name(dtype));
+  }
+  return IXS_OK;
+}
+
+static ixs_status bind(ixsi_call *call, const ixs_context *ctx, const ixs_group_args *args, ixsi_keys *keys) {
+  IXSI_TRY(ixsi_begin(call, &op.info, ctx, args));
+  IXSI_TRY(check_dtypes(call));
+  IXSI_TRY(ixsi_choose_arch(call));
+  IXSI_TRY(ixsi_bind_shapes(call));
+  const int64_t count = call->size[N].count, segments = call->size[S].count;
+  IXSI_TRY(ixsi_check_sort(call, IDS, count, segments));
+  if (args->order.dtype == IXS_I32 && count > INT32_MAX) {
+    return IXSI_REFUSE(call, IXS_INVALID, "order is i32, which cannot count %" PRId64 " ids", count);
+  }
+  *keys = (ixsi_keys){.dtype = args->ids.dtype,
+                      .wraps = call->ctx->wrap_negative,
+                      .loops = 1,
+                      .count = (uint32_t)count,
+                      .segments = (uint32_t)segments,
+                      .groups = (uint32_t)segments};
+  return IXS_OK;
+}
+
+static size_t measure(const ixsi_call *call, const ixsi_keys *keys) {
+  ixsi_arena arena = {0};
+  ixsi_take(&arena, keys->count, 1, sizeof(uint64_t));
+  call->arch->backend->reserve_sort(keys, &arena);
+  return ixsi_workspace_for(&arena);
+}
+
+ixs_status ixs_group_workspace_size(const ixs_context *ctx, const ixs_group_args *args, size_t *size) {
+  ixsi_call call;
+  ixsi_keys keys;
+  IXSI_TRY(bind(&call, ctx, args, &keys));
+  if (!size) return IXSI_REFUSE(&call, IXS_INVALID, "size is NULL");
+  *size = measure(&call, &keys);
+  return IXS_OK;
+}
+
+ixs_status ixs_group(const ixs_context *ctx, const ixs_group_args *args) {
+  ixsi_call call;
+  ixsi_grouping grouping;
+  IXSI_TRY(bind(&call, ctx, args, &grouping.keys));
+  IXSI_TRY(ixsi_bind_views(&call));
+  IXSI_TRY(ixsi_check_overlap(&call));
+  void *workspace = NULL;
+  IXSI_TRY(ixsi_get_workspace(&call, measure(&call, &grouping.keys), &workspace));
+
+  const ixsi_view *view = call.view;
+  ixsi_arena arena = ixsi_arena_in(workspace);
+  grouping.keys.base = view[IDS].base;
+  grouping.keys.stride[0] = view[IDS].stride[0];
+  grouping.pairs = ixsi_take(&arena, grouping.keys.count, 1, sizeof(uint64_t));
+  grouping.order = (ixsi_ids){view[ORDER].base, view[ORDER].stride[0], args->order.dtype};
+  grouping.offsets = (ixsi_ids){view[OFFSETS].base, view[OFFSETS].stride[0], args->offsets.dtype};
+  grouping.faults = call.ctx->faults;
+  const ixsi_backend *backend = call.arch->backend;
+  ixs_status status = backend->sort(&call, &grouping.keys, grouping.pairs, &arena);
+  if (status == IXS_OK) status = backend->write_grouping(&call, &grouping);
+  ixsi_put_workspace(&call, workspace);
+  return status;
+}

@@ -1,0 +1,248 @@
+/* Turns a stage's axes and views into as few loops as will do, with the output's smallest stride innermost.
+ */
+#include "core/call.h"
+#include "core/dtypes.h"
+
+/* One axis of the stage, before merging. */
+typedef struct loop {
+  int64_t extent;
+  enum { COLUMN, BATCH, SEGMENT } role;
+  int64_t stride[IXSI_MAX_OPERANDS];
+} loop;
+
+typedef struct nest {
+  loop loops[IXS_MAX_RANK];
+  int count;
+  int first[IXSI_MAX_SIZES]; /* The first loop of each of the stage's sizes. */
+} nest;
+
+/* The one stride that walks all axes of a size in row-major order, if there is one. */
+static bool merge_strides(const ixsi_extent *extent, const int64_t *strides, int64_t *merged) {
+  uint64_t inner = 1;
+  *merged = 0;
+  for (int axis = extent->rank - 1; axis >= 0 && extent->count; axis--) {
+    if (extent->shape[axis] == 1) continue;
+    if (inner == 1) *merged = strides[axis];
+    if ((uint64_t)strides[axis] != (uint64_t)*merged * inner) return false;
+    inner *= (uint64_t)extent->shape[axis];
+  }
+  return true;
+}
+
+static ixs_status check_term_axis(const ixsi_call *call, int tensor, int term_axis) {
+  const ixsi_arg *declared = &call->op->args[tensor];
+  const int64_t *strides = call->view[tensor].stride;
+  int64_t merged = 0;
+  for (const ixsi_dim *dim = declared->dims; dim < declared->dims + declared->dim_count; dim++) {
+    if (dim->size == term_axis && !merge_strides(&call->size[term_axis], strides, &merged)) {
+      return IXSI_REFUSE(call, IXS_UNSUPPORTED,
+                         "the axes %s... of %s are reduced, so they must be evenly spaced",
+                         call->op->sizes[term_axis].name, declared->info.name);
+    }
+    strides += ixsi_rank_of(call, dim);
+  }
+  return IXS_OK;
+}
+
+ixs_status ixsi_check_term_axes(const ixsi_call *call) {
+  const ixsi_op *op = call->op;
+  for (const ixsi_stage *stage = op->stages; stage < op->stages + op->stage_count; stage++) {
+    if (stage->term_axis < 0 || call->size[stage->term_axis].rank < 2) continue;
+    for (int access = 0; access < stage->access_count; access++) {
+      const int tensor = stage->accesses[access].tensor;
+      const bool is_given = tensor >= 0 && tensor < op->info.arg_count && call->view[tensor].present;
+      if (is_given) IXSI_TRY(check_term_axis(call, tensor, stage->term_axis));
+    }
+  }
+  return IXS_OK;
+}
+
+static void place_tensor(ixsi_call *call, const ixsi_stage *stage, int number, nest *all) {
+  const ixsi_access *access = &stage->accesses[number];
+  const ixsi_arg *declared = &call->op->args[access->tensor];
+  const ixsi_view *view = &call->view[access->tensor];
+  ixsi_operand *operand = &call->launch.operand[number];
+  operand->base = view->base;
+  operand->low = view->low;
+  operand->high = view->high;
+  operand->is_turned = false;
+  operand->dtype = call->cell->signature->dtypes[access->tensor];
+  operand->size = (int16_t)ixsi_dtypes[operand->dtype].size;
+  const int64_t *strides = view->stride;
+  for (int dim = 0, indices = 0; dim < declared->dim_count; dim++) {
+    const int size = declared->dims[dim].size, rank = ixsi_rank_of(call, &declared->dims[dim]);
+    int64_t merged = 0;
+    if (access->indirect >> dim & 1) {
+      operand->index_stride[indices++] = strides[0];
+    } else if (size == stage->term_axis) {
+      merge_strides(&call->size[size], strides, &merged);
+      operand->term_stride += merged;
+    } else {
+      for (int axis = 0; axis < rank; axis++)
+        all->loops[all->first[size] + axis].stride[number] += strides[axis];
+    }
+    strides += rank;
+  }
+}
+
+static void place_counter(ixsi_call *call, const ixsi_stage *stage, int number, nest *all) {
+  const ixsi_access *access = &stage->accesses[number];
+  call->launch.operand[number] = (ixsi_operand){0};
+  if (access->tensor == IXSI_AXIS && access->size == stage->term_axis) {
+    call->launch.operand[number].term_stride = 1;
+    return;
+  }
+  const int first = access->tensor == IXSI_AXIS ? all->first[access->size] : 0;
+  const int rank = access->tensor == IXSI_AXIS ? call->size[access->size].rank : all->count;
+  uint64_t step = 1;
+  for (int at = first + rank - 1; at >= first; at--) {
+    all->loops[at].stride[number] = (int64_t)step;
+    step *= (uint64_t)all->loops[at].extent;
+  }
+}
+
+static bool list_loops(const ixsi_call *call, const ixsi_stage *stage, nest *all) {
+  all->count = 0;
+  for (const int32_t *size = stage->axes; size < stage->axes + stage->axis_count; size++) {
+    const ixsi_extent *extent = &call->size[*size];
+    if (!extent->count) return false;
+    all->first[*size] = all->count;
+    for (int axis = 0; axis < extent->rank; axis++) {
+      loop *next = &all->loops[all->count++];
+      next->extent = extent->shape[axis];
+      next->role = *size == stage->segment_axis ? SEGMENT : stage->batch_axes >> *size & 1 ? BATCH : COLUMN;
+      next->stride[0] = 0;
+      for (int access = 1; access < stage->access_count; access++) next->stride[access] = 0;
+    }
+  }
+  return true;
+}
+
+static int64_t output_step(const loop *axis) {
+  return axis->stride[0] < 0 ? -axis->stride[0] : axis->stride[0];
+}
+
+static int sort_columns(const nest *all, const loop *sorted[IXS_MAX_RANK]) {
+  int count = 0;
+  for (int from = all->count - 1; from >= 0; from--) {
+    const loop *next = &all->loops[from];
+    if (next->extent == 1 || next->role != COLUMN) continue;
+    int at = count++;
+    for (; at > 0 && output_step(sorted[at - 1]) > output_step(next); at--) sorted[at] = sorted[at - 1];
+    sorted[at] = next;
+  }
+  return count;
+}
+
+static bool continues_last(const ixsi_launch *launch, int operands, const loop *next) {
+  const int last = launch->frame.loops - 1;
+  for (int number = 0; number < operands; number++) {
+    const uint64_t reach =
+        (uint64_t)launch->operand[number].stride[last] * (uint64_t)launch->frame.extent[last];
+    if ((uint64_t)next->stride[number] != reach) return false;
+  }
+  return true;
+}
+
+/* Merges `next` into the last loop if it can, unless that lies below `floor`. */
+static void push_loop(ixsi_launch *launch, int operands, const loop *next, int floor) {
+  const int at = launch->frame.loops;
+  if (at > floor && continues_last(launch, operands, next)) {
+    launch->frame.extent[at - 1] *= next->extent;
+    return;
+  }
+  launch->frame.loops++;
+  launch->frame.extent[at] = next->extent;
+  for (int number = 0; number < operands; number++) launch->operand[number].stride[at] = next->stride[number];
+}
+
+/* A row reduction's lanes run along its terms, so those are loop 0. */
+static void push_terms(ixsi_launch *launch, const ixsi_stage *stage) {
+  launch->frame.extent[launch->frame.loops++] = launch->frame.size[stage->term_axis];
+  for (int number = 0; number < stage->access_count; number++) {
+    launch->operand[number].stride[0] = launch->operand[number].term_stride;
+    launch->operand[number].term_stride = 0;
+  }
+}
+
+/* In the declared order, not by stride, so that stages which share a sort number their groups alike. */
+static void push_groups(ixsi_launch *launch, int operands, const nest *all) {
+  int floor = launch->frame.loops;
+  for (int from = all->count - 1; from >= 0; from--) {
+    const loop *next = &all->loops[from];
+    if (next->role == SEGMENT) {
+      launch->frame.segment_loop = launch->frame.loops;
+      floor = launch->frame.loops + 1;
+    }
+    if (next->role == SEGMENT || (next->role == BATCH && next->extent > 1))
+      push_loop(launch, operands, next, floor);
+  }
+}
+
+/* False if there is nothing to write. */
+bool ixsi_build_loops(ixsi_call *call, const ixsi_stage *stage) {
+  static const loop single = {.extent = 1};
+  ixsi_launch *launch = &call->launch;
+  const int operands = stage->access_count;
+  nest all;
+  if (!list_loops(call, stage, &all)) return false;
+  for (int number = 0; number < operands; number++) {
+    launch->operand[number].term_stride = launch->operand[number].stride[1] = 0;
+    (stage->accesses[number].tensor < 0 ? place_counter : place_tensor)(call, stage, number, &all);
+  }
+
+  const loop *sorted[IXS_MAX_RANK] = {&single};
+  const int count = sort_columns(&all, sorted);
+  launch->frame.loops = 0;
+  if (stage->schedule == IXSI_ROWS) push_terms(launch, stage);
+  const int floor = launch->frame.loops;
+  for (int at = 0; at < count || !at; at++) push_loop(launch, operands, sorted[at], floor);
+  launch->frame.columns = launch->frame.loops;
+  push_groups(launch, operands, &all);
+  return true;
+}
+
+/* Whether lanes can run along loop 0: what is read once for a row must not move along it. */
+bool ixsi_has_rows(const ixsi_stage *stage, const ixsi_launch *launch) {
+  for (int number = 0; number < stage->access_count; number++) {
+    if (!stage->accesses[number].has_lanes && launch->operand[number].stride[0]) return false;
+  }
+  return stage->has_lanes;
+}
+
+ixsi_counts ixsi_counts_of(const ixsi_call *call, const ixsi_stage *stage) {
+  ixsi_counts counts = {call->size[stage->segment_axis].count, call->size[stage->term_axis].count, 1};
+  for (const int32_t *size = stage->axes; size < stage->axes + stage->axis_count; size++) {
+    const int64_t count = call->size[*size].count;
+    if (stage->batch_axes >> *size & 1) {
+      counts.groups *= count;
+      counts.terms *= count;
+    } else if (*size != stage->segment_axis) {
+      counts.columns *= count;
+    }
+  }
+  return counts;
+}
+
+/* The ids of a stage whose loops and groups are set. */
+ixsi_keys ixsi_keys_of(const ixsi_call *call, const ixsi_stage *stage) {
+  const ixsi_frame *frame = &call->launch.frame;
+  const ixsi_operand *key = &call->launch.operand[stage->access_count - 1];
+  ixsi_keys keys = {
+      .base = key->base,
+      .dtype = key->dtype,
+      .wraps = frame->groups.ids_wrap,
+      .loops = frame->loops - frame->columns,
+      .term_loop = frame->segment_loop - frame->columns,
+      .count = (uint32_t)frame->groups.terms,
+      .segments = (uint32_t)frame->size[stage->segment_axis],
+      .groups = (uint32_t)frame->groups.count,
+  };
+  for (int loop = 0; loop < keys.loops; loop++) {
+    const bool is_term = loop == keys.term_loop;
+    keys.extent[loop] =
+        (uint32_t)(is_term ? frame->size[stage->term_axis] : frame->extent[frame->columns + loop]);
+    keys.stride[loop] = is_term ? key->term_stride : key->stride[frame->columns + loop];
+  }
+  return keys;
+}

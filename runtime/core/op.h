@@ -1,0 +1,121 @@
+/* The tables in which the generator describes an op, and the entry points that its launcher calls. */
+#ifndef IXSI_OP_H
+#define IXSI_OP_H
+
+#include "core/launch.h"
+
+/* A declared axis: a size plus `extra`, or just `extra` if `size` is -1. */
+typedef struct ixsi_dim {
+  int32_t size, extra;
+} ixsi_dim;
+
+typedef struct ixsi_size {
+  const char *name;
+  bool variadic;
+} ixsi_size;
+
+/* An argument, or a temporary. */
+typedef struct ixsi_arg {
+  ixs_arg info;
+  const ixsi_dim *dims;
+  int32_t dim_count;
+  uint32_t may_overwrite; /* A bit for each input that may be the very same view as this output. */
+  int32_t slot;           /* A scalar's place in the frame, or the size that a size argument gives. */
+  ixs_scalar fallback;    /* A scalar's default. */
+} ixsi_arg;
+
+/* `size` gets the axes that the first `dims` dims of `tensor` leave of its rank, or of a position's value.
+ * A rule with a size of -1 only checks that none are left. */
+typedef struct ixsi_rank_rule {
+  int32_t size, tensor, dims, position;
+} ixsi_rank_rule;
+
+enum { IXSI_AXIS = -1, IXSI_POSITION = -2 };
+
+typedef struct ixsi_access {
+  int32_t tensor;    /* Or IXSI_AXIS, or IXSI_POSITION: the row-major count over all of the stage's axes. */
+  int32_t size;      /* Of an axis. */
+  uint32_t indirect; /* A bit for each dim whose subscript is computed. */
+  bool has_lanes;    /* If not, it is read once for a row of lanes. */
+  bool in_terms;
+} ixsi_access;
+
+typedef enum ixsi_schedule {
+  IXSI_MAP,
+  IXSI_AUDIT,
+  IXSI_ROWS,
+  IXSI_BY_IDS,
+  IXSI_BY_OFFSETS,
+  IXSI_BY_SORTING
+} ixsi_schedule;
+
+typedef enum ixsi_when { IXSI_NEVER, IXSI_ALWAYS, IXSI_IF_ACCUMULATING } ixsi_when;
+
+/* Some sums have two sets of stages, of which a call runs one. */
+typedef enum ixsi_route { IXSI_EITHER, IXSI_ORDERED, IXSI_ATOMIC } ixsi_route;
+
+/* One pass over the data. Loops follow the strides of access 0. In a keyed reduction the last is the key. */
+typedef struct ixsi_stage {
+  ixsi_schedule schedule;
+  ixsi_route route;
+  int32_t target; /* The tensor that it writes, or -1. */
+  const int32_t *axes;
+  int32_t axis_count;
+  const ixsi_access *accesses;
+  int32_t access_count;
+  bool has_lanes;
+  int32_t term_axis, segment_axis; /* Or -1. */
+  uint32_t batch_axes;             /* A bit for each size that the ids share with the output. */
+  int32_t sort;                    /* Stages with the same number share one. */
+  bool key_wraps;
+  ixsi_when skips_empty;
+} ixsi_stage;
+
+typedef struct ixsi_signature {
+  const ixs_dtype *dtypes; /* Of each argument and temporary. */
+  const int16_t *programs; /* For each stage, a number within each arch's programs. */
+  ixs_precision precision;
+} ixsi_signature;
+
+typedef struct ixsi_arch {
+  const char *name;
+  ixs_device device;
+  const struct ixsi_backend *backend;
+  bool (*cpu_has_it)(void);
+  int32_t sm;
+  bool has_ptx;
+} ixsi_arch;
+
+typedef struct ixsi_cell {
+  ixs_cell info;
+  ixs_sku sku;
+  const ixsi_signature *signature;
+  const ixsi_arch *arch;
+  const ixsi_program *programs;
+  const char *atomic_name; /* The SKU's name with atomics; NULL if the cell has no such route. */
+} ixsi_cell;
+
+typedef struct ixsi_op {
+  ixs_op info;
+  const ixsi_arg *args; /* Followed by the temporaries. */
+  int32_t temporary_count;
+  const ixsi_size *sizes;
+  int32_t size_count;
+  const ixsi_rank_rule *rank_rules;
+  int32_t rank_rule_count;
+  const ixsi_stage *stages;
+  int32_t stage_count;
+  const ixsi_cell *cells;  /* For each signature, one for each of ixsi_archs. */
+  int32_t accumulate_slot; /* Or -1. */
+  uint32_t offsets;        /* A bit for each argument that holds offsets. */
+} ixsi_op;
+
+/* Generated. Each device's archs run from the plainest to the best. */
+extern const ixsi_arch ixsi_archs[];
+extern const int ixsi_arch_count;
+extern const ixsi_op *const ixsi_registry[];
+extern const int ixsi_registry_size;
+
+ixs_status ixsi_call_cell(const ixsi_op *op, int cell, const ixs_context *ctx, const void *args);
+
+#endif

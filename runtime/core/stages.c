@@ -1,0 +1,169 @@
+/* Runs an op's stages in order. In the workspace, temporaries, sorted ids and the gate come first and last
+ * the whole call; stages take turns with the rest. */
+#include "core/backend.h"
+#include "core/dtypes.h"
+
+#include <inttypes.h>
+
+static bool is_on_route(const ixsi_call *call, const ixsi_stage *stage) {
+  return stage->route == IXSI_EITHER || stage->route == (call->uses_atomics ? IXSI_ATOMIC : IXSI_ORDERED);
+}
+
+static void place_temporaries(ixsi_call *call, ixsi_arena *arena) {
+  const int first = call->op->info.arg_count;
+  for (int tensor = first; tensor < first + call->op->temporary_count; tensor++) {
+    const uint64_t size = (uint64_t)ixsi_dtypes[call->cell->signature->dtypes[tensor]].size;
+    ixsi_view *view = &call->view[tensor];
+    int64_t shape[IXS_MAX_RANK];
+    uint64_t count = 1;
+    for (int axis = ixsi_declared_shape(call, tensor, shape) - 1; axis >= 0; axis--) {
+      view->stride[axis] = shape[axis] == 1 ? 0 : (int64_t)(count * size);
+      count *= (uint64_t)shape[axis];
+    }
+    view->base = view->low = ixsi_take(arena, (int64_t)count, 1, (int64_t)size);
+    view->high = view->base + count * size;
+    view->present = true;
+  }
+}
+
+/* Stages with one key have the same `sort`, and the first of them takes the room. */
+static void place_sorts(const ixsi_call *call, ixsi_arena *arena, ixsi_address pairs[IXSI_MAX_LINES]) {
+  int placed = 0;
+  for (const ixsi_stage *stage = call->op->stages; stage < call->op->stages + call->op->stage_count;
+       stage++) {
+    if (stage->schedule != IXSI_BY_SORTING || stage->sort < placed || !is_on_route(call, stage)) continue;
+    pairs[placed++] = ixsi_take(arena, ixsi_counts_of(call, stage).terms, 1, sizeof(uint64_t));
+  }
+}
+
+static ixsi_address place_gate(const ixsi_call *call, ixsi_arena *arena) {
+  return ixsi_needs_gate(call) && !call->no_workspace ? ixsi_take(arena, IXSI_GATE_BYTES, 1, 1) : 0;
+}
+
+ixs_status ixsi_check_sort(const ixsi_call *call, int ids, int64_t terms, int64_t groups) {
+  if (call->no_workspace) {
+    return IXSI_REFUSE(call, IXS_UNSUPPORTED, "ctx.no_workspace is set, but sorting %s needs a workspace",
+                       ixsi_arg_name(call, ids));
+  }
+  if (ixsi_fits_pairs(terms, groups)) return IXS_OK;
+  return IXSI_REFUSE(call, IXS_UNSUPPORTED,
+                     "%s would sort %" PRId64 " ids into %" PRId64 " groups, but both must be below 2^32",
+                     ixsi_arg_name(call, ids), terms, groups);
+}
+
+static ixs_status reserve(const ixsi_call *call, int number, const ixsi_arena *lasting, ixsi_arena *most) {
+  const ixsi_stage *stage = &call->op->stages[number];
+  const ixsi_backend *backend = call->arch->backend;
+  ixsi_arena turns[2] = {*lasting, *lasting};
+  if (stage->schedule == IXSI_BY_SORTING) {
+    const ixsi_counts counts = ixsi_counts_of(call, stage);
+    IXSI_TRY(
+        ixsi_check_sort(call, stage->accesses[stage->access_count - 1].tensor, counts.terms, counts.groups));
+    backend->reserve_sort(&(ixsi_keys){.count = (uint32_t)counts.terms, .groups = (uint32_t)counts.groups},
+                          turns);
+  }
+  backend->reserve(call, stage, ixsi_program_of(call, number), &turns[1]);
+  for (int turn = 0; turn < 2; turn++) {
+    if (turns[turn].overflowed)
+      return IXSI_REFUSE(call, IXS_INVALID, "the workspace's size overflows 64 bits");
+    if (turns[turn].used > most->used) *most = turns[turn];
+  }
+  return IXS_OK;
+}
+
+ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size) {
+  const ixsi_op *op = call->op;
+  if (call->no_workspace && op->temporary_count) {
+    return IXSI_REFUSE(call, IXS_UNSUPPORTED,
+                       "ctx.no_workspace is set, but the formula's temporaries need one");
+  }
+  if (call->no_workspace && ixsi_needs_gate(call) && !ixsi_can_check_own_order(call)) {
+    return IXSI_REFUSE(call, IXS_UNSUPPORTED,
+                       "ctx.no_workspace is set, but a check of order before an update needs one");
+  }
+  call->uses_atomics = call->ctx->allow_atomics && !call->no_workspace && call->cell->atomic_name &&
+                       call->arch->backend->prefers_atomics(call);
+  ixsi_arena lasting = {0}, most = {0};
+  ixsi_address pairs[IXSI_MAX_LINES];
+  place_temporaries(call, &lasting);
+  place_sorts(call, &lasting, pairs);
+  place_gate(call, &lasting);
+  for (int stage = 0; stage < op->stage_count; stage++) {
+    if (is_on_route(call, &op->stages[stage])) IXSI_TRY(reserve(call, stage, &lasting, &most));
+  }
+  *size = ixsi_workspace_for(&most);
+  return IXS_OK;
+}
+
+/* A small call may do without what is reserved for it, so that the size has no jumps. */
+bool ixsi_uses_workspace(const ixsi_call *call) {
+  const ixsi_op *op = call->op;
+  for (const ixsi_stage *stage = op->stages; stage < op->stages + op->stage_count; stage++) {
+    if (stage->segment_axis >= 0 && !call->arch->backend->works_alone(call, stage)) return true;
+  }
+  return op->temporary_count || ixsi_needs_gate(call);
+}
+
+static bool skips_empty(const ixsi_call *call, const ixsi_stage *stage) {
+  if (stage->skips_empty == IXSI_IF_ACCUMULATING) return call->launch.frame.scalar[call->op->accumulate_slot];
+  return stage->skips_empty == IXSI_ALWAYS;
+}
+
+static void describe_groups(ixsi_call *call, const ixsi_stage *stage, const ixsi_address *pairs) {
+  ixsi_frame *frame = &call->launch.frame;
+  const ixsi_operand *key = &call->launch.operand[stage->access_count - 1];
+  const ixsi_counts counts = ixsi_counts_of(call, stage);
+  ixsi_groups *groups = &frame->groups;
+  *groups = (ixsi_groups){.count = counts.groups,
+                          .terms = counts.terms,
+                          .skips_empty = skips_empty(call, stage),
+                          .ids_wrap = frame->wraps && stage->key_wraps};
+  if (stage->schedule == IXSI_BY_OFFSETS) {
+    groups->offsets = (ixsi_ids){key->base, key->stride[frame->segment_loop], key->dtype};
+  } else if (stage->schedule == IXSI_BY_IDS) {
+    groups->ids = (ixsi_ids){key->base, key->term_stride, key->dtype};
+  } else {
+    groups->pairs = pairs[stage->sort];
+    groups->ids = ixsi_groups_of(groups->pairs);
+  }
+}
+
+static ixs_status sort(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena arena) {
+  const ixsi_keys keys = ixsi_keys_of(call, stage);
+  return call->arch->backend->sort(call, &keys, call->launch.frame.groups.pairs, &arena);
+}
+
+static bool is_wanted(const ixsi_call *call, const ixsi_stage *stage) {
+  if (stage->schedule == IXSI_AUDIT) return call->ctx->faults != NULL;
+  /* A map that "skips empty" is the one that clears the output before atomics add to it. */
+  if (!is_on_route(call, stage) || (stage->schedule == IXSI_MAP && skips_empty(call, stage))) return false;
+  return call->view[stage->target].present;
+}
+
+ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
+  const ixsi_op *op = call->op;
+  ixsi_arena lasting = ixsi_arena_in(workspace);
+  ixsi_address pairs[IXSI_MAX_LINES];
+  bool is_sorted[IXSI_MAX_LINES] = {false};
+  place_temporaries(call, &lasting);
+  place_sorts(call, &lasting, pairs);
+  call->launch.frame.wraps = call->ctx->wrap_negative;
+  call->launch.frame.faults = call->ctx->faults;
+  call->launch.frame.gate = place_gate(call, &lasting);
+  const bool checks_first = call->launch.frame.gate || call->arch->device == IXS_CPU;
+  if (checks_first) IXSI_TRY(ixsi_check_order(call));
+  for (int number = 0; number < op->stage_count; number++) {
+    const ixsi_stage *stage = &op->stages[number];
+    if (!is_wanted(call, stage) || !ixsi_build_loops(call, stage)) continue;
+    if (stage->segment_axis >= 0) describe_groups(call, stage, pairs);
+    if (stage->schedule == IXSI_BY_SORTING && !is_sorted[stage->sort] &&
+        !call->arch->backend->works_alone(call, stage)) {
+      IXSI_TRY(sort(call, stage, lasting));
+      is_sorted[stage->sort] = true;
+    }
+    ixsi_arena arena = lasting;
+    IXSI_TRY(call->arch->backend->run(call, stage, ixsi_program_of(call, number), &arena));
+    call->has_run = true;
+  }
+  return checks_first ? IXS_OK : ixsi_check_order(call);
+}

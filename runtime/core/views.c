@@ -1,0 +1,76 @@
+/* Checks each tensor's memory on its own: pointer, alignment, reach and capacity. */
+#include "core/call.h"
+#include "core/dtypes.h"
+
+#include <inttypes.h>
+
+static bool is_empty(const ixs_tensor *tensor) {
+  for (int axis = 0; axis < tensor->rank; axis++) {
+    if (!tensor->shape[axis]) return true;
+  }
+  return false;
+}
+
+/* Fills the byte strides, aligned to the right as broadcasting does. False if the reach overflows. */
+static bool find_reach(const ixs_tensor *tensor, int skipped, int64_t size, ixsi_view *view) {
+  int64_t below = 0, above = size, span = 0;
+  for (int axis = 0; axis < tensor->rank; axis++) {
+    int64_t *stride = &view->stride[skipped + axis];
+    if (tensor->shape[axis] == 1) continue;
+    if (__builtin_mul_overflow(tensor->strides[axis], size, stride)) return false;
+    if (__builtin_mul_overflow(*stride, tensor->shape[axis] - 1, &span)) return false;
+    if (__builtin_add_overflow(span < 0 ? below : above, span, span < 0 ? &below : &above)) return false;
+  }
+  view->low = view->base + (uint64_t)below;
+  view->high = view->base + (uint64_t)above;
+  return !__builtin_sub_overflow(above, below, &span) && view->low <= view->base && view->high > view->base;
+}
+
+/* Fills the view of a tensor as if its data were at `base`. False if the reach overflows. */
+bool ixsi_place_view(ixsi_call *call, int arg, ixsi_address base) {
+  const ixs_tensor *tensor = ixsi_field(call, arg);
+  ixsi_view *view = &call->view[arg];
+  *view = (ixsi_view){.base = base, .low = base, .high = base, .present = true};
+  int64_t shape[IXS_MAX_RANK];
+  const bool broadcasts = call->op->args[arg].info.flags & IXS_ARG_BROADCAST;
+  const int skipped = broadcasts ? ixsi_declared_shape(call, arg, shape) - tensor->rank : 0;
+  return is_empty(tensor) || find_reach(tensor, skipped, ixsi_dtypes[tensor->dtype].size, view);
+}
+
+static ixs_status bind_view(ixsi_call *call, int arg, const ixs_tensor *tensor) {
+  const char *name = ixsi_arg_name(call, arg);
+  const ixsi_address base = (uintptr_t)tensor->data;
+  const ixsi_view *view = &call->view[arg];
+  const bool has_reach = ixsi_place_view(call, arg, base);
+  if (has_reach && view->low == view->high) return IXS_OK;
+
+  const int64_t size = ixsi_dtypes[tensor->dtype].size;
+  if (!base) return IXSI_REFUSE(call, IXS_INVALID, "%s has elements, but its data is NULL", name);
+  if (base & (uint64_t)(size - 1)) {
+    return IXSI_REFUSE(call, IXS_MISALIGNED, "%s is at %p, but %s needs a multiple of %" PRId64, name,
+                       tensor->data, ixsi_dtypes[tensor->dtype].name, size);
+  }
+  if (!has_reach) {
+    return IXSI_REFUSE(call, IXS_INVALID, "%s has shape %s and strides %s, whose reach overflows 64 bits",
+                       name, ixsi_shape_text(tensor->rank, tensor->shape).text,
+                       ixsi_shape_text(tensor->rank, tensor->strides).text);
+  }
+  if (tensor->capacity && view->high - base > tensor->capacity) {
+    return IXSI_REFUSE(call, IXS_BUFFER_TOO_SMALL, "%s has a capacity of %zu bytes, but needs %" PRIu64, name,
+                       tensor->capacity, view->high - base);
+  }
+  return IXS_OK;
+}
+
+ixs_status ixsi_bind_views(ixsi_call *call) {
+  for (int arg = 0; arg < call->op->info.arg_count; arg++) {
+    const ixs_tensor *tensor = ixsi_given(call, arg);
+    call->view[arg].present = false;
+    if (tensor) IXSI_TRY(bind_view(call, arg, tensor));
+  }
+  if ((uintptr_t)call->ctx->faults % sizeof(uint64_t)) {
+    return IXSI_REFUSE(call, IXS_MISALIGNED, "ctx.faults is at %p, but needs a multiple of 8",
+                       (void *)call->ctx->faults);
+  }
+  return IXS_OK;
+}

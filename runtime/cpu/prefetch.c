@@ -1,0 +1,78 @@
+/* Chooses what a CPU kernel prefetches, and whether its output goes past the caches. */
+#include "cpu/schedules.h"
+
+enum {
+  LEAD_BYTES = 16 << 10,
+  HELD_BYTES = 1024,        /* Longer rows are better read whole, one after the other. */
+  STREAMED_BYTES = 16 << 20 /* A smaller output may still be in cache for whoever reads it next. */
+};
+
+/* Lines that are written in part would go to memory in pieces. */
+static bool has_whole_lines(const ixsi_launch *launch) {
+  const ixsi_operand *output = launch->operand;
+  const int64_t row_bytes = launch->frame.extent[0] * output->size;
+  const bool is_long = row_bytes >= IXSI_STRIP_BYTES;
+  const bool is_dense = launch->frame.loops < 2 || output->stride[1] == row_bytes;
+  uint64_t offsets = output->base;
+  for (int loop = 1; loop < launch->frame.loops; loop++) offsets |= (uint64_t)output->stride[loop];
+  return (is_long || row_bytes % IXSI_CHUNK_BYTES == 0) &&
+         offsets % (is_long || is_dense ? 16 : IXSI_CHUNK_BYTES) == 0;
+}
+
+static bool splits_lines(const ixsi_frame *frame, const ixsi_access *access, const ixsi_operand *operand) {
+  uint64_t offsets = operand->base | (uint64_t)operand->term_stride;
+  for (int loop = 1; loop < frame->loops; loop++) offsets |= (uint64_t)operand->stride[loop];
+  for (int k = 0; k < __builtin_popcount(access->indirect); k++)
+    offsets |= (uint64_t)operand->index_stride[k];
+  return access->has_lanes && offsets % IXSI_CHUNK_BYTES;
+}
+
+/* Most cores' second cache can wait for more lines at once than their first. From Zen 5 on, AMD's do better
+ * with the first. They are its only ones with VP2INTERSECT, and older compilers do not know them by name. */
+static bool prefers_first_cache(void) {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512vp2intersect");
+#else
+  return false;
+#endif
+}
+
+/* Where the accumulators are in registers, AMD's cores gain by touching rows first, and Intel's lose. */
+static bool gains_by_touching(void) {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
+void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage, bool may_stream) {
+  ixsi_frame *frame = &launch->frame;
+  const ixsi_operand *output = launch->operand;
+  bool reads_output = false;
+  int64_t lane_bytes = 1;
+  bool has_dense_terms = true;
+  frame->splits_lines = false;
+  frame->is_dense = true;
+  for (int k = 1; k < stage->access_count; k++) {
+    const ixsi_operand *operand = &launch->operand[k];
+    if (stage->accesses[k].has_lanes && operand->size > lane_bytes) lane_bytes = operand->size;
+    const bool has_gaps =
+        stage->accesses[k].has_lanes && operand->size && operand->stride[0] != operand->size;
+    frame->is_dense &= !has_gaps;
+    has_dense_terms &= !(has_gaps && stage->accesses[k].in_terms);
+    frame->splits_lines |= splits_lines(frame, &stage->accesses[k], operand);
+    reads_output |= operand->base == output->base;
+  }
+  frame->fetches_near = prefers_first_cache();
+  frame->touches_held = gains_by_touching();
+  frame->holds_terms = has_dense_terms && frame->extent[0] * lane_bytes <= HELD_BYTES;
+  frame->lead = (int32_t)ixsi_clamp(LEAD_BYTES / lane_bytes / (frame->extent[0] + !frame->extent[0]), 1,
+                                    IXSI_MOST_LEAD);
+
+  const bool is_large = output->high - output->low >= STREAMED_BYTES || ixsi_treats_all_as_large();
+  const bool streams = may_stream && is_large && !reads_output && has_whole_lines(launch);
+  launch->operand[0].way = output->stride[0] != output->size ? IXSI_SCATTERED
+                           : streams                         ? IXSI_STREAMED
+                                                             : IXSI_CACHED;
+}

@@ -1,0 +1,106 @@
+// A thread's place in a launch, and a launch's place in its stream.
+#pragma once
+
+#include "core/launch.h"
+
+#define IXSI_EACH(v, count) _Pragma("unroll") for (int v = 0; (v) < (count); (v)++)
+
+// Comes between loads and a statement that uses them. It is a loop of one turn, which the assembler cannot
+// see through. Else it would save registers by holding some loads back until others have arrived.
+#define IXSI_AFTER_LOADS _Pragma("unroll 1") for (uint32_t turns = gridDim.y; turns; turns--)
+
+namespace ixsi {
+
+// For __launch_bounds__, which warns of more blocks than the arch's multiprocessors can hold.
+constexpr int resident_blocks([[maybe_unused]] int threads, int wanted) {
+#if !defined(__CUDA_ARCH__)
+  const int most = wanted;
+#elif __CUDA_ARCH__ == 800 || (__CUDA_ARCH__ >= 900 && __CUDA_ARCH__ < 1100)
+  const int most = 2048 / threads < 32 ? 2048 / threads : 32;
+#else
+  const int room = __CUDA_ARCH__ < 800 ? 1024 : 1536, most = room / threads < 16 ? room / threads : 16;
+#endif
+  return wanted < most ? wanted : most;
+}
+
+// The front of an ixsi_launch.
+template <int Operands>
+struct Launch {
+  ixsi_frame frame;
+  ixsi_operand operand[Operands];
+};
+
+IXSI_INLINE uint32_t divide(uint32_t number, const ixsi_divisor &divisor) {
+  return (__umulhi(number, divisor.magic) + number) >> divisor.shift;
+}
+
+// A number of 32 bits is the caller's promise that both are below 2^31.
+template <class Number>
+IXSI_INLINE Number divide(Number number, int64_t by, const ixsi_divisor &divisor) {
+  if (sizeof(Number) > 4 && (number | by) >> 31) return number / static_cast<Number>(by);
+  return divide(static_cast<uint32_t>(number), divisor);
+}
+
+// Spelled in halves, this becomes one instruction. The assembler makes three of mad.wide.
+IXSI_INLINE ixsi_address multiply_add(int32_t a, int32_t b, ixsi_address sum) {
+  asm("{ .reg .b32 low, high; mov.b64 {low, high}, %0; mad.lo.cc.s32 low, %1, %2, low;"
+      "  madc.hi.s32 high, %1, %2, high; mov.b64 %0, {low, high}; }"
+      : "+l"(sum)
+      : "r"(a), "r"(b));
+  return sum;
+}
+
+IXSI_INLINE int warp_max(int value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(~0U, value);
+#else
+  IXSI_EACH (step, 5) value = max(value, __shfl_xor_sync(~0U, value, 1 << step));
+  return value;
+#endif
+}
+
+IXSI_INLINE int warp_sum(int value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_add_sync(~0U, value);
+#else
+  IXSI_EACH (step, 5) value += __shfl_xor_sync(~0U, value, 1 << step);
+  return value;
+#endif
+}
+
+// Over this lane and every `step`th before it. The step is a power of two.
+template <class Number>
+IXSI_INLINE Number warp_running_sum(Number value, int step = 1) {
+  for (int distance = step; distance < 32; distance *= 2) {
+    const Number earlier = __shfl_up_sync(~0U, value, distance);
+    value += threadIdx.x % 32 >= distance ? earlier : 0;
+  }
+  return value;
+}
+
+// Hides that it is blockIdx.x, so that what follows from it is worked out anew, not kept in registers.
+IXSI_INLINE uint32_t block_again() {
+  uint32_t block;
+  asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(block));
+  return block;
+}
+
+// Every kernel calls this before it touches memory that the one before it might write. It may have been
+// started while the one before it in the stream was still draining, and it lets the next one start in the
+// same way.
+IXSI_INLINE void follow_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// The whole grid calls this.
+IXSI_INLINE void zero_vectors(ixsi_address first, int64_t count) {
+  const int64_t threads = int64_t{gridDim.x} * blockDim.x;
+#pragma unroll 1
+  for (int64_t at = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; at < count; at += threads)
+    reinterpret_cast<uint4 *>(first)[at] = uint4{};
+}
+
+} // namespace ixsi

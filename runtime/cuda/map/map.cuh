@@ -1,0 +1,103 @@
+// Maps and gathers. Threads take the elements in the order of the loops, so narrow rows share a warp.
+//
+//   elements  any layout
+//   vectors   aligned rows, 16 bytes at a time
+//   strided   the same for the output, while inputs may have any stride
+//   across    picks along the output's last axis; a thread repeats its pick in several outer rows
+#pragma once
+
+#include "cuda/device/cursor.cuh"
+#include "cuda/map/small_map.cuh"
+
+namespace ixsi {
+
+// Moves each place to a position along the loops from `loop` up to `end`.
+template <class Place, int Places>
+IXSI_INLINE void locate(const ixsi_frame &frame, int loop, int end, uint32_t (&position)[Places],
+                        Place (&place)[Places]) {
+#pragma unroll 1
+  for (; loop < end - 1; loop++) {
+    IXSI_EACH (u, Places) {
+      const uint32_t outer = divide(position[u], frame.divisor[loop]);
+      place[u].move_near(loop, static_cast<int32_t>(position[u] - outer * frame.divisor[loop].by));
+      position[u] = outer;
+    }
+  }
+  IXSI_EACH (u, Places) place[u].move_near(loop, static_cast<int32_t>(position[u]));
+}
+
+template <int Threads, int Count, class Launch, class Place, int Units>
+IXSI_INLINE void take_places(const Launch &launch, Place (&place)[Units]) {
+  uint32_t position[Units];
+  IXSI_EACH (u, Units) {
+    position[u] = ((blockIdx.x * Units + u) * Threads + threadIdx.x) * Count;
+    place[u].start(launch.operand);
+    place[u].live = position[u] < launch.frame.elements;
+  }
+  locate(launch.frame, 0, launch.frame.loops, position, place);
+  follow_previous_kernel();
+}
+
+// A warp would ask for a transposed input sector by sector. So the block first asks for its piece of the tile
+// in memory's order, in which each thread stands for a vector down one column.
+template <int Threads, int Count, int Operands>
+IXSI_INLINE void fetch_turned(const Place<Operands> &place) {
+  constexpr int rows = Threads / IXSI_TILE_VECTORS;
+  static_assert(IXSI_TILE_ROWS % rows == 0, "a block must lie within a tile");
+  const int thread = threadIdx.x;
+  const int across = thread * Count / rows - thread % IXSI_TILE_VECTORS * Count,
+            down = thread * Count % rows - thread / IXSI_TILE_VECTORS;
+  Place<Operands> turned = place;
+  turned.move_near(0, across);
+  turned.move_near(1, down);
+  IXSI_EACH (k, Operands) {
+    if (k && place.operand[k].is_turned) asm volatile("prefetch.global.L1 [%0];" ::"l"(turned.at[k]));
+  }
+}
+
+template <class Formula, int Threads, int Units, int Count, Layout How>
+IXSI_INLINE void map(const Launch<Formula::operands> &launch) {
+  Place<Formula::operands> place[Units];
+  typename Formula::template Store<Columns<Count, How>> body[Units];
+  take_places<Threads, Count>(launch, place);
+
+  const Columns<Count, How> columns = {launch.operand};
+  if constexpr (How == Layout::strided)
+    IXSI_EACH (u, Units) fetch_turned<Threads, Count>(place[u]);
+  load_all(&launch.frame, body, place, columns);
+  IXSI_EACH (u, Units) columns.store(&launch.frame, body[u], place[u].at[0]);
+}
+
+template <class Formula, int Threads, int Units>
+IXSI_INLINE void map_elements(const Launch<Formula::operands> &launch) {
+  map<Formula, Threads, Units, 1, Layout::aligned>(launch);
+}
+
+template <class Formula, int Threads, int Units>
+IXSI_INLINE void map_vectors(const Launch<Formula::operands> &launch) {
+  map<Formula, Threads, Units, Formula::lanes, Layout::broadcast>(launch);
+}
+
+template <class Formula, int Threads, int Units>
+IXSI_INLINE void map_strided(const Launch<Formula::operands> &launch) {
+  map<Formula, Threads, Units, Formula::lanes, Layout::strided>(launch);
+}
+
+// Threads run along the loops from 1 on, the last of which is the first stretch of loop 0.
+template <class Formula, int Threads, int Units>
+IXSI_INLINE void map_across(const Launch<Formula::operands> &launch) {
+  const ixsi_frame *frame = &launch.frame;
+  uint32_t position[1] = {blockIdx.x * Threads + threadIdx.x};
+  Place<Formula::operands> place[1];
+  place[0].start(launch.operand);
+  place[0].live = position[0] < frame->elements;
+  locate(*frame, 1, frame->loops, position, place);
+  Columns<Units, Layout::spread> columns = {launch.operand};
+  columns.spread(position[0], frame->extent[0]);
+  typename Formula::template Store<decltype(columns)> body[1];
+  follow_previous_kernel();
+  load_all(frame, body, place, columns);
+  columns.store(frame, body[0], place[0].at[0]);
+}
+
+} // namespace ixsi

@@ -1,0 +1,165 @@
+// Maps with a dense output, whose rows have any length. A block works each row out once, in shared memory.
+//
+//   rows      a thread takes single elements
+//   row words a thread takes two or four, where rows are aligned to that many
+//   clipped   a thread takes the elements of an aligned word of the output that lie in one row. It reads them
+//             one by one. Rows are counted as padded to all the words that they may touch
+#pragma once
+
+#include "cuda/map/map.cuh"
+
+namespace ixsi {
+
+// The elements of a block, and the rows that they lie in.
+template <uint32_t Elements>
+struct Portion {
+  ixsi_divisor width;
+  uint32_t first = blockIdx.x * Elements, first_row = divide(first, width);
+  uint32_t row_count = divide(first + Elements - 1, width) - first_row + 1;
+
+  // Counts an element of the block from the start of its first row. A row that is longer than the block acts
+  // like one just longer, which keeps the division by frame.row_inverse short and exact.
+  __device__ uint32_t from_first_row(uint32_t element) const {
+    const uint32_t span = min(width.by, Elements);
+    return span - min((first_row + 1) * width.by - first, span) + element;
+  }
+};
+
+// If `FromBlock`, lanes are counted from the block's first element, in every row.
+template <class Body, int Threads, bool FromBlock, int Operands, class Portion>
+IXSI_INLINE const typename Body::Row *share_rows(const Launch<Operands> &launch, const Portion block) {
+  extern __shared__ uint4 shared[];
+  auto *rows = reinterpret_cast<typename Body::Row *>(shared);
+  const ixsi_frame *frame = &launch.frame;
+  follow_previous_kernel();
+
+  // Rows past the end are there too, with every test false, so that no element needs a check of its own.
+#pragma unroll 1
+  for (uint32_t row = threadIdx.x; row < block.row_count; row += Threads) {
+    uint32_t position[1] = {block.first_row + row};
+    const uint32_t start = position[0] * block.width.by;
+    Place<Operands> place[1];
+    Body body[1];
+    place[0].start(launch.operand);
+    place[0].live = start < frame->elements;
+    locate(*frame, 1, frame->loops, position, place); // With a single loop, the strides of loop 1 are 0.
+    if (FromBlock) place[0].move_near(0, static_cast<int32_t>(block.first - start));
+    load_rows(frame, body, place);
+    rows[row] = body[0].row();
+  }
+  // The last threads, which often have no row, spare a later block the wait for its indices.
+  if (const uint32_t row = Threads - 1 - threadIdx.x; Body::phases > 1 && row < block.row_count) {
+    uint32_t position[1] = {block.first_row + row + frame->lead};
+    Place<Operands, Ahead> place[1];
+    place[0].start(launch.operand);
+    place[0].live = uint64_t{position[0]} * block.width.by < frame->elements;
+    locate(*frame, 1, frame->loops, position, place);
+    Body().load_row(0, frame, place[0]);
+  }
+  __syncthreads();
+  return rows;
+}
+
+template <class Formula, int Threads, int Units, int Count = 1>
+IXSI_INLINE void map_rows(const Launch<Formula::operands> &launch) {
+  constexpr uint32_t stretch = Threads * Count, in_block = stretch * Units;
+  using Lane = Columns<Count, Layout::near>;
+  using Body = typename Formula::template Store<Lane>;
+  const ixsi_frame *frame = &launch.frame;
+  const Portion<in_block> block = {frame->divisor[0]};
+  const auto *rows = share_rows<Body, Threads, true>(launch, block);
+
+  const uint32_t own = threadIdx.x * Count, start = block.from_first_row(own);
+  Body body[Units];
+  IXSI_EACH (u, Units) {
+    body[u].adopt(from_shared(rows + __umulhi(start + u * stretch, frame->row_inverse)));
+    body[u].load_lanes(0, frame, Lane{launch.operand, static_cast<int32_t>(u * stretch + own)});
+  }
+  constexpr int size = sizeof(typename Formula::Output);
+  const ixsi_address to = launch.operand[0].base + uint64_t{block.first + own} * size;
+  const auto store = [&] {
+    IXSI_EACH (u, Units) {
+      body[u].load_lanes(1, frame, Lane{launch.operand});
+      Lane{launch.operand}.store(frame, body[u], to + u * stretch * size);
+    }
+  };
+  // Gathered words are worth the registers to have all in flight, unless their rows' values need those too.
+  if constexpr (Count > 1 && Body::phases > 1 && !Body::values) {
+    IXSI_AFTER_LOADS
+      store();
+  } else {
+    store();
+  }
+}
+
+template <class Formula, int Threads, int Units>
+IXSI_INLINE void map_row_words(const Launch<Formula::operands> &launch) {
+  map_rows<Formula, Threads, Units, (Formula::lanes > 8 ? 4 : 2)>(launch);
+}
+
+// Adjacent columns, some of which may lie before the row or past it. Those read its last element.
+template <int Count>
+struct ClippedColumns : Columns<Count, Layout::spread, true> {
+  uint32_t width;
+
+  __device__ uint32_t column(int v) const { return static_cast<uint32_t>(this->first + v); }
+
+  template <class Vector, class Hint>
+  __device__ void fetch(Vector &into, int k, bool wanted, ixsi_address row, Hint) const {
+    const auto stride = static_cast<int32_t>(this->operand[k].stride[0]);
+    IXSI_EACH (v, Count) {
+      const ixsi_address from = multiply_add(stride, static_cast<int32_t>(min(column(v), width - 1)), row);
+      into.each[v].clear();
+      load_if<Vector::size>(Cached{}, wanted, from, into.each[v].word);
+    }
+  }
+
+  template <class Body>
+  __device__ void store(const ixsi_frame *frame, const Body &body, ixsi_address to) const {
+    using Element = decltype(body.value(frame, 0));
+    Lanes<Element, Count> result;
+    Lanes<Element, 1> each[Count];
+    bool is_whole = column(0) <= width - Count;
+    IXSI_EACH (v, Count) {
+      each[v].set(0, body.value(frame, v));
+      result.set(v, each[v][0]);
+      is_whole &= body.writes(frame, v);
+    }
+    store_if<result.bytes>(body.is_wanted() & is_whole, to, result.word);
+    if (!body.is_wanted() || is_whole) return;
+    IXSI_EACH (v, Count)
+      store_if<result.size>((column(v) < width) & body.writes(frame, v), to + v * result.size, each[v].word);
+  }
+};
+
+template <class Formula, int Threads, int Units>
+IXSI_INLINE void map_clipped(const Launch<Formula::operands> &launch) {
+  constexpr uint32_t Count = Formula::lanes / 2, stretch = Threads * Count, in_block = stretch * Units;
+  constexpr uint32_t size = sizeof(typename Formula::Output);
+  using Body = typename Formula::template Store<ClippedColumns<Count>>;
+  const ixsi_frame *frame = &launch.frame;
+  const Portion<in_block> block = {frame->divisor[0]};
+  const auto *rows = share_rows<Body, Threads, false>(launch, block);
+
+  const ixsi_address base = launch.operand[0].base;
+  const auto width = static_cast<uint32_t>(frame->extent[0]), skew = static_cast<uint32_t>(base) / size;
+  const uint32_t own = threadIdx.x * Count, start = block.from_first_row(own);
+  ClippedColumns<Count> columns[Units];
+  int32_t stored[Units]; // Where each word lies in the output.
+  Body body[Units];
+  IXSI_EACH (u, Units) {
+    const uint32_t row = __umulhi(start + u * stretch, frame->row_inverse), number = block.first_row + row;
+    const uint32_t padded_column = block.first + own + u * stretch - number * block.width.by;
+    const uint32_t before = number * width, column = padded_column - (before + skew) % Count;
+    columns[u] = {{launch.operand, static_cast<int32_t>(column)}, width};
+    stored[u] = static_cast<int32_t>(before + column);
+    body[u].adopt(from_shared(rows + row));
+    body[u].load_lanes(0, frame, columns[u]);
+  }
+  IXSI_EACH (u, Units) {
+    body[u].load_lanes(1, frame, columns[u]);
+    columns[u].store(frame, body[u], multiply_add(stored[u], size, base));
+  }
+}
+
+} // namespace ixsi

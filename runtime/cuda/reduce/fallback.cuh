@@ -1,0 +1,55 @@
+// Reduces by ids that are declared sorted but had to be sorted. See fallback.h.
+//
+// The grid is small, so that it costs little where the ids are in order. Its threads take turns with the work
+// items, a few columns at a time. Any layout will do.
+#pragma once
+
+#include "cuda/reduce/partition.cuh"
+
+namespace ixsi {
+
+template <class Formula>
+struct AfterSort : Formula {
+  static constexpr bool was_sorted = true;
+};
+
+template <class Formula, int Batch>
+IXSI_INLINE void reduce_item(const Launch<Formula::operands> &launch, Item<uint64_t> item) {
+  constexpr int Count = Formula::lanes < IXSI_FALLBACK_LANES ? Formula::lanes : IXSI_FALLBACK_LANES;
+  const ixsi_frame *frame = &launch.frame;
+  const ixsi_groups &groups = frame->groups;
+  const auto span = find_span(groups, item.is_slot, item.number);
+  const auto block = block_of(item, span);
+  if (block.terms < groups.skips_empty) return;
+  auto place = at_group<Formula>(frame, at_row<Formula>(launch, item), span.group);
+  place.move(0, item.unit);
+  Columns<Count, Layout::spread> columns = {launch.operand};
+  columns.spread(item.unit, frame->extent[0]);
+  State<Formula, Count> state;
+  state.clear();
+  fold_block<Formula, Batch>(frame, place, columns, block.first, block.terms, state);
+
+#pragma unroll 1
+  for (int left = columns.present; left; left--, item.unit += columns.step, place.move(0, columns.step)) {
+    auto lane = state.lane(0);
+    IXSI_EACH (v, Count - 1) state.value[v] = state.value[v + 1], state.set_tag(v, state.tag(v + 1));
+    const auto first_slot = static_cast<uint32_t>(span.begin / IXSI_SLOT);
+    if (!item.is_slot || climb(groups, item, first_slot, span.length, lane))
+      finish<Formula>(frame, place, OneColumn{launch.operand}, lane, span.length);
+  }
+}
+
+template <class Formula, int Threads, int Batch>
+IXSI_INLINE void reduce_fallback(const Launch<Formula::operands> &launch) {
+  const ixsi_groups &groups = launch.frame.groups;
+  if (!is_closed(groups.verdict + offsetof(ixsi_verdict, gate))) return;
+  const uint64_t in_slots = groups.slots * groups.teams, all = in_slots + groups.runs[0] * groups.teams;
+#pragma unroll 1
+  for (uint64_t team = blockIdx.x * Threads + threadIdx.x; team < all; team += gridDim.x * Threads) {
+    const bool is_slot = team < in_slots;
+    reduce_item<AfterSort<Formula>, Batch>(launch,
+                                           deal(groups, is_slot, is_slot ? team : team - in_slots, 0));
+  }
+}
+
+} // namespace ixsi

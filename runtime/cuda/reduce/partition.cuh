@@ -1,0 +1,204 @@
+// The work items of a keyed reduction. A thread folds at most one block of terms at a time, so the work is
+// even whatever the groups' lengths. There are two kinds of item:
+//
+//   A run takes a few groups, and does those that have one block at most.
+//   A slot does one block of a longer group. There is a slot for every 64 terms, and block k of a group that
+//   starts at term b goes to slot b / 64 + k. Groups of over 128 terms cannot collide there, and the slot's
+//   own last term lies in the group, which is how a slot finds its work.
+//
+// A slot stores its partial result and counts its arrival. The last of up to 128 to arrive folds them in
+// order, and takes the result a level up, where the same rule holds with slots in place of terms.
+#pragma once
+
+#include "cuda/reduce/fold.cuh"
+
+namespace ixsi {
+
+// An item's columns are dealt to teams: threads side by side in a warp, within one row along loop 0.
+// `Number` is uint32_t where groups.is_short allows, which halves the instructions; else uint64_t.
+template <class Number>
+struct Item {
+  bool is_slot;
+  Number number, row, unit;
+};
+
+template <class Number, bool HasRows = true>
+IXSI_INLINE Item<Number> deal(const ixsi_groups &groups, bool is_slot, Number team, uint32_t member) {
+  const Number number = divide(team, groups.teams, groups.by_teams);
+  const Number in_item = team - number * static_cast<Number>(groups.teams);
+  const Number row = HasRows ? divide(in_item, groups.row_teams, groups.by_row_teams) : 0;
+  return {is_slot, number, row,
+          (in_item - row * static_cast<Number>(groups.row_teams)) << groups.team_bits | member};
+}
+
+// The kinds alternate while both last: either may turn out to be idle, and the other then keeps memory busy.
+template <class Number, int Threads, bool HasRows = true>
+IXSI_INLINE Item<Number> find_item(const ixsi_groups &groups, uint32_t block = blockIdx.x) {
+  const uint32_t pairs = min(groups.slot_blocks, groups.run_blocks);
+  const bool is_paired = block < 2 * pairs;
+  const bool is_slot = is_paired ? block % 2 == 0 : groups.slot_blocks > pairs;
+  const Number before = Number{is_paired ? block / 2 : block - pairs} * (Threads >> groups.team_bits);
+  return deal<Number, HasRows>(groups, is_slot, before + (threadIdx.x >> groups.team_bits),
+                               threadIdx.x & ((1U << groups.team_bits) - 1));
+}
+
+// A group and its terms.
+template <class Number>
+struct Span {
+  bool exists;
+  Number group, begin, length;
+};
+
+// A group's offset, or an id, cut down to the range from 0 to `most`. A negative one gives `below`.
+template <class Number>
+IXSI_INLINE Number clamped_id(const ixsi_ids &ids, Number position, Number below, Number most) {
+  Id id;
+  id.start(true, ids.base + static_cast<uint64_t>(ids.stride) * position, ids.dtype);
+  id.settle(ids.dtype);
+  return id < 0 ? below : static_cast<Number>(min(id[0], uint64_t{most}));
+}
+
+template <class Number>
+IXSI_INLINE Span<Number> find_offsets(const ixsi_groups &groups, Number group) {
+  const auto terms = static_cast<Number>(groups.terms);
+  const Number begin = clamped_id<Number>(groups.offsets, group, 0, terms);
+  return {true, group, begin, max(clamped_id<Number>(groups.offsets, group + 1, 0, terms), begin) - begin};
+}
+
+// Finds the group of a slot, or of one place in a run. Where groups far outnumber terms there are no
+// offsets, and the ids are searched.
+template <bool MaySearch = true, class Number>
+IXSI_INLINE Span<Number> find_span(const ixsi_groups &groups, bool is_slot, Number number) {
+  const auto count = static_cast<Number>(groups.count), terms = static_cast<Number>(groups.terms);
+  const bool has_offsets = !MaySearch || groups.offsets.dtype,
+             is_head = MaySearch && !is_slot && groups.by_heads;
+  const Number lift = has_offsets ? 1 : 0;
+  Number group = number;
+  if (is_slot) {
+    if (number >= static_cast<Number>(groups.slots)) return {};
+    group = clamped_id<Number>(groups.owners, number, count + 1, count + 1) - lift;
+  } else if (is_head) {
+    if (number >= terms) return {};
+    group = clamped_id(groups.ids, number, count, count);
+    if (number && clamped_id<Number>(groups.ids, number - 1, count, count) == group) return {};
+  }
+  if (group >= count) return {};
+  if (has_offsets) {
+    const Number later = group + groups.lead;
+    prefetch_if(groups.lead && later < count,
+                groups.offsets.base + static_cast<uint64_t>(groups.offsets.stride) * later);
+    return find_offsets(groups, group);
+  }
+  const auto id = static_cast<int64_t>(group);
+  const int64_t begin = is_head ? number : ixsi_first_above(&groups.ids, 0, groups.terms, id - 1);
+  const int64_t end = ixsi_end_of_run(&groups.ids, begin + is_head, groups.terms, id);
+  return {true, group, static_cast<Number>(begin), static_cast<Number>(end - begin)};
+}
+
+// A negative count of terms means that the item has nothing to do for this group.
+template <class Number>
+struct Block {
+  Number first;
+  int terms;
+};
+
+template <class Number>
+IXSI_INLINE Block<Number> block_of(const Item<Number> &item, const Span<Number> &span) {
+  const Number block = item.is_slot ? item.number - span.begin / IXSI_SLOT : 0, before = block * IXSI_BLOCK;
+  const bool is_mine = item.is_slot ? span.length > IXSI_BLOCK && block <= (span.length - 1) / IXSI_BLOCK
+                                    : span.length <= IXSI_BLOCK && span.exists;
+  return {span.begin + before,
+          is_mine ? static_cast<int>(min(span.length - before, Number{IXSI_BLOCK})) : -1};
+}
+
+template <class Formula, class Number>
+IXSI_INLINE Place<Formula::operands> at_row(const Launch<Formula::operands> &launch,
+                                            const Item<Number> &item) {
+  Place<Formula::operands> place;
+  place.start(launch.operand);
+  place.locate(launch.frame, 1, launch.frame.columns, item.row);
+  return place;
+}
+
+template <class Formula, class Place, class Number>
+IXSI_INLINE Place at_group(const ixsi_frame *frame, Place place, Number group) {
+  if (Formula::has_batches) {
+    place.locate(*frame, frame->columns, frame->loops, group);
+  } else {
+    place.move(frame->columns, group);
+  }
+  return place;
+}
+
+// Partial results pass between SMs, so they are read past the L1 cache. One for several lanes is never larger
+// than one for each, for which the workspace is sized.
+template <class State>
+struct Partial {
+  static constexpr int whole = sizeof(State) / 16, rest = sizeof(State) % 16;
+  alignas(whole ? 16 : rest) uint32_t word[sizeof(State) / 4];
+
+  __device__ void read(const Partial *from) {
+    IXSI_EACH (w, whole)
+      reinterpret_cast<uint4 *>(word)[w] = __ldcg(reinterpret_cast<const uint4 *>(from) + w);
+    IXSI_EACH (w, rest / 4) word[4 * whole + w] = __ldcg(from->word + 4 * whole + w);
+  }
+};
+
+template <int Bytes, class State>
+IXSI_INLINE void merge_partials(const Partial<State> *partials, int count, int64_t step, State &state) {
+  constexpr int batch = Bytes / sizeof(State) > 8 ? 8 : Bytes / sizeof(State) < 2 ? 2 : Bytes / sizeof(State);
+  state.clear();
+#pragma unroll 1
+  for (; count > 0; count -= batch) {
+    Partial<State> next[batch];
+    IXSI_EACH (u, batch) {
+      next[u].read(partials);
+      partials += u + 1 < count ? step : 0;
+    }
+    IXSI_AFTER_LOADS
+      IXSI_EACH (u, batch) {
+        State part;
+        memcpy(&part, &next[u], sizeof part);
+        if (u < count) state.merge(part);
+      }
+  }
+}
+
+// False unless this thread has ended up with the whole group's result. `start` is the group's first slot, and
+// `Bytes` of partial results are in flight at once.
+template <int Bytes = 144, class State, class Number>
+IXSI_INLINE bool climb(const ixsi_groups &groups, const Item<Number> &item, uint32_t start, Number length,
+                       State &state) {
+  const int64_t column = item.row * groups.row_units + item.unit;
+  uint32_t mine = static_cast<uint32_t>(item.number) - start, level = 0,
+           level_size = static_cast<uint32_t>(groups.slots);
+#pragma unroll 1
+  for (auto blocks = static_cast<uint32_t>((length + IXSI_BLOCK - 1) / IXSI_BLOCK); blocks > 1;) {
+    const uint32_t rank = mine % IXSI_BLOCK, members = min(blocks - (mine - rank), uint32_t{IXSI_BLOCK});
+    const int64_t first = (level + start + mine - rank) * groups.units + column;
+    auto *partials = reinterpret_cast<Partial<State> *>(groups.partials) + first;
+    Partial<State> own = {};
+    memcpy(&own, &state, sizeof state);
+    partials[rank * groups.units] = own;
+
+    const unsigned byte = 8 * (first & 3); // Counts reach 128 at most, so four share a word.
+    unsigned arrived;
+    // Unlike a fence, a release leaves the L1 cache as it is.
+    asm volatile("atom.release.gpu.global.add.u32 %0, [%1], %2;"
+                 : "=r"(arrived)
+                 : "l"(groups.arrivals + (first & ~int64_t{3})), "r"(1U << byte)
+                 : "memory");
+    if ((arrived >> byte & 255) != members - 1) return false;
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
+
+    merge_partials<Bytes>(partials, static_cast<int>(members), groups.units, state);
+    level += level_size;
+    level_size /= IXSI_SLOT;
+    start /= IXSI_SLOT;
+    mine /= IXSI_BLOCK;
+    blocks = (blocks + IXSI_BLOCK - 1) / IXSI_BLOCK;
+  }
+  return true;
+}
+
+} // namespace ixsi

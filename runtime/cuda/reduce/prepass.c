@@ -1,0 +1,127 @@
+#include "cuda/reduce/prepass.h"
+
+enum {
+  SPARSE = 8,             /* With more groups per term than this, offsets would outweigh the ids. */
+  LONGEST_FILL = 1 << 16, /* One warp writes this many offsets in the time of a search for long gaps. */
+  FILLED_BYTES = 1 << 20  /* Of an output, from which filling it first is worth a launch. */
+};
+
+void ixsi_form_teams(ixsi_groups *groups, int64_t columns, int64_t width, int lanes, int least, int most) {
+  groups->row_units = ixsi_ceil_div(width, lanes);
+  groups->units = columns / width * groups->row_units;
+  int team = least;
+  while (team < most && team < groups->row_units) team *= 2;
+  groups->team_bits = __builtin_ctz((unsigned)team);
+  groups->row_teams = ixsi_ceil_div(groups->row_units, team);
+  groups->teams = columns / width * groups->row_teams;
+  groups->by_teams = ixsi_make_divisor(groups->teams);
+  groups->by_row_teams = ixsi_make_divisor(groups->row_teams);
+}
+
+void ixsi_add_unit_loop(ixsi_launch *launch, int operands) {
+  ixsi_split_loop(launch, operands, 0, 1, 1);
+  launch->frame.columns++;
+  launch->frame.segment_loop++;
+}
+
+static int64_t slots_of_all_levels(int64_t terms) {
+  int64_t slots = 0;
+  for (int64_t level = terms / IXSI_SLOT; level; level /= IXSI_SLOT) slots += level;
+  return slots;
+}
+
+void ixsi_take_slots(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
+                     ixsi_arena *arena, ixsi_groups *groups) {
+  const int64_t columns = ixsi_counts_of(call, stage).columns, slots = slots_of_all_levels(groups->terms);
+  groups->slots = groups->terms / IXSI_SLOT;
+  groups->partials =
+      ixsi_take(arena, slots, ixsi_partial_columns(columns, program->lanes), program->state_size);
+  groups->arrivals = ixsi_take(arena, slots, columns, 1);
+  groups->arrival_vectors = ixsi_ceil_div(slots * groups->units, 16);
+}
+
+void ixsi_take_offsets(const ixsi_stage *stage, ixsi_arena *arena, ixsi_groups *groups) {
+  const bool fits_32_bits = groups->terms <= UINT32_MAX && groups->count < INT32_MAX - IXSI_CHUNK;
+  const bool has_ids = stage->schedule != IXSI_BY_OFFSETS;
+  if (has_ids && fits_32_bits && groups->count / SPARSE <= groups->terms && !groups->by_heads) {
+    groups->offsets = (ixsi_ids){ixsi_take(arena, groups->count + 1, 1, 4), 4, IXS_U32};
+  } else if (has_ids) {
+    const ixsi_ids ids = groups->ids;
+    groups->owners = (ixsi_ids){ids.base + (IXSI_SLOT - 1) * (uint64_t)ids.stride,
+                                (int64_t)(IXSI_SLOT * (uint64_t)ids.stride), ids.dtype};
+  }
+  const ixsi_address owners = ixsi_take(arena, groups->slots + 1, 1, 4);
+  if (!has_ids || groups->offsets.dtype) groups->owners = (ixsi_ids){owners + 4, 4, IXS_U32};
+}
+
+ixsi_preparation ixsi_preparation_of(const ixsi_groups *groups) {
+  ixsi_preparation p = {.arrivals = groups->arrivals,
+                        .arrival_vectors = groups->arrival_vectors,
+                        .verdict = groups->verdict,
+                        .wraps = groups->ids_wrap};
+  if (groups->ids.dtype && (groups->offsets.dtype || groups->verdict)) {
+    p.values = groups->ids;
+    p.count = groups->terms;
+  }
+  if (groups->ids.dtype && groups->offsets.dtype) {
+    p.last = (int32_t)groups->count;
+    p.firsts = (uint32_t *)groups->offsets.base;
+    p.owners = (uint32_t *)groups->owners.base;
+  } else if (groups->offsets.dtype && groups->slots) {
+    /* A slot's owner is the group before the first that starts in a later slot. */
+    p.values = groups->offsets;
+    p.count = groups->count + 1;
+    p.shift = __builtin_ctz(IXSI_SLOT);
+    p.last = (int32_t)groups->slots;
+    p.firsts = (uint32_t *)groups->owners.base - 1;
+  }
+  if (p.last > LONGEST_FILL || ixsi_treats_all_as_large()) p.chunks = (uint32_t)(p.last + 1) / IXSI_CHUNK;
+  p.chunk_blocks = (uint32_t)ixsi_ceil_div(p.chunks, IXSI_PREPARE_THREADS / 32);
+  return p;
+}
+
+uint32_t ixsi_pieces_to_prepare(const ixsi_preparation *p, int steps) {
+  const int64_t per_block = (int64_t)IXSI_PREPARE_THREADS * steps;
+  return p->values.dtype ? p->chunk_blocks + (uint32_t)ixsi_ceil_div(p->count + 1, per_block) : 0;
+}
+
+ixs_status ixsi_prepare_groups(const ixsi_call *call, uint32_t *pieces) {
+  ixsi_preparation p = ixsi_preparation_of(&call->launch.frame.groups);
+  const bool is_many = p.count / 8 >= IXSI_BUSY_THREADS && p.count >= p.last / 2;
+  const ixsi_kernel *kernel = &ixsi_prepare_kernels[is_many ? 2 : p.count >= IXSI_BUSY_THREADS];
+  *pieces = p.pieces = ixsi_pieces_to_prepare(&p, kernel->units);
+  const int64_t for_zeroing = ixsi_ceil_div(p.arrival_vectors, (int64_t)4 * IXSI_PREPARE_THREADS);
+  return ixsi_cuda_launch(call, kernel, p.pieces > for_zeroing ? p.pieces : for_zeroing, &p);
+}
+
+bool ixsi_can_fill(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
+  const ixsi_groups *groups = &call->launch.frame.groups;
+  const ixsi_operand *output = &call->launch.operand[0];
+  if (!program->kernel[IXSI_DEFAULTS].function || groups->skips_empty || !groups->ids.dtype) return false;
+  for (int k = 1; k < stage->access_count; k++) {
+    const ixsi_operand *input = &call->launch.operand[k];
+    if (input->low < output->high && output->low < input->high && stage->accesses[k].tensor != stage->target)
+      return false;
+  }
+  return (int64_t)(output->high - output->low) ==
+         groups->count * ixsi_counts_of(call, stage).columns * output->size;
+}
+
+/* The rows with terms are written twice. That costs least where visiting a row costs most. */
+bool ixsi_filling_pays(const ixsi_call *call, const ixsi_stage *stage, int variant) {
+  const ixsi_groups *groups = &call->launch.frame.groups;
+  const int64_t row_bytes = ixsi_counts_of(call, stage).columns * call->launch.operand[0].size;
+  const int groups_per_term = row_bytes < 128 ? 2 : variant != IXSI_VECTORS ? 4 : SPARSE + 1;
+  return variant != IXSI_SOLO && groups->count / groups_per_term >= groups->terms &&
+         (groups->count * row_bytes >= FILLED_BYTES || ixsi_treats_all_as_large());
+}
+
+ixs_status ixsi_fill_defaults(ixsi_call *call, const ixsi_kernel *kernel) {
+  const ixsi_operand *output = &call->launch.operand[0];
+  ixsi_groups *groups = &call->launch.frame.groups;
+  const int64_t filled = (int64_t)(output->high - output->low), zeroed = 16 * groups->arrival_vectors;
+  const int64_t in_block = (int64_t)16 * kernel->threads * kernel->units;
+  groups->skips_empty = true;
+  return ixsi_cuda_launch(call, kernel, ixsi_ceil_div(filled > zeroed ? filled : zeroed, in_block),
+                          &call->launch);
+}

@@ -1,0 +1,45 @@
+// The kernels of the radix sort, with a block for each piece of a step, and of ixs_group.
+#include "cuda/device/faults.cuh"
+#include "cuda/sort/radix.cuh"
+
+namespace {
+
+constexpr int threads = IXSI_SORT_THREADS, scan_threads = 2 * threads;
+
+__global__ void __launch_bounds__(threads) count_digits(const __grid_constant__ ixsi_sort_pass pass) {
+  ixsi::sorting::count_digits(pass, blockIdx.x);
+}
+
+__global__ void __launch_bounds__(scan_threads) scan_counts(const __grid_constant__ ixsi_sort_pass pass) {
+  ixsi::sorting::scan_counts<scan_threads>(pass, blockIdx.x);
+}
+
+template <int Threads, int Items>
+__global__ void __launch_bounds__(Threads, Items > 8 ? 1024 / Threads : 2)
+    move_pairs(const __grid_constant__ ixsi_sort_pass pass) {
+  ixsi::sorting::move_pairs<Threads, Items>(pass, blockIdx.x);
+}
+
+__global__ void __launch_bounds__(threads) write_grouping(const __grid_constant__ ixsi_grouping grouping) {
+  const ixsi_keys &keys = grouping.keys;
+  const ixsi_ids groups = ixsi_groups_of(grouping.pairs), ids = {keys.base, keys.stride[0], keys.dtype};
+  const int64_t at = int64_t{blockIdx.x} * threads + threadIdx.x;
+  ixsi::follow_previous_kernel();
+  if (at <= keys.groups) ixsi_set_id(&grouping.offsets, at, ixsi_first_above(&groups, 0, keys.count, at - 1));
+  const uint32_t term = at < keys.count ? ixsi_term_at(grouping.pairs, at) : 0;
+  if (at < keys.count) ixsi_set_id(&grouping.order, at, term);
+  if (grouping.faults) {
+    const bool is_bad = at < keys.count && ixsi_id_at(&groups, at) == keys.groups;
+    ixsi::count_faults(grouping.faults, is_bad, term, is_bad ? ixsi_id_at(&ids, term) : 0, keys.groups);
+  }
+}
+
+} // namespace
+
+const ixsi_kernel ixsi_count_kernel = {reinterpret_cast<ixsi_function>(count_digits), threads, 1};
+const ixsi_kernel ixsi_scan_kernel = {reinterpret_cast<ixsi_function>(scan_counts), scan_threads, 1};
+const ixsi_kernel ixsi_move_kernels[3] = {
+    {reinterpret_cast<ixsi_function>(move_pairs<threads, 8>), threads, 8},
+    {reinterpret_cast<ixsi_function>(move_pairs<threads, 16>), threads, 16},
+    {reinterpret_cast<ixsi_function>(move_pairs<2 * threads, 16>), 2 * threads, 16}};
+const ixsi_kernel ixsi_grouping_kernel = {reinterpret_cast<ixsi_function>(write_grouping), threads, 1};

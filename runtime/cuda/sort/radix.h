@@ -1,0 +1,47 @@
+/* The kernels of the GPU's sort. They are the same for every formula. */
+#ifndef IXSI_CUDA_RADIX_H
+#define IXSI_CUDA_RADIX_H
+
+#include "core/sort.h"
+
+enum {
+  IXSI_SORT_THREADS = 256,
+  IXSI_SORT_BITS = 10, /* Of a digit, at most. */
+  IXSI_MOST_PASSES = (32 + IXSI_SORT_BITS - 1) / IXSI_SORT_BITS,
+  IXSI_SCAN_DIGITS = 8 /* In a block of the scan. */
+};
+
+/* One pass. The pairs are cut into tiles, one for each block. */
+typedef struct ixsi_sort_pass {
+  ixsi_keys keys;
+  bool packs;      /* The first pass makes the pairs from the keys. */
+  bool is_scanned; /* If not, there are so few tiles that each block adds up the counts itself. */
+  uint32_t shift, digits;
+  uint32_t tiles, tile_size;
+  uint64_t *from, *to;
+  uint32_t *counts; /* [tiles + 1][digits]; the scan leaves the totals in the last row. */
+} ixsi_sort_pass;
+
+static inline uint32_t ixsi_pieces_to_count(const ixsi_sort_pass *pass) {
+  return pass->tiles > 1 ? pass->tiles : 0;
+}
+
+static inline uint32_t ixsi_pieces_to_scan(const ixsi_sort_pass *pass) {
+  return pass->is_scanned ? pass->digits / IXSI_SCAN_DIGITS : 0;
+}
+
+typedef struct ixsi_sort_plan {
+  int32_t passes;
+  ixsi_sort_pass pass[IXSI_MOST_PASSES];
+} ixsi_sort_plan;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+extern const ixsi_kernel ixsi_count_kernel, ixsi_scan_kernel, ixsi_grouping_kernel;
+extern const ixsi_kernel ixsi_move_kernels[3]; /* Each with tiles twice as large. */
+#ifdef __cplusplus
+}
+#endif
+
+#endif
