@@ -16,8 +16,8 @@ from .peers import TITLES, USUAL
 from .peers.precompile import precompile, private_cache
 from .report import Report
 from .results import Settings
+from .summary import describe_losses, describe_means, read_rows
 from .sweep import sweep_cases
-from .verdict import describe_losses, describe_means, read_rows
 from .worker import StartError, Worker
 from .workloads import SHIPPED, Workload, WorkloadError, read_workloads
 

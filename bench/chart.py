@@ -6,7 +6,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from .peers import TITLES
-from .verdict import Row
+from .summary import Row
 
 _STYLE = {
     "svg.hashsalt": "indexsmith",

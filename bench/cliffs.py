@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .summary import list_over
 from .sweep import Case
-from .verdict import list_over
 
 # Below these, launches and partly used sectors decide the time, and the floor counts neither.
 _LEAST_BYTES = 64e6

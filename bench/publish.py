@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .peers import TITLES
-from .verdict import Row, describe_means, read_rows
+from .summary import Row, describe_means, read_rows
 
 
 def markdown(results: Mapping[str, Any], rows: list[Row]) -> Iterator[str]:
@@ -21,8 +21,7 @@ def markdown(results: Mapping[str, Any], rows: list[Row]) -> Iterator[str]:
     yield ""
     yield from (f"- {line}" for line in describe_means(rows))
     yield ""
-    targets = any(row.target for row in rows)
-    titles = ["Floor", *["Target"] * targets, "indexsmith", *(TITLES[name] for name in peers)]
+    titles = ["Floor", "indexsmith", *(TITLES[name] for name in peers)]
     titles += ["Best peer / indexsmith"] * bool(peers)
     yield _line(["Workload", *titles])
     yield "|---|" + "--:|" * len(titles)
@@ -32,7 +31,6 @@ def markdown(results: Mapping[str, Any], rows: list[Row]) -> Iterator[str]:
         failed = {*found.get("peer_failures", ()), *[""] * (row.time is None)}
         least = min(filter(None, times.values()), default=None)
         cells = [row.name, "launch" if found["floor"] and not row.floor else _number(row.floor)]
-        cells += [_number(row.target)] * targets
         for name, time in times.items():
             cells.append("no result" if name in failed else _number(time, bold=time == least))
         if peers:

@@ -26,7 +26,6 @@ class Report:
         self._machine = machine
         self._scale = scale
         self._peers = peers
-        self._has_targets = machine.device == "cuda" and scale == 1 and any(w.target for w in workloads)
         self._width = max(len("geometric mean"), *(len(workload.name) for workload in workloads))
         self._labels = [f"{ascii_uppercase[i]} " for i in range(len(settings.libraries))]
         if len(self._labels) == 1:
@@ -40,7 +39,7 @@ class Report:
             f"Times are microseconds, the median of {self._settings.repeats}."
         ]
         lines += [f"{label}{p}" for label, p in zip(self._labels, self._settings.libraries, strict=True)]
-        titles = list(self._figures(None, Result([])))
+        titles = list(self._figures(Result([])))
         return "\n".join([*lines, self._line("workload", titles)])
 
     def add(self, workload: Workload, result: Result) -> str:
@@ -51,19 +50,19 @@ class Report:
             if timing.failed or timing.skipped
         ]
         notes += [f"{peer} failed: {reason[:_LONGEST_NOTE]}" for peer, reason in result.peer_failures.items()]
-        figures = self._figures(workload.target, result) if result.floor_bytes is not None else {}
+        figures = self._figures(result) if result.floor_bytes is not None else {}
         cells = [_format(title, value) for title, value in figures.items()]
         return "  ".join([self._line(workload.name, cells), *notes])
 
     def closing(self) -> str:
         # Means over different rows could not be compared, so a row counts only if every library has a time.
         rows = [
-            self._figures(workload.target, result)
-            for workload, result in self._rows
+            self._figures(result)
+            for _, result in self._rows
             if all(timing.microseconds for timing in result.timings)
         ]
         cells = []
-        for title in self._figures(None, Result([])):
+        for title in self._figures(Result([])):
             values = [value for row in rows if (value := row[title])]
             cells.append(_format(title, statistics.geometric_mean(values)) if values and "/" in title else "")
         skipped = len(self._rows) - len(rows) - self.failures()
@@ -82,7 +81,6 @@ class Report:
                 workload.name: {
                     "op": workload.op,
                     "floor": self._floor(result),
-                    "target": workload.target if self._has_targets else None,
                     "baseline": workload.baseline,
                     **asdict(result),
                 }
@@ -93,11 +91,9 @@ class Report:
     def _floor(self, result: Result) -> float | None:
         return result.floor_bytes / self._machine.bandwidth * 1e6 if result.floor_bytes else None
 
-    def _figures(self, target: float | None, result: Result) -> dict[str, float | None]:
+    def _figures(self, result: Result) -> dict[str, float | None]:
         """By column title. A title with a slash heads a ratio."""
         bases = {"floor": self._floor(result)}
-        if self._has_targets:
-            bases["target"] = target
         figures = bases | {peer: result.peers.get(peer) for peer in self._peers}
         if self._peers:
             name = "best" if len(self._peers) > 1 else self._peers[0]

@@ -159,7 +159,7 @@ def sweep_cases(scale: float = 1) -> list[Case]:
         for full in _sizes(family):
             size = replace(full, n=max(1, round(full.n * scale)))
             series = f"{family}/{size.dtype}x{size.width}"
-            workload = Workload(f"{series}/n{size.n}", family.partition("/")[0], *build(size), target=None)
+            workload = Workload(f"{series}/n{size.n}", family.partition("/")[0], *build(size))
             row_bytes = DTYPES[size.dtype][1] * (1 if build is _select_columns else size.width)
             cases[workload.name] = Case(series, size.n, row_bytes, workload)
     return list(cases.values())

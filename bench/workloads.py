@@ -55,8 +55,7 @@ class Workload:
     op: str
     tensors: dict[str, Recipe]
     scalars: dict[str, float]
-    target: float | None  # In microseconds.
-    baseline: str | None = None  # A workload that should take as long.
+    baseline: str | None = None  # The report compares this workload's time with the baseline's.
 
 
 def read_workloads(path: Path, scale: float = 1) -> list[Workload]:
@@ -111,11 +110,8 @@ def _read_case(name: str, op: str, args: dict[str, Any], values: dict[str, Any])
         for other in (recipe.at, recipe.where, recipe.unless):
             if other is not None and other not in tensors:
                 raise WorkloadError(f"{argument} refers to '{other}', which is not a tensor in args")
-    target = values.get("target")
-    if target is not None and not (isinstance(target, int | float) and target > 0):
-        raise WorkloadError("target must be a number of microseconds")
     baseline = f"{values['baseline']}/{name.rpartition('/')[2]}" if "baseline" in values else None
-    return Workload(name, op, tensors, scalars, target, baseline)
+    return Workload(name, op, tensors, scalars, baseline)
 
 
 def _substitute(node: Any, values: dict[str, Any]) -> Any:

@@ -4,8 +4,8 @@
 #   op        The op's name, if it is not the group's.
 #   args      The op's arguments: a number, true or false, or a tensor as below.
 #   cases     Each is a workload named group/case, and gives the values of the $names in args. A list inside
-#             a list is spliced in. `target` is the time to beat on an H100 80GB HBM3, in microseconds.
-#             `baseline` names another group, whose case of the same name should take as long.
+#             a list is spliced in. `baseline` names another group, and the report compares this case with
+#             that group's case of the same name. Any other value that args does not use is ignored.
 #   defaults  Values for the cases that leave them out.
 #   scaled    The values that --scale multiplies.
 #
@@ -35,14 +35,14 @@ embedding:
     out:     {shape: [$n, $dim], dtype: $dtype}
   scaled: [rows, n]
   cases:
-    llm-prefill: {rows: 128256,   dim: 4096, n: 32768,   dtype: bf16, index: i64, draw: zipf 1.0,  target: 138}
-    llm-decode:  {rows: 128256,   dim: 4096, n: 64,      dtype: bf16, index: i64, draw: zipf 1.0,  target: 5}
-    gpt2:        {rows: 50257,    dim: 768,  n: 65536,   dtype: f32,  index: i32, draw: zipf 1.0,  target: 93}
-    recsys-128:  {rows: 10000000, dim: 128,  n: 1048576, dtype: f32,  index: i32, draw: uniform,   target: 368}
-    recsys-16:   {rows: 10000000, dim: 16,   n: 4194304, dtype: f32,  index: i32, draw: uniform,   target: 225}
-    recsys-32h:  {rows: 10000000, dim: 32,   n: 4194304, dtype: f16,  index: i32, draw: zipf 1.05, target: 138}
-    glove-50:    {rows: 400000,   dim: 50,   n: 2097152, dtype: f32,  index: i64, draw: zipf 1.0,  target: 190}
-    odd-101:     {rows: 2000000,  dim: 101,  n: 2097152, dtype: f16,  index: i64, draw: uniform,   target: 310}
+    llm-prefill: {rows: 128256,   dim: 4096, n: 32768,   dtype: bf16, index: i64, draw: zipf 1.0}
+    llm-decode:  {rows: 128256,   dim: 4096, n: 64,      dtype: bf16, index: i64, draw: zipf 1.0}
+    gpt2:        {rows: 50257,    dim: 768,  n: 65536,   dtype: f32,  index: i32, draw: zipf 1.0}
+    recsys-128:  {rows: 10000000, dim: 128,  n: 1048576, dtype: f32,  index: i32, draw: uniform}
+    recsys-16:   {rows: 10000000, dim: 16,   n: 4194304, dtype: f32,  index: i32, draw: uniform}
+    recsys-32h:  {rows: 10000000, dim: 32,   n: 4194304, dtype: f16,  index: i32, draw: zipf 1.05}
+    glove-50:    {rows: 400000,   dim: 50,   n: 2097152, dtype: f32,  index: i64, draw: zipf 1.0}
+    odd-101:     {rows: 2000000,  dim: 101,  n: 2097152, dtype: f16,  index: i64, draw: uniform}
 
 index_select:
   args:
@@ -53,12 +53,12 @@ index_select:
   defaults: {outer: [], inner: [], axis: 0, dtype: f32, index: i64, column_major: false}
   scaled: [size, n]
   cases:
-    rows:       {size: 1000000, inner: [256], n: 500000, target: 345}
-    middle:     {outer: [256], size: 4096, inner: [128], axis: 1, n: 2048, dtype: bf16, target: 82}
-    last:       {outer: [16384], size: 8192, axis: 1, n: 4096, target: 310}
-    beams:      {size: 64, inner: [8, 2048, 128], n: 64, dtype: bf16, target: 157}
-    points:     {outer: [32], size: 500000, inner: [3], axis: 1, n: 250000, index: i32, target: 110}
-    transposed: {size: 16384, inner: [8192], n: 8192, column_major: true, target: 340}
+    rows:       {size: 1000000, inner: [256], n: 500000}
+    middle:     {outer: [256], size: 4096, inner: [128], axis: 1, n: 2048, dtype: bf16}
+    last:       {outer: [16384], size: 8192, axis: 1, n: 4096}
+    beams:      {size: 64, inner: [8, 2048, 128], n: 64, dtype: bf16}
+    points:     {outer: [32], size: 500000, inner: [3], axis: 1, n: 250000, index: i32}
+    transposed: {size: 16384, inner: [8192], n: 8192, column_major: true}
 
 where:
   args:
@@ -69,11 +69,11 @@ where:
   defaults: {cond: $out, b: $out, b_column_major: false}
   scaled: [n]
   cases:
-    flat-f32:   {n: 67108864,  out: [$n], dtype: f32, target: 279}
-    flat-bf16:  {n: 134217728, out: [$n], dtype: bf16, target: 300}
-    attention:  {n: 2048,  out: [4, 16, $n, 2048], cond: [1, 1, $n, 2048], b: [1, 1, 1, 1], dtype: bf16, target: 350}
-    row-mask:   {n: 65536, out: [$n, 1024], cond: [$n, 1], b: [1, 1024], dtype: f32, target: 150}
-    transposed: {n: 8192,  out: [$n, 8192], b_column_major: true, dtype: f32, target: 289}
+    flat-f32:   {n: 67108864,  out: [$n], dtype: f32}
+    flat-bf16:  {n: 134217728, out: [$n], dtype: bf16}
+    attention:  {n: 2048,  out: [4, 16, $n, 2048], cond: [1, 1, $n, 2048], b: [1, 1, 1, 1], dtype: bf16}
+    row-mask:   {n: 65536, out: [$n, 1024], cond: [$n, 1], b: [1, 1024], dtype: f32}
+    transposed: {n: 8192,  out: [$n, 8192], b_column_major: true, dtype: f32}
 
 segment_sum:
   args: &sorted
@@ -82,18 +82,18 @@ segment_sum:
     out:   {shape: [$segments, $dim], dtype: $dtype}
   scaled: [n, segments]
   cases:
-    even-128:    {n: 2097152,  dim: 128,  segments: 131072,  dtype: f32,  index: i32, draw: uniform,  target: 380}
-    skewed-128:  {n: 2097152,  dim: 128,  segments: 131072,  dtype: f32,  index: i32, draw: zipf 1.0, target: 400}
-    pooling:     {n: 2097152,  dim: 64,   segments: 8,       dtype: f32,  index: i32, draw: uniform,  target: 195}
-    scalar:      {n: 33554432, dim: 1,    segments: 1048576, dtype: f32,  index: i32, draw: uniform,  target: 115}
-    sparse:      {n: 1048576,  dim: 64,   segments: 2097152, dtype: f32,  index: i32, draw: uniform,  target: 300}
-    tokens-bf16: {n: 262144,   dim: 1024, segments: 1024,    dtype: bf16, index: i64, draw: uniform,  target: 190}
+    even-128:    {n: 2097152,  dim: 128,  segments: 131072,  dtype: f32,  index: i32, draw: uniform}
+    skewed-128:  {n: 2097152,  dim: 128,  segments: 131072,  dtype: f32,  index: i32, draw: zipf 1.0}
+    pooling:     {n: 2097152,  dim: 64,   segments: 8,       dtype: f32,  index: i32, draw: uniform}
+    scalar:      {n: 33554432, dim: 1,    segments: 1048576, dtype: f32,  index: i32, draw: uniform}
+    sparse:      {n: 1048576,  dim: 64,   segments: 2097152, dtype: f32,  index: i32, draw: uniform}
+    tokens-bf16: {n: 262144,   dim: 1024, segments: 1024,    dtype: bf16, index: i64, draw: uniform}
 
 segment_max:
   args: *sorted
   scaled: [n, segments]
   cases:
-    skewed-64: {n: 4194304, dim: 64, segments: 262144, dtype: f32, index: i32, draw: zipf 1.0, target: 410}
+    skewed-64: {n: 4194304, dim: 64, segments: 262144, dtype: f32, index: i32, draw: zipf 1.0}
 
 unsorted_segment_sum:
   args: &unsorted
@@ -102,15 +102,15 @@ unsorted_segment_sum:
     out:   {shape: [$segments, $dim], dtype: $dtype}
   scaled: [n, segments]
   cases:
-    graph-64:    {n: 4194304, dim: 64,   segments: 170000,  dtype: f32,  index: i64, draw: uniform,  target: 540}
-    hubs-128:    {n: 2097152, dim: 128,  segments: 1000000, dtype: f32,  index: i64, draw: zipf 1.0, target: 680}
-    moe-combine: {n: 65536,   dim: 4096, segments: 8192,    dtype: bf16, index: i64, draw: uniform,  target: 230}
+    graph-64:    {n: 4194304, dim: 64,   segments: 170000,  dtype: f32,  index: i64, draw: uniform}
+    hubs-128:    {n: 2097152, dim: 128,  segments: 1000000, dtype: f32,  index: i64, draw: zipf 1.0}
+    moe-combine: {n: 65536,   dim: 4096, segments: 8192,    dtype: bf16, index: i64, draw: uniform}
 
 unsorted_segment_max:
   args: *unsorted
   scaled: [n, segments]
   cases:
-    graph-64: {n: 4194304, dim: 64, segments: 170000, dtype: f32, index: i64, draw: uniform, target: 540}
+    graph-64: {n: 4194304, dim: 64, segments: 170000, dtype: f32, index: i64, draw: uniform}
 
 embedding_backward:
   args:
@@ -119,9 +119,9 @@ embedding_backward:
     grad_weight: {shape: [$rows, $dim], dtype: $dtype}
   scaled: [rows, n]
   cases:
-    llm:         {rows: 128256, dim: 4096, n: 32768,  dtype: bf16, index: i64, draw: zipf 1.0, target: 490}
-    gpt2:        {rows: 50257,  dim: 768,  n: 65536,  dtype: f32,  index: i64, draw: zipf 1.0, target: 165}
-    token-types: {rows: 2,      dim: 768,  n: 131072, dtype: f32,  index: i64, draw: uniform,  target: 160}
+    llm:         {rows: 128256, dim: 4096, n: 32768,  dtype: bf16, index: i64, draw: zipf 1.0}
+    gpt2:        {rows: 50257,  dim: 768,  n: 65536,  dtype: f32,  index: i64, draw: zipf 1.0}
+    token-types: {rows: 2,      dim: 768,  n: 131072, dtype: f32,  index: i64, draw: uniform}
 
 embedding_bag:
   op: embedding_bag_sum
@@ -133,7 +133,7 @@ embedding_bag:
   defaults: {rows: 10000000, index: i32}
   scaled: [rows, bags, n]
   cases:
-    dlrm-f32:     {dim: 128, bags: 32768,  n: 2097152, lengths: fixed,    dtype: f32, draw: uniform,   target: 368}
-    dlrm-hot-f16: {dim: 256, bags: 65536,  n: 4194304, lengths: fixed,    dtype: f16, draw: zipf 1.15, target: 150}
-    narrow:       {dim: 32,  bags: 131072, n: 2097152, lengths: fixed,    dtype: f32, draw: uniform,   target: 105}
-    ragged:       {dim: 128, bags: 65536,  n: 2097152, lengths: zipf 0.8, dtype: f32, draw: uniform,   target: 390}
+    dlrm-f32:     {dim: 128, bags: 32768,  n: 2097152, lengths: fixed,    dtype: f32, draw: uniform}
+    dlrm-hot-f16: {dim: 256, bags: 65536,  n: 4194304, lengths: fixed,    dtype: f16, draw: zipf 1.15}
+    narrow:       {dim: 32,  bags: 131072, n: 2097152, lengths: fixed,    dtype: f32, draw: uniform}
+    ragged:       {dim: 128, bags: 65536,  n: 2097152, lengths: zipf 0.8, dtype: f32, draw: uniform}

@@ -7,7 +7,7 @@ import pytest
 
 from bench.cliffs import describe_cliffs
 from bench.sweep import sweep_cases
-from bench.workloads import SHIPPED, Recipe, Workload, WorkloadError, read_workloads
+from bench.workloads import Recipe, Workload, WorkloadError, read_workloads
 from builds import ROOT, Build, run
 from indexsmith._abi import DTYPES
 
@@ -22,7 +22,7 @@ lookup:
   defaults: {rows: 1000}
   scaled: [rows]
   cases:
-    small: {n: [2, 5], target: 7}
+    small: {n: [2, 5]}
 """
 
 
@@ -48,13 +48,13 @@ def test_values_are_scaled_substituted_and_spliced(tmp_path):
         "indices": Recipe("i64", (2, 5), below=100, draw="fixed"),
         "out": Recipe("f32", (2, 5, 8)),
     }
-    expected = Workload("lookup/small", "embedding", tensors, {"padding_idx": 0}, 7)
+    expected = Workload("lookup/small", "embedding", tensors, {"padding_idx": 0})
     assert read_workloads(written(tmp_path, LOOKUP), scale=0.1) == [expected]
 
 
-def test_each_shipped_workload_has_a_target():
-    workloads = read_workloads(SHIPPED)
-    assert len({workload.name for workload in workloads if workload.target}) == len(workloads) >= 37
+def test_values_that_no_argument_uses_are_ignored(tmp_path):
+    plain = read_workloads(written(tmp_path, LOOKUP))
+    assert read_workloads(written(tmp_path, LOOKUP.replace("n: [2, 5]", "n: [2, 5], target: 7"))) == plain
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_each_shipped_workload_has_a_target():
         ("draw: fixed", "draw: zipf", "the draw must be"),
         ("below: $rows, ", "", "needs a range"),
         ("at: indices", "at: ids", "weight refers to 'ids'"),
-        ("target: 7", "baseline: other", "its baseline, other/small, is not in the file"),
+        ("n: [2, 5]", "n: [1], baseline: other", "its baseline, other/small, is not in the file"),
         ("cases:", "case:", "unknown key 'case'"),
         ("[rows]", "[n]", "must be an integer"),
         ("{rows: 1000}", "{rows: 1000", "line"),
@@ -99,7 +99,7 @@ def test_the_floor_counts_distinct_sectors(torch, recipe, sectors):
     from bench.floor import floor_bytes
 
     tensors = {"ids": torch.tensor([3, 2, 3]), "cond": torch.tensor([[False], [True], [False]])}
-    assert floor_bytes(Workload("", "", {"x": recipe}, {}, None), tensors, ()) == 32 * sectors
+    assert floor_bytes(Workload("", "", {"x": recipe}, {}), tensors, ()) == 32 * sectors
 
 
 @pytest.mark.parametrize("slack", [None, 2.0**-17])
@@ -142,7 +142,7 @@ def test_no_case_of_the_sweep_is_over_4_gb():
         assert sum(math.prod(recipe.shape) * DTYPES[recipe.dtype][1] for recipe in recipes) < 4e9, case
 
 
-def test_the_sweep_runs_and_is_judged(torch, build):
+def test_the_sweep_runs_and_is_summarised(torch, build):
     printed = bench(build, "--sweep", "--scale", "0.001", "*/f32x16/n1", "*/f32x16/n10")
     assert " 0 failed" in printed
     assert "pairs at ten times the work" in printed

@@ -8,24 +8,23 @@ import pytest
 
 from bench.peers import TITLES
 from bench.results import Settings
-from bench.verdict import describe_losses, describe_means, read_rows
+from bench.summary import describe_losses, describe_means, read_rows
 from bench.worker import Worker
 from bench.workloads import read_workloads
 from builds import ROOT, run
 
 
-def row(time, floor, peers, target=None, baseline=None):
+def row(time, floor, peers, baseline=None):
     timings = [{"microseconds": time}]
-    return {"floor": floor, "target": target, "baseline": baseline, "timings": timings, "peers": peers}
+    return {"floor": floor, "baseline": baseline, "timings": timings, "peers": peers}
 
 
 RESULTS = {
     "machine": {"device": "cuda", "hardware": "a GPU", "bandwidth": 3e12, "pytorch": "2", "jax": "1"},
     "settings": {"repeats": 15},
     "workloads": {
-        "a/wins": row(100, 50, {"eager": 800, "jax": 400}, target=98),
-        "a/loses": row(200, 25, {"eager": 100}, target=100, baseline="a/wins")
-        | {"peer_failures": {"jax": ""}},
+        "a/wins": row(100, 50, {"eager": 800, "jax": 400}),
+        "a/loses": row(200, 25, {"eager": 100}, baseline="a/wins") | {"peer_failures": {"jax": ""}},
         "a/tiny": row(5, 0.1, {"eager": 20}),
         "a/failed": row(None, 50, {"eager": 70}),
     },
@@ -42,13 +41,11 @@ def bench(build, tmp_path, *options, **how):
 def test_means_leave_out_failures_and_floors_below_a_launch():
     means = list(describe_means(read_rows(RESULTS, 0)))
     assert means[0] == "4.00x the memory floor (geometric mean of 2 of 4 workloads)"
-    assert means[2] == "2.00x as fast as each row's best peer (geometric mean of 3 of 4 workloads)"
+    assert means[1] == "2.00x as fast as each row's best peer (geometric mean of 3 of 4 workloads)"
 
 
 def test_losses_are_named():
     assert [line.strip() for line in describe_losses(read_rows(RESULTS, 0))] == [
-        "1 of 2 are over 3% slower than their target:",
-        "2.00x  a/loses  200.0 us, target 100.0",
         "1 of 3 are over 3% slower than their best peer:",
         "2.00x  a/loses  200.0 us, eager 100.0",
         "1 of 1 are over 10% slower than their baseline:",
@@ -63,10 +60,10 @@ def publish(tmp_path, *options):
 
 def test_the_table_shows_losses_and_failures(tmp_path):
     assert publish(tmp_path).splitlines()[-4:] == [
-        "| a/wins | 50.0 | 98.0 | **100** | 800 | 400 | 4.00 |",
-        "| a/loses | 25.0 | 100 | 200 | **100** | no result | 0.50 |",
-        "| a/tiny | launch |  | **5.0** | 20.0 |  | 4.00 |",
-        "| a/failed | 50.0 |  | no result | **70.0** |  |  |",
+        "| a/wins | 50.0 | **100** | 800 | 400 | 4.00 |",
+        "| a/loses | 25.0 | 200 | **100** | no result | 0.50 |",
+        "| a/tiny | launch | **5.0** | 20.0 |  | 4.00 |",
+        "| a/failed | 50.0 | no result | **70.0** |  |  |",
     ]
 
 

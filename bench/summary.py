@@ -1,4 +1,4 @@
-"""Sums up a report's JSON: geometric means, and the rows that lose to a target, a peer or a baseline."""
+"""Sums up a report's JSON: geometric means, and the rows that are slower than a peer or a baseline."""
 
 import statistics
 from collections.abc import Iterator, Mapping
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 _LAUNCH_MICROSECONDS = 5  # Below this, a launch is the limit and the floor says nothing.
-_MARGIN = 1.03
+_PEER_MARGIN = 1.03
 _BASELINE_MARGIN = 1.10
 
 
@@ -15,7 +15,6 @@ class Row:
     name: str
     time: float | None
     floor: float | None  # None where a launch takes longer.
-    target: float | None
     peers: dict[str, float]
     baseline: str | None
 
@@ -31,7 +30,6 @@ def read_rows(results: Mapping[str, Any], library: int) -> list[Row]:
             name,
             row["timings"][library]["microseconds"],
             row["floor"] if (row["floor"] or 0) > least else None,
-            row["target"],
             row["peers"],
             row.get("baseline"),
         )
@@ -43,7 +41,6 @@ def describe_means(rows: list[Row]) -> Iterator[str]:
     timed = [(row, row.time) for row in rows if row.time]
     for claim, ratios in {
         "the memory floor": [time / row.floor for row, time in timed if row.floor],
-        "the target": [time / row.target for row, time in timed if row.target],
         "as fast as each row's best peer": [
             min(row.peers.values()) / time for row, time in timed if row.peers
         ],
@@ -58,9 +55,8 @@ def describe_means(rows: list[Row]) -> Iterator[str]:
 
 def describe_losses(rows: list[Row]) -> Iterator[str]:
     times = {row.name: row.time for row in rows}
-    yield from _losses("their target", _MARGIN, [(row, "target", row.target) for row in rows])
     peers = [(row, peer, row.peers[peer]) for row in rows if (peer := row.best_peer)]
-    yield from _losses("their best peer", _MARGIN, peers)
+    yield from _losses("their best peer", _PEER_MARGIN, peers)
     baselines = [(row, row.baseline, times.get(row.baseline)) for row in rows if row.baseline]
     yield from _losses("their baseline", _BASELINE_MARGIN, baselines)
 
