@@ -12,7 +12,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parent.parent / "python"))
 
 from .cliffs import describe_cliffs
-from .peers import TITLES, USUAL
+from .peers import DEFAULT_PEERS, TITLES
 from .peers.precompile import precompile, private_cache
 from .report import Report
 from .results import Settings
@@ -39,7 +39,7 @@ def parse_options() -> argparse.Namespace:
     add("--sweep", action="store_true", help="generated cases of many widths, sizes and distributions")
     add("--list", action="store_true", help="print the workloads' names, and time nothing")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
-    add("--peers", action="store_true", help="also time the usual peers of the device")
+    add("--peers", action="store_true", help="also time the device's default peers")
     add("--peer", type=peer_names, metavar="A,B", help=f"time these peers alone: {', '.join(TITLES)}")
     add("--device", choices=["cpu", "cuda"], help="default: the GPU if there is one")
     add("--arch", help="use this arch, such as avx2 or sm80")
@@ -110,7 +110,7 @@ def measure(
     workloads: list[Workload], settings: Settings, options: argparse.Namespace, cache: Path
 ) -> Report:
     worker = Worker(settings, options.timeout, options.peer_timeout)
-    peers = options.peer or (USUAL[worker.machine.device] if options.peers else ())
+    peers = options.peer or (DEFAULT_PEERS[worker.machine.device] if options.peers else ())
     report = Report(workloads, settings, worker.machine, options.scale, peers)
     saved_at = 0.0
     try:
@@ -122,7 +122,7 @@ def measure(
             if result.checked_against:
                 worker.add_peers(workload, peers, result)
             print(report.add(workload, result), flush=True)
-            if time.monotonic() > saved_at + 1:  # So that a run that is killed keeps what it found.
+            if time.monotonic() > saved_at + 1:  # A run that is killed then keeps its results so far.
                 save(report, options.json)
                 saved_at = time.monotonic()
     finally:

@@ -15,7 +15,7 @@ _STYLE = {
     "font.family": "sans-serif",
     "font.sans-serif": ["DejaVu Sans"],
 }
-_MOST = 32  # A slower peer is drawn at the edge, so that it does not squeeze the rest.
+_MAX_RATIO = 32  # A slower peer is drawn at the edge, so that it does not squeeze the rest.
 
 # Shapes as well as colours, for readers who cannot tell the colours apart.
 _MARKS = {
@@ -38,7 +38,7 @@ def draw_chart(rows: list[Row], hardware: str, path: Path) -> None:
 
         def plot(times: list[float | None], label: str, marker: str, colour: str, layer: int) -> None:
             points = [
-                (min(t / floor, _MOST), y)
+                (min(t / floor, _MAX_RATIO), y)
                 for y, (t, (_, floor)) in enumerate(zip(times, floors, strict=True))
                 if t
             ]
@@ -50,7 +50,7 @@ def draw_chart(rows: list[Row], hardware: str, path: Path) -> None:
             plot([row.peers.get(name) for row, _ in floors], TITLES[name], marker, colour, 2)
 
         axes.set_xscale("log", base=2)
-        axes.set_xticks([1, 2, 4, 8, 16, _MOST], ["1", "2", "4", "8", "16", f"{_MOST} or more"])
+        axes.set_xticks([1, 2, 4, 8, 16, _MAX_RATIO], ["1", "2", "4", "8", "16", f"{_MAX_RATIO} or more"])
         axes.set_xlabel(f"Time over the memory floor on {hardware} (lower is better)")
         axes.set_yticks(range(len(floors)), [row.name for row, _ in floors])
         axes.set_ylim(len(floors) - 0.4, -0.6)

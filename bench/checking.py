@@ -12,19 +12,19 @@ from .peers.eager import find_eager
 
 _BITS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
-# What the order of a sum may change, as a share of the largest result. Far below one term.
-_SLACK = {"f32": 2.0**-17, "f64": 2.0**-40}
+# The order of a sum may change it by this fraction of the largest result, which is far below one term.
+_TOLERANCE = {"f32": 2.0**-17, "f64": 2.0**-40}
 
-# As a share of the result's norm. A sum of some thousand terms in bf16 is off by about half of this.
-_MOST_PEER_ERROR = 0.15
+# A peer's error is relative to the result's norm. A bf16 sum of a few thousand terms has about half of this.
+_MAX_PEER_ERROR = 0.15
 
 
 @dataclass(frozen=True)
 class Reference:
     source: str
     outputs: dict[str, torch.Tensor]
-    slack: float | None  # None where the bits must be equal.
-    terms: int = 0  # The most that one sum can have.
+    tolerance: float | None  # None means that the bits must be equal.
+    terms: int = 0  # No sum has more terms than this.
 
     def mismatch(self, tensors: Mapping[str, torch.Tensor]) -> str | None:
         for name, expected in self.outputs.items():
@@ -32,20 +32,20 @@ class Reference:
             wrong = self._wrong(actual, expected)
             if wrong.any():
                 first = int(wrong.flatten().to(torch.uint8).argmax())
-                place = tuple(int(i) for i in torch.unravel_index(torch.tensor(first), wrong.shape))
+                position = tuple(int(i) for i in torch.unravel_index(torch.tensor(first), wrong.shape))
                 return (
                     f"{int(wrong.count_nonzero())} of {wrong.numel()} elements differ from {self.source}: "
-                    f"{name}{list(place)} is {actual[place].item()}, not {expected[place].item()}"
+                    f"{name}{list(position)} is {actual[position].item()}, not {expected[position].item()}"
                 )
         return None
 
     def peer_mismatch(self, actual: torch.Tensor) -> str | None:
-        """Looser than `mismatch`: a peer may sum in the output's dtype, and give -inf for an empty max."""
+        """Allows more error, as a peer may sum in the output's dtype and give -inf for an empty max."""
         (expected,) = self.outputs.values()
         actual = actual.reshape(expected.shape)
-        if self.slack is None or not actual.is_floating_point():
+        if self.tolerance is None or not actual.is_floating_point():
             return None if torch.equal(actual, expected) else f"its result differs from {self.source}'s"
-        allowed = min(torch.finfo(actual.dtype).eps * math.sqrt(1 + self.terms), _MOST_PEER_ERROR)
+        allowed = min(torch.finfo(actual.dtype).eps * math.sqrt(1 + self.terms), _MAX_PEER_ERROR)
         difference = actual.double().nan_to_num(nan=math.inf, neginf=0).sub_(expected)
         error, size = float(difference.norm()), max(float(expected.norm()), math.sqrt(self.terms), 1)
         return (
@@ -55,13 +55,13 @@ class Reference:
         )
 
     def _wrong(self, actual: torch.Tensor, expected: torch.Tensor) -> torch.Tensor:
-        if self.slack is None or not actual.is_floating_point() or not actual.numel():
+        if self.tolerance is None or not actual.is_floating_point() or not actual.numel():
             return _bits(actual) != _bits(expected)
         expected = expected.double()
         size = expected.abs().nan_to_num_(posinf=0)
         # A lone sum may cancel to nearly 0, and still carry the errors of its partial sums.
         largest = size.max().clamp(min=math.sqrt(self.terms))
-        allowed = size * torch.finfo(actual.dtype).eps + largest * self.slack
+        allowed = size * torch.finfo(actual.dtype).eps + largest * self.tolerance
         actual = actual.double()
         return ~(((actual - expected).abs_() <= allowed) | (actual == expected))
 
@@ -77,20 +77,22 @@ def find_reference(
 ) -> Reference:
     """The outputs in `tensors` must be as the op will find them."""
     outputs = [name for name in tensors if "output" in op.parameters[name].flags]
-    slack = _SLACK.get(precision.math or "")
+    tolerance = _TOLERANCE.get(precision.math or "")
     peer = find_eager(op.name, [*tensors, *scalars])
     if peer:
         peer = _sum_bags if op.name == "embedding_bag_sum" else peer
-        inputs = {name: _widen(t, slack is not None) for name, t in tensors.items() if name not in outputs}
+        inputs = {
+            name: _widen(t, tolerance is not None) for name, t in tensors.items() if name not in outputs
+        }
         expected = peer(**{**tensors, **inputs}, **scalars)
-        if slack is None:
+        if tolerance is None:
             expected = expected.to(tensors[outputs[0]].dtype)
         terms = max((t.numel() for t in inputs.values() if not t.is_floating_point()), default=0)
-        return Reference("PyTorch", {outputs[0]: expected}, slack, terms)
+        return Reference("PyTorch", {outputs[0]: expected}, tolerance, terms)
     copies = {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
     op.call(op.bind(**copies, **scalars), Context(arch="scalar"))
     results = {name: copies[name].to(tensors[name].device) for name in outputs}
-    return Reference("the scalar back end", results, None if precision.bit_stable else slack)
+    return Reference("the scalar back end", results, None if precision.bit_stable else tolerance)
 
 
 def _sum_bags(

@@ -6,12 +6,12 @@ from typing import Any
 from .summary import list_over
 from .sweep import Case
 
-# Below these, launches and partly used sectors decide the time, and the floor counts neither.
-_LEAST_BYTES = 64e6
-_LEAST_ROW_BYTES = 32
+# Below these sizes, launches and partly used sectors decide the time, and the floor counts neither.
+_MIN_BYTES = 64e6
+_MIN_ROW_BYTES = 32
 
-_MOST_OVER_FLOOR = 2
-_MOST_GROWTH = 11  # For ten times the work.
+_MAX_FLOOR_RATIO = 2
+_MAX_GROWTH = 11  # Cost may grow by this factor for ten times the work.
 
 
 def describe_cliffs(cases: Sequence[Case], rows: Mapping[str, Any], library: int) -> str:
@@ -24,10 +24,10 @@ def describe_cliffs(cases: Sequence[Case], rows: Mapping[str, Any], library: int
     ratios = [
         (timing["microseconds"] / row["floor"], f"{case.workload.name}  {_against_floor(row, timing)}")
         for case, row, timing in timed
-        if row["floor_bytes"] >= _LEAST_BYTES and case.row_bytes >= _LEAST_ROW_BYTES
+        if row["floor_bytes"] >= _MIN_BYTES and case.row_bytes >= _MIN_ROW_BYTES
     ]
-    what = f"cases of {_LEAST_BYTES / 1e6:g} MB or more, with rows of {_LEAST_ROW_BYTES} bytes or more,"
-    lines = list(list_over(ratios, _MOST_OVER_FLOOR, f"{what} are over {_MOST_OVER_FLOOR}x their floor"))
+    what = f"cases of {_MIN_BYTES / 1e6:g} MB or more, with rows of {_MIN_ROW_BYTES} bytes or more,"
+    lines = list(list_over(ratios, _MAX_FLOOR_RATIO, f"{what} are over {_MAX_FLOOR_RATIO}x their floor"))
 
     by_size = {(case.series, case.n): timing for case, _, timing in timed}
     pairs = [
@@ -40,8 +40,8 @@ def describe_cliffs(cases: Sequence[Case], rows: Mapping[str, Any], library: int
             (_growth(small[field], large[field]), f"{name}  {small[field]:.0f} -> {large[field]:.0f} {unit}")
             for name, small, large in pairs
         ]
-        claim = f"pairs at ten times the work take over {_MOST_GROWTH}x the {noun}"
-        lines += list_over(growths, _MOST_GROWTH, claim)
+        claim = f"pairs at ten times the work take over {_MAX_GROWTH}x the {noun}"
+        lines += list_over(growths, _MAX_GROWTH, claim)
     return "\n".join(lines)
 
 

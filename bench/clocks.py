@@ -24,20 +24,20 @@ class Clock(ABC):
         self.repeats = repeats
 
     def medians(self, calls: Sequence[Call], repeats: int | None = None) -> list[float]:
-        """Microseconds for each call. The calls take turns, so that drift falls on all alike."""
+        """Returns each call's microseconds. The calls are interleaved, so drift affects all alike."""
         for call in calls:
             call()
         times = self._time_each(list(calls) * (repeats or self.repeats))
         return [statistics.median(times[first :: len(calls)]) for first in range(len(calls))]
 
     def bandwidth(self) -> float:
-        """Bytes read plus bytes written in a second, by a large copy."""
+        """Returns the bytes that a large copy reads plus writes in a second."""
         source = torch.rand(self._copy_bytes // 4, device=self.device)
-        target = torch.empty_like(source)
-        return 2 * self._copy_bytes / self.medians([lambda: target.copy_(source)])[0] * 1e6
+        destination = torch.empty_like(source)
+        return 2 * self._copy_bytes / self.medians([lambda: destination.copy_(source)])[0] * 1e6
 
     def is_usable(self) -> bool:
-        """A kernel's fault spoils the process's CUDA context for good."""
+        """A kernel's fault leaves the process's CUDA context unusable."""
         try:
             self.wait()
         except RuntimeError:
@@ -59,9 +59,9 @@ class CudaClock(Clock):
         super().__init__(repeats)
         self.hardware = torch.cuda.get_device_name()
         self.stream = torch.cuda.current_stream().cuda_stream
-        # Far larger than L2 needs: reading it keeps the GPU busy while Python queues the timed call.
+        # The buffer is far larger than L2, so reading it keeps the GPU busy while Python queues the call.
         self.flush = torch.rand(1 << 28, device=self.device)
-        self._dice = random.Random(0)
+        self._rng = random.Random(0)
 
     def wait(self) -> None:
         torch.cuda.synchronize()
@@ -70,7 +70,7 @@ class CudaClock(Clock):
         events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in calls]
         for call, (start, stop) in zip(calls, events, strict=True):
             # A launch's place in the driver's queue moves its time by up to 1 us, with a period of four.
-            for _ in range(self._dice.randrange(4)):
+            for _ in range(self._rng.randrange(4)):
                 self.flush[:1].zero_()
             self.flush.sum()  # A write would leave dirty lines for the call to evict.
             start.record()
@@ -101,7 +101,8 @@ class CpuClock(Clock):
     def _time_each(self, calls: Sequence[Call]) -> list[float]:
         times = []
         for call in calls:
-            self._flush.find(0)  # Not through PyTorch, whose threads would still spin during the call.
+            # The flush avoids PyTorch, whose threads would still spin during the call.
+            self._flush.find(0)
             start = time.perf_counter()
             call()
             times.append((time.perf_counter() - start) * 1e6)

@@ -30,7 +30,7 @@ def _needed_bytes(recipe: Recipe, tensors: Mapping[str, torch.Tensor]) -> int:
 
 
 def _needed_elements(recipe: Recipe, tensors: Mapping[str, torch.Tensor]) -> torch.Tensor | None:
-    """A mask of the tensor's rank that broadcasts to its shape; None if every element is needed."""
+    """Returns a mask of the tensor's rank that broadcasts to its shape, or None if all of it is needed."""
     rank = len(recipe.shape)
     if recipe.at:
         indices = tensors[recipe.at]

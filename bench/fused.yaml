@@ -1,4 +1,4 @@
-# Formulas that the library does not ship, each after the shipped op that moves the same bytes.
+# These workloads time formulas that the library does not ship, beside shipped ops that move the same bytes.
 # The form is described in workloads.yaml.
 #
 #   python configure.py --specs bench/specs && ninja

@@ -1,5 +1,5 @@
-# A sum whose ids are declared sorted but are shuffled, beside the op for unsorted ids. The form is described in
-# workloads.yaml.
+# These workloads give shuffled ids to a sum that declares them sorted, and to the op for unsorted ids.
+# The form is described in workloads.yaml.
 #
 #   python -m bench --workloads bench/out-of-order.yaml
 

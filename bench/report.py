@@ -10,7 +10,7 @@ from .results import Machine, Result, Settings
 from .workloads import Workload
 
 _COLUMN = 10
-_LONGEST_NOTE = 120
+_MAX_NOTE_LENGTH = 120
 
 
 class Report:
@@ -49,7 +49,9 @@ class Report:
             for label, timing in zip(self._labels, result.timings, strict=True)
             if timing.failed or timing.skipped
         ]
-        notes += [f"{peer} failed: {reason[:_LONGEST_NOTE]}" for peer, reason in result.peer_failures.items()]
+        notes += [
+            f"{peer} failed: {reason[:_MAX_NOTE_LENGTH]}" for peer, reason in result.peer_failures.items()
+        ]
         figures = self._figures(result) if result.floor_bytes is not None else {}
         cells = [_format(title, value) for title, value in figures.items()]
         return "  ".join([self._line(workload.name, cells), *notes])
@@ -92,7 +94,7 @@ class Report:
         return result.floor_bytes / self._machine.bandwidth * 1e6 if result.floor_bytes else None
 
     def _figures(self, result: Result) -> dict[str, float | None]:
-        """By column title. A title with a slash heads a ratio."""
+        """Returns a row's figures by column title. A title with a slash heads a ratio."""
         bases = {"floor": self._floor(result)}
         figures = bases | {peer: result.peers.get(peer) for peer in self._peers}
         if self._peers:

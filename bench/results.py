@@ -1,4 +1,4 @@
-"""What a run is asked to do, and what it finds."""
+"""Defines the settings and the results of a run."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,7 +7,7 @@ from pathlib import Path
 @dataclass(frozen=True)
 class Settings:
     libraries: tuple[Path, ...]
-    device: str | None  # None is the GPU if there is one.
+    device: str | None  # None picks the GPU if there is one.
     arch: str | None
     threads: int
     no_workspace: bool
@@ -19,14 +19,14 @@ class Settings:
 class Machine:
     device: str
     hardware: str
-    bandwidth: float  # Bytes a second.
+    bandwidth: float  # The unit is bytes a second.
     pytorch: str
     jax: str | None
 
 
 @dataclass
 class Timing:
-    """One library or peer on one workload: a time, or why there is none."""
+    """Holds the time of one library or peer on one workload, or the reason why there is none."""
 
     microseconds: float | None = None
     skipped: str | None = None
@@ -37,8 +37,8 @@ class Timing:
 
 @dataclass
 class Result:
-    timings: list[Timing]  # One for each library.
+    timings: list[Timing]  # Each library has one timing.
     floor_bytes: int | None = None
     checked_against: str | None = None
-    peers: dict[str, float] = field(default_factory=dict)  # In microseconds.
+    peers: dict[str, float] = field(default_factory=dict)  # The times are in microseconds.
     peer_failures: dict[str, str] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-# Reductions so small that launches decide their time. The form is described in workloads.yaml.
+# These reductions are so small that launches decide their time. The form is described in workloads.yaml.
 #
 #   python -m bench --workloads bench/small.yaml --peer eager --repeats 51
 

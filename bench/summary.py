@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-_LAUNCH_MICROSECONDS = 5  # Below this, a launch is the limit and the floor says nothing.
+_LAUNCH_MICROSECONDS = 5  # Below this time, a launch is the limit and the floor says nothing.
 _PEER_MARGIN = 1.03
 _BASELINE_MARGIN = 1.10
 
@@ -14,7 +14,7 @@ _BASELINE_MARGIN = 1.10
 class Row:
     name: str
     time: float | None
-    floor: float | None  # None where a launch takes longer.
+    floor: float | None  # The floor is None where a launch takes longer.
     peers: dict[str, float]
     baseline: str | None
 
@@ -24,12 +24,12 @@ class Row:
 
 
 def read_rows(results: Mapping[str, Any], library: int) -> list[Row]:
-    least = _LAUNCH_MICROSECONDS if results["machine"]["device"] == "cuda" else 0
+    min_floor = _LAUNCH_MICROSECONDS if results["machine"]["device"] == "cuda" else 0
     return [
         Row(
             name,
             row["timings"][library]["microseconds"],
-            row["floor"] if (row["floor"] or 0) > least else None,
+            row["floor"] if (row["floor"] or 0) > min_floor else None,
             row["peers"],
             row.get("baseline"),
         )
@@ -61,10 +61,10 @@ def describe_losses(rows: list[Row]) -> Iterator[str]:
     yield from _losses("their baseline", _BASELINE_MARGIN, baselines)
 
 
-def _losses(what: str, margin: float, rivals: list[tuple[Row, str, Any]]) -> Iterator[str]:
+def _losses(what: str, margin: float, comparisons: list[tuple[Row, str, Any]]) -> Iterator[str]:
     ratios = [
-        (row.time / time, f"{row.name}  {row.time:.1f} us, {rival} {time:.1f}")
-        for row, rival, time in rivals
+        (row.time / time, f"{row.name}  {row.time:.1f} us, {other} {time:.1f}")
+        for row, other, time in comparisons
         if row.time and time
     ]
     if ratios:
@@ -72,7 +72,7 @@ def _losses(what: str, margin: float, rivals: list[tuple[Row, str, Any]]) -> Ite
 
 
 def list_over(ratios: list[tuple[float, str]], limit: float, claim: str) -> Iterator[str]:
-    """A count of the ratios over the limit, then each with its text, worst first."""
+    """Yields a count of the ratios over the limit, and then each one with its text, worst first."""
     over = sorted((entry for entry in ratios if entry[0] > limit), reverse=True)
     yield f"{len(over)} of {len(ratios)} {claim}{':' if over else '.'}"
     yield from (f"{ratio:7.2f}x  {text}" for ratio, text in over)

@@ -8,7 +8,7 @@ from indexsmith._abi import DTYPES
 
 from .workloads import Recipe, Workload
 
-Row = tuple[str, int]  # A dtype and a width.
+Row = tuple[str, int]  # A row has a dtype and a width.
 Arguments = tuple[dict[str, Recipe], dict[str, float]]
 
 _WIDTHS: list[Row] = [
@@ -16,14 +16,14 @@ _WIDTHS: list[Row] = [
     *(("bf16", width) for width in (1, 3, 4, 16, 17, 24, 101, 256, 770, 1001, 4096, 16383)),
 ]
 _FEW_WIDTHS: list[Row] = [("f32", 8), ("bf16", 101), ("f32", 128), ("bf16", 4096)]
-_BYTES = 256 << 20  # Of rows, in the cases that vary the width.
-_MOST_INDICES = 10**7
+_BYTES = 256 << 20  # The rows total this size in the cases that vary the width.
+_MAX_INDICES = 10**7
 _ZIPF = "zipf 1.0"
 
 
 @dataclass(frozen=True)
 class Case:
-    series: str  # Its members differ in n alone.
+    series: str  # The cases of a series differ only in n.
     n: int
     row_bytes: int
     workload: Workload
@@ -99,7 +99,7 @@ def _bags(size: _Size, length: float, draw: str = "uniform", lengths: str = "uni
 
 _sorted = partial(_segments, in_order=True)
 
-# "lenL" is the mean number of terms in a segment. These run at every width, and at every size.
+# "lenL" is the mean number of terms in a segment. These families run at every width, and at every size.
 _MAIN: dict[str, Callable[[_Size], Arguments]] = {
     "embedding/uniform": _embedding,
     "index_select/last-uniform": _select_last,
@@ -110,7 +110,7 @@ _MAIN: dict[str, Callable[[_Size], Arguments]] = {
     "embedding_backward/len1-zipf": partial(_backward, length=1, draw=_ZIPF),
 }
 
-# These run at a few widths.
+# These families run at a few widths.
 _OTHERS: dict[str, Callable[[_Size], Arguments]] = {
     "embedding/zipf": partial(_embedding, draw=_ZIPF),
     "embedding/single": partial(_embedding, draw="single"),
@@ -136,14 +136,14 @@ _OTHERS: dict[str, Callable[[_Size], Arguments]] = {
     "embedding_bag_sum/len16-zipf": partial(_bags, length=16, draw=_ZIPF),
     "embedding_bag_sum/len16-single": partial(_bags, length=16, draw="single"),
     "embedding_bag_sum/ragged": partial(_bags, length=16, lengths=_ZIPF),
-    "embedding_bag_sum/one-bag": partial(_bags, length=_MOST_INDICES),
+    "embedding_bag_sum/one-bag": partial(_bags, length=_MAX_INDICES),
     "embedding_backward/len0.25": partial(_backward, length=0.25),
     "embedding_backward/len16": partial(_backward, length=16),
     "embedding_backward/len1-single": partial(_backward, length=1, draw="single"),
 }
 
-# Those of the others whose cost could grow faster than their size.
-_GROWN = [
+# These families of _OTHERS also run at several sizes, because their cost could grow faster than their size.
+_SCALING = [
     "index_select/columns",
     "segment_sum/len16-single",
     "unsorted_segment_sum/len16-single",
@@ -153,7 +153,7 @@ _GROWN = [
 
 
 def sweep_cases(scale: float = 1) -> list[Case]:
-    """Named op/variant/row/size, such as segment_sum/len16-zipf/f32x128/n524288."""
+    """Returns cases named op/variant/row/size, such as segment_sum/len16-zipf/f32x128/n524288."""
     cases = {}
     for family, build in (_MAIN | _OTHERS).items():
         for full in _sizes(family):
@@ -167,9 +167,9 @@ def sweep_cases(scale: float = 1) -> list[Case]:
 
 def _sizes(family: str) -> Iterator[_Size]:
     for dtype, width in _WIDTHS if family in _MAIN else _FEW_WIDTHS:
-        yield _Size(dtype, width, min(_MOST_INDICES, _BYTES // (DTYPES[dtype][1] * width)))
+        yield _Size(dtype, width, min(_MAX_INDICES, _BYTES // (DTYPES[dtype][1] * width)))
     if family in _MAIN:
         yield from (_Size("f32", 16, 10**power) for power in range(8))
         yield from (_Size("bf16", 300, 10**power) for power in range(3, 7))
-    elif family in _GROWN:
+    elif family in _SCALING:
         yield from (_Size("f32", 16, 10**power) for power in range(3, 8))

@@ -1,4 +1,5 @@
-# One sum with its terms spread in three ways, to compare how each scales. The form is described in workloads.yaml.
+# These workloads spread one sum's terms in three ways, to compare how each scales with threads.
+# The form is described in workloads.yaml.
 #
 #   python -m bench --device cpu --workloads bench/threads.yaml --threads 1
 #   python -m bench --device cpu --workloads bench/threads.yaml --threads 16

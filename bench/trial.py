@@ -12,7 +12,7 @@ from .checking import Reference, find_reference, poison
 from .clocks import Call, Clock
 from .floor import floor_bytes
 from .peers.problem import Problem
-from .peers.timing import time_in_turns, time_peer
+from .peers.timing import time_interleaved, time_peer
 from .results import Result, Settings, Timing
 from .tensors import draw_tensors
 from .workloads import Workload
@@ -34,7 +34,7 @@ class Trial:
             no_workspace=settings.no_workspace,
             allow_atomics=settings.allow_atomics,
         )
-        # Drawn later, once the previous trial has given its memory back.
+        # The tensors are drawn later, once the previous trial has given its memory back.
         self._tensors: dict[str, torch.Tensor] = {}
         self._old_contents: dict[str, torch.Tensor] = {}
         self._outputs: list[str] = []
@@ -67,9 +67,9 @@ class Trial:
             return Timing()
         return time_peer(name, self._problem(), self._reference, self._clock)
 
-    def rematch(self, peer: str) -> list[float]:
-        """New times for each library that has one, and last for the peer."""
-        return time_in_turns(peer, self._problem(), self._calls, self._clock)
+    def time_interleaved(self, peer: str) -> list[float]:
+        """Returns a new time for each library that has one, followed by the peer's."""
+        return time_interleaved(peer, self._problem(), self._calls, self._clock)
 
     def _problem(self) -> Problem:
         return Problem(self._workload.op, self._tensors | self._workload.scalars)
@@ -82,7 +82,7 @@ class Trial:
         self._old_contents = {name: tensors[name].clone() for name in flags if flags[name] & in_place}
 
     def _prepare(self, op: indexsmith.Op, timing: Timing) -> Call:
-        """A planned call that was seen to give the right result."""
+        """Plans a call, checks its result, and returns the call."""
         tensors, scalars = self._tensors, self._workload.scalars
         args = op.bind(**tensors, **scalars)
         plan = op.plan(args, self._context)

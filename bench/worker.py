@@ -1,4 +1,4 @@
-"""Runs the trials in a child process, so that a crash, a hang or a kernel's fault costs one time alone."""
+"""Runs the trials in a child process, so that a crash, a hang or a kernel's fault loses only one timing."""
 
 import multiprocessing
 import os
@@ -15,7 +15,7 @@ from .results import Machine, Result, Settings, Timing
 from .workloads import Workload
 
 _START_SECONDS = 300  # PyTorch's first import can be slow.
-_MOST_RESTARTS = 2  # For one peer. Each takes seconds.
+_MAX_RESTARTS = 2  # A restart takes seconds, so a peer is dropped after it causes this many.
 
 
 class StartError(Exception):
@@ -23,7 +23,7 @@ class StartError(Exception):
 
 
 @dataclass(frozen=True)
-class _Rematch:
+class _Retime:
     peer: str
 
 
@@ -47,10 +47,10 @@ class Worker:
         )
 
     def add_peers(self, workload: Workload, peers: Sequence[str], result: Result) -> None:
-        """Must follow time_libraries for that workload, whose tensors the child still holds."""
+        """Times the peers. Call time_libraries first, so that the child holds the workload's tensors."""
         for peer in peers:
-            if self._restarts[peer] >= _MOST_RESTARTS:
-                result.peer_failures[peer] = f"left out, after it stopped the process {_MOST_RESTARTS} times"
+            if self._restarts[peer] >= _MAX_RESTARTS:
+                result.peer_failures[peer] = f"left out, after it stopped the process {_MAX_RESTARTS} times"
                 continue
             if not self._usable and not (self.time_libraries(workload).checked_against and self._usable):
                 return
@@ -62,20 +62,20 @@ class Worker:
             elif timing.microseconds:
                 result.peers[peer] = timing.microseconds
         if self.machine.device == "cpu" and result.peers and self._usable:
-            self._rematch(result)
+            self._retime_best_peer(result)
 
     def stop(self) -> None:
         self._process.kill()
         self._process.join()
         self._pipe.close()
 
-    def _rematch(self, result: Result) -> None:
-        """A shared CPU drifts within seconds, so the best peer runs again, in turns with the libraries."""
+    def _retime_best_peer(self, result: Result) -> None:
+        """A shared CPU drifts within seconds, so the best peer is interleaved with the libraries."""
         peer = min(result.peers, key=result.peers.__getitem__)
-        if peer == "jax":  # Its calls return before they are done.
+        if peer == "jax":  # JAX's calls return before they are done.
             return
         timed = [timing for timing in result.timings if timing.microseconds]
-        times = self._ask(_Rematch(peer), self._timeout)
+        times = self._ask(_Retime(peer), self._timeout)
         if isinstance(times, list) and len(times) == len(timed) + 1:
             result.peers[peer] = times.pop()
             for timing, time in zip(timed, times, strict=True):
@@ -97,8 +97,8 @@ class Worker:
         self._usable = True
         return answer
 
-    def _ask(self, request: Workload | str | _Rematch, seconds: float) -> Any:
-        """The answer, or as text why there is none."""
+    def _ask(self, request: Workload | str | _Retime, seconds: float) -> Any:
+        """Returns the child's answer, or a string that says why there is none."""
         try:
             self._pipe.send(request)
             answer, self._usable = self._receive(seconds)
@@ -120,7 +120,7 @@ def _serve(pipe: Connection, settings: Settings) -> None:
     """Sends a Machine or why it cannot start; then answers each Workload, and what is asked after it."""
     try:
         libraries = [indexsmith.Library(path) for path in settings.libraries]
-        import torch  # Here, so that the parent pays nothing for it.
+        import torch  # Only the child imports PyTorch, so that the parent starts quickly.
     except OSError as error:
         return pipe.send(str(error))
     except ImportError as error:
@@ -133,9 +133,8 @@ def _serve(pipe: Connection, settings: Settings) -> None:
         return pipe.send("PyTorch finds no GPU")
     if settings.threads:
         torch.set_num_threads(settings.threads)
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = (
-        "false"  # JAX would take three quarters of the GPU's memory.
-    )
+    # By default, JAX takes three quarters of the GPU's memory.
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     if not on_gpu:
         os.environ["JAX_PLATFORMS"] = "cpu"
     clock = CudaClock(settings.repeats) if on_gpu else CpuClock(settings.repeats)
@@ -149,8 +148,8 @@ def _serve(pipe: Connection, settings: Settings) -> None:
             if isinstance(request, Workload):
                 trial = Trial(request, clock, settings)
                 answer = trial.time_libraries(libraries)
-            elif isinstance(request, _Rematch):
-                answer = trial.rematch(request.peer)
+            elif isinstance(request, _Retime):
+                answer = trial.time_interleaved(request.peer)
             else:
                 answer = trial.time_peer(request)
         except Exception as error:

@@ -29,18 +29,18 @@ _TENSOR_KEYS = {
 
 
 class WorkloadError(Exception):
-    """A mistake in the file."""
+    """The workloads file has a mistake."""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to make one tensor, and which part of it the result depends on."""
+    """Says how to make one tensor, and which part of it the result depends on."""
 
     dtype: str
     shape: tuple[int, ...]
     column_major: bool = False
-    below: int | None = None  # Set for indices.
-    terms: int | None = None  # Set for offsets.
+    below: int | None = None  # Only indices set this field.
+    terms: int | None = None  # Only offsets set this field.
     draw: str = "uniform"
     sorted: bool = False
     at: str | None = None
@@ -121,7 +121,7 @@ def _substitute(node: Any, values: dict[str, Any]) -> Any:
         items = (_substitute(item, values) for item in node)
         return [part for item in items for part in (item if isinstance(item, list) else [item])]
     if isinstance(node, str) and node.startswith("$"):
-        others = dict(values)  # Without the name itself, so that a cycle ends in an error.
+        others = dict(values)  # The name is removed from this copy, so a cycle ends in an error.
         if node[1:] not in others:
             raise WorkloadError(f"{node} has no value")
         return _substitute(others.pop(node[1:]), others)

@@ -1,4 +1,4 @@
-# What `python -m bench` times. A file given with --workloads has the same form.
+# `python -m bench` times these workloads. A file given with --workloads has the same form.
 #
 # Each group has:
 #   op        The op's name, if it is not the group's.

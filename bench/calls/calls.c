@@ -20,7 +20,7 @@ typedef struct call {
   const ixs_context *ctx;
   const void *args;
   ixs_plan plan;
-  double nanoseconds[BATCHES]; /* Of one call, in each batch. */
+  double nanoseconds[BATCHES]; /* Each batch records the mean time of one call. */
 } call;
 
 static void fail(const char *what, const char *why) {
@@ -112,7 +112,7 @@ static ixs_tensor zeroed(ixs_tensor tensor) {
   return tensor;
 }
 
-/* Kernels, fills and copies alike. */
+/* Kernels, fills and copies all count as launches. */
 static size_t count_launches(const call *call) {
   cudaGraph_t graph = NULL;
   size_t nodes = 0;
@@ -124,7 +124,7 @@ static size_t count_launches(const call *call) {
   return nodes;
 }
 
-/* The first call is the bare launch. The calls take turns, so that drift falls on all alike. */
+/* The first call is the bare launch. The calls are interleaved, so drift affects all alike. */
 static void compare_calls(call *calls, int count) {
   for (int batch = 0; batch < BATCHES; batch++) {
     for (int i = 0; i < count; i++) {

@@ -1,4 +1,4 @@
-/* The kernel whose launch is the least that any call on a GPU can cost. */
+/* Launching this kernel is the least that any call on a GPU can cost. */
 
 static __global__ void empty() {}
 

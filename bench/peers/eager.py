@@ -1,6 +1,6 @@
-"""What a PyTorch user would write for an op, in eager mode.
+"""Implements each op as a PyTorch user would in eager mode.
 
-Each takes the op's arguments by name, uses the output for its shape alone, and returns the result.
+Each function takes the op's arguments by name, uses the output for its shape alone, and returns the result.
 """
 
 import inspect
@@ -55,6 +55,6 @@ _PEERS: dict[str, Peer] = {
 
 
 def find_eager(op: str, arguments: Iterable[str]) -> Peer | None:
-    """None also where the workload sets an argument, such as padding_idx, that the peer would ignore."""
+    """Returns None if the op has no peer, or if the peer would ignore an argument such as padding_idx."""
     peer = _PEERS.get(op)
     return peer if peer and set(arguments) == set(inspect.signature(peer).parameters) else None

@@ -10,23 +10,22 @@ from tempfile import TemporaryDirectory
 
 from ..workloads import Workload
 
-_MOST_PROCESSES = 13  # Each holds a CUDA context and one workload's tensors.
+_MAX_PROCESSES = 13  # Each process holds a CUDA context and one workload's tensors.
 _SECONDS = 60  # What is not compiled by then is compiled when it is timed.
 
 
 @contextmanager
 def private_cache() -> Iterator[Path]:
-    """For the processes started within it."""
+    """Gives a temporary torch.compile cache to the processes that start inside the context."""
     with TemporaryDirectory(prefix="indexsmith-bench-", ignore_cleanup_errors=True) as folder:
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = folder
-        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = (
-            "1"  # A pool takes longer to start than a kernel to build.
-        )
+        # A pool of compiler workers takes longer to start than a kernel takes to build.
+        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
         yield Path(folder)
 
 
 def precompile(workloads: Sequence[Workload], device: str, cache: Path) -> None:
-    count = min(_MOST_PROCESSES, os.cpu_count() or 1, len(workloads))
+    count = min(_MAX_PROCESSES, os.cpu_count() or 1, len(workloads))
     if device != "cuda" or count < 2:  # A host may lack the memory for several workloads at once.
         return
     spawn = multiprocessing.get_context("spawn")
@@ -49,7 +48,7 @@ def _compile(workloads: Sequence[Workload], device: str) -> None:
     import torch
 
     for workload in workloads:
-        with suppress(Exception):  # It fails again when it is timed, and is reported then.
+        with suppress(Exception):  # A failing workload fails again when it is timed, and is reported then.
             _call_once(workload, device)
         torch.cuda.empty_cache()
 
@@ -61,5 +60,5 @@ def _call_once(workload: Workload, device: str) -> None:
     from .pytorch import compiled
 
     problem = Problem(workload.op, draw_tensors(workload, device) | workload.scalars)
-    if find_eager(problem.op, problem.arguments) and (entrant := compiled(problem)):
-        entrant.call()
+    if find_eager(problem.op, problem.arguments) and (peer_call := compiled(problem)):
+        peer_call.call()

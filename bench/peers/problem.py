@@ -1,4 +1,4 @@
-"""A workload's arguments in the forms that peers want. Making these is never timed, which favours them."""
+"""Converts a workload's arguments to the forms that peers take. This is never timed, which favours peers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,13 +30,13 @@ class Problem:
         return "max" if self.op.endswith("_max") else "sum"
 
     def terms_and_ids(self) -> tuple[Tensor, Tensor]:
-        """Of a reduction that is keyed by ids."""
+        """Returns the terms and the ids of a reduction that is keyed by ids."""
         if self.op == "embedding_backward":
             return self["grad_out"].flatten(0, -2), self["indices"].flatten()
         return self["input"], self["ids"]
 
     def offsets(self) -> Tensor:
-        """Of bags or sorted ids."""
+        """Returns the offsets of the bags, or of the runs of sorted ids."""
         if self.op == BAGS:
             return self["offsets"]
         bounds = torch.arange(len(self.out) + 1, dtype=self["ids"].dtype, device=self.out.device)
@@ -56,9 +56,9 @@ def _median(clock: Clock, call: Call, repeats: int) -> float:
 
 
 @dataclass(frozen=True)
-class Entrant:
-    """One peer, ready to solve one problem."""
+class PeerCall:
+    """Holds one peer's call on one problem, ready to be timed."""
 
     call: Call
-    to_tensor: Callable[[Any], Tensor] = torch.as_tensor  # Takes the call's result.
+    to_tensor: Callable[[Any], Tensor] = torch.as_tensor  # This converts the call's result.
     time: Callable[[Clock, Call, int], float] = _median

@@ -1,4 +1,4 @@
-"""PyTorch's ways to solve a problem. Each answers None where it has none."""
+"""Prepares the calls of the PyTorch peers. Each function returns None if its peer cannot run the problem."""
 
 import warnings
 from collections.abc import Iterator
@@ -9,17 +9,17 @@ import torch
 from torch import Tensor
 
 from .eager import find_eager
-from .problem import BAGS, SORTED, Entrant, Problem
+from .problem import BAGS, SORTED, PeerCall, Problem
 
 
-def eager(problem: Problem) -> Entrant | None:
+def eager(problem: Problem) -> PeerCall | None:
     function = find_eager(problem.op, problem.arguments)
     if not function:
         return None
     arguments = problem.arguments
     if problem.reducer == "max":
-        arguments = arguments | {"ids": problem["ids"].long()}  # All that scatter_reduce takes.
-    return Entrant(partial(function, **arguments))
+        arguments = arguments | {"ids": problem["ids"].long()}  # scatter_reduce takes only i64 ids.
+    return PeerCall(partial(function, **arguments))
 
 
 @contextmanager
@@ -31,40 +31,40 @@ def deterministic_mode() -> Iterator[None]:
         yield
     finally:
         torch.use_deterministic_algorithms(False)
-        torch.utils.deterministic.fill_uninitialized_memory = True  # It is part of the compiler's cache key.
+        torch.utils.deterministic.fill_uninitialized_memory = True  # The compiler's cache key includes it.
 
 
-def preallocated(problem: Problem) -> Entrant | None:
+def preallocated(problem: Problem) -> PeerCall | None:
     out = torch.empty_like(problem.out)
     if problem.op == BAGS:
         return None
     if problem.op == "where":
-        return Entrant(partial(torch.where, problem["cond"], problem["a"], problem["b"], out=out))
+        return PeerCall(partial(torch.where, problem["cond"], problem["a"], problem["b"], out=out))
     if problem.op == "embedding":
         indices, rows = problem["indices"].flatten(), out.flatten(0, -2)
-        return Entrant(partial(torch.index_select, problem["weight"], 0, indices, out=rows))
+        return PeerCall(partial(torch.index_select, problem["weight"], 0, indices, out=rows))
     if problem.op == "index_select":
-        return Entrant(
+        return PeerCall(
             partial(torch.index_select, problem["src"], problem["axis"], problem["indices"], out=out)
         )
     terms, ids = problem.terms_and_ids()
     ids = ids.long()
     if problem.reducer == "sum":
-        return Entrant(lambda: out.zero_().index_add_(0, ids, terms))
+        return PeerCall(lambda: out.zero_().index_add_(0, ids, terms))
     index = ids.view(-1, *[1] * (terms.dim() - 1)).expand_as(terms)
-    return Entrant(lambda: out.zero_().scatter_reduce_(0, index, terms, "amax", include_self=False))
+    return PeerCall(lambda: out.zero_().scatter_reduce_(0, index, terms, "amax", include_self=False))
 
 
-def compiled(problem: Problem) -> Entrant | None:
+def compiled(problem: Problem) -> PeerCall | None:
     function, arguments = find_eager(problem.op, problem.arguments), problem.arguments
-    if problem.op == BAGS:  # The compiler leaves embedding_bag as it is, but fuses these.
+    if problem.op == BAGS:  # The compiler leaves embedding_bag as it is, but fuses the two forms below.
         arguments = {name: problem[name] for name in ("weight", "indices", "out")}
         if problem.has_equal_bags():
             function = _sum_equal_bags
         else:
             function, arguments = _sum_ragged_bags, arguments | {"bags": problem.bag_ids()}
-    torch.compiler.reset()  # It compiles only so many shapes of one function.
-    return Entrant(partial(torch.compile(function, dynamic=False, fullgraph=True), **arguments))
+    torch.compiler.reset()  # torch.compile limits how many shapes of one function it compiles.
+    return PeerCall(partial(torch.compile(function, dynamic=False, fullgraph=True), **arguments))
 
 
 def _sum_equal_bags(weight: Tensor, indices: Tensor, out: Tensor) -> Tensor:
@@ -75,18 +75,18 @@ def _sum_ragged_bags(weight: Tensor, indices: Tensor, bags: Tensor, out: Tensor)
     return weight.new_zeros(out.shape).index_add_(0, bags, torch.nn.functional.embedding(indices, weight))
 
 
-def segment_reduce(problem: Problem) -> Entrant | None:
+def segment_reduce(problem: Problem) -> PeerCall | None:
     if problem.op not in SORTED:
         return None
     offsets = problem.offsets()
     # `unsafe` leaves out checks that wait for the device.
-    return Entrant(
+    return PeerCall(
         partial(torch.segment_reduce, problem["input"], problem.reducer, offsets=offsets, unsafe=True)
     )
 
 
-def csr_product(problem: Problem) -> Entrant | None:
-    """Not for unsorted ids, where making the matrix is the sort that is being timed."""
+def csr_product(problem: Problem) -> PeerCall | None:
+    """Leaves out unsorted ids, for which making the matrix would be the sort that is being timed."""
     if problem.op == BAGS:
         dense, columns = problem["weight"], problem["indices"].int()
     elif problem.op == "segment_sum":
@@ -96,10 +96,10 @@ def csr_product(problem: Problem) -> Entrant | None:
         return None
     ones, shape = dense.new_ones(len(columns)), (len(problem.out), len(dense))
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # That the layout is in beta.
+        warnings.simplefilter("ignore")  # PyTorch warns that the layout is in beta.
         matrix = torch.sparse_csr_tensor(
             problem.offsets().int(), columns, ones, shape, check_invariants=False
         )
     if dense.shape[1] == 1:
-        return Entrant(partial(torch.mv, matrix, dense[:, 0]))
-    return Entrant(partial(torch.mm, matrix, dense))
+        return PeerCall(partial(torch.mv, matrix, dense[:, 0]))
+    return PeerCall(partial(torch.mm, matrix, dense))

@@ -9,54 +9,55 @@ from ..clocks import Call, Clock
 from ..results import Timing
 from . import pytorch
 from .eager import find_eager
-from .problem import Entrant, Problem
+from .problem import PeerCall, Problem
 
-_FEWER_REPEATS = {0.02: 3, 0.3: 1}  # For a call of more than so many seconds.
+# A call that takes more seconds than a key is repeated at most that key's number of times.
+_FEWER_REPEATS = {0.02: 3, 0.3: 1}
 
 
 def time_peer(name: str, problem: Problem, reference: Reference, clock: Clock) -> Timing:
-    """An empty Timing where the peer has no way to solve the problem."""
+    """Returns an empty Timing if the peer has no way to solve the problem."""
     if not find_eager(problem.op, problem.arguments):
         return Timing()
     with _mode(name):
-        entrant = _maker(name)(problem)
-        if not entrant:
+        peer_call = _factory(name)(problem)
+        if not peer_call:
             return Timing()
-        if mismatch := reference.peer_mismatch(entrant.to_tensor(entrant.call())):
+        if mismatch := reference.peer_mismatch(peer_call.to_tensor(peer_call.call())):
             return Timing(failed=mismatch)
 
         start = time.perf_counter()
-        entrant.to_tensor(entrant.call())
+        peer_call.to_tensor(peer_call.call())
         clock.wait()
         seconds = time.perf_counter() - start
-        most = min(
+        max_repeats = min(
             (count for limit, count in _FEWER_REPEATS.items() if seconds > limit), default=clock.repeats
         )
-        return Timing(entrant.time(clock, entrant.call, min(most, clock.repeats)))
+        return Timing(peer_call.time(clock, peer_call.call, min(max_repeats, clock.repeats)))
 
 
-def time_in_turns(name: str, problem: Problem, calls: Sequence[Call], clock: Clock) -> list[float]:
-    """Microseconds for each call, and last for the peer, which time_peer has checked."""
+def time_interleaved(name: str, problem: Problem, calls: Sequence[Call], clock: Clock) -> list[float]:
+    """Returns each call's microseconds, followed by the peer's. time_peer has already checked the peer."""
     with _mode(name):
-        entrant = _maker(name)(problem)
-        assert entrant
-        return clock.medians([*calls, entrant.call])
+        peer_call = _factory(name)(problem)
+        assert peer_call
+        return clock.medians([*calls, peer_call.call])
 
 
 def _mode(name: str) -> AbstractContextManager[object]:
     return pytorch.deterministic_mode() if name == "determ" else nullcontext()
 
 
-def _maker(name: str) -> Callable[[Problem], Entrant | None]:
-    """Imports late, so that a missing package costs its own column alone."""
+def _factory(name: str) -> Callable[[Problem], PeerCall | None]:
+    """Imports late, so that a missing package loses only its own column."""
     if name == "jax":
         from . import with_jax
 
-        return with_jax.entrant
+        return with_jax.peer_call
     if name == "numpy":
         from . import with_numpy
 
-        return with_numpy.entrant
+        return with_numpy.peer_call
     return {
         "eager": pytorch.eager,
         "determ": pytorch.eager,

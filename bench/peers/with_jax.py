@@ -1,4 +1,4 @@
-"""What a JAX user would write, under jit, on the same memory. Indices are 32-bit, as is JAX's default."""
+"""Implements each op as a JAX user would, under jit, on the same memory and with JAX's 32-bit indices."""
 
 import statistics
 import time
@@ -12,13 +12,13 @@ import torch
 
 from ..clocks import Call, Clock, CudaClock
 from ..tensors import reverse_axes
-from .problem import BAGS, SORTED, Entrant, Problem
+from .problem import BAGS, SORTED, PeerCall, Problem
 
 _IN_BOUNDS = "promise_in_bounds"
 _ROUNDS = 3
 
 
-def entrant(problem: Problem) -> Entrant | None:
+def peer_call(problem: Problem) -> PeerCall | None:
     function, tensors = _formulate(problem)
     tensors = [tensor.int() if tensor.dtype == torch.int64 else tensor for tensor in tensors]
     if problem.out.is_cuda:
@@ -33,7 +33,7 @@ def entrant(problem: Problem) -> Entrant | None:
     jitted = jax.jit(
         lambda *given: function(*(a.T if flip else a for a, flip in zip(given, flipped, strict=True)))
     )
-    return Entrant(
+    return PeerCall(
         partial(jitted, *arrays), lambda result: torch.from_dlpack(result.block_until_ready()), _time
     )
 
@@ -65,7 +65,7 @@ def _take(source: Any, indices: Any, axis: int = 0) -> Any:
 
 
 def _time(clock: Clock, call: Call, repeats: int) -> float:
-    """JAX keeps its stream to itself, so events cannot surround a call on a GPU.
+    """JAX does not expose its stream, so events cannot surround a call on a GPU.
 
     The wall clock times a queue of flushes with a call after each, less a queue of flushes alone. The flushes
     empty L2 and hide dispatch, as they do for the others, and the cost of a pair of events is added, as the

@@ -1,4 +1,4 @@
-"""What a NumPy user would write, with the output preallocated where NumPy allows it."""
+"""Implements each op as a NumPy user would, with the output preallocated where NumPy allows it."""
 
 from functools import partial
 from typing import Any
@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 import torch
 
-from .problem import BAGS, SORTED, Entrant, Problem
+from .problem import BAGS, SORTED, PeerCall, Problem
 
 
-def entrant(problem: Problem) -> Entrant | None:
+def peer_call(problem: Problem) -> PeerCall | None:
     if problem.out.is_cuda or problem.out.dtype == torch.bfloat16:
         return None
     given = {name: value.numpy() for name, value in problem.arguments.items() if torch.is_tensor(value)}
     out = np.empty_like(problem.out.numpy())
     if problem.op == "where":
-        return Entrant(partial(np.where, given["cond"], given["a"], given["b"]))
+        return PeerCall(partial(np.where, given["cond"], given["a"], given["b"]))
     if problem.op in ("embedding", "index_select"):
         source, axis = given.get("weight", given.get("src")), problem.arguments.get("axis", 0)
         # The default mode copies through a buffer.
-        return Entrant(partial(np.asarray(source).take, given["indices"], axis, out, mode="clip"))
+        return PeerCall(partial(np.asarray(source).take, given["indices"], axis, out, mode="clip"))
 
     reducer = np.maximum if problem.reducer == "max" else np.add
     if problem.op == BAGS or problem.op in SORTED:
@@ -35,7 +35,7 @@ def entrant(problem: Problem) -> Entrant | None:
             out[filled] = reducer.reduceat(terms, starts)
             return out
 
-        return Entrant(reduce_runs)
+        return PeerCall(reduce_runs)
 
     terms, ids = (tensor.numpy() for tensor in problem.terms_and_ids())
 
@@ -44,4 +44,4 @@ def entrant(problem: Problem) -> Entrant | None:
         reducer.at(out, ids, terms)
         return out
 
-    return Entrant(scatter)
+    return PeerCall(scatter)

@@ -102,12 +102,12 @@ def test_the_floor_counts_distinct_sectors(torch, recipe, sectors):
     assert floor_bytes(Workload("", "", {"x": recipe}, {}), tensors, ()) == 32 * sectors
 
 
-@pytest.mark.parametrize("slack", [None, 2.0**-17])
-def test_wrong_and_unwritten_elements_are_found(torch, slack):
+@pytest.mark.parametrize("tolerance", [None, 2.0**-17])
+def test_wrong_and_unwritten_elements_are_found(torch, tolerance):
     from bench.checking import Reference, poison
 
     out = torch.randn(4, 5)
-    reference = Reference("the peer", {"out": out.clone()}, slack)
+    reference = Reference("the peer", {"out": out.clone()}, tolerance)
     assert reference.mismatch({"out": out}) is None
     out[2, 3] += 0.01
     assert "1 of 20 elements differ from the peer: out[2, 3]" in reference.mismatch({"out": out})

@@ -119,7 +119,7 @@ def test_a_broken_peer_costs_its_own_cells(build, tmp_path, source, reasons):
         assert found["timings"][0]["microseconds"] and list(found["peers"]) == ["eager"]
 
 
-def test_the_best_peer_is_timed_again_in_turns_with_the_library(build):
+def test_the_best_peer_is_timed_again_interleaved_with_the_library(build):
     pytest.importorskip("torch")
     workloads = read_workloads(ROOT / "bench/small.yaml")
     workload = next(found for found in workloads if found.name == "segment_sum/n4096-skewed")
