@@ -8,9 +8,9 @@ import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
-from .errors import Place, Report, SpecError, UserError, choose_from, run_for_user
-from .frontend.catalog import read_catalog
+from .errors import NOWHERE, Report, SpecError, UserError, choose_from, run_for_user
 from .frontend.names import check_name
+from .project.catalog import read_catalog
 from .project.lock import locked
 from .project.lowered import LoweredOp, try_lowering
 from .project.options import add_options, options_from
@@ -71,7 +71,7 @@ def _new(given: argparse.Namespace) -> None:
 
     name = given.name.replace("-", "_")
     try:
-        check_name(name, Place("", 0, 0, ""))
+        check_name(name, NOWHERE)
     except SpecError as error:
         raise UserError(f"error: {error.cause}. {error.remedy}") from None
     path = Path(f"{name.replace('_', '-')}-v1.yaml")
@@ -99,9 +99,9 @@ def _lower(sources: Sequence[Path], shipped: Sequence[str] = ()) -> list[Lowered
 
 def _check(given: argparse.Namespace) -> None:
     for lowered in _lower(given.specs):
-        spec, count = lowered.op.spec, len(lowered.op.spec.examples)
+        op, count = lowered.op, len(lowered.op.examples)
         held = "1 example holds" if count == 1 else f"{count} examples hold"
-        print(f"{spec.places['op'].file}: ok: {spec.name} ({lowered.schedule.name}); {held}")
+        print(f"{op.location('op').file}: ok: {op.name} ({lowered.schedule.name}); {held}")
 
 
 def _explain(given: argparse.Namespace) -> None:

@@ -13,16 +13,19 @@ _MOST_SOUGHT = 200  # Finding a remedy takes time, and a file can hold 100,000 m
 
 
 @dataclass(frozen=True)
-class Place:
+class SourceLocation:
     file: str
     line: int  # From 1, as is the column.
     column: int
     text: str  # The line itself.
 
-    def at(self, word: str) -> "Place":
-        """The first place from here on where the line has `word`, or else this one."""
+    def at(self, word: str) -> "SourceLocation":
+        """The first location from here on where the line has `word`, or else this one."""
         start = self.text.find(word, self.column - 1)
-        return Place(self.file, self.line, start + 1, self.text) if start >= 0 else self
+        return SourceLocation(self.file, self.line, start + 1, self.text) if start >= 0 else self
+
+
+NOWHERE = SourceLocation("<derived>", 1, 1, "")  # Stands for the location of what no file holds.
 
 
 class UserError(Exception):
@@ -30,16 +33,16 @@ class UserError(Exception):
 
 
 class SpecError(UserError):
-    def __init__(self, place: Place, cause: str, remedy: str) -> None:
-        lines = [f"{place.file}:{place.line}:{place.column}: error: {cause}"]
-        if place.text:
-            skipped = max(place.column - _SHOWN_COLUMNS, 0)
-            shown = place.text[skipped : place.column + _SHOWN_COLUMNS]
-            lines += [f"    {shown}", " " * (3 + place.column - skipped) + "^"]
+    def __init__(self, location: SourceLocation, cause: str, remedy: str) -> None:
+        lines = [f"{location.file}:{location.line}:{location.column}: error: {cause}"]
+        if location.text:
+            skipped = max(location.column - _SHOWN_COLUMNS, 0)
+            shown = location.text[skipped : location.column + _SHOWN_COLUMNS]
+            lines += [f"    {shown}", " " * (3 + location.column - skipped) + "^"]
         # A spec's text must not reach a terminal as control codes.
         printable = ("".join(c if c.isprintable() else " " for c in line) for line in [*lines, f"  {remedy}"])
         super().__init__("\n".join(printable))
-        self.place, self.cause, self.remedy = place, cause, remedy
+        self.location, self.cause, self.remedy = location, cause, remedy
 
 
 class Report:
@@ -53,8 +56,8 @@ class Report:
 
     def add(self, error: SpecError) -> None:
         self.errors.append(error)
-        file = error.place.file
-        if sum(other.place.file == file for other in self.errors[-_MOST_SOUGHT:]) == _MOST_SOUGHT:
+        file = error.location.file
+        if sum(other.location.file == file for other in self.errors[-_MOST_SOUGHT:]) == _MOST_SOUGHT:
             raise UserError(f"{self._text()}\n{file}: stopped looking after {_MOST_SOUGHT} errors")
 
     @contextmanager
@@ -71,8 +74,8 @@ class Report:
 
     def _text(self) -> str:
         by_file: dict[str, dict[str, None]] = {}
-        for error in sorted(self.errors, key=lambda e: (e.place.file, e.place.line, e.place.column)):
-            by_file.setdefault(error.place.file, {})[str(error)] = None
+        for error in sorted(self.errors, key=lambda e: (e.location.file, e.location.line, e.location.column)):
+            by_file.setdefault(error.location.file, {})[str(error)] = None
         texts = []
         for file, errors in by_file.items():
             texts += list(errors)[:_MOST_SHOWN]

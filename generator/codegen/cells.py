@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..frontend.checks import Op
+from ..ir.op import Op
 from ..ir.signature import Signature
 from .archs import Arch
 

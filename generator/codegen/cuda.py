@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..frontend.checks import Op
+from ..ir.op import Op
 from ..schedule.bodies import Body
 from ..schedule.programs import Program, Reduction
 from .archs import Arch

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from ..frontend.checks import Op
 from ..ir.arguments import Argument, Position, Scalar, SizeArgument, Tensor
 from ..ir.dtypes import DTYPES, F64, DType
 from ..ir.expressions import FALSE, TRUE, Axis, IdKey, Index, Load, OffsetKey, SegmentOf, axes_of
+from ..ir.op import Op
 from ..schedule.accesses import Accesses
 from ..schedule.c_expression import literal, scalar_names
 from ..schedule.stages import Schedule, Stage
@@ -65,9 +65,9 @@ class StageRow:
 class Tables:
     def __init__(self, op: Op, schedule: Schedule, accesses: list[Accesses]) -> None:
         self.op = op
-        arguments: dict[str, Argument] = dict(op.spec.args)
+        arguments: dict[str, Argument] = dict(op.args)
         if op.accumulates:
-            arguments["accumulate"] = Scalar("accumulate", op.spec.places["args"], "bool")
+            arguments["accumulate"] = Scalar("accumulate", op.location("args"), "bool")
         self.everything = arguments | schedule.tensors
         self.names = list(self.everything)
         self.updated = {stage.target.tensor for stage in schedule.stages if stage.target and stage.updates}
@@ -87,10 +87,10 @@ class Tables:
         ]
 
     def _size(self, size: str | None) -> int:
-        return -1 if size is None else list(self.op.spec.sizes).index(size)
+        return -1 if size is None else list(self.op.sizes).index(size)
 
     def _arg(self, arg: Argument) -> ArgRow:
-        variables = list(self.op.spec.types)
+        variables = list(self.op.types)
         type_name = arg.type if isinstance(arg, Tensor | Scalar) else "i64"
         variable = variables.index(type_name) if type_name in variables else -1
         flags: tuple[str, ...] = ()
@@ -110,7 +110,7 @@ class Tables:
                 may_be_unset = arg.optional or arg.default is not None
                 is_plain = variable < 0 and not may_be_unset
                 kind, c_type = ("number", _NUMBER_TYPES[arg.type]) if is_plain else ("scalar", "ixs_scalar")
-                flags = ("optional",) if may_be_unset or arg.name not in self.op.spec.args else ()
+                flags = ("optional",) if may_be_unset or arg.name not in self.op.args else ()
                 slot, fallback = scalar_names(self.op).index(arg.name), _fallback(arg.default)
             case Position() | SizeArgument():
                 kind, c_type = "position" if isinstance(arg, Position) else "size", "int64_t"

@@ -7,6 +7,7 @@ from functools import cache
 import jinja2
 
 from ..ir.dtypes import DType
+from ..ir.formula_printer import print_line
 from ..source_tree import ROOT
 
 
@@ -41,6 +42,7 @@ def _environment() -> jinja2.Environment:
         "c_string": c_string,
         "comment": comment,
         "dtype": _dtype_constant,
+        "formula": print_line,
         "shell": shlex.join,
     }
     return environment

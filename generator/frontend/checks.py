@@ -1,7 +1,7 @@
 """Checks a spec as a whole, and freezes it as an op."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import fields, replace
 from functools import cache
 from itertools import product
 
@@ -24,68 +24,14 @@ from ..ir.expressions import (
     walk,
 )
 from ..ir.index_flow import check_index_flow
+from ..ir.interface import Interface
 from ..ir.limits import check_limit
+from ..ir.op import Op
 from ..ir.shapes import RankRule, rank_rules
 from ..ir.signature import Signature, make_signature
+from .examples import read_examples
 from .parser import MAX_SYNTAX_NODES, read_formula
 from .spec import Spec
-
-
-@dataclass(frozen=True)
-class Op:
-    spec: Spec
-    lines: tuple[Line, ...]
-    tensors: dict[str, Tensor]  # Arguments, then temporaries.
-    rank_rules: tuple[RankRule, ...]
-    signatures: tuple[Signature, ...]
-
-    @property
-    def name(self) -> str:
-        return self.spec.name
-
-    @property
-    def outputs(self) -> tuple[str, ...]:
-        written = {line.target.tensor for line in self.lines}
-        return tuple(name for name in self.spec.args if name in written)
-
-    @property
-    def accumulates(self) -> bool:
-        return self.spec.accumulates
-
-    @property
-    def offsets(self) -> set[str]:
-        """The arguments that are declared like `I[B + 1] sorted`, however the formula reads them."""
-        return {
-            name
-            for name, tensor in self.spec.args_of(Tensor).items()
-            if "sorted" in tensor.words
-            and [dim.extra if dim.size else 0 for dim in tensor.dims] == [1]
-            and INDEX_DTYPES.issuperset(self.spec.dtypes_of(tensor.type))
-        }
-
-    def may_overwrite(self, output: str) -> tuple[str, ...]:
-        """The inputs that may be the very same view as `output`."""
-        number, line = next((i, x) for i, x in enumerate(self.lines) if x.target.tensor == output)
-        loads = [n for n in walk(line.value) if isinstance(n, Load)]
-        own = {n.tensor for n in loads if n.subscripts == line.target.subscripts}
-        unsafe = {n.tensor for n in loads if n.subscripts != line.target.subscripts}
-        for node in (*([line.reduce] if line.reduce else []), *(x.value for x in self.lines[number + 1 :])):
-            unsafe |= names_read(node)
-        return tuple(name for name in self.spec.args if name in own - unsafe and name not in self.outputs)
-
-    def moves_term(self, line: Line) -> bool:
-        """Whether the line's reducer is a `last` whose term goes to the store through nothing but selects."""
-        reduce, may_add = line.reduce, line.adds or "accumulable" in self.tensors[line.target.tensor].words
-        return bool(
-            reduce and reduce.reducer == "last" and not may_add and _is_only_stored(reduce, line.value)
-        )
-
-
-def _is_only_stored(reduce: Reduce, node: Expr) -> bool:
-    if isinstance(node, Apply) and node.op == "if":
-        test, *branches = node.args
-        return reduce not in walk(test) and all(b == test or _is_only_stored(reduce, b) for b in branches)
-    return node == reduce or reduce not in walk(node)
 
 
 def check_spec(spec: Spec, report: Report = STRICT) -> Op | None:
@@ -102,7 +48,8 @@ def check_spec(spec: Spec, report: Report = STRICT) -> Op | None:
     is_whole = len(lines) == len(read) and not spec.damaged & {"types:", "declaration:"}
     choices = product(*spec.types.values()) if is_whole else ()
     signatures = tuple(make_signature(spec, lines, choice) for choice in choices)
-    op = Op(spec, lines, tensors, rules, signatures)
+    interface = {field.name: getattr(spec, field.name) for field in fields(Interface)}
+    op = Op(**interface, lines=lines, tensors=tensors, rank_rules=rules, signatures=signatures)
     for check in (_check_limits, _check_data_flow) if is_whole else ():
         with report.part():
             check(op)
@@ -119,33 +66,33 @@ def check_spec(spec: Spec, report: Report = STRICT) -> Op | None:
         with report.part():
             _check_argument(op, arg)
     is_sound = is_whole and len(report) == before and "bad_index:" not in spec.damaged
-    _report_unused(op, has_sound_flow, report)
-    return op if is_sound else None
+    _report_unused(spec, op, has_sound_flow, report)
+    return replace(op, examples=read_examples(op, spec.examples, report)) if is_sound else None
 
 
-def _report_unused(op: Op, is_whole: bool, report: Report) -> None:
+def _report_unused(spec: Spec, op: Op, is_whole: bool, report: Report) -> None:
     used = {name for line in op.lines for name in (line.target.tensor, *names_read(line.value))}
     if not is_whole:  # Then a name that is only mentioned, or mistyped, counts too.
-        words = {word for node in op.spec.formula for word in re.findall(r"\w+", str(node.value))}
+        words = {word for node in spec.formula for word in re.findall(r"\w+", str(node.value))}
         if len(words) > MAX_SYNTAX_NODES:  # Matching them all would hold up the errors that matter.
             return
-        used |= {near_match(word, op.spec.args) or word for word in words}
-    for arg in op.spec.args.values():
+        used |= {near_match(word, op.args) or word for word in words}
+    for arg in op.args.values():
         if isinstance(arg, Tensor | Scalar) and arg.name not in used:
             report.add(
-                SpecError(arg.place, f"the formula does not use '{arg.name}'", "Use it, or remove it.")
+                SpecError(arg.location, f"the formula does not use '{arg.name}'", "Use it, or remove it.")
             )
 
 
 def _check_limits(op: Op) -> None:
     loads = [node for line in op.lines for node in walk(line.value) if isinstance(node, Load)]
     most = max((len(load.indices) for load in loads), default=0)
-    check_limit("indirect subscripts", most, op.spec.places["formula"])
-    used = {arg.type for arg in op.spec.args_of(Tensor).values() if "optional" not in arg.words}
-    for variable in op.spec.types:
+    check_limit("indirect subscripts", most, op.location("formula"))
+    used = {arg.type for arg in op.args_of(Tensor).values() if "optional" not in arg.words}
+    for variable in op.types:
         if variable not in used:
             cause = f"no required tensor has the type {variable}"
-            raise SpecError(op.spec.places["types"], cause, "Use it in one, or remove it.")
+            raise SpecError(op.location("types"), cause, "Use it in one, or remove it.")
 
 
 def _check_data_flow(op: Op) -> None:
@@ -153,56 +100,58 @@ def _check_data_flow(op: Op) -> None:
     for number, line in enumerate(op.lines):
         name = line.target.tensor
         if name in written:
-            raise SpecError(line.place, f"'{name}' is written twice", "Give one of the two another name.")
+            raise SpecError(line.location, f"'{name}' is written twice", "Give one of the two another name.")
         for source in sorted(names_read(line.value) & set(op.outputs)):
             words = op.tensors[source].words
             if "optional" in words and source != name:
                 remedy = "Compute it into a temporary, and copy that on a line of its own."
-                raise SpecError(line.place, f"'{source}' may be left out, so it cannot be read", remedy)
+                raise SpecError(line.location, f"'{source}' may be left out, so it cannot be read", remedy)
             if source not in written:
                 _check_old_value(line, source, words)
         reduce = line.reduce
-        if name not in op.spec.args:
+        if name not in op.args:
             if not any(name in names_read(later.value) for later in op.lines[number + 1 :]):
                 remedy = "Declare it under 'args' if it is an output; else use it or remove the line."
-                if unused := near_match(name, set(op.spec.args) - {x.target.tensor for x in op.lines}):
+                if unused := near_match(name, set(op.args) - {x.target.tensor for x in op.lines}):
                     remedy = choose_from(name, [unused])
-                raise SpecError(line.place, f"the temporary '{name}' is never read", remedy)
+                raise SpecError(line.location, f"the temporary '{name}' is never read", remedy)
             if line.adds or (reduce and reduce.keeps):
                 cause = f"the temporary '{name}' has no old value to add to or keep"
-                raise SpecError(line.place, cause, "Write every element of it with '='.")
+                raise SpecError(line.location, cause, "Write every element of it with '='.")
         if line.adds and reduce and reduce.default:
-            raise SpecError(line.place, "'+=' skips elements that have no terms", "Remove the default.")
+            raise SpecError(line.location, "'+=' skips elements that have no terms", "Remove the default.")
         written.add(name)
 
 
 def _check_old_value(line: Line, name: str, words: tuple[str, ...]) -> None:
     if "inout" not in words:
-        raise SpecError(line.place, f"'{name}' is read before it is written", "Declare it 'inout'.")
+        raise SpecError(line.location, f"'{name}' is read before it is written", "Declare it 'inout'.")
     loads = [node for node in walk(line.value) if isinstance(node, Load) and node.tensor == name]
     if name == line.target.tensor and any(load != line.target for load in loads):
         cause = f"'{name}' is read at another element than the one being written"
-        raise SpecError(line.place, cause, "Read from a separate input.")
+        raise SpecError(line.location, cause, "Read from a separate input.")
 
 
 def _check_argument(op: Op, arg: Argument) -> None:
-    if not isinstance(arg, Tensor) and arg.name.upper() in op.spec.sizes:
-        raise SpecError(arg.place, f"'{arg.name}' is also the axis of {arg.name.upper()}", "Rename one.")
+    if not isinstance(arg, Tensor) and arg.name.upper() in op.sizes:
+        raise SpecError(arg.location, f"'{arg.name}' is also the axis of {arg.name.upper()}", "Rename one.")
     if arg.name == "accumulate" and op.accumulates:
-        raise SpecError(arg.place, "'accumulable' adds an argument of this name", "Choose another name.")
+        raise SpecError(arg.location, "'accumulable' adds an argument of this name", "Choose another name.")
     is_output = arg.name in op.outputs
     if isinstance(arg, Tensor):
         for word in arg.words:
             if (word in ("broadcast", "sorted")) == is_output:
                 role = "writes" if is_output else "does not write"
                 raise SpecError(
-                    arg.place, f"'{word}' does not apply: the formula {role} it", "Remove the word."
+                    arg.location, f"'{word}' does not apply: the formula {role} it", "Remove the word."
                 )
     if isinstance(arg, Scalar) and arg.default is not None:
-        for dtype in op.spec.dtypes_of(arg.type):
+        for dtype in op.dtypes_of(arg.type):
             whole = isinstance(arg.default, int) and dtype.decode(dtype.encode(arg.default)) == arg.default
             if not dtype.is_float and not whole:
-                raise SpecError(arg.place, f"{dtype.name} cannot hold {arg.default}", "Change the default.")
+                raise SpecError(
+                    arg.location, f"{dtype.name} cannot hold {arg.default}", "Change the default."
+                )
 
 
 @cache
@@ -216,26 +165,25 @@ def _check_bad_index(op: Op, is_whole: bool) -> None:
     reduces = [line.reduce for line in op.lines if line.reduce]
     in_terms = any(_loads_indirectly(part) for reduce in reduces for part in (reduce.term, *reduce.filters))
     outside = any(_loads_indirectly(line.value) for line in op.lines)
-    given, place = op.spec.bad_index, op.spec.places.get("bad_index", op.spec.places["formula"])
+    given, location = op.bad_index, op.locations.get("bad_index", op.location("formula"))
     if in_terms and given != "drop":
-        raise SpecError(place, "a reducer's term has an indirect load", "Say 'bad_index: drop'.")
+        raise SpecError(location, "a reducer's term has an indirect load", "Say 'bad_index: drop'.")
     if outside and (given is None or (given == "drop" and not reduces and is_whole)):
         remedy = "Say 'bad_index: zero' to write 0 there, or 'bad_index: keep' to write nothing."
-        raise SpecError(place, "a load is indirect, so the spec must say what a bad index gives", remedy)
+        raise SpecError(location, "a load is indirect, so the spec must say what a bad index gives", remedy)
 
 
 def _check_optional_scalars(op: Op, line: Line) -> None:
-    optional = {ScalarValue(name) for name, arg in op.spec.args_of(Scalar).items() if arg.optional}
-    for node in walk(Apply("store", (line.value,))):
-        compares = isinstance(node, Apply) and node.op in ("eq", "ne")
-        if not compares and optional.intersection(children(node)):
-            remedy = "Compare it with == or !=, or give it a default in place of 'optional'."
-            raise SpecError(line.place, "an optional scalar has no value when it is unset", remedy)
+    optional = {ScalarValue(name) for name, arg in op.args_of(Scalar).items() if arg.optional}
+    users = (node for node in walk(line.value) if not (isinstance(node, Apply) and node.op in ("eq", "ne")))
+    if line.value in optional or any(optional.intersection(children(node)) for node in users):
+        remedy = "Compare it with == or !=, or give it a default in place of 'optional'."
+        raise SpecError(line.location, "an optional scalar has no value when it is unset", remedy)
 
 
 def _check_types(line: Line, signature: Signature) -> None:
     def error(cause: str, remedy: str) -> SpecError:
-        return SpecError(line.place, f"{cause} (with types {signature.name or 'as declared'})", remedy)
+        return SpecError(line.location, f"{cause} (with types {signature.name or 'as declared'})", remedy)
 
     target = signature.dtypes[line.target.tensor]
     if target.is_integer and signature.type_of(line.value).is_float:
@@ -261,7 +209,7 @@ def _computed(node: Expr, moved: bool) -> list[Expr]:
     match node:
         case _ if not moved:
             return list(walk(node))
-        case Apply("if", (test, *branches)):
+        case Apply("select", (test, *branches)):
             used, passed = (test,), tuple(branch for branch in branches if branch != test)
         case Reduce(reducer="last", key=key):
             used = (*([key.index] if isinstance(key, IdKey) else []), *node.filters)

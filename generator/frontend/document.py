@@ -1,4 +1,4 @@
-"""Reads YAML into text, lists and tables that remember their place.
+"""Reads YAML into text, lists and tables that remember their location.
 
 Scalars stay text: YAML's own typing reads `1e-3` as a string and `no` as a boolean.
 """
@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from ..errors import STRICT, Place, Report, SpecError, choose_from, near_match
+from ..errors import STRICT, Report, SourceLocation, SpecError, choose_from, near_match
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 16
@@ -21,19 +21,23 @@ MAX_NODES = 200_000  # Counted after aliases are expanded.
 
 @dataclass(frozen=True)
 class Node:
-    place: Place
+    location: SourceLocation
     value: "str | tuple[Node, ...] | dict[str, Node]"
-    key_place: Place  # Of the key above this node, if it has one.
+    key_location: SourceLocation  # Of the key above this node, if it has one.
 
     def text(self, what: str) -> str:
         if not isinstance(self.value, str):
-            raise SpecError(self.place, f"{what} must be text", "Put it in quotes if it starts with [ or {.")
+            raise SpecError(
+                self.location, f"{what} must be text", "Put it in quotes if it starts with [ or {."
+            )
         return self.value
 
     def items(self, what: str) -> "tuple[Node, ...]":
         """The entries of a list. A lone word counts as a list of one."""
         if isinstance(self.value, dict):
-            raise SpecError(self.place, f"{what} must be a list", "Write [a, b], or '- ' before each entry.")
+            raise SpecError(
+                self.location, f"{what} must be a list", "Write [a, b], or '- ' before each entry."
+            )
         if isinstance(self.value, str):
             return (self,) if self.value else ()
         return self.value
@@ -43,14 +47,14 @@ class Node:
     ) -> "dict[str, Node]":
         """After it is reported, a mistyped key stands for the one that was meant."""
         if not isinstance(self.value, dict):
-            raise SpecError(self.place, f"{what} must be a mapping", "Write 'name: value', one a line.")
+            raise SpecError(self.location, f"{what} must be a mapping", "Write 'name: value', one a line.")
         known = dict.fromkeys(self.value if keys is None else keys)
         table = {key: node for key, node in self.value.items() if key in known}
         for key, node in self.value.items():
             if key not in known:
                 report.add(
                     SpecError(
-                        node.key_place, f"unknown key '{key}' in {what}", choose_from(key.lower(), known)
+                        node.key_location, f"unknown key '{key}' in {what}", choose_from(key.lower(), known)
                     )
                 )
                 if meant := near_match(key.lower(), known):
@@ -64,7 +68,7 @@ class Document:
     lines: tuple[str, ...]
 
 
-def parse_number(text: str, place: Place) -> float:
+def parse_number(text: str, location: SourceLocation) -> float:
     """An int where the text is one, else a float."""
     word = text.strip().lower().replace("\u2212", "-")
     if word in ("true", "false"):
@@ -74,7 +78,9 @@ def parse_number(text: str, place: Place) -> float:
     try:
         return float(re.sub(r"\.(inf|nan)$", r"\1", word))
     except ValueError:
-        raise SpecError(place, f"'{text}' is not a number", "Write it like 3, 1e-3, -inf or nan.") from None
+        raise SpecError(
+            location, f"'{text}' is not a number", "Write it like 3, 1e-3, -inf or nan."
+        ) from None
 
 
 def read_document(path: Path, report: Report = STRICT) -> Document:
@@ -86,17 +92,17 @@ def read_document(path: Path, report: Report = STRICT) -> Document:
     try:
         return Document(composer.root(), lines)
     except yaml.MarkedYAMLError as error:
-        place = composer.place(error.problem_mark)
+        location = composer.location(error.problem_mark)
         remedy = (
             "Indent with spaces, close each [ and {, and quote text that holds ': ' or stands inside { }."
         )
-        if place.text.startswith("```"):
+        if location.text.startswith("```"):
             remedy = "Remove Markdown's fences."
-        raise SpecError(place, f"this is not valid YAML: {error.problem}", remedy) from None
+        raise SpecError(location, f"this is not valid YAML: {error.problem}", remedy) from None
     except yaml.YAMLError:
         line = next((n for n, text in enumerate(lines) if not text.replace("\t", "").isprintable()), 0)
-        place = Place(str(path), line + 1, 1, lines[line])
-        raise SpecError(place, "this line has a control character", "Remove it.") from None
+        location = SourceLocation(str(path), line + 1, 1, lines[line])
+        raise SpecError(location, "this line has a control character", "Remove it.") from None
 
 
 class _Composer:
@@ -107,32 +113,34 @@ class _Composer:
         self.anchors: dict[str, tuple[Node, int, int]] = {}  # With the nodes and the levels in each.
         self.nodes = 0
 
-    def place(self, mark: Any) -> Place:
+    def location(self, mark: Any) -> SourceLocation:
         line, column = (mark.line, mark.column) if mark else (0, 0)
-        return Place(self.file, line + 1, column + 1, self.lines[line] if line < len(self.lines) else "")
+        return SourceLocation(
+            self.file, line + 1, column + 1, self.lines[line] if line < len(self.lines) else ""
+        )
 
     def root(self) -> Node:
         found = [self.node(event, 0)[0] for event in self.events if isinstance(event, yaml.NodeEvent)]
         roots = [node for node in found if node.value != ""]
         if not roots:
-            raise SpecError(self.place(None), "the file is empty", "Write a spec in it, or remove it.")
+            raise SpecError(self.location(None), "the file is empty", "Write a spec in it, or remove it.")
         if len(roots) > 1:
             raise SpecError(
-                roots[1].place, "a second document starts here", "Give each op a file of its own."
+                roots[1].location, "a second document starts here", "Give each op a file of its own."
             )
         return roots[0]
 
     def node(self, event: Any, depth: int) -> tuple[Node, int]:
         """With the levels that lie below it."""
-        place, before = self.place(event.start_mark), self.nodes
+        location, before = self.location(event.start_mark), self.nodes
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 cause = f"*{event.anchor} is an alias, and nothing above it is named &{event.anchor}"
-                raise SpecError(place, cause, "Quote text that starts with *.")
+                raise SpecError(location, cause, "Quote text that starts with *.")
             node, size, levels = self.anchors[str(event.anchor)]
-            self.count(place, size, depth + levels)
+            self.count(location, size, depth + levels)
             return node, levels
-        self.count(place, 1, depth)
+        self.count(location, 1, depth)
         parts = []
         while isinstance(event, yaml.CollectionStartEvent):
             if isinstance(inner := next(self.events), yaml.CollectionEndEvent):
@@ -140,20 +148,22 @@ class _Composer:
             parts.append(self.node(inner, depth + 1))
         children, levels = tuple(node for node, _ in parts), max((below + 1 for _, below in parts), default=0)
         if isinstance(event, yaml.MappingStartEvent):
-            node = Node(place, self.table(children), place)
+            node = Node(location, self.table(children), location)
         else:
-            node = Node(place, event.value if isinstance(event, yaml.ScalarEvent) else children, place)
+            node = Node(location, event.value if isinstance(event, yaml.ScalarEvent) else children, location)
         if event.anchor:
             self.anchors[event.anchor] = node, self.nodes - before, levels
         return node, levels
 
-    def count(self, place: Place, nodes: int, depth: int) -> None:
+    def count(self, location: SourceLocation, nodes: int, depth: int) -> None:
         self.nodes += nodes
         if depth > MAX_DEPTH:
-            raise SpecError(place, f"the file nests more than {MAX_DEPTH} levels deep", "Nest fewer lists.")
+            raise SpecError(
+                location, f"the file nests more than {MAX_DEPTH} levels deep", "Nest fewer lists."
+            )
         if self.nodes > MAX_NODES:
             cause = f"the file has more than {MAX_NODES} values, with its aliases expanded"
-            raise SpecError(place, cause, "Shorten its examples.")
+            raise SpecError(location, cause, "Shorten its examples.")
 
     def table(self, keys_and_values: tuple[Node, ...]) -> dict[str, Node]:
         table: dict[str, Node] = {}
@@ -164,10 +174,10 @@ class _Composer:
                 for other in (value,) if isinstance(value.value, dict) else reversed(value.items("'<<'")):
                     merged |= other.table("what '<<' merges")
             elif name in table:
-                cause = f"'{name}' is given twice, first on line {table[name].key_place.line}"
-                self.report.add(SpecError(key.place, cause, "Remove one of the two."))
+                cause = f"'{name}' is given twice, first on line {table[name].key_location.line}"
+                self.report.add(SpecError(key.location, cause, "Remove one of the two."))
             else:
-                table[name] = replace(value, key_place=key.place)
+                table[name] = replace(value, key_location=key.location)
         return merged | table
 
 
@@ -176,13 +186,15 @@ def _read_text(path: Path) -> str:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        place = Place(str(path), 1, 1, "")
-        raise SpecError(place, f"cannot read the file: {error.strerror}", "Check its path.") from None
+        location = SourceLocation(str(path), 1, 1, "")
+        raise SpecError(location, f"cannot read the file: {error.strerror}", "Check its path.") from None
     if len(data) > MAX_BYTES:
-        raise SpecError(Place(str(path), 1, 1, ""), "the file is over 1 MiB", "Shorten its examples.")
+        raise SpecError(
+            SourceLocation(str(path), 1, 1, ""), "the file is over 1 MiB", "Shorten its examples."
+        )
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         return data.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError as error:
-        place = Place(str(path), data[: error.start].count(b"\n") + 1, 1, "")
-        raise SpecError(place, "this line is not UTF-8", "Save the file as UTF-8.") from None
+        location = SourceLocation(str(path), data[: error.start].count(b"\n") + 1, 1, "")
+        raise SpecError(location, "this line is not UTF-8", "Save the file as UTF-8.") from None

@@ -3,7 +3,7 @@
 import keyword
 import re
 
-from ..errors import Place, SpecError
+from ..errors import SourceLocation, SpecError
 
 _C_WORDS = """
     alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t char16_t char32_t co_await
@@ -18,10 +18,10 @@ _C_WORDS = """
 _RESERVED = frozenset([*_C_WORDS.split(), *keyword.kwlist, "inf", "keep", "before"])
 
 
-def check_name(name: str, place: Place) -> None:
+def check_name(name: str, location: SourceLocation) -> None:
     if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name) or len(name) > 64:
         remedy = "Use up to 64 lower-case letters, digits and single underscores, starting with a letter."
-        raise SpecError(place, f"'{name}' cannot be a name", remedy)
+        raise SpecError(location, f"'{name}' cannot be a name", remedy)
     if name in _RESERVED or name.startswith("ixs"):
         owner = "the library" if name.startswith("ixs") else "C, C++ or the spec language"
-        raise SpecError(place, f"'{name}' is reserved by {owner}", "Choose another name.")
+        raise SpecError(location, f"'{name}' is reserved by {owner}", "Choose another name.")

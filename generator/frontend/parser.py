@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 
-from ..errors import Place, Report, SpecError, choose_from
+from ..errors import Report, SourceLocation, SpecError, choose_from
 from ..ir.arguments import Dim, Scalar, SizeArgument, Tensor
 from ..ir.expressions import (
     Apply,
@@ -29,6 +29,7 @@ from ..ir.expressions import (
     walk,
 )
 from ..ir.limits import check_limit
+from ..ir.operators import REDUCERS, Form, operators_of
 from .document import Node
 from .names import check_name
 from .spec import Spec
@@ -36,28 +37,21 @@ from .subscripts import never_good
 
 MAX_SYNTAX_NODES = 600  # Of one line.
 MAX_NESTING = 40
-REDUCERS = ("sum", "mean", "max", "min", "prod", "argmax", "argmin", "last")
-_FUNCTIONS = {
-    "minimum": 2,
-    "maximum": 2,
-    "abs": 1,
-    "sqrt": 1,
-    "exp": 1,
-    "log": 1,
-    "valid": 2,
-    "segment_of": 2,
-}
-_ARITHMETIC: dict[type, str] = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
-_COMPARISONS: dict[type, str] = {
-    ast.Eq: "eq",
-    ast.NotEq: "ne",
-    ast.Lt: "lt",
-    ast.LtE: "le",
-    ast.Gt: "gt",
-    ast.GtE: "ge",
-}
+_INDEX_FUNCTIONS = {"valid": 2, "segment_of": 2}  # With their arities. They become nodes of their own.
 _MINUS = "\u2212"  # As pasted from a page.
 _GRAMMAR = "A formula has loads, + - * /, comparisons, and/or/not, x if c else y, builtins and reducers."
+
+
+def _by_syntax(*forms: Form) -> dict[type, str]:
+    """The names of binary operators, by the class that Python's parser gives their symbols."""
+    names: dict[type, str] = {}
+    for name, operator in operators_of(*forms).items():
+        _, symbol, _ = ast.iter_child_nodes(ast.parse(f"a {operator.symbol} b", mode="eval").body)
+        names[type(symbol)] = name
+    return names
+
+
+_ARITHMETIC, _COMPARISONS = _by_syntax(Form.SUM, Form.PRODUCT), _by_syntax(Form.COMPARISON)
 
 
 class _Reported(Exception):
@@ -73,7 +67,7 @@ def read_formula(spec: Spec, report: Report) -> tuple[tuple[Line | None, ...], d
         try:
             text = textwrap.dedent(node.text("'formula'").replace(_MINUS, "-")).strip()
             statements = _statements(spec, node, text)
-            check_limit("lines", len(lines) + len(statements), spec.places["formula"])
+            check_limit("lines", len(lines) + len(statements), spec.location("formula"))
             for statement in statements:
                 lines.append(_LineReader(spec, tensors, node, text, report, damaged).line(statement))
         except SpecError as error:
@@ -81,19 +75,21 @@ def read_formula(spec: Spec, report: Report) -> tuple[tuple[Line | None, ...], d
             return (*lines, None), tensors
     if not lines:
         report.add(
-            SpecError(spec.places["formula"], "the formula is empty", "Write a line like out[n] = x[n].")
+            SpecError(spec.location("formula"), "the formula is empty", "Write a line like out[n] = x[n].")
         )
     return tuple(lines) or (None,), tensors
 
 
-def _place(spec: Spec, node: Node, text: str, line: int, column: int) -> Place:
+def _location(spec: Spec, node: Node, text: str, line: int, column: int) -> SourceLocation:
     """Where a position within the formula's text stands in the file."""
     wanted = [*text.split("\n"), ""][line - 1]
-    rest = "\n".join(spec.lines[node.place.line - 1 :]).replace(_MINUS, "-")
+    rest = "\n".join(spec.source[node.location.line - 1 :]).replace(_MINUS, "-")
     if not wanted or (start := rest.find(wanted)) < 0:
-        return node.place
-    number = node.place.line + rest.count("\n", 0, start)
-    return Place(node.place.file, number, start - rest.rfind("\n", 0, start) + column, spec.lines[number - 1])
+        return node.location
+    number = node.location.line + rest.count("\n", 0, start)
+    return SourceLocation(
+        node.location.file, number, start - rest.rfind("\n", 0, start) + column, spec.source[number - 1]
+    )
 
 
 def _statements(spec: Spec, node: Node, text: str) -> list[ast.stmt]:
@@ -102,11 +98,11 @@ def _statements(spec: Spec, node: Node, text: str) -> list[ast.stmt]:
             warnings.simplefilter("ignore")
             return ast.parse(text).body
     except SyntaxError as error:
-        place = _place(spec, node, text, error.lineno or 1, max((error.offset or 1) - 1, 0))
+        location = _location(spec, node, text, error.lineno or 1, max((error.offset or 1) - 1, 0))
         remedy = "Formulas are Python syntax. For several lines, start with 'formula: |'."
-        raise SpecError(place, f"cannot read the formula: {error.msg}", remedy) from None
+        raise SpecError(location, f"cannot read the formula: {error.msg}", remedy) from None
     except (ValueError, RecursionError, MemoryError):
-        raise SpecError(node.place, "cannot read the formula", _GRAMMAR) from None
+        raise SpecError(node.location, "cannot read the formula", _GRAMMAR) from None
 
 
 def _depth(node: ast.AST) -> int:
@@ -127,13 +123,12 @@ class _LineReader:
         self.output_axes: list[str] = []
         self.term_axis: str | None = None
         self.has_reducer = False
-        self.meanings: dict[ast.expr, Expr] = {}
 
-    def place(self, at: ast.expr | ast.stmt) -> Place:
-        return _place(self.spec, self.node, self.text, at.lineno, at.col_offset)
+    def location(self, at: ast.expr | ast.stmt) -> SourceLocation:
+        return _location(self.spec, self.node, self.text, at.lineno, at.col_offset)
 
     def error(self, at: ast.expr | ast.stmt, cause: str, remedy: str) -> SpecError:
-        return SpecError(self.place(at), cause, remedy)
+        return SpecError(self.location(at), cause, remedy)
 
     @contextmanager
     def part(self) -> Iterator[None]:
@@ -182,11 +177,11 @@ class _LineReader:
         value = self.value(source)
         self.require_sound(left.value)
         if name not in self.spec.args and name not in self.tensors:
-            check_name(name, self.place(left))
+            check_name(name, self.location(left))
             if name == "accumulate":
                 raise self.error(left, "'accumulate' cannot name a temporary", "Choose another name.")
             dims = tuple(self.spec.sizes[size] for size in self.output_axes)
-            self.tensors[name] = Tensor(name, self.place(left), "", dims)
+            self.tensors[name] = Tensor(name, self.location(left), "", dims)
         with self.part():
             target = self.load(left, name, _subscripts(left))
             if target.indices:
@@ -194,15 +189,13 @@ class _LineReader:
                 raise self.error(left, f"these are not the axes of '{name}'", remedy)
         if self.failures:
             raise _Reported
-        text = " ".join(ast.unparse(statement).split())
-        return Line(target, adds, value, text, self.place(statement), source, self.meanings)
+        return Line(target, adds, value, self.location(statement))
 
     def value(self, node: ast.expr) -> Expr:
-        self.meanings[node] = Integer(0)  # Stands in after an error.
         with self.part():
             self.require_sound(node.value if isinstance(node, ast.Subscript) else node)
-            self.meanings[node] = self._value(node)
-        return self.meanings[node]
+            return self._value(node)
+        return Integer(0)  # It stands in for what had an error.
 
     def test(self, node: ast.expr) -> Expr:
         """An expression of which only the truth matters."""
@@ -233,7 +226,7 @@ class _LineReader:
             case ast.BoolOp():  # As in Python, the result is one of the operands.
                 return _one_of(isinstance(node.op, ast.And), list(map(self.value, node.values)))
             case ast.IfExp():
-                return Apply("if", (self.test(node.test), self.value(node.body), self.value(node.orelse)))
+                return Apply("select", (self.test(node.test), self.value(node.body), self.value(node.orelse)))
             case ast.Compare() if all(type(op) in _COMPARISONS for op in node.ops):
                 sides = pairwise(map(self.value, [node.left, *node.comparators]))
                 tests = [
@@ -306,10 +299,11 @@ class _LineReader:
         return integer and axis.size in self.output_axes
 
     def call(self, node: ast.Call, name: str) -> Expr:
-        if name not in _FUNCTIONS:
-            raise self.error(node, f"unknown function '{name}'", choose_from(name, [*_FUNCTIONS, *REDUCERS]))
-        if len(node.args) != _FUNCTIONS[name] or node.keywords:
-            raise self.error(node, f"wrong arguments for {name}", f"It takes {_FUNCTIONS[name]}, unnamed.")
+        arities = {known: row.arity for known, row in operators_of(Form.CALL).items()} | _INDEX_FUNCTIONS
+        if name not in arities:
+            raise self.error(node, f"unknown function '{name}'", choose_from(name, [*arities, *REDUCERS]))
+        if len(node.args) != arities[name] or node.keywords:
+            raise self.error(node, f"wrong arguments for {name}", f"It takes {arities[name]}, unnamed.")
         if name == "segment_of":
             offsets, term = self.offsets(node.args[0]), self.value(node.args[1])
             if not isinstance(term, Axis):
@@ -351,10 +345,10 @@ class _LineReader:
         if [keyword.arg for keyword in node.keywords] not in ([], ["default"]):
             raise self.error(node, f"{reducer} takes no keyword but 'default'", "Remove the others.")
         self.has_reducer, self.term_axis = True, axis
-        result = Reduce(reducer, self.value(term), axis, None, (), None, False, None)
+        result = Reduce(reducer, self.value(term), axis, None, (), None, False)
         for condition in (part for test in loop.ifs for part in _conjuncts(test)):
             if not result.key and (key := self.key(condition)):
-                result = replace(result, key=key, key_source=condition)
+                result = replace(result, key=key)
             else:
                 result = replace(result, filters=(*result.filters, self.test(condition)))
         if not result.key:
@@ -411,10 +405,10 @@ def _one_of(is_and: bool, operands: list[Expr]) -> Expr:
         return operands[0]
     half = len(operands) // 2
     first, rest = _one_of(is_and, operands[:half]), _one_of(is_and, operands[half:])
-    return Apply("if", (first, rest, first) if is_and else (first, first, rest))
+    return Apply("select", (first, rest, first) if is_and else (first, first, rest))
 
 
 def _negative(value: Expr) -> Expr:
     if isinstance(value, Integer):
-        return Integer(-value.value)
-    return Real(repr(-float(value.text))) if isinstance(value, Real) else Apply("neg", (value,))
+        return Integer(-value.number)
+    return Real(repr(-value.number)) if isinstance(value, Real) else Apply("neg", (value,))

@@ -1,4 +1,4 @@
-"""A spec file as frozen data. The formula is still text here."""
+"""Reads a spec file as far as its interface. The formula and the examples are still text here."""
 
 import math
 import re
@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from ..errors import STRICT, Place, Report, SpecError, choose_from
-from ..ir.arguments import SIZE, Argument, Dim, Position, Scalar, SizeArgument, Tensor, parse_argument
-from ..ir.dtypes import DTYPES, I64, DType, find_dtype, suggest_dtype
+from ..errors import STRICT, Report, SpecError, choose_from
+from ..ir.arguments import Argument, Dim, Position, Scalar, SizeArgument, Tensor
+from ..ir.dtypes import I64, DType
+from ..ir.interface import Interface
 from ..ir.limits import check_limit
+from .declarations import SIZE, parse_argument
 from .document import Node, read_document
+from .dtype_names import find_dtype, suggest_dtype
 from .names import check_name
 
 FORMAT = 1
@@ -22,34 +25,12 @@ _KEYS = (*_REQUIRED, "doc", "types", "bad_index", "properties", "gradient_of", "
 _Kind = TypeVar("_Kind")
 
 
-@dataclass(frozen=True)
-class Spec:
-    file_name: str
-    lines: tuple[str, ...]  # Of the file, for messages.
-    places: dict[str, Place]  # Of each top-level key's value.
-    name: str
-    doc: str
-    types: dict[str, tuple[DType, ...]]
-    args: dict[str, Argument]
-    sizes: dict[str, Dim]  # In order of first mention.
+@dataclass(frozen=True, kw_only=True)
+class Spec(Interface):
+    source: tuple[str, ...]  # The file's lines, for messages.
     formula: tuple[Node, ...]
-    bad_index: str | None
-    properties: tuple[str, ...]
-    gradient_of: str | None
     examples: tuple[Node, ...]
-    damaged: frozenset[str] = (
-        frozenset()
-    )  # What had errors, which its uses must not repeat: names, and `key:`.
-
-    def args_of(self, kind: type[_Kind]) -> dict[str, _Kind]:
-        return {name: arg for name, arg in self.args.items() if isinstance(arg, kind)}
-
-    @property
-    def accumulates(self) -> bool:
-        return any("accumulable" in tensor.words for tensor in self.args_of(Tensor).values())
-
-    def dtypes_of(self, type_name: str) -> tuple[DType, ...]:
-        return self.types.get(type_name) or (DTYPES[type_name],)
+    damaged: frozenset[str]  # The names and `key:`s that had errors, which their uses must not repeat.
 
 
 def read_spec(path: Path, report: Report = STRICT) -> Spec:
@@ -65,9 +46,9 @@ def read_spec(path: Path, report: Report = STRICT) -> Spec:
         if node is None or not node.value:
             if key not in _REQUIRED:
                 return otherwise
-            place = node.key_place if node else document.root.place
+            location = node.key_location if node else document.root.location
             report.add(
-                SpecError(place, f"the spec has no '{key}'", f"Every spec needs {', '.join(_REQUIRED)}.")
+                SpecError(location, f"the spec has no '{key}'", f"Every spec needs {', '.join(_REQUIRED)}.")
             )
         else:
             with report.part():
@@ -79,11 +60,10 @@ def read_spec(path: Path, report: Report = STRICT) -> Spec:
     args: dict[str, Argument] = read("args", lambda node: _arguments(node, types, report, damaged), {})
     sizes = _sizes(args, report, damaged)
     if args:
-        read("args", lambda node: check_limit("sizes", len(sizes), node.key_place), None)
+        read("args", lambda node: check_limit("sizes", len(sizes), node.key_location), None)
     return Spec(
-        file_name=path.name,
-        lines=document.lines,
-        places={key: node.place for key, node in top.items()},
+        source=document.lines,
+        locations={key: node.location for key, node in top.items()},
         name=read("op", _name, ""),
         doc=read("doc", lambda node: " ".join(node.text("'doc'").split()), ""),
         types=types,
@@ -106,11 +86,11 @@ def _refuse_contract(root: Node) -> None:
             "A spec needs 'op' (a name), 'args' (like x: f32[N]), 'formula' (like out[n] = 2 * x[n]) "
             "and 'examples'. 'indexsmith new NAME' writes one to start from."
         )
-        raise SpecError(top["equations"].key_place, cause, remedy)
+        raise SpecError(top["equations"].key_location, cause, remedy)
 
 
 def _name(node: Node) -> str:
-    check_name(node.text("'op'"), node.place)
+    check_name(node.text("'op'"), node.location)
     return node.text("'op'")
 
 
@@ -123,19 +103,19 @@ def _check_format(root: Node) -> None:
     node = root.table("a spec").get("format")
     if node and node.text("'format'") != str(FORMAT):
         remedy = f"This version of indexsmith reads format {FORMAT}; a later format needs a later version."
-        raise SpecError(node.place, f"unknown format '{node.value}'", remedy)
+        raise SpecError(node.location, f"unknown format '{node.value}'", remedy)
 
 
 def _word(node: Node, what: str, known: tuple[str, ...]) -> str:
     word = node.text(what).lower()
     if word not in known:
-        raise SpecError(node.place, f"unknown {what} '{word}'", choose_from(word, known))
+        raise SpecError(node.location, f"unknown {what} '{word}'", choose_from(word, known))
     return word
 
 
 def _types(node: Node, report: Report, damaged: set[str]) -> dict[str, tuple[DType, ...]]:
     types = {}
-    check_limit("type variables", len(node.table("'types'")), node.place)
+    check_limit("type variables", len(node.table("'types'")), node.location)
     for variable, choices in node.table("'types'").items():
         before = len(report)
         dtypes: dict[DType, None] = {}
@@ -145,12 +125,12 @@ def _types(node: Node, report: Report, damaged: set[str]) -> dict[str, tuple[DTy
                     dtypes[_dtype(item, dtypes)] = None
         if not dtypes and len(report) == before:
             report.add(
-                SpecError(choices.key_place, f"'{variable}' has no dtypes", "List some, like [f16, f32].")
+                SpecError(choices.key_location, f"'{variable}' has no dtypes", "List some, like [f16, f32].")
             )
         if not re.fullmatch(SIZE, variable):
             report.add(
                 SpecError(
-                    choices.key_place, f"'{variable}' cannot be a type variable", "Use capitals, like T."
+                    choices.key_location, f"'{variable}' cannot be a type variable", "Use capitals, like T."
                 )
             )
         if not dtypes:
@@ -158,7 +138,7 @@ def _types(node: Node, report: Report, damaged: set[str]) -> dict[str, tuple[DTy
         types[variable] = tuple(dtypes) or (I64,)
     if math.prod(map(len, types.values())) > MAX_TYPE_COMBINATIONS:
         cause = f"the types combine in more than {MAX_TYPE_COMBINATIONS} ways"
-        report.add(SpecError(node.place, cause, "List fewer dtypes, or let arguments share a variable."))
+        report.add(SpecError(node.location, cause, "List fewer dtypes, or let arguments share a variable."))
         damaged.add("types:")
     return types
 
@@ -167,9 +147,9 @@ def _dtype(node: Node, earlier: dict[DType, None]) -> DType:
     word = node.text("a dtype")
     dtype = find_dtype(word)
     if dtype is None:
-        raise SpecError(node.place, f"unknown dtype '{word}'", suggest_dtype(word))
+        raise SpecError(node.location, f"unknown dtype '{word}'", suggest_dtype(word))
     if dtype in earlier:
-        raise SpecError(node.place, f"{dtype.name} is listed twice", "Remove one of the two.")
+        raise SpecError(node.location, f"{dtype.name} is listed twice", "Remove one of the two.")
     return dtype
 
 
@@ -177,10 +157,10 @@ def _arguments(
     node: Node, types: dict[str, tuple[DType, ...]], report: Report, damaged: set[str]
 ) -> dict[str, Argument]:
     args = {}
-    check_limit("arguments", len(node.table("'args'")), node.key_place)
+    check_limit("arguments", len(node.table("'args'")), node.key_location)
     for name, declaration in node.table("'args'").items():
         with report.part():
-            check_name(name, declaration.key_place)
+            check_name(name, declaration.key_location)
             # Where the type variables could not be read, each of their uses would be an error too.
             with suppress(SpecError) if "types:" in damaged and not types else nullcontext():
                 args[name] = parse_argument(name, declaration, types)
@@ -189,7 +169,7 @@ def _arguments(
             damaged.update(
                 ["declaration:", name, name.lower(), *map(str.upper, words), *map(str.lower, words)]
             )
-    check_limit("scalars", sum(isinstance(arg, Scalar) for arg in args.values()), node.key_place)
+    check_limit("scalars", sum(isinstance(arg, Scalar) for arg in args.values()), node.key_location)
     return args
 
 
@@ -201,11 +181,13 @@ def _sizes(args: dict[str, Argument], report: Report, damaged: set[str]) -> dict
             plain = Dim(dim.size, 0, dim.variadic)
             if dim.size and sizes.setdefault(dim.size, plain) != plain:
                 cause = f"{dim.size} is written both with and without '...'"
-                report.add(SpecError(arg.place, cause, "Write it the same way everywhere."))
+                report.add(SpecError(arg.location, cause, "Write it the same way everywhere."))
     for arg in args.values():
         if isinstance(arg, Position | SizeArgument) and sizes.setdefault(arg.size, Dim(arg.size)).variadic:
             report.add(
-                SpecError(arg.place, f"{arg.size}... is not a single axis", "Name a size that has no '...'.")
+                SpecError(
+                    arg.location, f"{arg.size}... is not a single axis", "Name a size that has no '...'."
+                )
             )
     if len(report) > before:
         damaged.add("args:")

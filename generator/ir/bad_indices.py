@@ -57,7 +57,7 @@ def reached(root: Expr, outer: Guards = ()) -> list[tuple[Expr, Guards]]:
 
 def _evaluated(node: Expr, guards: Guards) -> Iterator[tuple[Expr, Guards]]:
     match node:
-        case Apply("if", (test, then, otherwise)):
+        case Apply("select", (test, then, otherwise)):
             yield test, guards
             yield then, (*guards, *conjuncts(test))
             yield otherwise, (*guards, negate(test))
@@ -97,7 +97,7 @@ def is_bad(node: Expr) -> Expr:
             return Apply("lt", (node, Integer(0)))
         case Apply("checked", (Load() as load,)):
             return any_of(is_bad(load), bad_flag(load))
-        case Apply("if", (test, then, otherwise)):
+        case Apply("select", (test, then, otherwise)):
             branches = ((test, then), (negate(test), otherwise))
             later = any_of(*(all_of(taken, is_bad(part)) for taken, part in branches if part != test))
             return any_of(is_bad(test), later)

@@ -1,11 +1,8 @@
 """The element types, and exact conversion between their bits and Python numbers."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-
-from ..errors import choose_from, near_match
 
 
 @dataclass(frozen=True)
@@ -87,33 +84,3 @@ BOOL, I64, U64, F32, F64 = (DTYPES[name] for name in ("bool", "i64", "u64", "f32
 
 # One kernel reads any of these, so they are what ids and offsets may be.
 INDEX_DTYPES = frozenset(DTYPES[name] for name in ("i32", "i64", "u32"))
-
-_ALIASES = {
-    **{f"{kind}{bits}": f"{kind[0]}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
-    **{f"{kind}{bits}": f"f{bits}" for kind in ("float", "fp") for bits in (16, 32, 64)},
-    "bfloat16": "bf16",
-    "half": "f16",
-    "double": "f64",
-    "float8_e4m3fn": "f8e4m3",
-    "float8_e5m2": "f8e5m2",
-}
-_AMBIGUOUS = {
-    "float": "f32 or f64",
-    **dict.fromkeys(("int", "long"), "i32 or i64"),
-    **dict.fromkeys(("byte", "char"), "i8 or u8"),
-    **dict.fromkeys(("f8", "fp8", "float8"), "f8e4m3 or f8e5m2"),
-}
-
-
-def find_dtype(spelling: str) -> DType | None:
-    name = spelling.lower().removesuffix("_t")
-    return DTYPES.get(_ALIASES.get(name, name))
-
-
-def suggest_dtype(spelling: str, others: Iterable[str] = ()) -> str:
-    """The remedy for a spelling that is neither a dtype nor one of `others`."""
-    name = spelling.lower()
-    if name in _AMBIGUOUS:
-        return f"Its meaning differs between libraries: write {_AMBIGUOUS[name]}."
-    near = near_match(spelling, others) or near_match(name, [*DTYPES, *_ALIASES])
-    return f"Did you mean '{_ALIASES.get(near, near)}'?" if near else choose_from("", [*others, *DTYPES])

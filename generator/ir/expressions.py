@@ -1,56 +1,45 @@
-"""A formula as a tree, in the spec's own terms. Equal nodes mean the same value.
+"""A formula as a tree, in the spec's own terms. Nodes are interned, and equal nodes mean the same value."""
 
-Equal nodes are also one object, and `a or b` and `a < b < c` use an operand twice. A pass must therefore
-visit each node once, and not each path to it: there can be exponentially many.
-"""
-
-import ast
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
 
-from ..errors import Place
+from ..errors import NOWHERE, SourceLocation
 from .arguments import Dim
-
-_NODES: dict[tuple[object, ...], object] = {}
-
-
-class _Interned(type):
-    """Makes each distinct node once, so that comparing and hashing need not descend into it."""
-
-    def __call__(cls, *args: Any, **fields: Any) -> Any:
-        node = super().__call__(*args, **fields)
-        return _NODES.setdefault((cls, *vars(node).values()), node)
+from .interning import Interned, post_order
 
 
 @dataclass(frozen=True, eq=False)
-class Integer(metaclass=_Interned):
-    value: int
+class Integer(metaclass=Interned):
+    number: int
 
 
 @dataclass(frozen=True, eq=False)
-class Real(metaclass=_Interned):
+class Real(metaclass=Interned):
     text: str  # Not a float, for which 0.0 equals -0.0.
 
+    @property
+    def number(self) -> float:
+        return float(self.text)
+
 
 @dataclass(frozen=True, eq=False)
-class ScalarValue(metaclass=_Interned):
+class ScalarValue(metaclass=Interned):
     name: str
 
 
 @dataclass(frozen=True, eq=False)
-class Axis(metaclass=_Interned):
+class Axis(metaclass=Interned):
     size: str
 
 
 @dataclass(frozen=True, eq=False)
-class Size(metaclass=_Interned):
+class Size(metaclass=Interned):
     dim: Dim
 
 
 @dataclass(frozen=True, eq=False)
-class Index(metaclass=_Interned):
+class Index(metaclass=Interned):
     """`value` as a position below `bound`, or -1 where it is bad."""
 
     value: "Expr"
@@ -59,7 +48,7 @@ class Index(metaclass=_Interned):
 
 
 @dataclass(frozen=True, eq=False)
-class Load(metaclass=_Interned):
+class Load(metaclass=Interned):
     tensor: str
     subscripts: tuple[Axis | Index, ...]
 
@@ -69,7 +58,7 @@ class Load(metaclass=_Interned):
 
 
 @dataclass(frozen=True, eq=False)
-class SegmentOf(metaclass=_Interned):
+class SegmentOf(metaclass=Interned):
     """The segment that holds a term, or -1."""
 
     offsets: str
@@ -78,11 +67,8 @@ class SegmentOf(metaclass=_Interned):
 
 
 @dataclass(frozen=True, eq=False)
-class Apply(metaclass=_Interned):
-    """An operator or builtin. Beside Python's: `valid(index)` and `matches(index, axis)`.
-
-    `checked(load)` is the load's value, and is bad where the line that wrote the element met a bad index.
-    """
+class Apply(metaclass=Interned):
+    """An operator or function, by its name in operators.py."""
 
     op: str
     args: tuple["Expr", ...]
@@ -106,7 +92,7 @@ class OffsetKey:
 
 
 @dataclass(frozen=True, eq=False)
-class Reduce(metaclass=_Interned):
+class Reduce(metaclass=Interned):
     reducer: str
     term: "Expr"
     axis: str
@@ -114,11 +100,10 @@ class Reduce(metaclass=_Interned):
     filters: tuple["Expr", ...]
     default: "Expr | None"
     keeps: bool  # default=keep
-    key_source: ast.expr | None
 
 
 @dataclass(frozen=True, eq=False)
-class Folded(metaclass=_Interned):
+class Folded(metaclass=Interned):
     """What a schedule knows once it has folded the terms.
 
     That is their `value` (of the type of `term`), the `stored` bits of the last, the `tally`, the `length`,
@@ -139,10 +124,7 @@ class Line:
     target: Load
     adds: bool  # +=
     value: Expr
-    text: str
-    place: Place
-    source: ast.expr
-    meanings: dict[ast.expr, Expr]  # What each part of `source` became.
+    location: SourceLocation = field(default=NOWHERE, compare=False)
     is_checked: bool = False  # A later line uses the target as an index, and must know where it is bad.
     checks_terms: bool = False  # The target ends up in an index, so its terms count as part of one.
     wraps: bool = True  # Whether wrap_negative applies where the target is an index.
@@ -169,16 +151,8 @@ def children(node: Expr) -> tuple[Expr, ...]:
 
 
 def walk(root: Expr) -> Iterator[Expr]:
-    """Every distinct node, each after its children."""
-    seen, path = {root}, [(root, iter(children(root)))]
-    while path:
-        for child in path[-1][1]:
-            if child not in seen:
-                seen.add(child)
-                path.append((child, iter(children(child))))
-                break
-        else:
-            yield path.pop()[0]
+    """Gives every distinct node, each after its children."""
+    return post_order(root, children)
 
 
 @cache
@@ -197,7 +171,7 @@ def folded_in(node: Expr) -> frozenset[Folded]:
 def is_literal(node: Expr) -> bool:
     """Whether the value is made of numbers that the formula spells out, whichever of them a test picks."""
     if isinstance(node, Apply):
-        return all(map(is_literal, node.args[1:] if node.op == "if" else node.args))
+        return all(map(is_literal, node.args[1:] if node.op == "select" else node.args))
     return isinstance(node, Integer | Real)
 
 
@@ -246,7 +220,7 @@ def rewrite(root: Expr, change: Callable[[Expr], Expr]) -> Expr:
 
 def negate(test: Expr) -> Expr:
     if isinstance(test, Integer):
-        return Integer(int(not test.value))
+        return Integer(int(not test.number))
     return test.args[0] if isinstance(test, Apply) and test.op == "not" else Apply("not", (test,))
 
 
@@ -267,8 +241,8 @@ def _join(op: str, tests: tuple[Expr, ...], neutral: Expr, decisive: Expr) -> Ex
 
 def select(test: Expr, then: Expr, otherwise: Expr) -> Expr:
     if isinstance(test, Integer):
-        return then if test.value else otherwise
-    return Apply("if", (test, then, otherwise))
+        return then if test.number else otherwise
+    return Apply("select", (test, then, otherwise))
 
 
 def conjuncts(test: Expr) -> tuple[Expr, ...]:

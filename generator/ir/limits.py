@@ -1,6 +1,6 @@
 """How many of each thing an op may have. Each is checked before the work that grows with it."""
 
-from ..errors import Place, SpecError
+from ..errors import SourceLocation, SpecError
 
 # runtime/core/launch.h holds the same numbers, but for that of the type variables.
 LIMITS = {
@@ -14,6 +14,6 @@ LIMITS = {
 }
 
 
-def check_limit(what: str, count: int, place: Place) -> None:
+def check_limit(what: str, count: int, location: SourceLocation) -> None:
     if count > LIMITS[what]:
-        raise SpecError(place, f"the op has more than {LIMITS[what]} {what}", "Split the op in two.")
+        raise SpecError(location, f"the op has more than {LIMITS[what]} {what}", "Split the op in two.")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from ..errors import SpecError
-from ..frontend.spec import Spec
 from .arguments import Dim, Position, SizeArgument, Tensor
+from .interface import Interface
 
 
 @dataclass(frozen=True)
@@ -21,22 +21,22 @@ class RankRule:
     position: str | None
 
 
-def anchor(spec: Spec, position: Position) -> tuple[Tensor, int]:
+def anchor(op: Interface, position: Position) -> tuple[Tensor, int]:
     """The tensor whose axes a position counts, and the dim that it points at."""
-    for tensor in spec.args_of(Tensor).values():
+    for tensor in op.args_of(Tensor).values():
         if tensor.fixes_sizes and Dim(position.size) in tensor.dims:
             return tensor, tensor.dims.index(Dim(position.size))
-    raise SpecError(position.place, f"no tensor has an axis {position.size}", "Name a size of a tensor.")
+    raise SpecError(position.location, f"no tensor has an axis {position.size}", "Name a size of a tensor.")
 
 
-def rank_rules(spec: Spec) -> tuple[RankRule, ...]:
-    tensors = spec.args_of(Tensor).values()
+def rank_rules(op: Interface) -> tuple[RankRule, ...]:
+    tensors = op.args_of(Tensor).values()
     fixed = {dim.size for tensor in tensors if tensor.fixes_sizes for dim in tensor.dims}
-    fixed |= {None, *(arg.size for arg in spec.args_of(SizeArgument).values())}
+    fixed |= {None, *(arg.size for arg in op.args_of(SizeArgument).values())}
     spans: list[tuple[Tensor, int, str | None]] = [(t, len(t.dims), None) for t in tensors if t.fixes_sizes]
-    spans += [(*anchor(spec, arg), name) for name, arg in spec.args_of(Position).items()]
+    spans += [(*anchor(op, arg), name) for name, arg in op.args_of(Position).items()]
     rules: dict[str, RankRule] = {}
-    for _ in spec.sizes:
+    for _ in op.sizes:
         for tensor, dims, position in spans:
             unknown = [d.size for d in tensor.dims[:dims] if d.size and d.variadic and d.size not in rules]
             if len(unknown) == 1:
@@ -45,10 +45,10 @@ def rank_rules(spec: Spec) -> tuple[RankRule, ...]:
         for dim in tensor.dims:
             if dim.size not in fixed:
                 remedy = "Use it in a tensor that is neither broadcast nor optional."
-                raise SpecError(tensor.place, f"nothing fixes the size {dim.size}", remedy)
+                raise SpecError(tensor.location, f"nothing fixes the size {dim.size}", remedy)
             if dim.variadic and dim.size not in rules:
                 remedy = "Add an argument like 'axis: position(V)', or drop a '...'."
-                raise SpecError(tensor.place, f"nothing tells how many axes {dim} has", remedy)
+                raise SpecError(tensor.location, f"nothing tells how many axes {dim} has", remedy)
     used = {rule.position for rule in rules.values()}
     checks = [RankRule(None, t.name, dims, name) for t, dims, name in spans if name and name not in used]
     return (*rules.values(), *checks)

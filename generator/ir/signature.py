@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from ..frontend.spec import Spec
 from .arguments import Scalar, Tensor
 from .dtypes import BOOL, DTYPES, F32, F64, I64, DType
 from .expressions import (
@@ -19,9 +18,9 @@ from .expressions import (
     Size,
     is_literal,
 )
+from .interface import Interface
+from .operators import OPERATORS, Result
 
-TESTS = frozenset({"eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "valid", "matches", "wraps"})
-REAL_FUNCTIONS = frozenset({"div", "mean", "sqrt", "exp", "log"})
 _COUNT_BITS = 53  # No call can visit so many positions along one axis.
 
 
@@ -59,11 +58,12 @@ class Signature:
                 return F64
             case Load(tensor=name) | ScalarValue(name=name):
                 return self.widened(self.dtypes[name])
-            case Apply(op) if op in TESTS:
+            case Apply(op) if OPERATORS[op].result == Result.BOOL:
                 return BOOL
             case Apply(op, args):
-                dtype = self.promoted(*(args[1:] if op == "if" else args))
-                return F64 if op in REAL_FUNCTIONS and dtype == I64 else dtype
+                result = OPERATORS[op].result
+                dtype = self.promoted(*(args[1:] if result == Result.SELECTED else args))
+                return F64 if result == Result.REAL and dtype == I64 else dtype
             case Folded(term=term) if term:
                 return self.promoted(term)
             case Reduce():
@@ -88,9 +88,11 @@ class Signature:
         return True
 
 
-def make_signature(spec: Spec, lines: tuple[Line, ...], variables: tuple[DType, ...]) -> Signature:
-    chosen = DTYPES | dict(zip(spec.types, variables, strict=True))
-    dtypes = {name: chosen[arg.type] for name, arg in spec.args.items() if isinstance(arg, Tensor | Scalar)}
+def make_signature(interface: Interface, lines: tuple[Line, ...], variables: tuple[DType, ...]) -> Signature:
+    chosen = DTYPES | dict(zip(interface.types, variables, strict=True))
+    dtypes = {
+        name: chosen[arg.type] for name, arg in interface.args.items() if isinstance(arg, Tensor | Scalar)
+    }
     signature = Signature(variables, dtypes, F64 if F64 in dtypes.values() else F32)
     for line in lines:
         dtype = signature.promoted(line.value)

@@ -11,8 +11,8 @@ from pathlib import Path
 from ..codegen.archs import Arch
 from ..codegen.render import render
 from ..errors import UserError
-from ..frontend.checks import Op
 from ..ir.dtypes import F32
+from ..ir.op import Op
 from ..source_tree import ROOT, read_version
 from . import arithmetic, lock
 from .options import Options

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from ..codegen.archs import Arch, cpu_archs, cuda_archs
 from ..errors import Report, run_for_user
-from ..frontend.catalog import read_catalog, select_ops
-from ..frontend.checks import Op
+from ..ir.op import Op
+from ..ir.printer import print_spec
 from ..source_tree import ROOT
 from .buildfile import GENERATION, SOURCE_LINK, Build
+from .catalog import read_catalog, select_ops
 from .files import LIBRARY_GROUP, RECORD, Output, digest
 from .lock import locked
 from .lowered import try_lowering
@@ -79,13 +80,7 @@ def configure(options: Options) -> None:
 def _generate(output: Output, ops: Sequence[Op], archs: Sequence[Arch], version: str) -> None:
     report = Report()
     for op in ops:
-        made_from = (
-            version,
-            op.spec.file_name,
-            op.spec.lines,
-            op.spec.gradient_of,  # It is dropped where a user's spec replaces the forward op.
-            [signature.name for signature in op.signatures],
-        )
+        made_from = (version, op.file_name, print_spec(op), [signature.name for signature in op.signatures])
         key = f"{op.name} {digest(repr(made_from).encode())}"
         if not output.reuse(key) and (lowered := try_lowering(op, report)):
             output.groups[key] = op_sources(lowered, archs)

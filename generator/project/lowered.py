@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..errors import Report
-from ..frontend.checks import Op
+from ..ir.op import Op
 from ..reference.examples import check_examples
 from ..schedule.accesses import Accesses, find_accesses
 from ..schedule.programs import Lowering, Program, lower

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import UserError
-from ..ir.dtypes import DType, find_dtype, suggest_dtype
+from ..frontend.dtype_names import find_dtype, suggest_dtype
+from ..ir.dtypes import DType
 from .toolchain import Compiler, Cuda, find_compiler, find_cuda, gpus_present
 
 DEFAULT_SMS = (80, 90)

@@ -8,7 +8,7 @@ from ..codegen.cpu import cpu_kernels
 from ..codegen.cuda import has_gates, kernels_of
 from ..codegen.descriptors import Tables
 from ..codegen.render import comment, render
-from ..frontend.checks import Op
+from ..ir.op import Op
 from ..reference.suite import describe_suite
 from .lowered import LoweredOp
 
@@ -30,7 +30,7 @@ def tests_path(op: Op) -> str:
 def op_sources(lowered: LoweredOp, archs: Sequence[Arch]) -> dict[str, str]:
     op, schedule, accesses = lowered.op, lowered.schedule, lowered.accesses
     programs, lowerings = lowered.programs, lowered.lowerings
-    banner = render("banner.j2", op=op, source=comment(op.spec.file_name)).rstrip()
+    banner = render("banner.j2", op=op, source=comment(op.file_name)).rstrip()
     shared = {"op": op, "banner": banner, "archs": archs, "cells": cells_of(op, archs)}
     tables = Tables(op, schedule, accesses)
     files = {

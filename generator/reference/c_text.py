@@ -21,10 +21,9 @@ from ..ir.expressions import (
     is_literal,
     walk,
 )
+from ..ir.operators import OPERATORS, Form, Result, operators_of
 
-_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
-_TESTS = (*_COMPARISONS, "and", "or", "not", "valid", "matches")
-_ALWAYS_REAL = ("div", "sqrt", "exp", "log")
+_COMPARISONS = operators_of(Form.COMPARISON)
 
 
 def c_integer(value: int) -> str:
@@ -76,7 +75,7 @@ def c_reaches(node: Expr, goal: Expr) -> str:
         parts = children(node)
         at = next(at for at, part in enumerate(parts) if goal in walk(part))
         match node:
-            case Apply("if") if at:
+            case Apply("select") if at:
                 tests.append("!" * (at == 2) + c_test(parts[0]))
             case Apply("and" | "or" as op):
                 tests += ["!" * (op == "or") + c_test(part) for part in parts[:at]]
@@ -112,9 +111,9 @@ def c_value(node: Expr, is_stored: bool = False) -> str:
     """A ref_value. `is_stored` tells that only selects lie between it and the store."""
     match node:
         case Integer():
-            return f"ref_integer({c_integer(node.value)})"
+            return f"ref_integer({c_integer(node.number)})"
         case Real():
-            return f"ref_real({c_real(float(node.text))})"
+            return f"ref_real({c_real(node.number)})"
         case Axis():
             return f"ref_integer({c_position(node)})"
         case Size():
@@ -127,16 +126,16 @@ def c_value(node: Expr, is_stored: bool = False) -> str:
             return _load("ref_load_index", load)
         case SegmentOf():
             return f"ref_segment_of(s, SLOT_{node.offsets}, {c_position(node.term)})"
-        case Apply(op) if op in _TESTS:
+        case Apply(op) if OPERATORS[op].result == Result.BOOL:
             return f"ref_integer({c_test(node)})"
-        case Apply("if", (test, *branches)) if test in branches:  # `and` or `or`, which gives an operand.
+        case Apply("select", (test, *branches)) if test in branches:  # `and` or `or`, which gives an operand.
             then, otherwise = (
                 "first" if branch == test else c_value(branch, is_stored) for branch in branches
             )
             first, truth = c_value(test, is_stored), f"ref_truth({_promoted(test, 'first')})"
             choice = f"const ref_value first = {first}; {truth} ? {then} : {otherwise}"
             return _promoted(node, f"REF_WITH({choice})", is_stored)
-        case Apply("if", (test, *branches)):
+        case Apply("select", (test, *branches)):
             then, otherwise = (c_value(branch, is_stored) for branch in branches)
             return _promoted(node, f"{c_test(test)} ? {then} : {otherwise}", is_stored)
         case Apply(op, args):
@@ -170,8 +169,8 @@ def _operands(node: Expr) -> tuple[bool, frozenset[str]]:
     match node:
         case Load(tensor=name) | ScalarValue(name=name):
             return False, frozenset([name])
-        case Apply(op, args) if op not in _TESTS:
-            is_real, parts = op in _ALWAYS_REAL, args[1:] if op == "if" else args
+        case Apply(op, args) if OPERATORS[op].result != Result.BOOL:
+            is_real, parts = OPERATORS[op].result == Result.REAL, args[1:] if op == "select" else args
         case Reduce(reducer):
             is_real, parts = (
                 reducer == "mean",

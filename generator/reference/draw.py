@@ -3,9 +3,9 @@
 import math
 import random
 
-from ..frontend.checks import Op
 from ..ir.arguments import MAX_RANK, Scalar, Tensor
 from ..ir.dtypes import DType
+from ..ir.op import Op
 from ..ir.signature import Signature
 from .evaluate import Array, Call, is_approximate
 from .reducers import BLOCK
@@ -44,7 +44,7 @@ class _Draw:
     def draw_sizes(self) -> Sizes:
         sizes: Sizes = {}
         long = self.random.choice(sorted(self.roles.terms)) if self.is_long else None
-        for size, dim in self.op.spec.sizes.items():
+        for size, dim in self.op.sizes.items():
             if self.is_long:
                 sizes[size] = (2 * BLOCK + 44 if size == long else 1 if size in self.roles.innermost else 2,)
             elif dim.variadic:
@@ -60,8 +60,8 @@ class _Draw:
         return all(math.prod(shape_of(t.dims, self.sizes)) <= _MAX_ELEMENTS for t in self.op.tensors.values())
 
     def call(self) -> Call:
-        arrays = {name: self.tensor(tensor) for name, tensor in self.op.spec.args_of(Tensor).items()}
-        for name, scalar in self.op.spec.args_of(Scalar).items():
+        arrays = {name: self.tensor(tensor) for name, tensor in self.op.args_of(Tensor).items()}
+        for name, scalar in self.op.args_of(Scalar).items():
             if (not scalar.optional and scalar.default is None) or self.chance(0.7):
                 arrays[name] = Array((), (self.scalar(name, arrays),))
         accumulate = self.op.accumulates and self.chance(0.5)

@@ -1,19 +1,33 @@
-"""CPython's evaluation of a formula, one output element at a time."""
+"""The Python reference: it evaluates a formula one output element at a time."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from ..frontend.checks import Op
-from ..ir.arguments import Scalar, SizeArgument
+from ..ir.arguments import Scalar
 from ..ir.dtypes import F64
-from ..ir.expressions import Apply, Reduce, axes_of, walk
+from ..ir.expressions import (
+    Apply,
+    Axis,
+    Expr,
+    IdKey,
+    Index,
+    Line,
+    OffsetKey,
+    Reduce,
+    axes_of,
+    children,
+    negate,
+    walk,
+)
+from ..ir.op import Op
+from ..ir.operators import OPERATORS
 from ..ir.signature import Signature
-from .number import FUNCTIONS, Number
+from .expression import Closure, Compiler
+from .number import Number
 from .reducers import Term, reduce_terms
 from .sizes import Shape, Sizes, extent_of, shape_of
-from .source import Program, compile_line
 
 
 @dataclass(frozen=True)
@@ -35,7 +49,7 @@ class Call:
 class Evaluator:
     def __init__(self, op: Op) -> None:
         self.op = op
-        self.programs = [compile_line(line) for line in op.lines]
+        self.programs = [_Program(line) for line in op.lines]
 
     def __call__(self, call: Call) -> dict[str, tuple[int, ...]]:
         """The new bits of each output that the call gives."""
@@ -47,11 +61,44 @@ class Evaluator:
 
 def is_approximate(op: Op) -> bool:
     """Whether the formula has functions that Python and the library may round differently."""
-    return any(isinstance(n, Apply) and n.op in ("exp", "log") for x in op.lines for n in walk(x.value))
+    return any(isinstance(n, Apply) and not OPERATORS[n.op].is_exact for x in op.lines for n in walk(x.value))
 
 
 class _BadIndex(Exception):
     pass
+
+
+class _Program:
+    """The closures of one line."""
+
+    def __init__(self, line: Line) -> None:
+        compile_ = Compiler(line)
+        self.line, self.reduce, self.value = line, line.reduce, compile_(line.value, False)
+        if reduce := self.reduce:
+            tests, in_index = _way_to(reduce, line.value)
+            self.reaches = [compile_(*test) for test in tests]
+            self.filters = [compile_(test, in_index or line.checks_terms) for test in reduce.filters]
+            self.term = compile_(reduce.term, in_index or line.checks_terms)
+            if isinstance(key := reduce.key, IdKey):
+                self.matches = compile_(Apply("matches", (key.index, Axis(key.segment))), True)
+
+
+def _way_to(goal: Reduce, node: Expr) -> tuple[list[tuple[Expr, bool]], bool]:
+    """The tests that must hold for evaluation to reach `goal`. Each of them, and it, may lie in an index."""
+    tests: list[tuple[Expr, bool]] = []
+    in_index = False
+    while node != goal:
+        parts = children(node)
+        at = next(at for at, part in enumerate(parts) if goal in walk(part))
+        match node:
+            case Index():
+                in_index = True
+            case Apply("select") if at:
+                tests.append((parts[0] if at == 1 else negate(parts[0]), in_index))
+            case Apply("and" | "or"):
+                tests += [(part if node.op == "and" else negate(part), in_index) for part in parts[:at]]
+        node = parts[at]
+    return tests, in_index
 
 
 def _expand(array: Array, full: Shape) -> list[int]:
@@ -76,24 +123,12 @@ class _Run:
             full = shape_of(tensor.dims, call.sizes)
             given = call.arrays.get(name)
             self.bits[name] = _expand(given, full) if given else [0] * math.prod(full)
-        self.names: dict[str, object] = {
-            "__builtins__": {},
-            **{f"_{name}": function for name, function in FUNCTIONS.items()},
-            "_number": Number,
-            "_literal": Number.as_literal,
-            "_load": self.load,
-            "_load_index": self.load_index,
-            "_holds": self.holds,
-            "_wrap": self.wrap,
-            "_valid": self.valid,
-            "_segment_of": self.segment_of,
-            "_axis": self.axis,
-            "_term": self.term,
-            "inf": Number(math.inf),
-            **{size: Number(math.prod(shape)) for size, shape in call.sizes.items()},
-            **{name: self.scalar(scalar) for name, scalar in op.spec.args_of(Scalar).items()},
-        }
-        self.names |= {name: self.names[arg.size] for name, arg in op.spec.args_of(SizeArgument).items()}
+        self.type_of = call.signature.type_of
+        self.sizes: dict[str | None, Number] = {size: Number(math.prod(s)) for size, s in call.sizes.items()}
+        self.scalars = {name: self.scalar(scalar) for name, scalar in op.args_of(Scalar).items()}
+        self.at: dict[str, Number] = {}
+        self.known: dict[Closure, Number] = {}
+        self.reduction, self.has_terms = Number(0), False
 
     def element(self, name: str, bits: int) -> Number:
         dtype = self.call.signature.dtypes[name]
@@ -111,9 +146,6 @@ class _Run:
     def wrap(self, index: Number, bound: Number) -> Number:
         return index + bound if index.value < 0 and index.wraps and self.call.wrap_negative else index
 
-    def valid(self, index: Number, bound: Number) -> Number:
-        return Number(0 <= self.wrap(index, bound).value < bound.value)
-
     def offset(self, name: str, subscripts: Sequence[Number]) -> int:
         offset = 0
         for subscript, extent in zip(subscripts, self.extents[name], strict=True):
@@ -123,47 +155,58 @@ class _Run:
             offset = offset * extent + int(position)
         return offset
 
-    def load(self, name: str, *subscripts: Number) -> Number:
+    def load(self, name: str, subscripts: Sequence[Number], in_index: bool) -> Number:
         offset = self.offset(name, subscripts)
-        self.met_bad |= (name, offset) in self.bad
+        if (name, offset) in self.bad:
+            if in_index:
+                raise _BadIndex
+            self.met_bad = True
         return self.element(name, self.bits[name][offset])
 
-    def load_index(self, name: str, *subscripts: Number) -> Number:
-        if (name, self.offset(name, subscripts)) in self.bad:
-            raise _BadIndex
-        return self.load(name, *subscripts)
-
-    def holds(self, test: Callable[[], object]) -> bool:
+    def all_hold(self, tests: Sequence[Closure]) -> bool:
+        """A test that meets a bad index does not hold."""
+        self.known.clear()
         try:
-            return bool(test())
+            return all(test(self) for test in tests)
         except _BadIndex:
             return False
 
+    def values(self, name: str) -> list[float]:
+        return [self.element(name, bits).value for bits in self.bits[name]]
+
     def segment_of(self, name: str, term: Number) -> Number:
-        offsets = [self.element(name, bits).value for bits in self.bits[name]]
+        offsets = self.values(name)
         for segment in range(len(offsets) - 1):
             if offsets[segment] <= term.value < offsets[segment + 1]:
                 return Number(segment)
         raise _BadIndex
 
-    def axis(self, size: Number) -> list[Number]:
-        return [Number(position) for position in range(int(size.value))]
+    def axis(self, size: str) -> list[Number]:
+        return [Number(position) for position in range(int(self.sizes[size].value))]
 
-    def term(self, position: Number, is_kept: Callable[[], object], value: Callable[[], Number]) -> Term:
+    def terms(self, program: _Program, reduce: Reduce) -> Iterator[Term]:
+        """The key picks the terms. One that a further condition or a bad index leaves out keeps its place."""
+        positions = self.axis(reduce.axis)
+        if isinstance(key := reduce.key, OffsetKey):
+            first, end = self.values(key.offsets)[int(self.at[key.segment].value) :][:2]
+            positions = [position for position in positions if first <= position.value < end]
+        for position in positions:
+            self.at[reduce.axis] = position
+            if not isinstance(key, IdKey) or self.all_hold([program.matches]):
+                yield position, self.term(program)
+
+    def term(self, program: _Program) -> Number | None:
         try:
-            return position, value() if is_kept() else None
+            return program.term(self) if self.all_hold(program.filters) else None
         except _BadIndex:
-            return position, None
+            return None
 
-    def execute(self, program: Program) -> None:
+    def execute(self, program: _Program) -> None:
         name, axes = program.line.target.tensor, axes_of(program.line.target)
         accumulates = self.call.accumulate and "accumulable" in self.op.tensors[name].words
-        # The -1 of an empty argmax is no position, so a reducer's result never wraps.
-        how = [(self.call.signature.type_of(c), not isinstance(c, Reduce)) for c in program.choices]
-        self.names["_promote"] = lambda choice, value: value.promoted(*how[choice])
-        for at in product(*(self.axis(Number(math.prod(self.call.sizes[size]))) for size in axes)):
-            self.names.update(zip(map(str.lower, axes), at, strict=True))
-            old = self.load(name, *at) if program.line.adds or accumulates else None
+        for at in product(*map(self.axis, axes)):
+            self.at.update(zip(axes, at, strict=True))
+            old = self.load(name, at, in_index=False) if program.line.adds or accumulates else None
             value, offset = self.new_value(program, old), self.offset(name, at)
             if value is not None:
                 self.bits[name][offset] = value.stored(self.call.signature.dtypes[name], self.real)
@@ -172,26 +215,23 @@ class _Run:
         if not program.line.wraps:
             self.positions.add(name)
 
-    def keeps(self, program: Program) -> bool:
-        return self.holds(lambda: program.keeps and eval(program.keeps, self.names))
-
-    def new_value(self, program: Program, old: Number | None) -> Number | None:
+    def new_value(self, program: _Program, old: Number | None) -> Number | None:
         """None leaves the element as it is. `old` is given where the line adds to it."""
-        if program.reduce and program.terms:
-            terms = eval(program.terms, self.names)
-            has_terms = any(value is not None for _, value in terms)
-            if not has_terms and (old is not None or self.keeps(program)):
+        if reduce := program.reduce:
+            terms = list(self.terms(program, reduce))
+            self.has_terms = any(value is not None for _, value in terms)
+            if not self.has_terms and (old is not None or (reduce.keeps and self.all_hold(program.reaches))):
                 self.met_bad = False
                 return None
-            reduction = reduce_terms(program.reduce.reducer, terms, bool(program.reduce.key))
+            self.reduction = reduce_terms(reduce.reducer, terms, bool(reduce.key))
             if not self.op.moves_term(program.line):
-                reduction.chosen = None
-            self.names.update(_reduction=reduction, _has_terms=has_terms)
+                self.reduction.chosen = None
         self.met_bad = False
+        self.known.clear()
         try:
-            value: Number = eval(program.value, self.names)
+            value = program.value(self)
         except _BadIndex:
             self.met_bad = True
-            keeps = self.op.spec.bad_index == "keep" and program.line.target.tensor in self.op.spec.args
+            keeps = self.op.bad_index == "keep" and program.line.target.tensor in self.op.args
             return None if old is not None or keeps else Number(0)
         return value if old is None else old + value

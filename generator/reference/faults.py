@@ -52,7 +52,7 @@ def _uses(node: Expr, path: _Path, seen: dict[Expr, list[_Path]]) -> Iterator[tu
         return
     seen[node].append(path)
     match node:
-        case Apply("if", (test, then, otherwise)):
+        case Apply("select", (test, then, otherwise)):
             yield from _uses(test, path, seen)
             yield from _uses(then, (*path, (test, True)), seen)
             yield from _uses(otherwise, (*path, (test, False)), seen)

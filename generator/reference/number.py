@@ -76,9 +76,6 @@ class Number:
     def __bool__(self) -> bool:
         return self.value != 0
 
-    def __pos__(self) -> "Number":
-        return self
-
     def __neg__(self) -> "Number":
         return Number(-self.value, self.real)
 
@@ -145,7 +142,14 @@ def _log(x: float) -> float:
     return math.log(x) if x > 0 else -math.inf if x == 0 else math.nan
 
 
+# By their names in the operator table.
 FUNCTIONS: dict[str, Callable[..., Number]] = {
+    **{
+        name: getattr(operator, name)
+        for name in ("add", "sub", "mul", "neg", "eq", "ne", "lt", "le", "gt", "ge")
+    },
+    "div": operator.truediv,
+    "not": lambda x: Number(not x),
     "minimum": minimum,
     "maximum": maximum,
     "abs": lambda x: Number(abs(x.value), x.real),

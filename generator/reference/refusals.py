@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..frontend.checks import Op
 from ..ir.arguments import MAX_RANK, Argument, Position, SizeArgument, Tensor
+from ..ir.op import Op
 from ..ir.shapes import anchor
 from .sizes import Mismatch, Shape, Sizes, position_of, shape_of, solve_sizes
 
@@ -19,14 +19,14 @@ class Refusal:
 
 def sound_sizes(op: Op) -> Sizes:
     """From 3 up, so that one less cannot pass as broadcasting."""
-    return {size: (3 + number % 3,) for number, size in enumerate(op.spec.sizes)}
+    return {size: (3 + number % 3,) for number, size in enumerate(op.sizes)}
 
 
 def shape_refusals(op: Op) -> list[Refusal]:
     sizes = sound_sizes(op)
-    shapes = {name: shape_of(tensor.dims, sizes) for name, tensor in op.spec.args_of(Tensor).items()}
-    integers = {name: position_of(op, arg, sizes) for name, arg in op.spec.args_of(Position).items()}
-    integers |= {name: sizes[arg.size][0] for name, arg in op.spec.args_of(SizeArgument).items()}
+    shapes = {name: shape_of(tensor.dims, sizes) for name, tensor in op.args_of(Tensor).items()}
+    integers = {name: position_of(op, arg, sizes) for name, arg in op.args_of(Position).items()}
+    integers |= {name: sizes[arg.size][0] for name, arg in op.args_of(SizeArgument).items()}
     refusals = []
     for change in _changes(op, shapes, integers):
         try:
@@ -41,7 +41,7 @@ def shape_refusals(op: Op) -> list[Refusal]:
 
 def _changes(op: Op, shapes: dict[str, Shape], integers: dict[str, int]) -> Iterator[Refusal]:
     def sharing(*sizes: str | None) -> tuple[str, ...]:
-        return tuple(name for name, arg in op.spec.args.items() if _sizes_in(arg).intersection(sizes))
+        return tuple(name for name, arg in op.args.items() if _sizes_in(arg).intersection(sizes))
 
     for name, shape in shapes.items():
         dims = op.tensors[name].dims
@@ -55,12 +55,12 @@ def _changes(op: Op, shapes: dict[str, Shape], integers: dict[str, int]) -> Iter
         for other in dict.fromkeys([(*shape, 1), (1, *shape), shape[1:], ()]):
             if len(other) <= MAX_RANK:
                 yield Refusal(name, other, 0, concerned)
-    for name, position in op.spec.args_of(Position).items():
-        rank = len(shapes[anchor(op.spec, position)[0].name])
+    for name, position in op.args_of(Position).items():
+        rank = len(shapes[anchor(op, position)[0].name])
         for axis in (rank, -rank - 1, 2**32 + integers[name]):
             yield Refusal(name, (), axis, (name,))
         yield from (Refusal(name, (), axis, (*shapes, *integers)) for axis in range(rank))
-    for name, size in op.spec.args_of(SizeArgument).items():
+    for name, size in op.args_of(SizeArgument).items():
         yield from (Refusal(name, (), value, sharing(size.size)) for value in (integers[name] + 1, -1))
 
 

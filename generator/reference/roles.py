@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from ..frontend.checks import Op
 from ..ir.arguments import Dim
 from ..ir.expressions import (
     Apply,
@@ -20,6 +19,7 @@ from ..ir.expressions import (
     children,
     walk,
 )
+from ..ir.op import Op
 
 _KINDS = ("value", "condition", "index", "key", "offsets")  # Of several roles, the latest here wins.
 
@@ -40,7 +40,7 @@ class Roles:
 
 
 def find_roles(op: Op) -> Roles:
-    roles = dict.fromkeys([*op.spec.args, *op.tensors], Role())
+    roles = dict.fromkeys([*op.args, *op.tensors], Role())
     for line in reversed(op.lines):  # So that a temporary hands its role on to what it is made from.
         found = [pair for node in walk(line.value) for pair in _roles_in(op, node)]
         if roles[line.target.tensor].kind != "value":
@@ -54,7 +54,7 @@ def find_roles(op: Op) -> Roles:
     for node in (node for line in op.lines for node in walk(line.value)):
         match node:
             case Apply("eq" | "ne", (Load(tensor), ScalarValue(name)) | (ScalarValue(name), Load(tensor))):
-                if tensor in op.spec.args:
+                if tensor in op.args:
                     partners[name] = tensor
             case Reduce(key=key):
                 terms.add(node.axis)
@@ -72,16 +72,16 @@ def _roles_in(op: Op, node: Expr) -> Iterator[tuple[str, Role]]:
         case Index():
             yield from ((name, Role("index", node.bound)) for name in _sources(node.value))
         case Apply("eq" | "ne", (Load(name), Axis(size)) | (Axis(size), Load(name))):
-            yield name, Role("index", op.spec.sizes[size])
+            yield name, Role("index", op.sizes[size])
         case SegmentOf():
-            yield node.offsets, Role("offsets", op.spec.sizes[node.term.size])
+            yield node.offsets, Role("offsets", op.sizes[node.term.size])
         case Reduce(key=key, filters=tests):
             if isinstance(key, IdKey):
                 yield key.ids.tensor, Role("key", key.index.bound)
             if isinstance(key, OffsetKey):
-                yield key.offsets, Role("offsets", op.spec.sizes[node.axis])
-        case Apply("if" | "and" | "or" | "not"):
-            tests = node.args[:1] if node.op == "if" else node.args
+                yield key.offsets, Role("offsets", op.sizes[node.axis])
+        case Apply("select" | "and" | "or" | "not"):
+            tests = node.args[:1] if node.op == "select" else node.args
     yield from ((test.tensor, Role("condition")) for test in tests if isinstance(test, Load))
 
 
@@ -94,6 +94,6 @@ def _sources(node: Expr) -> tuple[str, ...]:
             return (node.tensor,)
         case Reduce():
             parts = () if node.reducer.startswith("arg") else (node.term,)
-        case Apply("if"):
+        case Apply("select"):
             parts = node.args[1:]
     return tuple(dict.fromkeys(name for part in parts for name in _sources(part)))

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from ..frontend.checks import Op
 from ..ir.arguments import Dim, Position, SizeArgument, Tensor
+from ..ir.op import Op
 from ..ir.shapes import anchor
 
 Shape = tuple[int, ...]
@@ -26,20 +26,20 @@ def extent_of(dim: Dim, sizes: Sizes) -> int:
 
 
 def position_of(op: Op, position: Position, sizes: Sizes) -> int:
-    tensor, dim = anchor(op.spec, position)
+    tensor, dim = anchor(op, position)
     return len(shape_of(tensor.dims[:dim], sizes))
 
 
 def solve_sizes(op: Op, shapes: Mapping[str, Shape], integers: Mapping[str, int]) -> Sizes:
     """The sizes that fit the tensors' shapes and the position and size arguments, or a Mismatch."""
     positions = {}
-    for name, position in op.spec.args_of(Position).items():
-        rank = len(shapes[anchor(op.spec, position)[0].name])
+    for name, position in op.args_of(Position).items():
+        rank = len(shapes[anchor(op, position)[0].name])
         if not -rank <= integers[name] < rank:
             raise Mismatch(name, f"'{name}' is {integers[name]}, and its tensor has {rank} axes")
         positions[name] = integers[name] % rank
     sizes = _read_sizes(op, shapes, _ranks(op, shapes, positions))
-    for name, argument in op.spec.args_of(SizeArgument).items():
+    for name, argument in op.args_of(SizeArgument).items():
         given = integers.get(name, 0)
         if given < 0 or (sizes.setdefault(argument.size, (given,)) != (given,) and given):
             raise Mismatch(name, f"'{name}' is {given}, which {argument.size} cannot be")
@@ -48,7 +48,7 @@ def solve_sizes(op: Op, shapes: Mapping[str, Shape], integers: Mapping[str, int]
         needed = shape_of(tensor.dims, sizes)
         if shape != needed and not ("broadcast" in tensor.words and _broadcasts(shape, needed)):
             raise Mismatch(name, f"'{name}' has the shape {list(shape)}, and {tensor} is {list(needed)}")
-    for name, position in op.spec.args_of(Position).items():
+    for name, position in op.args_of(Position).items():
         if positions[name] != position_of(op, position, sizes):
             raise Mismatch(name, f"'{name}' is {integers[name]}, which is not where {position.size} stands")
     return sizes
@@ -67,7 +67,7 @@ def _ranks(op: Op, shapes: Mapping[str, Shape], positions: Mapping[str, int]) ->
 
 def _read_sizes(op: Op, shapes: Mapping[str, Shape], ranks: Mapping[str | None, int]) -> Sizes:
     sizes: Sizes = {}
-    for name, tensor in op.spec.args_of(Tensor).items():
+    for name, tensor in op.args_of(Tensor).items():
         if not tensor.fixes_sizes:
             continue
         rest, rank = shapes[name], sum(ranks.get(dim.size, 1) for dim in tensor.dims)

@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..frontend.checks import Op
 from ..ir.arguments import Argument, Position, Scalar, SizeArgument, Tensor
 from ..ir.dtypes import DType
 from ..ir.expressions import Expr, IdKey, Line, OffsetKey, SegmentOf, all_of, axes_of, names_read, walk
+from ..ir.formula_printer import print_line
+from ..ir.op import Op
 from ..ir.shapes import anchor
 from .c_text import c_dim, c_integer, c_position, c_reaches, c_real, c_test, c_value
 from .draw import draw_calls
 from .evaluate import Call, Evaluator, is_approximate
-from .examples import example_calls, read_examples
+from .examples import example_calls, solve_examples
 from .faults import index_uses
 from .refusals import shape_refusals, sound_sizes
 from .roles import Roles, find_roles
@@ -59,8 +60,8 @@ class Suite:
 
 
 def describe_suite(op: Op) -> Suite:
-    roles, examples, evaluate = find_roles(op), read_examples(op), Evaluator(op)
-    slots = {**op.spec.args, **op.tensors}
+    roles, examples, evaluate = find_roles(op), solve_examples(op), Evaluator(op)
+    slots = {**op.args, **op.tensors}
     variants = []
     for signature in op.signatures:
         calls = [*example_calls(op, examples, signature), *draw_calls(op, roles, signature)]
@@ -71,7 +72,7 @@ def describe_suite(op: Op) -> Suite:
     expressions: dict[tuple[Expr, frozenset[str]], int] = {}
     return Suite(
         fields=_op_fields(op),
-        sizes={size: _size(op, roles, size) for size in op.spec.sizes},
+        sizes={size: _size(op, roles, size) for size in op.sizes},
         slots={name: _slot(op, roles, arg) for name, arg in slots.items()},
         lines=tuple(_line(op, line, expressions) for line in op.lines),
         refusals=tuple(
@@ -103,7 +104,7 @@ def _shape(shape: Shape) -> str:
 
 
 def _shapes(op: Op, sizes: Sizes) -> str | None:
-    return _list(_shape(sizes[size]) for size in op.spec.sizes)
+    return _list(_shape(sizes[size]) for size in op.sizes)
 
 
 def _mask(names: Iterable[str]) -> str:
@@ -124,9 +125,9 @@ def _op_fields(op: Op) -> Fields:
     )
     return _fields(
         name=f'"{op.name}"',
-        arg_count=len(op.spec.args),
-        keeps_bad=op.spec.bad_index == "keep",
-        finite="finite" in op.spec.properties,
+        arg_count=len(op.args),
+        keeps_bad=op.bad_index == "keep",
+        finite="finite" in op.properties,
         approximate=is_approximate(op),
         multiplies=any(reduce.reducer == "prod" for reduce in reduces),
         accumulates=op.accumulates,
@@ -138,10 +139,10 @@ def _op_fields(op: Op) -> Fields:
 
 
 def _size(op: Op, roles: Roles, size: str) -> Fields:
-    fixing = [tensor for tensor in op.spec.args_of(Tensor).values() if tensor.fixes_sizes]
+    fixing = [tensor for tensor in op.args_of(Tensor).values() if tensor.fixes_sizes]
     return _fields(
         name=f'"{size}"',
-        variadic=op.spec.sizes[size].variadic,
+        variadic=op.sizes[size].variadic,
         innermost=size in roles.innermost,
         terms=size in roles.terms,
         segments=size in roles.segments,
@@ -153,10 +154,10 @@ def _size(op: Op, roles: Roles, size: str) -> Fields:
 def _slot(op: Op, roles: Roles, arg: Argument) -> Fields:
     fields = _fields(name=f'"{arg.name}"')
     if isinstance(arg, Position):
-        tensor, dim = anchor(op.spec, arg)
+        tensor, dim = anchor(op, arg)
         return fields | _fields(kind="IS_POSITION", partner=f"SLOT_{tensor.name}", partner_dim=dim)
     if isinstance(arg, SizeArgument):
-        return fields | _fields(kind="IS_SIZE", bound=c_dim(op.spec.sizes[arg.size]))
+        return fields | _fields(kind="IS_SIZE", bound=c_dim(op.sizes[arg.size]))
     if isinstance(arg, Scalar):
         partner = roles.partners.get(arg.name)
         return fields | _fields(
@@ -167,7 +168,7 @@ def _slot(op: Op, roles: Roles, arg: Argument) -> Fields:
         )
     role, is_output = roles.of[arg.name], arg.name in op.outputs
     return fields | _fields(
-        kind="IS_TENSOR" if arg.name in op.spec.args else "IS_TEMPORARY",
+        kind="IS_TENSOR" if arg.name in op.args else "IS_TEMPORARY",
         dim_count=len(arg.dims),
         dims=_list(map(c_dim, arg.dims)),
         role=f"ROLE_{role.kind.upper()}",
@@ -227,7 +228,7 @@ def _line(op: Op, line: Line, expressions: dict[tuple[Expr, frozenset[str]], int
         )
         for number, use in enumerate(index_uses(line))
     )
-    return ReferenceLine(line.text, tuple(functions), fields | _fields(use_count=len(uses)), uses)
+    return ReferenceLine(print_line(line), tuple(functions), fields | _fields(use_count=len(uses)), uses)
 
 
 def _case(op: Op, call: Call, results: dict[str, tuple[int, ...]]) -> Case:

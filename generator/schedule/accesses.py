@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from ..errors import SpecError
-from ..frontend.checks import Op
 from ..ir.bad_indices import Guards, reached
 from ..ir.expressions import (
     TRUE,
@@ -24,6 +23,7 @@ from ..ir.expressions import (
     folded_in,
     walk,
 )
+from ..ir.op import Op
 from .stages import LENGTH, TALLY, Stage
 
 MAX_OPERANDS = 24  # As in runtime/core/launch.h.
@@ -81,7 +81,7 @@ def find_accesses(op: Op, stage: Stage) -> Accesses:
     operands = tuple(dict.fromkeys([*([None] if stage.is_atomic else []), stage.target, *read]))
     if len(operands) >= MAX_OPERANDS:
         cause = f"a line has over {MAX_OPERANDS - 2} loads"
-        raise SpecError(op.spec.places["formula"], cause, "Split it with a temporary.")
+        raise SpecError(op.location("formula"), cause, "Split it with a temporary.")
     return Accesses(lanes, operands, _key(stage), term_steps, store_steps)
 
 

@@ -7,7 +7,6 @@ hand it to others.
 import re
 from dataclasses import dataclass
 
-from ..frontend.checks import Op
 from ..ir.dtypes import INDEX_DTYPES, DType
 from ..ir.expressions import (
     TRUE,
@@ -25,6 +24,7 @@ from ..ir.expressions import (
     negate,
     walk,
 )
+from ..ir.op import Op
 from ..ir.signature import Signature
 from .accesses import Accesses, Step
 from .c_expression import C_TYPES, Speller, bare, call, word_type
@@ -171,9 +171,9 @@ class BodyWriter(Speller):
     def _without_zeroing(self, node: Expr, dtype: DType) -> Expr:
         """Drops selects of 0 around a moved load that is skipped, and so gives 0, in just those cases."""
         match node:
-            case Apply("if", (test, Integer(0), rest)):
+            case Apply("select", (test, Integer(0), rest)):
                 needed: tuple[Expr, ...] = (negate(test),)
-            case Apply("if", (test, rest, Integer(0))):
+            case Apply("select", (test, rest, Integer(0))):
                 needed = conjuncts(test)
             case _:
                 return node
@@ -248,7 +248,7 @@ def _labels(accesses: Accesses, steps: tuple[Step, ...]) -> dict[Expr, str]:
 
 def _is_id(op: Op, node: Expr) -> bool:
     """One kernel serves all index dtypes where a row reads one index, since the test is then nearly free."""
-    if not isinstance(node, Load) or node.tensor not in op.spec.args:
+    if not isinstance(node, Load) or node.tensor not in op.args:
         return False
-    dtypes = op.spec.dtypes_of(op.tensors[node.tensor].type)
+    dtypes = op.dtypes_of(op.tensors[node.tensor].type)
     return len(dtypes) > 1 and INDEX_DTYPES.issuperset(dtypes)

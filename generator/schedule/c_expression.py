@@ -3,10 +3,10 @@
 import math
 import re
 
-from ..frontend.checks import Op
 from ..ir.arguments import Dim, Scalar
 from ..ir.dtypes import BOOL, F32, F64, I64, DType
 from ..ir.expressions import WRAPS, Apply, Expr, Integer, Load, Real, ScalarValue, Size, is_literal
+from ..ir.op import Op
 from ..ir.signature import Signature
 from .stages import STORED
 
@@ -24,7 +24,7 @@ def word_type(dtype: DType) -> str:
 
 def scalar_names(op: Op) -> list[str]:
     """In the order of their slots in the frame."""
-    return [*op.spec.args_of(Scalar), *(["accumulate"] if op.accumulates else [])]
+    return [*op.args_of(Scalar), *(["accumulate"] if op.accumulates else [])]
 
 
 def literal(number: float, dtype: DType) -> str:
@@ -75,20 +75,20 @@ class Speller:
     def size(self, dim: Dim) -> str:
         if dim.size is None:
             return str(dim.extra)
-        size = f"frame->size[{list(self.op.spec.sizes).index(dim.size)}]"
+        size = f"frame->size[{list(self.op.sizes).index(dim.size)}]"
         return f"({size} + {dim.extra})" if dim.extra else size
 
     def stored(self, node: Expr, dtype: DType) -> str:
         """The bits to write. Stores go inside selects, so that what is only moved stays as it is."""
         real = self.signature.widened(dtype)
         match node:
-            case Apply("if", (test, then, otherwise)):
+            case Apply("select", (test, then, otherwise)):
                 branches = (self.stored(then, dtype), self.stored(otherwise, dtype))
                 return call(f"ixsi_pick_x{dtype.bits}", self.test(test), *branches)
             case Load(tensor=name) | ScalarValue(name=name) if self.signature.dtypes[name] == dtype:
                 return f"({word_type(dtype)}){self.names[node]}" if node in self.ids else self.bits(node)
             case Integer() | Real():
-                number = node.value if isinstance(node, Integer) else float(node.text)
+                number = node.number
                 bits = dtype.encode(real.decode(real.encode(number)) if dtype.is_float else number)
                 return f"{bits:#x}U" if bits else "0"
         if node == STORED:
@@ -104,14 +104,14 @@ class Speller:
 
     def test(self, node: Expr) -> str:
         if isinstance(node, Integer):
-            return "true" if node.value else "false"
+            return "true" if node.number else "false"
         is_test = self.signature.type_of(node) == BOOL
         return self._natural(node) if is_test else f"({self._natural(node)} != 0)"
 
     def value(self, node: Expr, dtype: DType) -> str:
         """As i64, f32 or f64."""
         if isinstance(node, Integer | Real):
-            return literal(node.value if isinstance(node, Integer) else float(node.text), dtype)
+            return literal(node.number, dtype)
         text = self._natural(node)
         return text if self.signature.type_of(node) == dtype else f"({C_TYPES[dtype]}){text}"
 
@@ -163,7 +163,7 @@ class Speller:
             return f"({self.names[node.args[0]]} >= 0)"
         left, right = self._comparable(*node.args)
         test = f"({left} {_COMPARISONS[node.op]} {right})"
-        for name, scalar in self.op.spec.args_of(Scalar).items():
+        for name, scalar in self.op.args_of(Scalar).items():
             if scalar.optional and ScalarValue(name) in node.args:
                 is_set = f"frame->is_set[{scalar_names(self.op).index(name)}]"
                 test = f"({is_set} & {test})" if node.op == "eq" else f"((!{is_set}) | {test})"
@@ -191,7 +191,7 @@ class Speller:
                 high = self.value(carries[0], I64) if carries else "0"
                 return call("ixsi_quotient", high, self.value(dividend, I64), self.value(divisor, I64))
             return arithmetic("div", dtype, self.value(dividend, dtype), self.value(divisor, dtype))
-        if node.op == "if":
+        if node.op == "select":
             branches = (self.value(arg, dtype) for arg in node.args[1:])
             return call(f"ixsi_pick_{dtype.name}", self.test(node.args[0]), *branches)
         return arithmetic(node.op, dtype, *(self.value(arg, dtype) for arg in node.args))

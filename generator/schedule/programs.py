@@ -8,9 +8,9 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from ..errors import SpecError
-from ..frontend.checks import Op
 from ..ir.dtypes import BOOL, I64, DType
 from ..ir.expressions import FALSE, TRUE, Axis, IdKey, Load, axes_of, folded_in, walk
+from ..ir.op import Op
 from ..ir.signature import Signature
 from .accesses import Accesses
 from .bodies import Body, BodyWriter
@@ -146,7 +146,7 @@ class _Stage:
         reduction = self._reduction(stage.fold) if stage.fold else None
         if reduction and reduction.term.row_bytes > MAX_ROW_BYTES:
             cause = "a term has too many parts that are the same along a row"
-            raise SpecError(self.op.spec.places["formula"], cause, "Split it with a temporary.")
+            raise SpecError(self.op.location("formula"), cause, "Split it with a temporary.")
         return Program(
             name=stage.name,
             kind=kind,

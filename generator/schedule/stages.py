@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from ..errors import SpecError
-from ..frontend.checks import Op
 from ..ir.arguments import Tensor
 from ..ir.bad_indices import Audit, audits_of, bad_flag, is_bad, reached
 from ..ir.expressions import (
@@ -31,8 +30,10 @@ from ..ir.expressions import (
     select,
     walk,
 )
+from ..ir.formula_printer import print_line
 from ..ir.index_flow import checked
 from ..ir.limits import check_limit
+from ..ir.op import Op
 
 TALLY, LENGTH, STORED, CARRIES = map(Folded, ("tally", "length", "stored", "carries"))
 
@@ -94,8 +95,8 @@ def schedule_op(op: Op) -> Schedule:
 
     def add(stage: Stage, line: Line) -> None:
         if stage.target and stage.target.tensor not in tensors:
-            dims = tuple(op.spec.sizes[axis] for axis in stage.axes)
-            tensors[stage.target.tensor] = Tensor(stage.target.tensor, line.place, "", dims)
+            dims = tuple(op.sizes[axis] for axis in stage.axes)
+            tensors[stage.target.tensor] = Tensor(stage.target.tensor, line.location, "", dims)
         stages.append(stage)
 
     for number, line in enumerate(op.lines):
@@ -128,7 +129,7 @@ def schedule_op(op: Op) -> Schedule:
         stage = _resolve(stage, searched)
         atomic = _atomic_stages(stage, line) if len(op.lines) == 1 else []
         stages += [replace(_spare_ids(stage), route="ordered" if atomic else "either"), *atomic]
-    check_limit("temporaries", len(tensors.keys() - op.spec.args.keys()), op.spec.places["formula"])
+    check_limit("temporaries", len(tensors.keys() - op.args.keys()), op.location("formula"))
     return Schedule(tuple(stages), tensors)
 
 
@@ -230,7 +231,7 @@ def _line(op: Op, name: str, line: Line) -> Stage:
     folded = _fold_line(op, line)
     value, adds, bad = folded.value, folded.adds, is_bad(folded.value)
     # A temporary has no old value to keep.
-    keeps = op.spec.bad_index == "keep" and line.target.tensor in op.spec.args
+    keeps = op.bad_index == "keep" and line.target.tensor in op.args
     keeps_bad = TRUE if keeps else adds
     writes = all_of(negate(folded.unvisited), negate(all_of(keeps_bad, bad)))
     plain = value if keeps_bad == TRUE else select(bad, Integer(0), value)
@@ -239,7 +240,16 @@ def _line(op: Op, name: str, line: Line) -> Stage:
     updates = line.adds or may_keep or "inout" in op.tensors[line.target.tensor].words
     schedule, axes = _schedule_of(op, line), axes_of(line.target)
     return Stage(
-        name, schedule, line.text, axes, line.target, writes, stored, folded.fold, folded.skips_empty, updates
+        name,
+        schedule,
+        print_line(line),
+        axes,
+        line.target,
+        writes,
+        stored,
+        folded.fold,
+        folded.skips_empty,
+        updates,
     )
 
 
@@ -256,7 +266,13 @@ def _atomic_stages(stage: Stage, line: Line) -> list[Stage]:
     axes = tuple(fold.axis if axis == key.segment else axis for axis in stage.axes)
     writes = all_of(Apply("valid", (key.index,)), fold.counts)
     add = Stage(
-        "atomic", "scatter_atomic", line.text, axes, Load(line.target.tensor, subscripts), writes, fold.term
+        "atomic",
+        "scatter_atomic",
+        print_line(line),
+        axes,
+        Load(line.target.tensor, subscripts),
+        writes,
+        fold.term,
     )
     clears = [] if stage.skips_empty == TRUE else [replace(clear, skips_empty=stage.skips_empty)]
     return [replace(each, route="atomic") for each in (*clears, add)]
@@ -290,5 +306,5 @@ def _schedule_of(op: Op, line: Line) -> str:
     if rows and not any(reduce.axis in axes_of(row.subscripts[-1]) for row in rows):
         cause = f"this reduction fits no schedule: it has no key, and {reduce.axis} is no tensor's last axis"
         remedy = f"Declare the tensor with {reduce.axis} last (any strides will do), or key it with offsets."
-        raise SpecError(line.place, cause, remedy)
+        raise SpecError(line.location, cause, remedy)
     return "row_reduce"

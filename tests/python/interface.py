@@ -13,8 +13,8 @@ from pathlib import Path
 import indexsmith
 from builds import ROOT, Build, run
 from generator.cli import _parser
-from generator.frontend.catalog import read_catalog
 from generator.project.buildfile import Build as Generated
+from generator.project.catalog import read_catalog
 
 
 def c_facts(build):
@@ -58,7 +58,7 @@ def op_facts(build):
         )
         yield f"under {Generated.soname}: ixs_{name}_args has the size {built[name]._struct.args_size}"
         for number, variable in enumerate(built[name].type_variables):
-            dtypes = " ".join(dtype.name for dtype in op.spec.types[variable])
+            dtypes = " ".join(dtype.name for dtype in op.types[variable])
             yield f"op {name}: type {number} takes each of {dtypes}"
 
 

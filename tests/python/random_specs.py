@@ -171,9 +171,9 @@ def draft_spec(dice, name, kind):
 def example_for(op, dice):
     """CPython works it out. The generated tests then hold every kernel to it."""
     (signature,) = op.signatures
-    sizes = {size: (2,) for size in op.spec.sizes}
+    sizes = {size: (2,) for size in op.sizes}
     example, arrays = {}, {}
-    for name, arg in op.spec.args.items():
+    for name, arg in op.args.items():
         if isinstance(arg, Position):
             example[name] = position_of(op, arg, sizes)
         elif isinstance(arg, Tensor | Scalar):

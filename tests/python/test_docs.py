@@ -6,7 +6,7 @@ import pytest
 
 from generator import manual
 from generator.errors import UserError
-from generator.frontend.catalog import read_catalog
+from generator.project.catalog import read_catalog
 from generator.reference.examples import check_examples
 from generator.source_tree import ROOT
 
@@ -32,7 +32,7 @@ def test_the_sample_spec_is_sound(page, tmp_path):
     text = spec_in(ROOT / page)
     (tmp_path / "sample-v1.yaml").write_text(text, encoding="utf-8")
     op = read_catalog([tmp_path]).ops[text.split()[1]]
-    assert op.spec.file_name == "sample-v1.yaml"
+    assert op.file_name == "sample-v1.yaml"
     check_examples(op)
 
 

@@ -11,8 +11,8 @@ import pytest
 
 from builds import ROOT, Build, run, write_spec
 from generator.cli import main
-from generator.frontend.catalog import Catalog, read_catalog
 from generator.project import configure
+from generator.project.catalog import Catalog, read_catalog
 
 NARROW = ["--no-cuda", "--ops", "where", "--dtypes", "f32"]
 COMMAND = [sys.executable, "-m", "generator", "build"]

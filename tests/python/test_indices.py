@@ -3,8 +3,8 @@
 import pytest
 
 from generator.errors import STRICT, SpecError, UserError
-from generator.frontend.catalog import Catalog, select_ops
 from generator.ir.dtypes import F32
+from generator.project.catalog import Catalog, select_ops
 from generator.project.lowered import try_lowering
 from generator.reference.draw import draw_calls
 from generator.reference.evaluate import Array, Call, Evaluator

@@ -212,7 +212,7 @@ def test_a_wrong_example_is_refused_with_its_place(tmp_path, name, change, cause
     with pytest.raises(SpecError, match=cause) as error:
         check_examples(read(tmp_path, name, examples=[example]))
     lines = (tmp_path / f"{name}.yaml").read_text().splitlines()
-    assert error.value.place.line > lines.index("examples:") + 1
+    assert error.value.location.line > lines.index("examples:") + 1
 
 
 def reduce_f32(values, has_key):

@@ -8,7 +8,7 @@ from builds import SCALED_LOOKUP
 from generator.cli import main
 from generator.codegen.archs import cpu_archs
 from generator.errors import STRICT
-from generator.frontend.catalog import read_catalog
+from generator.project.catalog import read_catalog
 from generator.project.lowered import try_lowering
 from generator.project.sources import op_sources
 

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from ..codegen.archs import cpu_arch_names
 from ..errors import STRICT, Report, SpecError, UserError, choose_from
+from ..frontend.checks import check_spec
+from ..frontend.spec import read_spec
 from ..ir.arguments import Scalar, Tensor
 from ..ir.dtypes import DType
 from ..ir.index_flow import index_sources
+from ..ir.op import Op
 from ..source_tree import ROOT
-from .checks import Op, check_spec
-from .spec import read_spec
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Catalog:
 
     def ops_of(self, sources: Sequence[Path]) -> list[str]:
         files = {path.resolve() for source in sources for path in _spec_files(source)}
-        return [name for name, op in self.ops.items() if Path(op.spec.places["op"].file).resolve() in files]
+        return [name for name, op in self.ops.items() if Path(op.location("op").file).resolve() in files]
 
 
 def read_catalog(sources: Sequence[Path], report: Report = STRICT) -> Catalog:
@@ -32,17 +33,15 @@ def read_catalog(sources: Sequence[Path], report: Report = STRICT) -> Catalog:
     given = {path.resolve(): path for source in sources for path in _spec_files(source)}
     own_files = [path for resolved, path in given.items() if resolved not in shipped_files]
     shipped, own = _read_ops(shipped_files, report), _read_ops(own_files, report)
-    notices = [
-        f"{own[name].spec.file_name} replaces the shipped op '{name}'" for name in own if name in shipped
-    ]
+    notices = [f"{own[name].file_name} replaces the shipped op '{name}'" for name in own if name in shipped]
     for name, op in shipped.items():
-        if op.spec.gradient_of in own:  # It is not the gradient of the user's op.
-            shipped[name] = replace(op, spec=replace(op.spec, gradient_of=None))
+        if op.gradient_of in own:  # It is not the gradient of the user's op.
+            shipped[name] = replace(op, gradient_of=None)
     ops = shipped | own
     _check_symbols(ops, report)
     has_all_ops = len(shipped) + len(own) == len(shipped_files) + len(own_files)
     for op in ops.values():
-        if has_all_ops or op.spec.gradient_of in ops:
+        if has_all_ops or op.gradient_of in ops:
             _check_gradient(op, ops, report)
     return Catalog(dict(sorted(ops.items())), (*shipped_files, *own_files), tuple(notices))
 
@@ -82,7 +81,7 @@ def _read_ops(paths: Sequence[Path], report: Report) -> dict[str, Op]:
             op = check_spec(spec, report)
             if spec.name and files.setdefault(spec.name, path) != path:
                 cause = f"'{spec.name}' is also defined in {files[spec.name]}"
-                raise SpecError(spec.places["op"], cause, "Rename or remove one of the two.")
+                raise SpecError(spec.location("op"), cause, "Rename or remove one of the two.")
             if op and spec.name:
                 ops[op.name] = op
     return ops
@@ -98,40 +97,36 @@ def _check_symbols(ops: dict[str, Op], report: Report) -> None:
         as_cell = re.sub(f"_({any_arch})$", "_<arch>", op.name)
         if taken := next((name for name in (*names, as_cell, *cells) if name in owners), None):
             cause = f"ixs_{taken} also belongs to {owners[taken]}"
-            report.add(SpecError(op.spec.places["op"], cause, "Rename the op."))
+            report.add(SpecError(op.location("op"), cause, "Rename the op."))
         owners |= dict.fromkeys([*names, *cells], f"the op '{op.name}'")
 
 
 def _check_gradient(op: Op, ops: dict[str, Op], report: Report) -> None:
-    name = op.spec.gradient_of
+    name = op.gradient_of
     if name is None:
         return
     if name not in ops:
-        report.add(
-            SpecError(op.spec.places["gradient_of"], f"there is no op '{name}'", choose_from(name, ops))
-        )
+        report.add(SpecError(op.location("gradient_of"), f"there is no op '{name}'", choose_from(name, ops)))
         return
-    forward = ops[name].spec
+    forward = ops[name]
     known = [*forward.args, *(f"grad_{tensor}" for tensor in forward.args_of(Tensor))]
-    for arg in op.spec.args.values():
+    for arg in op.args.values():
         if arg.name not in known:
             cause = f"'{arg.name}' is neither an argument of {name} nor the gradient of one"
-            report.add(SpecError(arg.place, cause, choose_from(arg.name, known)))
+            report.add(SpecError(arg.location, cause, choose_from(arg.name, known)))
     if not any(output.startswith("grad_") and output[5:] in forward.args for output in op.outputs):
         cause = f"'{op.name}' writes the gradient of no argument of {name}"
-        report.add(
-            SpecError(op.spec.places["gradient_of"], cause, "Name the output for its tensor x grad_x.")
-        )
+        report.add(SpecError(op.location("gradient_of"), cause, "Name the output for its tensor x grad_x."))
 
 
 def _narrow(op: Op, dtypes: Sequence[DType]) -> Op:
     """Index types are narrowed only if one of them is listed, so `--dtypes f32` keeps them all."""
     names = index_sources(op.lines) | op.offsets
-    typed = [arg for arg in op.spec.args.values() if isinstance(arg, Tensor | Scalar) and arg.name in names]
-    indices = {arg.type for arg in typed if not any(d.is_float for d in op.spec.dtypes_of(arg.type))}
+    typed = [arg for arg in op.args.values() if isinstance(arg, Tensor | Scalar) and arg.name in names]
+    indices = {arg.type for arg in typed if not any(d.is_float for d in op.dtypes_of(arg.type))}
     allowed = [
         [d for d in choices if d in dtypes] or (list(choices) if variable in indices else [])
-        for variable, choices in op.spec.types.items()
+        for variable, choices in op.types.items()
     ]
     kept = [s for s in op.signatures if all(d in a for d, a in zip(s.variables, allowed, strict=True))]
     return replace(op, signatures=tuple(kept))

@@ -1,0 +1,147 @@
+"""Prints a formula's tree in the spec language, so that the parser gives the same tree again."""
+
+from collections.abc import Iterator
+
+from .expressions import (
+    Apply,
+    Axis,
+    Expr,
+    IdKey,
+    Index,
+    Integer,
+    Line,
+    Load,
+    OffsetKey,
+    Real,
+    Reduce,
+    ScalarValue,
+    SegmentOf,
+    Size,
+)
+from .operators import OPERATORS, Form
+
+_Link = tuple[Expr, str, Expr]  # A comparison: its left side, its symbol and its right side.
+
+
+def print_line(line: Line) -> str:
+    return f"{print_value(line.target)} {'+=' if line.adds else '='} {print_value(line.value)}"
+
+
+def print_value(node: Expr, tighter_than: int = 0) -> str:
+    """The text is in parentheses unless it binds more tightly than the form `tighter_than`."""
+    text, form = _value(node)
+    return text if form > tighter_than else f"({text})"
+
+
+def _test(node: Expr, tighter_than: int) -> str:
+    """Where only the truth matters, the parser takes `a or b` as a test, and no longer as a select."""
+    if isinstance(node, Apply) and node.op in ("and", "or") and not _chain(node):
+        form = OPERATORS[node.op].form
+        text = f" {node.op} ".join(_test(arg, form) for arg in node.args)
+        return text if form > tighter_than else f"({text})"
+    return f"+{print_value(node, Form.SIGN)}" if _choice(node) else print_value(node, tighter_than)
+
+
+def _value(node: Expr) -> tuple[str, Form]:
+    match node:
+        case Integer(number):
+            return str(number), Form.CALL
+        case Real(text) | ScalarValue(text):
+            return text, Form.CALL
+        case Axis(size):
+            return size.lower(), Form.CALL
+        case Size(dim):
+            return str(dim.size), Form.CALL
+        case Index(value) | Apply("checked", (value,)):
+            return _value(value)
+        case Load(tensor, subscripts):
+            return f"{tensor}[{', '.join(map(print_value, subscripts)) or '()'}]", Form.CALL
+        case SegmentOf(offsets, term):
+            return f"segment_of({offsets}, {print_value(term)})", Form.CALL
+        case Reduce():
+            return _reduction(node), Form.CALL
+        case Apply():
+            return _application(node)
+    raise ValueError(f"no spec can say {node}")
+
+
+def _application(node: Apply) -> tuple[str, Form]:
+    operator = OPERATORS[node.op]
+    form = operator.form
+    if links := _chain(node):
+        sides = (f" {symbol} {print_value(right, Form.COMPARISON)}" for _, symbol, right in links)
+        return print_value(links[0][0], Form.COMPARISON) + "".join(sides), Form.COMPARISON
+    if word := _choice(node):
+        form = OPERATORS[word].form
+        return f" {word} ".join(print_value(operand, form) for operand in _operands(node, word)), form
+    match node.args:
+        case (Index(value, bound),) if node.op == "valid":
+            return f"valid({print_value(value)}, {bound.size})", Form.CALL
+        case (test, then, otherwise) if form == Form.CONDITIONAL:
+            return f"{print_value(then, form)} if {_test(test, form)} else {print_value(otherwise)}", form
+        case (operand,) if form == Form.NOT:
+            return f"not {_test(operand, form - 1)}", form
+        case (operand,) if form == Form.SIGN:
+            return operator.symbol + print_value(operand, form), form
+        case (left, right) if Form.COMPARISON < form < Form.SIGN:
+            return f"{print_value(left, form - 1)} {operator.symbol} {print_value(right, form)}", form
+        case args if form == Form.CALL:
+            return f"{node.op}({', '.join(map(print_value, args))})", form
+    raise ValueError(f"no spec can say '{node.op}' as a value")
+
+
+def _reduction(node: Reduce) -> str:
+    term = node.axis.lower()
+    conditions = [_test(test, Form.AND) for test in node.filters]
+    match node.key:
+        case IdKey(ids=ids, segment=segment):
+            conditions.insert(0, f"{print_value(ids)} == {segment.lower()}")
+        case OffsetKey(offsets, segment):
+            conditions.insert(0, f"{offsets}[{segment.lower()}] <= {term} < {offsets}[{segment.lower()} + 1]")
+    loop = f"{print_value(node.term)} for {term} in {node.axis}"
+    loop += f" if {' and '.join(conditions)}" if conditions else ""
+    default = "keep" if node.keeps else print_value(node.default) if node.default else ""
+    return f"{node.reducer}(({loop}), default={default})" if default else f"{node.reducer}({loop})"
+
+
+def _chain(node: Apply) -> list[_Link]:
+    """The node as comparisons that share their sides, like `a < b < c`. It is empty if it is no chain."""
+    first, *rest = node.args if node.op == "and" else (node,)
+    for start in _links(first):
+        links = [start]
+        for test in rest:
+            links += [link for link in _links(test) if link[0] == links[-1][2]][:1]
+        if len(links) == 1 + len(rest):
+            return links
+    return []
+
+
+def _links(test: Expr) -> Iterator[_Link]:
+    """The ways to write a test as one comparison."""
+    match test:
+        case Apply("matches", (Index(ids), axis)) | Apply("not", (Apply("matches", (Index(ids), axis)),)):
+            symbol = "==" if test.op == "matches" else "!="
+            yield from ((_unmarked(ids), symbol, axis), (axis, symbol, _unmarked(ids)))
+        case Apply(op, (left, right)) if OPERATORS[op].form == Form.COMPARISON:
+            yield _unmarked(left), OPERATORS[op].symbol, _unmarked(right)
+
+
+def _unmarked(node: Expr) -> Expr:
+    return node.args[0] if isinstance(node, Apply) and node.op == "checked" else node
+
+
+def _choice(node: Expr) -> str:
+    """Tells whether a select is `a or b` or `a and b`, which give one of their operands."""
+    match node:
+        case Apply("select", (test, then, otherwise)):
+            return "or" if test == then else "and" if test == otherwise else ""
+    return ""
+
+
+def _operands(node: Expr, word: str) -> list[Expr]:
+    """Undoes the parser's halving of a list of operands."""
+    if not isinstance(node, Apply) or _choice(node) != word:
+        return [node]
+    first, rest = node.args[0], node.args[2 if word == "or" else 1]
+    before, after = _operands(first, word), _operands(rest, word)
+    return before + after if len(before) == (len(before) + len(after)) // 2 else [first, rest]
