@@ -7,8 +7,9 @@ from ..ir.dtypes import DTYPES, F64, DType
 from ..ir.expressions import FALSE, TRUE, Axis, IdKey, Index, Load, OffsetKey, SegmentOf, axes_of
 from ..ir.op import Op
 from ..schedule.accesses import Accesses
-from ..schedule.c_expression import literal, scalar_names
+from ..schedule.kernel_ir import constant
 from ..schedule.stages import Schedule, Stage
+from .c_printer import c_expression
 
 _NUMBER_TYPES = {
     "bool": "bool",
@@ -74,7 +75,7 @@ class Tables:
         self.args = [self._arg(arg) for arg in arguments.values()]
         self.temporaries = [self._arg(arg) for name, arg in schedule.tensors.items() if name not in arguments]
         self.stages = [self._stage(*pair) for pair in zip(schedule.stages, accesses, strict=True)]
-        self.accumulate_slot = scalar_names(op).index("accumulate") if op.accumulates else -1
+        self.accumulate_slot = op.scalar_names.index("accumulate") if op.accumulates else -1
         self.offsets = sum(1 << self.names.index(name) for name in op.offsets)
         self.rank_rules = [
             (
@@ -111,7 +112,7 @@ class Tables:
                 is_plain = variable < 0 and not may_be_unset
                 kind, c_type = ("number", _NUMBER_TYPES[arg.type]) if is_plain else ("scalar", "ixs_scalar")
                 flags = ("optional",) if may_be_unset or arg.name not in self.op.args else ()
-                slot, fallback = scalar_names(self.op).index(arg.name), _fallback(arg.default)
+                slot, fallback = self.op.scalar_names.index(arg.name), _fallback(arg.default)
             case Position() | SizeArgument():
                 kind, c_type = "position" if isinstance(arg, Position) else "size", "int64_t"
                 slot = self._size(arg.size)
@@ -176,4 +177,4 @@ def _fallback(default: float | None) -> str:
         return "{.kind = IXS_SCALAR_UNSET}"
     if isinstance(default, int) and abs(default) < 1 << 63:
         return f"{{.kind = IXS_SCALAR_INTEGER, .integer = {default}}}"
-    return f"{{.kind = IXS_SCALAR_REAL, .real = {literal(default, F64)}}}"
+    return f"{{.kind = IXS_SCALAR_REAL, .real = {c_expression(constant(default, F64))}}}"

@@ -9,6 +9,8 @@ import jinja2
 from ..ir.dtypes import DType
 from ..ir.formula_printer import print_line
 from ..source_tree import ROOT
+from .c_printer import c_expression, c_type
+from .cuda_rows import packed_tests
 
 
 def c_string(text: str | None) -> str:
@@ -39,6 +41,9 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {
+        "c": c_expression,
+        "c_type": c_type,
+        "packed_tests": packed_tests,
         "c_string": c_string,
         "comment": comment,
         "dtype": _dtype_constant,

@@ -106,7 +106,7 @@ class Reduce(metaclass=Interned):
 class Folded(metaclass=Interned):
     """What a schedule knows once it has folded the terms.
 
-    That is their `value` (of the type of `term`), the `stored` bits of the last, the `tally`, the `length`,
+    That is their `value` (of the type of `term`), the `stored` bits of the last, the `count`, the `length`,
     or the `carries` out of an integer sum.
     """
 

@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import TypeVar
 
 from ..errors import NOWHERE, SourceLocation
-from .arguments import Argument, Dim, Tensor
+from .arguments import Argument, Dim, Scalar, Tensor
 from .dtypes import DTYPES, DType
 
 _Kind = TypeVar("_Kind")
@@ -37,6 +37,11 @@ class Interface:
     @property
     def accumulates(self) -> bool:
         return any("accumulable" in tensor.words for tensor in self.args_of(Tensor).values())
+
+    @property
+    def scalar_names(self) -> list[str]:
+        """With the `accumulate` flag, in the order in which a launch holds them."""
+        return [*self.args_of(Scalar), *(["accumulate"] if self.accumulates else [])]
 
     def dtypes_of(self, type_name: str) -> tuple[DType, ...]:
         return self.types.get(type_name) or (DTYPES[type_name],)

@@ -81,7 +81,7 @@ class Signature:
                 return abs(value) > 1 << bits
             case Load(tensor=name) | ScalarValue(name=name):
                 return self.dtypes[name].bits > bits
-            case Axis() | Size() | Folded("tally" | "length"):
+            case Axis() | Size() | Folded("count" | "length"):
                 return bits < _COUNT_BITS
             case Apply("add" | "sub" | "mul" as op, args) if bits:
                 return any(self.may_exceed(arg, bits // 2 if op == "mul" else bits - 1) for arg in args)

@@ -24,7 +24,7 @@ from ..ir.expressions import (
     walk,
 )
 from ..ir.op import Op
-from .stages import LENGTH, TALLY, Stage
+from .stages import COUNT, LENGTH, Stage
 
 MAX_OPERANDS = 24  # As in runtime/core/launch.h.
 
@@ -44,14 +44,14 @@ class Lanes:
     """Lanes run along the output's last axis, or a row that is reduced, unless an index varies there."""
 
     axis: str | None
-    in_tally: bool
+    in_count: bool
     in_folded: bool = True
 
     def vary(self, node: Expr) -> bool:
         if self.axis is None:
             return False
         return self.axis in axes_of(node) or any(
-            self.in_folded and (self.in_tally if part == TALLY else part != LENGTH)
+            self.in_folded and (self.in_count if part == COUNT else part != LENGTH)
             for part in folded_in(node)
         )
 
@@ -99,13 +99,13 @@ def _lanes(stage: Stage, roots: list[Expr]) -> Lanes:
     key = _key(stage)
     groups = (*axes_of(key), fold.key.segment) if fold and fold.key and key else ()
     columns = [axis for axis in stage.axes if axis not in groups]
-    lanes = Lanes(columns[-1] if columns and stage.target and not stage.is_atomic else None, in_tally=False)
+    lanes = Lanes(columns[-1] if columns and stage.target and not stage.is_atomic else None, in_count=False)
     if fold and not key:
-        lanes = Lanes(fold.axis, in_tally=True, in_folded=False)
+        lanes = Lanes(fold.axis, in_count=True, in_folded=False)
     elif fold:
         lanes = Lanes(lanes.axis, fold.tags_position or lanes.vary(fold.counts))
     indices = [node for root in roots for node in walk(root) if isinstance(node, Index | SegmentOf)]
-    return Lanes(None, in_tally=True) if any(map(lanes.vary, indices)) else lanes
+    return Lanes(None, in_count=True) if any(map(lanes.vary, indices)) else lanes
 
 
 def _steps(roots: list[tuple[Expr, Guards]], lanes: Lanes, masks: set[str]) -> tuple[Step, ...]:

@@ -34,8 +34,9 @@ from ..ir.formula_printer import print_line
 from ..ir.index_flow import checked
 from ..ir.limits import check_limit
 from ..ir.op import Op
+from ..rewrites.simplify import simplify_test, simplify_value
 
-TALLY, LENGTH, STORED, CARRIES = map(Folded, ("tally", "length", "stored", "carries"))
+COUNT, LENGTH, STORED, CARRIES = map(Folded, ("count", "length", "stored", "carries"))
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,9 @@ class Stage:
     fold: Fold | None = None
     skips_empty: Expr = FALSE  # Or TRUE, or the accumulate flag.
     updates: bool = False  # Whether the target's old contents may show, even without that flag.
-    route: str = (
-        "either"  # A sum may have an `ordered` stage and `atomic` ones, of which a call runs one kind.
-    )
+    # A sum may have an `ordered` stage and `atomic` ones, of which a call runs one kind.
+    route: str = "either"
+    line: Line | None = None  # The line that it carries out, unless it only prepares for one or replaces it.
 
     @property
     def is_atomic(self) -> bool:
@@ -83,7 +84,7 @@ class Schedule:
 
     @property
     def name(self) -> str:
-        return "+".join(stage.schedule for stage in self.stages if stage.name.startswith("line"))
+        return "+".join(stage.schedule for stage in self.stages if stage.line)
 
 
 def schedule_op(op: Op) -> Schedule:
@@ -130,7 +131,14 @@ def schedule_op(op: Op) -> Schedule:
         atomic = _atomic_stages(stage, line) if len(op.lines) == 1 else []
         stages += [replace(_spare_ids(stage), route="ordered" if atomic else "either"), *atomic]
     check_limit("temporaries", len(tensors.keys() - op.args.keys()), op.location("formula"))
-    return Schedule(tuple(stages), tensors)
+    return Schedule(tuple(map(_simplified, stages)), tensors)
+
+
+def _simplified(stage: Stage) -> Stage:
+    fold = stage.fold
+    fold = fold and replace(fold, counts=simplify_test(fold.counts), term=simplify_value(fold.term))
+    writes = simplify_test(stage.writes) if stage.target else simplify_value(stage.writes)
+    return replace(stage, writes=writes, value=simplify_value(stage.value), fold=fold)
 
 
 def _overwritten(op: Op, target: str) -> set[str]:
@@ -211,8 +219,8 @@ def _fold_line(op: Op, line: Line) -> _FoldedLine:
     if not reduce:
         return _FoldedLine(value, adds)
     counts = all_of(*_passed(reduce.filters), negate(is_bad(reduce.term)))
-    has_tally = counts != TRUE or reduce.reducer in ("argmax", "argmin", "last")
-    count = TALLY if has_tally else LENGTH
+    is_counted = counts != TRUE or reduce.reducer in ("argmax", "argmin", "last")
+    count = COUNT if is_counted else LENGTH
     is_reached = any_of(*(all_of(*_passed(guards)) for node, guards in reached(value) if node == reduce))
     keeps = is_reached if reduce.keeps else FALSE
     result = _result(reduce, count, is_moved=op.moves_term(line))
@@ -238,18 +246,18 @@ def _line(op: Op, name: str, line: Line) -> Stage:
     stored = select(adds, Apply("add", (line.target, value)), plain)
     may_keep = bool(line.reduce and line.reduce.keeps) or (keeps and bad != FALSE)
     updates = line.adds or may_keep or "inout" in op.tensors[line.target.tensor].words
-    schedule, axes = _schedule_of(op, line), axes_of(line.target)
     return Stage(
-        name,
-        schedule,
-        print_line(line),
-        axes,
-        line.target,
-        writes,
-        stored,
-        folded.fold,
-        folded.skips_empty,
-        updates,
+        name=name,
+        schedule=_schedule_of(op, line),
+        text=print_line(line),
+        axes=axes_of(line.target),
+        target=line.target,
+        writes=writes,
+        value=stored,
+        fold=folded.fold,
+        skips_empty=folded.skips_empty,
+        updates=updates,
+        line=line,
     )
 
 
@@ -284,7 +292,7 @@ def _result(reduce: Reduce, count: Expr, is_moved: bool) -> Expr:
     if reduce.reducer == "mean":
         result = Apply("mean", (result, count, CARRIES))
     elif reduce.reducer.startswith("arg"):
-        result = Apply("sub", (TALLY, Integer(1)))
+        result = Apply("sub", (COUNT, Integer(1)))
     if reduce.default is None and reduce.reducer not in ("mean", "max", "min"):
         return result  # The identity is what an empty reduction gives.
     return select(Apply("ne", (count, Integer(0))), result, reduce.default or Integer(0))

@@ -1,4 +1,4 @@
-/* exp and log from + - * / alone, since each system's own differ in the last bit. */
+/* The real functions of formulas. exp and log use + - * / alone, since libraries differ in the last bit. */
 #ifndef IXSI_ELEMENTARY_H
 #define IXSI_ELEMENTARY_H
 
@@ -20,7 +20,7 @@ IXSI_INLINE float ixsi_exp_f32(float x) {
   series = 1.0F / 2 + r * (1.0F / 6 + r * series);
   const int32_t half = (int32_t)k / 2, rest = (int32_t)k - half;
   const float scaled = (1 + (r + r * r * series)) * ixsi_read_f32((uint32_t)(127 + half) << 23);
-  return ixsi_pick_f32(x != x, x, scaled * ixsi_read_f32((uint32_t)(127 + rest) << 23));
+  return ixsi_select_f32(x != x, x, scaled * ixsi_read_f32((uint32_t)(127 + rest) << 23));
 }
 
 IXSI_INLINE double ixsi_exp_f64(double x) {
@@ -33,7 +33,7 @@ IXSI_INLINE double ixsi_exp_f64(double x) {
   series = 1.0 / 2 + r * (1.0 / 6 + r * (1.0 / 24 + r * series));
   const int32_t half = (int32_t)k / 2, rest = (int32_t)k - half;
   const double scaled = (1 + (r + r * r * series)) * ixsi_read_f64((uint64_t)(1023 + half) << 52);
-  return ixsi_pick_f64(x != x, x, scaled * ixsi_read_f64((uint64_t)(1023 + rest) << 52));
+  return ixsi_select_f64(x != x, x, scaled * ixsi_read_f64((uint64_t)(1023 + rest) << 52));
 }
 
 /* x = 2^k (1 + f) with 1 + f between sqrt(1/2) and sqrt(2), and log(1 + f) = 2 atanh(s) for s = f / (2 + f).
@@ -41,24 +41,37 @@ IXSI_INLINE double ixsi_exp_f64(double x) {
 IXSI_INLINE float ixsi_log_f32(float x) {
   const bool tiny = x < 0x1p-126F;
   const uint32_t root = 0x3f3504f3U;
-  const uint32_t bits = ixsi_bits_f32(ixsi_pick_f32(tiny, x * 0x1p24F, x)) + (0x3f800000U - root);
+  const uint32_t bits = ixsi_bits_f32(ixsi_select_f32(tiny, x * 0x1p24F, x)) + (0x3f800000U - root);
   const float k = (float)((int32_t)(bits >> 23) - (tiny ? 151 : 127));
   const float f = ixsi_read_f32((bits & 0x7fffffU) + root) - 1, s = f / (2 + f), z = s * s;
   const float series = z * (2.0F / 3 + z * (2.0F / 5 + z * (2.0F / 7 + z * (2.0F / 9))));
   const float result = k * IXSI_LN2_HIGH_F32 + (f - (s * (f - series) - k * IXSI_LN2_LOW_F32));
-  return ixsi_pick_f32(x > 0, ixsi_pick_f32(x < INFINITY, result, x), x == 0 ? -INFINITY : NAN);
+  return ixsi_select_f32(x > 0, ixsi_select_f32(x < INFINITY, result, x), x == 0 ? -INFINITY : NAN);
 }
 
 IXSI_INLINE double ixsi_log_f64(double x) {
   const bool tiny = x < 0x1p-1022;
   const uint64_t root = 0x3fe6a09e667f3bcdU;
-  const uint64_t bits = ixsi_bits_f64(ixsi_pick_f64(tiny, x * 0x1p54, x)) + (0x3ff0000000000000U - root);
+  const uint64_t bits = ixsi_bits_f64(ixsi_select_f64(tiny, x * 0x1p54, x)) + (0x3ff0000000000000U - root);
   const double k = (double)((int32_t)(bits >> 52) - (tiny ? 1077 : 1023));
   const double f = ixsi_read_f64((bits & 0xfffffffffffffU) + root) - 1, s = f / (2 + f), z = s * s;
   double series = 2.0 / 13 + z * (2.0 / 15 + z * (2.0 / 17 + z * (2.0 / 19 + z * (2.0 / 21))));
   series = z * (2.0 / 3 + z * (2.0 / 5 + z * (2.0 / 7 + z * (2.0 / 9 + z * (2.0 / 11 + z * series)))));
   const double result = k * IXSI_LN2_HIGH_F64 + (f - (s * (f - series) - k * IXSI_LN2_LOW_F64));
-  return ixsi_pick_f64(x > 0, ixsi_pick_f64(x < INFINITY, result, x), x == 0 ? -INFINITY : NAN);
+  return ixsi_select_f64(x > 0, ixsi_select_f64(x < INFINITY, result, x), x == 0 ? -INFINITY : NAN);
+}
+
+IXSI_INLINE float ixsi_abs_f32(float x) {
+  return fabsf(x);
+}
+IXSI_INLINE double ixsi_abs_f64(double x) {
+  return fabs(x);
+}
+IXSI_INLINE float ixsi_sqrt_f32(float x) {
+  return sqrtf(x);
+}
+IXSI_INLINE double ixsi_sqrt_f64(double x) {
+  return sqrt(x);
 }
 
 #endif

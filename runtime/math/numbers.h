@@ -15,17 +15,17 @@
 #define IXSI_WITH(...) (__extension__({ __VA_ARGS__; }))
 
 /* Both sides are evaluated first: every load is already in bounds. */
-#define IXSI_DEFINE_PICK(name, type)                                                                         \
-  IXSI_INLINE type ixsi_pick_##name(bool test, type then, type otherwise) {                                  \
+#define IXSI_DEFINE_SELECT(name, type)                                                                         \
+  IXSI_INLINE type ixsi_select_##name(bool test, type then, type otherwise) {                                  \
     return test ? then : otherwise;                                                                          \
   }
-IXSI_DEFINE_PICK(x8, uint8_t)
-IXSI_DEFINE_PICK(x16, uint16_t)
-IXSI_DEFINE_PICK(x32, uint32_t)
-IXSI_DEFINE_PICK(x64, uint64_t)
-IXSI_DEFINE_PICK(i64, int64_t)
-IXSI_DEFINE_PICK(f32, float)
-IXSI_DEFINE_PICK(f64, double)
+IXSI_DEFINE_SELECT(u8, uint8_t)
+IXSI_DEFINE_SELECT(u16, uint16_t)
+IXSI_DEFINE_SELECT(u32, uint32_t)
+IXSI_DEFINE_SELECT(u64, uint64_t)
+IXSI_DEFINE_SELECT(i64, int64_t)
+IXSI_DEFINE_SELECT(f32, float)
+IXSI_DEFINE_SELECT(f64, double)
 
 #define IXSI_DEFINE_CAST(name, to, from)                                                                     \
   IXSI_INLINE to name(from value) {                                                                          \
@@ -137,20 +137,20 @@ IXSI_INLINE float ixsi_odd_f32(double value) {
 
 /* ---- Integers wrap ---- */
 
-IXSI_INLINE int64_t ixsi_add(int64_t a, int64_t b) {
+IXSI_INLINE int64_t ixsi_add_i64(int64_t a, int64_t b) {
   return (int64_t)((uint64_t)a + (uint64_t)b);
 }
-IXSI_INLINE int64_t ixsi_sub(int64_t a, int64_t b) {
+IXSI_INLINE int64_t ixsi_sub_i64(int64_t a, int64_t b) {
   return (int64_t)((uint64_t)a - (uint64_t)b);
 }
-IXSI_INLINE int64_t ixsi_mul(int64_t a, int64_t b) {
+IXSI_INLINE int64_t ixsi_mul_i64(int64_t a, int64_t b) {
   return (int64_t)((uint64_t)a * (uint64_t)b);
 }
-IXSI_INLINE int64_t ixsi_neg(int64_t a) {
-  return ixsi_sub(0, a);
+IXSI_INLINE int64_t ixsi_neg_i64(int64_t a) {
+  return ixsi_sub_i64(0, a);
 }
-IXSI_INLINE int64_t ixsi_abs(int64_t a) {
-  return a < 0 ? ixsi_neg(a) : a;
+IXSI_INLINE int64_t ixsi_abs_i64(int64_t a) {
+  return a < 0 ? ixsi_neg_i64(a) : a;
 }
 
 /* ---- Integers beside reals, exactly ---- */
@@ -165,9 +165,9 @@ IXSI_INLINE double ixsi_excess(int64_t a, double b) {
 /* The tag of an integer mean. Its low half counts the terms, and its high half the times that their sum has
  * wrapped past the greatest i64, less those past the least. */
 IXSI_INLINE int64_t ixsi_merge_carries(int64_t a, int64_t a_tag, int64_t b, int64_t b_tag) {
-  const int64_t sum = ixsi_add(a, b);
+  const int64_t sum = ixsi_add_i64(a, b);
   const int64_t carry = ((a ^ sum) & (b ^ sum)) >= 0 ? 0 : a < 0 ? -1 : 1;
-  return ixsi_add(ixsi_add(a_tag, b_tag), carry * 0x100000000);
+  return ixsi_add_i64(ixsi_add_i64(a_tag, b_tag), carry * 0x100000000);
 }
 IXSI_INLINE int64_t ixsi_terms_of(int64_t tag) {
   return tag & 0xffffffff;
@@ -179,7 +179,7 @@ IXSI_INLINE int64_t ixsi_carries_of(int64_t tag) {
 /* (carries * 2^64 + sum) / divisor, rounded once. The quotient's magnitude is at most 2^63. */
 IXSI_INLINE double ixsi_quotient(int64_t carries, int64_t sum, int64_t divisor) {
   const bool is_negative = carries ? carries < 0 : sum < 0;
-  const uint64_t by = (uint64_t)ixsi_abs(divisor), exact = (uint64_t)1 << 53;
+  const uint64_t by = (uint64_t)ixsi_abs_i64(divisor), exact = (uint64_t)1 << 53;
   uint64_t low = is_negative ? 0 - (uint64_t)sum : (uint64_t)sum;
   uint64_t rest = (uint64_t)carries - (sum < 0);
   if (is_negative) rest = ~rest + !low;
