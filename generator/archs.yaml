@@ -23,8 +23,8 @@ cuda:
     map_threads: 256     # In a block.
     row_threads: 128
     reduce_threads: 64
-    singly_threads: 128
-    narrow_threads: 64
+    long_bag_threads: 128
+    element_threads: 64
     tile_threads: 256    # From 128 to 256.
     small_threads: 512   # No fewer.
     vectors: 3           # Loads in flight in a thread of a map, if it has one input, and fewer with more;

@@ -5,7 +5,7 @@
 
 #include <indexsmith.h>
 
-#include "driver/dice.h"
+#include "driver/rng.h"
 
 enum { POISON = 0xa5 };
 

@@ -2,33 +2,33 @@
 
 #include <math.h>
 
-enum { BLOCK = 128 };
+enum { LEAF = 128 };
 
-float *random_reals(dice *d, int64_t count) {
+float *random_reals(rng *random, int64_t count) {
   float *values = HOST(float, count);
   for (int64_t i = 0; i < count; i++) {
-    const uint64_t bits = dice_bits(d);
+    const uint64_t bits = rng_bits(d);
     values[i] = (float)(int32_t)(bits >> 32 | 1) * 0x1p-31F * (float)(1 << (bits & 7));
   }
   return values;
 }
 
-float *random_wholes(dice *d, int64_t count) {
+float *random_wholes(rng *random, int64_t count) {
   float *values = HOST(float, count);
-  for (int64_t i = 0; i < count; i++) values[i] = (float)(dice_below(d, 201) - 100);
+  for (int64_t i = 0; i < count; i++) values[i] = (float)(rng_below(d, 201) - 100);
   return values;
 }
 
-int64_t *random_ids(dice *d, int64_t count, int64_t low, int64_t high) {
+int64_t *random_ids(rng *random, int64_t count, int64_t low, int64_t high) {
   int64_t *ids = HOST(int64_t, count);
-  for (int64_t i = 0; i < count; i++) ids[i] = low + dice_below(d, high - low);
+  for (int64_t i = 0; i < count; i++) ids[i] = low + rng_below(d, high - low);
   return ids;
 }
 
-int64_t *zipf_ids(dice *d, int64_t count, int64_t bound) {
+int64_t *zipf_ids(rng *random, int64_t count, int64_t bound) {
   int64_t *ids = HOST(int64_t, count);
   const double top = log((double)bound + 1);
-  for (int64_t i = 0; i < count; i++) ids[i] = ((int64_t)exp(top * dice_fraction(d)) - 1) % bound;
+  for (int64_t i = 0; i < count; i++) ids[i] = ((int64_t)exp(top * rng_fraction(d)) - 1) % bound;
   return ids;
 }
 
@@ -65,22 +65,22 @@ grouping naive_group(const int64_t *ids, int64_t count, int64_t segments, bool w
 }
 
 /* Overwrites the terms with each level's results. */
-static float sum_in_blocks(float *terms, int64_t count) {
+static float sum_in_leaves(float *terms, int64_t count) {
   do {
-    int64_t blocks = 0;
-    for (int64_t first = 0; first < count; first += BLOCK) {
+    int64_t leaves = 0;
+    for (int64_t first = 0; first < count; first += LEAF) {
       float sum = 0;
-      for (int64_t i = first; i < count && i < first + BLOCK; i++) sum += terms[i];
-      terms[blocks++] = sum;
+      for (int64_t i = first; i < count && i < first + LEAF; i++) sum += terms[i];
+      terms[leaves++] = sum;
     }
-    count = blocks;
+    count = leaves;
   } while (count > 1);
   return terms[0];
 }
 
 static float reduce_terms(reducer how, float *terms, int64_t count) {
-  if (how == SUM) return sum_in_blocks(terms, count);
-  if (how == MEAN) return sum_in_blocks(terms, count) / (float)count;
+  if (how == SUM) return sum_in_leaves(terms, count);
+  if (how == MEAN) return sum_in_leaves(terms, count) / (float)count;
   float top = terms[0];
   for (int64_t i = 1; i < count; i++) top = terms[i] > top ? terms[i] : top;
   return top;

@@ -5,16 +5,16 @@
 #include "arrays.h"
 
 /* Of mixed signs and sizes, so that another order of summation gives other bits. */
-float *random_reals(dice *d, int64_t count);
+float *random_reals(rng *random, int64_t count);
 
 /* Small whole numbers, whose sums are exact in any order. */
-float *random_wholes(dice *d, int64_t count);
+float *random_wholes(rng *random, int64_t count);
 
 /* From `low` up to `high`. */
-int64_t *random_ids(dice *d, int64_t count, int64_t low, int64_t high);
+int64_t *random_ids(rng *random, int64_t count, int64_t low, int64_t high);
 
 /* Id k has a chance of about 1 / (k + 1). */
-int64_t *zipf_ids(dice *d, int64_t count, int64_t bound);
+int64_t *zipf_ids(rng *random, int64_t count, int64_t bound);
 
 /* The position that an id names, or -1. */
 int64_t naive_position(int64_t id, int64_t bound, bool wraps);
@@ -30,7 +30,7 @@ grouping naive_group(const int64_t *ids, int64_t count, int64_t segments, bool w
 
 typedef enum { SUM, MEAN, MAX } reducer;
 
-/* [segments, width], with sums in blocks of 128. The rows hold no NaN, and no zero if it is MAX. */
+/* [segments, width], with sums in leaves of 128. The rows hold no NaN, and no zero if it is MAX. */
 float *naive_reduce(reducer how, const float *rows, int64_t width, grouping groups);
 
 #endif

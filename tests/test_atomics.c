@@ -41,7 +41,7 @@ typedef struct {
 enum { NO_PADDING = 99 * SLOTS };
 
 /* Ids run from below what wraps to above the last slot, and no id names slot 1. */
-static scatter make_scatter(ixs_context *ctx, dice *d, rule r) {
+static scatter make_scatter(ixs_context *ctx, rng *random, rule r) {
   const int64_t terms = r.before * COUNT * r.after, outputs = r.before * SLOTS * r.after;
   const int64_t id_count = r.id_per_element ? terms : COUNT;
   int64_t *ids = random_ids(d, id_count, -SLOTS - 20, SLOTS + 20);
@@ -70,7 +70,7 @@ static void check(const ixs_context *ctx, const scatter *s) {
 }
 
 ON_EACH_ARCH(atomics, unsorted_segment_sum) {
-  dice d = {1};
+  rng random = {1};
   for (int c = 0; c < 8; c++) {
     const int64_t width = 1 + c / 2;
     ctx->wrap_negative = c % 2;
@@ -83,7 +83,7 @@ ON_EACH_ARCH(atomics, unsorted_segment_sum) {
 }
 
 ON_EACH_ARCH(atomics, scatter_add) {
-  dice d = {2};
+  rng random = {2};
   for (int c = 0; c < 8; c++) {
     const rule r = {c & 2 ? 3 : 1, c & 4 ? 2 : 1, true, true, 1, NO_PADDING};
     ctx->wrap_negative = c % 2;
@@ -96,7 +96,7 @@ ON_EACH_ARCH(atomics, scatter_add) {
 }
 
 ON_EACH_ARCH(atomics, index_add) {
-  dice d = {3};
+  rng random = {3};
   for (int c = 0; c < 8; c++) {
     ctx->wrap_negative = c % 2;
     const scatter s =
@@ -111,7 +111,7 @@ ON_EACH_ARCH(atomics, index_add) {
 /* An id that wraps to the padding row is not padding. */
 ON_EACH_ARCH(atomics, embedding_backward_with_padding) {
   enum { WIDTH = 4, PADDING = 7 };
-  dice d = {4};
+  rng random = {4};
   for (int c = 0; c < 4; c++) {
     const bool adds = c / 2;
     ctx->wrap_negative = c % 2;

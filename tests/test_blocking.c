@@ -14,12 +14,11 @@ static twin twin_of(ixs_tensor host) {
 }
 
 /* `skipped` elements in front move it off every alignment. */
-static twin random_twin(dice *d, ixs_dtype dtype, const int64_t shape[3], int64_t skipped) {
+static twin random_twin(rng *random, ixs_dtype dtype, const int64_t shape[3], int64_t skipped) {
   const int64_t count = shape[0] * shape[1] * shape[2];
   const size_t words = (size_t)(count + skipped) * ixs_dtype_size(dtype) / 8 + 1;
   uint64_t *bits = HOST(uint64_t, words);
-  for (size_t i = 0; i < words; i++)
-    bits[i] = dice_bits(d) & (dtype == IXS_BOOL ? 0x0101010101010101 : ~0ULL);
+  for (size_t i = 0; i < words; i++) bits[i] = rng_bits(d) & (dtype == IXS_BOOL ? 0x0101010101010101 : ~0ULL);
   const twin whole = twin_of(ixs_vector(bits, dtype, count + skipped));
   return (twin){shaped(sliced(whole.host, 0, skipped, count, 1), 3, shape),
                 shaped(sliced(whole.device, 0, skipped, count, 1), 3, shape)};
@@ -33,16 +32,16 @@ static ixs_tensor swapped(ixs_tensor tensor, int a, int b) {
 }
 
 /* With the last axis and axis `with` the other way round in memory. */
-static twin transposed_twin(dice *d, ixs_dtype dtype, const int64_t shape[3], int with) {
+static twin transposed_twin(rng *random, ixs_dtype dtype, const int64_t shape[3], int with) {
   const twin stored = random_twin(d, dtype, swapped(ixs_dense(NULL, dtype, 3, shape), with, 2).shape, 0);
   return (twin){swapped(stored.host, with, 2), swapped(stored.device, with, 2)};
 }
 
 /* Some are bad, on either side. */
-static twin random_indices(dice *d, const int64_t shape[3], int64_t bound) {
+static twin random_indices(rng *random, const int64_t shape[3], int64_t bound) {
   const int64_t count = shape[0] * shape[1] * shape[2];
   int32_t *indices = HOST(int32_t, count);
-  for (int64_t i = 0; i < count; i++) indices[i] = (int32_t)dice_below(d, bound + 4) - 2;
+  for (int64_t i = 0; i < count; i++) indices[i] = (int32_t)rng_below(d, bound + 4) - 2;
   return twin_of(ixs_dense(indices, IXS_I32, 3, shape));
 }
 
@@ -73,7 +72,7 @@ typedef struct select_case {
 } select_case;
 
 static void check_selects(const ixs_context *ctx, const select_case *cases, int count) {
-  dice d = {1};
+  rng random = {1};
   for (int number = 0; number < count * COUNT_OF(dtypes); number++) {
     const ixs_dtype dtype = dtypes[number % COUNT_OF(dtypes)];
     const select_case *c = &cases[number / COUNT_OF(dtypes)];
@@ -96,7 +95,7 @@ static void check_selects(const ixs_context *ctx, const select_case *cases, int 
 
 ON_EACH_CPU(blocking, selects) {
   static const select_case cases[] = {
-      {"slabs", 67, 1003, 1, 777, 1, false, 0},
+      {"slices", 67, 1003, 1, 777, 1, false, 0},
       {"rows of many strips", 1, 5, 20011, 3, 1, false, 0},
       {"many rows of a few strips", 2, 30, 9001, 41, 0, false, 0},
       {"a transposed table", 2, 301, 333, 703, 0, true, 0},
@@ -106,14 +105,14 @@ ON_EACH_CPU(blocking, selects) {
 
 ON_GPU(blocking, larger_selects) {
   static const select_case cases[] = {
-      {"slabs", 1031, 5003, 1, 4099, 1, false, 0},
-      {"slabs over 48 KiB", 520, 11003, 1, 8111, 3, false, 0},
-      {"slabs with few picks", 2051, 10007, 1, 2053, 1, false, 0},
-      {"slabs with few picks, close together", 2051, 10007, 1, 2053, 1, false, 3001},
-      {"slabs of short rows", 701, 1501, 3, 2003, 0, false, 0},
-      {"stacks of slabs, the last of them short", 6003, 1001, 1, 703, 1, false, 0},
-      {"stacks of slabs of short rows", 2802, 301, 3, 503, 3, false, 0},
-      {"slabs too large to stage", 9, 200003, 3, 160001, 0, false, 0},
+      {"slices", 1031, 5003, 1, 4099, 1, false, 0},
+      {"slices over 48 KiB", 520, 11003, 1, 8111, 3, false, 0},
+      {"slices with few picks", 2051, 10007, 1, 2053, 1, false, 0},
+      {"slices with few picks, close together", 2051, 10007, 1, 2053, 1, false, 3001},
+      {"slices of short rows", 701, 1501, 3, 2003, 0, false, 0},
+      {"stacks of slices, the last of them short", 6003, 1001, 1, 703, 1, false, 0},
+      {"stacks of slices of short rows", 2802, 301, 3, 503, 3, false, 0},
+      {"slices too large to stage", 9, 200003, 3, 160001, 0, false, 0},
       {"picks across rows", 250007, 13, 1, 17, 1, false, 0},
       {"picks of pairs across rows", 70001, 29, 2, 31, 0, false, 0},
       {"wide rows in stretches", 1, 300, 3072, 4601, 0, false, 0},
@@ -130,8 +129,8 @@ ON_GPU(blocking, larger_selects) {
   check_selects(ctx, cases, COUNT_OF(cases));
 }
 
-ON_GPU(blocking, an_index_for_each_element_of_a_slab) {
-  dice d = {2};
+ON_GPU(blocking, an_index_for_each_element_of_a_slice) {
+  rng random = {2};
   const int64_t shape[3] = {1031, 4099, 1};
   const twin src = random_twin(&d, IXS_F16, (const int64_t[]){1031, 3001, 1}, 1);
   const twin indices = random_indices(&d, shape, 3001), out = random_twin(&d, IXS_F16, shape, 0);
@@ -146,7 +145,7 @@ typedef struct where_case {
 } where_case;
 
 static void check_wheres(const ixs_context *ctx, const where_case *cases, int count) {
-  dice d = {3};
+  rng random = {3};
   for (int number = 0; number < count * COUNT_OF(dtypes); number++) {
     const ixs_dtype dtype = dtypes[number % COUNT_OF(dtypes)];
     const where_case *c = &cases[number / COUNT_OF(dtypes)];
@@ -181,13 +180,14 @@ ON_GPU(blocking, transposed_and_repeated_inputs) {
 }
 
 /* The output is the middle third of a tensor, so that it starts anywhere in a word, and has neighbours. */
-static void check_odd_where(const ixs_context *ctx, dice *d, ixs_dtype dtype, int64_t rows, int64_t width) {
+static void check_odd_where(const ixs_context *ctx, rng *random, ixs_dtype dtype, int64_t rows,
+                            int64_t width) {
   describe_case("%d rows of %d %s", (int)rows, (int)width, ixs_dtype_name(dtype));
   const int64_t shape[3] = {1, rows, width};
-  const twin cond = random_twin(d, IXS_BOOL, (const int64_t[]){1, rows, dice_one_in(d, 2) ? width : 1}, 1);
-  const twin a = random_twin(d, dtype, shape, dice_below(d, 8));
+  const twin cond = random_twin(d, IXS_BOOL, (const int64_t[]){1, rows, rng_one_in(d, 2) ? width : 1}, 1);
+  const twin a = random_twin(d, dtype, shape, rng_below(d, 8));
   const twin b = random_twin(d, dtype, (const int64_t[]){1, 1, width}, 0);
-  const twin whole = random_twin(d, dtype, (const int64_t[]){3, rows, width}, dice_below(d, 8));
+  const twin whole = random_twin(d, dtype, (const int64_t[]){3, rows, width}, rng_below(d, 8));
   RUN(ctx, where, cond.device, a.device, b.device, sliced(whole.device, 0, 1, 1, 1));
   EACH_ELEMENT(shape, i, j, k) {
     const ixs_tensor *chosen = *element(&cond.host, i, j, k) ? &a.host : &b.host;
@@ -199,7 +199,7 @@ static void check_odd_where(const ixs_context *ctx, dice *d, ixs_dtype dtype, in
 
 ON_EACH_ARCH(blocking, rows_that_start_within_a_word) {
   static const int64_t widths[] = {63, 64, 65, 66, 67, 69, 71, 2041, 2045, 2047, 2049, 6151};
-  dice d = {4};
+  rng random = {4};
   for (int number = 0; number < COUNT_OF(widths); number++) {
     for (int64_t rows = 1; rows < 100; rows = 4 * rows + 1) {
       check_odd_where(ctx, &d, IXS_U8, rows, widths[number]);

@@ -11,7 +11,7 @@
 static void replay_backward(ixs_context ctx, int64_t count, bool is_planned) {
   enum { ROWS = 50000, WIDTH = 4 };
   static const int64_t distinct[] = {ROWS + 10, 1, 300};
-  dice d = {1};
+  rng random = {1};
   const float *grads = random_reals(&d, count * WIDTH);
   const ixs_embedding_backward_args args = {.grad_out = upload(ixs_matrix(grads, IXS_F32, count, WIDTH)),
                                             .indices = new_vector(IXS_I64, count),

@@ -29,7 +29,7 @@ static ixs_tensor view_of(ixs_tensor buffer, int64_t rows, const lookup *l, int6
 }
 
 static void check_lookup(const ixs_context *ctx, lookup l) {
-  dice d = {1};
+  rng random = {1};
   const int64_t *all_ids = random_ids(&d, l.id_shift + l.count, 0, l.rows), *ids = all_ids + l.id_shift;
   float *values = random_reals(&d, l.rows * l.width), *picked = HOST(float, l.count *l.width);
   for (int64_t i = 0; i < l.count * l.width; i++)
@@ -66,7 +66,7 @@ ON_EACH_ARCH(edge_shapes, shifted_pointers_and_padded_rows) {
 ON_EACH_ARCH(edge_shapes, more_rows_than_a_grid_axis_holds) {
   enum { OUTER = 256 * 257 };
   check_lookup(ctx, (lookup){.count = 65536, .rows = 70000, .width = 4});
-  float *values = random_reals(&(dice){2}, 2 * OUTER), *wanted = HOST(float, 2 * OUTER);
+  float *values = random_reals(&(rng){2}, 2 * OUTER), *wanted = HOST(float, 2 * OUTER);
   for (int i = 0; i < 2 * OUTER; i++) wanted[i] = values[i ^ 1];
   const ixs_tensor src = SHAPED(upload(ixs_vector(values, IXS_F32, 2 * OUTER)), 256, 257, 2, 1);
   const ixs_tensor out = SHAPED(new_vector(IXS_F32, 2 * OUTER), 256, 257, 2, 1);

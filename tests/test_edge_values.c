@@ -153,7 +153,7 @@ ON_EACH_ARCH(edge_values, halves_are_summed_in_f32) {
 /* A CPU takes its time over all hundred runs, so it does them only among the large tests. */
 ON_EACH_ARCH(edge_values, crowded_slots_give_one_bit_pattern) {
   enum { COUNT = 1000000, SLOTS = 8 };
-  dice d = {2};
+  rng random = {2};
   const float *values = random_reals(&d, COUNT);
   const int64_t *ids = random_ids(&d, COUNT, 0, SLOTS);
   const float *wanted = naive_reduce(SUM, values, 1, naive_group(ids, COUNT, SLOTS, false));
@@ -168,7 +168,7 @@ ON_EACH_ARCH(edge_values, crowded_slots_give_one_bit_pattern) {
 
 ON_EACH_ARCH(edge_values, a_token_has_the_same_bits_alone_and_in_a_batch) {
   enum { TOKENS = 512, EACH = 8, COUNT = TOKENS * EACH, ROWS = 64, WIDTH = 256, CHOSEN = 301 };
-  dice d = {3};
+  rng random = {3};
   int64_t offsets[TOKENS + 1];
   for (int t = 0; t <= TOKENS; t++) offsets[t] = t * EACH;
   const ixs_tensor table = upload(ixs_matrix(random_reals(&d, ROWS * WIDTH), IXS_F32, ROWS, WIDTH));

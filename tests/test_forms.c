@@ -61,7 +61,7 @@ static ixs_tensor reduce(const ixs_context *ctx, reducer how, int form, const ba
 ON_EACH_ARCH(forms, a_million_zipf_rows) {
   enum { ROWS = 1000000, SEGMENTS = 100000 };
   static const int64_t widths[] = {1, 8};
-  dice d = {1};
+  rng random = {1};
   for (int w = 0; w < COUNT_OF(widths); w++) {
     const int64_t *ids = zipf_ids(&d, ROWS, SEGMENTS);
     const float *rows = random_reals(&d, ROWS * widths[w]);
@@ -75,11 +75,11 @@ ON_EACH_ARCH(forms, a_million_zipf_rows) {
   }
 }
 
-/* The added rows move every block boundary that is counted from the start of the input. */
+/* The added rows move every leaf boundary that is counted from the start of the input. */
 ON_EACH_ARCH(forms, segments_added_in_front_change_nothing) {
   enum { ROWS = 100000, SEGMENTS = 40, WIDTH = 5, ADDED_SEGMENTS = 3 };
   static const int64_t additions[] = {1, 127, 129, 128 * 128 + 1};
-  dice d = {2};
+  rng random = {2};
   const float *rows = random_reals(&d, ROWS * WIDTH);
   const int64_t *ids = zipf_ids(&d, ROWS, SEGMENTS);
   const batch alone = make_batch(ctx, rows, ids, WIDTH, naive_group(ids, ROWS, SEGMENTS, false));

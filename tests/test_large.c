@@ -14,9 +14,9 @@ static const int32_t ids[COUNT] = {239673, 239674, 262143};
 ON_EACH_ARCH(large, a_lookup_and_its_gradient) {
   enum { STRIPE = 256 };
   skip_unless_asked();
-  dice d = {1};
+  rng random = {1};
   uint16_t *rows = HOST(uint16_t, COUNT * WIDTH);
-  for (int i = 0; i < COUNT * WIDTH; i++) rows[i] = (uint16_t)(1 + dice_below(&d, 0x7bff)); /* Finite. */
+  for (int i = 0; i < COUNT * WIDTH; i++) rows[i] = (uint16_t)(1 + rng_below(&d, 0x7bff)); /* Finite. */
   const ixs_tensor table = new_matrix(IXS_F16, ROWS, WIDTH), out = new_matrix(IXS_F16, COUNT, WIDTH);
   const ixs_tensor indices = upload(ixs_vector(ids, IXS_I32, COUNT));
   for (int n = 0; n < COUNT; n++)
@@ -46,11 +46,11 @@ ON_EACH_ARCH(large, a_select) {
   enum { PERIOD = (1 << 24) + 1, REPEATS = 129, FALLBACK = 7 };
   skip_unless_asked();
   const int64_t count = (int64_t)PERIOD * REPEATS;
-  dice d = {2};
+  rng random = {2};
   uint8_t *tests = HOST(uint8_t, PERIOD), *values = HOST(uint8_t, PERIOD), *wanted = HOST(uint8_t, PERIOD);
   for (int i = 0; i < PERIOD; i++) {
-    tests[i] = dice_one_in(&d, 2);
-    values[i] = (uint8_t)dice_bits(&d);
+    tests[i] = rng_one_in(&d, 2);
+    values[i] = (uint8_t)rng_bits(&d);
     wanted[i] = tests[i] ? values[i] : FALLBACK;
   }
   const ixs_tensor cond = ixs_vector(unset_bytes((size_t)count), IXS_BOOL, count);
@@ -205,7 +205,7 @@ ON_EACH_ARCH(large, crowded_and_lone_ids_are_counted_exactly) {
   EXPECT_BYTES(counts, wanted);
 }
 
-/* Kernels count in 32 bits where they can. Every sum here is exact, and so is each of its blocks. */
+/* Kernels count in 32 bits where they can. Every sum here is exact, and so is each of its leaves. */
 ON_GPU(large, more_terms_than_32_bits_count) {
   skip_unless_asked();
   const int64_t half = (int64_t)1 << 31, terms = 2 * half + 1027;

@@ -1,4 +1,4 @@
-/* Reductions whose segments start and end on, and beside, the edges of blocks, rounds and tiles. */
+/* Reductions whose segments start and end on, and beside, the edges of leaves, rounds and tiles. */
 #include "each_arch.h"
 #include "naive.h"
 
@@ -16,11 +16,11 @@ static const mix mixes[] = {{1, 3, false},  {16, 5, true},   {32, 1, false}, {64
                             {128, 3, true}, {128, 3, false}, {1280, 4, true}};
 
 /* Rising from -1, with some gaps. */
-static int64_t *ids_in_runs(dice *d, int64_t count, mix lengths) {
+static int64_t *ids_in_runs(rng *random, int64_t count, mix lengths) {
   int64_t *ids = HOST(int64_t, count);
-  for (int64_t n = 0, id = -1; n < count; id += 1 + dice_one_in(d, 9)) {
-    int64_t left = lengths.step * (1 + dice_below(d, lengths.most));
-    if (lengths.jitters) left += dice_below(d, 3) - 1;
+  for (int64_t n = 0, id = -1; n < count; id += 1 + rng_one_in(d, 9)) {
+    int64_t left = lengths.step * (1 + rng_below(d, lengths.most));
+    if (lengths.jitters) left += rng_below(d, 3) - 1;
     for (; left && n < count; left--) ids[n++] = id;
   }
   return ids;
@@ -36,22 +36,22 @@ static ixs_tensor laid_out(const void *rows, ixs_dtype dtype, int64_t count, int
   return sliced(upload(ixs_matrix(bytes, dtype, first + count * step, width)), 0, first, count, step);
 }
 
-static ixs_tensor keys_of(dice *d, const int64_t *ids, int64_t count) {
+static ixs_tensor keys_of(rng *random, const int64_t *ids, int64_t count) {
   int32_t *narrow = HOST(int32_t, count);
   for (int64_t n = 0; n < count; n++) narrow[n] = (int32_t)ids[n];
-  const int layout = (int)dice_below(d, 4) % 3;
-  ixs_tensor keys = dice_one_in(d, 2) ? laid_out(narrow, IXS_I32, count, 1, layout)
-                                      : laid_out(ids, IXS_I64, count, 1, layout);
+  const int layout = (int)rng_below(d, 4) % 3;
+  ixs_tensor keys = rng_one_in(d, 2) ? laid_out(narrow, IXS_I32, count, 1, layout)
+                                     : laid_out(ids, IXS_I64, count, 1, layout);
   keys.rank = 1;
   return keys;
 }
 
-static void expect_reductions(const ixs_context *ctx, dice *d, int64_t count, int64_t width, int number) {
+static void expect_reductions(const ixs_context *ctx, rng *random, int64_t count, int64_t width, int number) {
   int64_t *ids = ids_in_runs(d, count, mixes[number]);
-  const int64_t segments = ids[count - 1] + dice_below(d, 3); /* The last run may be out of range. */
+  const int64_t segments = ids[count - 1] + rng_below(d, 3); /* The last run may be out of range. */
   const float *rows = random_reals(d, count * width);
   const ixs_tensor dense = laid_out(rows, IXS_F32, count, width, 0);
-  const ixs_tensor other = laid_out(rows, IXS_F32, count, width, 1 + (int)dice_below(d, 2));
+  const ixs_tensor other = laid_out(rows, IXS_F32, count, width, 1 + (int)rng_below(d, 2));
   ixs_tensor out[5];
   for (int o = 0; o < COUNT_OF(out); o++) out[o] = new_matrix(IXS_F32, segments, width);
   describe_case("rows of %ld, mix %d", (long)width, number);
@@ -67,7 +67,7 @@ static void expect_reductions(const ixs_context *ctx, dice *d, int64_t count, in
   RUN(ctx, segment_mean, number % 2 ? other : dense, keys_of(d, ids, count), out[2]);
   EXPECT_BYTES(out[2], naive_reduce(MEAN, rows, width, naive_group(ids, count, segments, false)));
 
-  dice_shuffle(d, ids, count);
+  rng_shuffle(d, ids, count);
   const float *sums = naive_reduce(SUM, rows, width, naive_group(ids, count, segments, false));
   RUN(ctx, unsorted_segment_sum, number % 2 ? dense : other, keys_of(d, ids, count), out[3]);
   EXPECT_BYTES(out[3], sums);
@@ -77,14 +77,14 @@ static void expect_reductions(const ixs_context *ctx, dice *d, int64_t count, in
 }
 
 ON_EACH_ARCH(lengths, narrow_rows) {
-  dice d = {1};
+  rng random = {1};
   for (int c = 0; c < 7 * COUNT_OF(mixes); c++)
     expect_reductions(ctx, &d, COUNT, 1 + c / COUNT_OF(mixes), c % COUNT_OF(mixes));
 }
 
 /* With this many terms, tiles have their full size, and teams take the wider rows. */
 ON_GPU(lengths, many_narrow_rows) {
-  dice d = {5};
+  rng random = {5};
   for (int c = 0; c < 5 * COUNT_OF(mixes); c++) {
     const int64_t width = 1 + c / COUNT_OF(mixes);
     expect_reductions(ctx, &d, 2000003 / (width < 5 ? width : 1), width, c % COUNT_OF(mixes));
@@ -94,7 +94,7 @@ ON_GPU(lengths, many_narrow_rows) {
 /* Only the upper half of these ids tells them from those of the first and last segments. */
 ON_EACH_ARCH(lengths, ids_that_differ_past_32_bits) {
   enum { BAD = 5000 };
-  dice d = {2};
+  rng random = {2};
   int64_t *ids = ids_in_runs(&d, COUNT, mixes[1]);
   const int64_t segments = ids[COUNT - BAD - 1] + 1;
   for (int64_t n = 0; n < BAD; n++) {
@@ -111,11 +111,11 @@ ON_EACH_ARCH(lengths, ids_that_differ_past_32_bits) {
   }
 }
 
-/* Bad indices are left out, and the blocks still count their places. */
+/* Bad indices are left out, and the leaves still count their places. */
 ON_EACH_ARCH(lengths, bags) {
   enum { ROWS = 500 };
   static const int64_t widths[] = {16, 24, 64, 132};
-  dice d = {4};
+  rng random = {4};
   for (int c = 0; c < COUNT_OF(widths) * COUNT_OF(mixes); c++) {
     const int64_t width = widths[c / COUNT_OF(mixes)],
                   *bags = ids_in_runs(&d, COUNT, mixes[c % COUNT_OF(mixes)]);

@@ -50,7 +50,7 @@ ON_EACH_ARCH(order, any_ids_give_the_softmax) {
 
 ON_EACH_ARCH(order, threads_count_shuffled_ids) {
   enum { COUNT = 20000, WIDTH = 16, SEGMENTS = 100 };
-  dice d = {1};
+  rng random = {1};
   const int64_t *ids = random_ids(&d, COUNT, 0, SEGMENTS);
   float *ones = HOST(float, COUNT *WIDTH), *counts = HOST(float, SEGMENTS *WIDTH);
   for (int at = 0; at < COUNT * WIDTH; at++) counts[ids[at / WIDTH] * WIDTH + at % WIDTH] += ones[at] = 1;
@@ -63,11 +63,11 @@ ON_EACH_ARCH(order, threads_count_shuffled_ids) {
 
 enum { SORTED, SHUFFLED, SAWTOOTH, LAST_IS_PADDING, TWO_HALVES, ONE_SWAP, PATTERN_COUNT };
 
-static int32_t *ids_in_pattern(dice *d, int pattern, int64_t count, int64_t segments) {
+static int32_t *ids_in_pattern(rng *random, int pattern, int64_t count, int64_t segments) {
   const int64_t period = pattern == SAWTOOTH ? 1024 : pattern == TWO_HALVES ? 4096 * (count / 8192) : count;
   int32_t *ids = HOST(int32_t, count);
   for (int64_t n = 0; n < count; n++)
-    ids[n] = (int32_t)(pattern == SHUFFLED ? dice_below(d, segments) : n % period * segments / period);
+    ids[n] = (int32_t)(pattern == SHUFFLED ? rng_below(d, segments) : n % period * segments / period);
   if (pattern == LAST_IS_PADDING) ids[count - 1] = -1;
   if (pattern == ONE_SWAP) ids[count / 2 / 128 * 128] = 0;
   return ids;
@@ -75,7 +75,7 @@ static int32_t *ids_in_pattern(dice *d, int pattern, int64_t count, int64_t segm
 
 /* One plan, workspace and, on a GPU, graph serve every pattern, so each run meets what the last one left. */
 static void expect_sums_of_patterns(ixs_context ctx, int64_t count, int64_t segments, int64_t width) {
-  dice d = {2};
+  rng random = {2};
   const float *rows = random_reals(&d, count * width);
   const ixs_segment_sum_args args = {upload(ixs_matrix(rows, IXS_F32, count, width)),
                                      new_vector(IXS_I32, count), new_matrix(IXS_F32, segments, width)};
@@ -159,7 +159,7 @@ ON_EACH_ARCH(order, offsets_that_decrease_add_nothing) {
 
 ON_EACH_ARCH(order, many_offsets_that_decrease) {
   enum { COUNT = 400000, SEGMENTS = 100000 };
-  dice d = {3};
+  rng random = {3};
   const ixs_tensor input = upload(ixs_vector(random_reals(&d, COUNT), IXS_F32, COUNT));
   give_faults(ctx);
   for (int round = 0; round < 6; round++) {

@@ -7,12 +7,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Three levels of blocks are full at 128^3 terms, and the fourth changes the bits only well past that.
+/* Three levels of leaves are full at 128^3 terms, and the fourth changes the bits only well past that.
  * A short segment in front shifts them all. */
 ON_EACH_ARCH(scale, four_levels_of_blocks) {
   enum { FRONT = 77, FULL = 128 * 128 * 128 };
   static const int64_t lengths[] = {FULL, FULL + 1, FULL + FULL / 2 + 129}, widths[] = {1, 1, 4};
-  dice d = {1};
+  rng random = {1};
   for (int c = 0; c < COUNT_OF(lengths); c++) {
     const int64_t count = FRONT + lengths[c], width = widths[c];
     int64_t *ids = HOST(int64_t, count);
@@ -51,13 +51,13 @@ ON_EACH_ARCH(scale, counts_and_positions_past_f32) {
 ON_EACH_ARCH(scale, long_maps_with_a_ragged_tail) {
   enum { COUNT = (1 << 22) + 4099 };
   static const ixs_dtype dtypes[] = {IXS_U8, IXS_F16, IXS_F32, IXS_F64};
-  dice d = {2};
+  rng random = {2};
   for (int t = 0; t < COUNT_OF(dtypes); t++) {
     const size_t size = ixs_dtype_size(dtypes[t]);
     uint64_t *a = HOST(uint64_t, COUNT), *b = HOST(uint64_t, COUNT);
     uint8_t *cond = HOST(uint8_t, COUNT), *wanted = host_bytes(COUNT * size);
-    for (size_t i = 0; i <= (COUNT - 1) * size / 8; i++) b[i] = ~(a[i] = dice_bits(&d));
-    for (size_t i = 0; i < COUNT; i++) cond[i] = dice_one_in(&d, 2);
+    for (size_t i = 0; i <= (COUNT - 1) * size / 8; i++) b[i] = ~(a[i] = rng_bits(&d));
+    for (size_t i = 0; i < COUNT; i++) cond[i] = rng_one_in(&d, 2);
     for (size_t i = 0; i < COUNT * size; i++) wanted[i] = ((uint8_t *)a)[i] ^ (uint8_t)(cond[i >> t] - 1);
     const ixs_tensor out = new_vector(dtypes[t], COUNT);
     describe_case("%s", ixs_dtype_name(dtypes[t]));
@@ -71,7 +71,7 @@ ON_EACH_ARCH(scale, long_maps_with_a_ragged_tail) {
 ON_EACH_ARCH(scale, long_gathers_with_a_ragged_tail) {
   enum { ROWS = 1000 };
   static const int64_t widths[] = {1, 12, 33};
-  dice d = {3};
+  rng random = {3};
   for (int w = 0; w < COUNT_OF(widths); w++) {
     const int64_t width = widths[w], count = (1 << 22) / width + 1001,
                   *ids = random_ids(&d, count, -1, ROWS + 1);
@@ -92,7 +92,7 @@ ON_EACH_ARCH(scale, long_gathers_with_a_ragged_tail) {
 }
 
 /* Sums random rows by the ids as they are, and averages them by the same ids in order. */
-static void expect_sums_and_means(const ixs_context *ctx, dice *d, const int64_t *ids, int64_t count,
+static void expect_sums_and_means(const ixs_context *ctx, rng *random, const int64_t *ids, int64_t count,
                                   int64_t width, int64_t segments) {
   const grouping groups = naive_group(ids, count, segments, false);
   int64_t *sorted = HOST(int64_t, count);
@@ -110,7 +110,7 @@ static void expect_sums_and_means(const ixs_context *ctx, dice *d, const int64_t
 ON_EACH_ARCH(scale, far_more_segments_than_terms) {
   enum { SEGMENTS = 2200000, WIDTH = 2 };
   static const int64_t counts[] = {1, 3000, 300000};
-  dice d = {4};
+  rng random = {4};
   for (int c = 0; c < COUNT_OF(counts); c++) {
     const int64_t count = counts[c];
     int64_t *ids = zipf_ids(&d, count, SEGMENTS);
@@ -124,14 +124,13 @@ ON_EACH_ARCH(scale, far_more_segments_than_terms) {
 /* The more ids there are, the more each thread turns into offsets. */
 ON_EACH_ARCH(scale, many_sorted_ids_with_and_without_gaps) {
   static const int64_t counts[] = {400003, 700003, 4200003}, lengths[] = {1, 40};
-  dice d = {8};
+  rng random = {8};
   for (int c = 0; c < 2 * COUNT_OF(counts) * COUNT_OF(lengths); c++) {
     const int64_t count = counts[c / 2 % COUNT_OF(counts)], length = lengths[c / 2 / COUNT_OF(counts)];
     int64_t *ids = HOST(int64_t, count), id = -2;
     int32_t *narrow = HOST(int32_t, count);
     for (int64_t n = 0; n < count; n++) {
-      if (dice_one_in(&d, length))
-        id += dice_one_in(&d, 1000) ? 1 + dice_below(&d, 2 << dice_below(&d, 11)) : 1;
+      if (rng_one_in(&d, length)) id += rng_one_in(&d, 1000) ? 1 + rng_below(&d, 2 << rng_below(&d, 11)) : 1;
       narrow[n] = (int32_t)(ids[n] = id);
     }
     const int64_t segments = id - 2;
@@ -148,22 +147,22 @@ ON_EACH_ARCH(scale, many_sorted_ids_with_and_without_gaps) {
 /* With this many short segments, a GPU's team of threads takes several at once. */
 ON_EACH_ARCH(scale, many_short_segments) {
   static const int64_t widths[] = {8, 32, 50, 128};
-  dice d = {9};
+  rng random = {9};
   for (int c = 0; c < COUNT_OF(widths); c++) {
     const int64_t width = widths[c], segments = (1 << 23) / width + 3, count = segments + segments / 2;
     int64_t *ids = random_ids(&d, count, 0, segments);
-    for (int64_t n = 0; n < 3000; n++) ids[dice_below(&d, count)] = segments / (2 + n % 23);
+    for (int64_t n = 0; n < 3000; n++) ids[rng_below(&d, count)] = segments / (2 + n % 23);
     describe_case("rows of %ld", (long)width);
     expect_sums_and_means(ctx, &d, ids, count, width, segments);
     arrays_release();
   }
 }
 
-/* Blocks of very different lengths in one warp are pooled. The longest list takes the sort's largest tiles.
+/* Leaves of very different lengths in one warp are pooled. The longest list takes the sort's largest tiles.
  */
 ON_EACH_ARCH(scale, narrow_rows_in_segments_of_all_lengths) {
   static const int64_t widths[] = {1, 3, 8, 16}, counts[] = {3000007, 1500007, 50001, 50001};
-  dice d = {10};
+  rng random = {10};
   for (int c = 0; c < COUNT_OF(widths); c++) {
     const int64_t width = widths[c], count = counts[c], segments = count / 3;
     int64_t *ids = zipf_ids(&d, count, segments);
@@ -177,7 +176,7 @@ ON_EACH_ARCH(scale, narrow_rows_in_segments_of_all_lengths) {
 /* The other rows hold a NaN that would lose its payload if even 0 were added to it. */
 ON_EACH_ARCH(scale, accumulating_changes_only_the_rows_named) {
   enum { ROWS = 1 << 21, WIDTH = 4, COUNT = 5000 };
-  dice d = {5};
+  rng random = {5};
   const int64_t *ids = zipf_ids(&d, COUNT, ROWS);
   const grouping groups = naive_group(ids, COUNT, ROWS, false);
   const float *grads = random_reals(&d, COUNT * WIDTH), *sums = naive_reduce(SUM, grads, WIDTH, groups);
@@ -231,7 +230,7 @@ ON_EACH_ARCH(scale, the_workspace_does_not_grow_with_the_table) {
 ON_EACH_ARCH(scale, scatter_add_with_batch_axes) {
   enum { BEFORE = 3 * 5, COUNT = 3001, AFTER = 2 * 4, SLOTS = 37 };
   enum { TERMS = BEFORE * COUNT * AFTER, OUTPUTS = BEFORE * SLOTS * AFTER };
-  dice d = {6};
+  rng random = {6};
   int64_t *ids = zipf_ids(&d, TERMS, SLOTS + 1), *targets = HOST(int64_t, TERMS);
   for (int64_t i = 0; i < TERMS; i++) {
     targets[i] = ids[i] < SLOTS ? (i / AFTER / COUNT * SLOTS + ids[i]) * AFTER + i % AFTER : -1;
@@ -251,7 +250,7 @@ ON_EACH_ARCH(scale, scatter_add_with_batch_axes) {
 ON_EACH_ARCH(scale, outputs_interleaved_with_inputs) {
   enum { ROWS = 20000 };
   static const int64_t widths[] = {1, 3, 8, 36};
-  dice d = {7};
+  rng random = {7};
   for (int c = 0; c < 2 * COUNT_OF(widths); c++) {
     const int64_t width = widths[c / 2], step = 1 + c % 2, shift = c % 2 ? 1 : width;
     const int64_t *ids = random_ids(&d, ROWS, 0, ROWS);

@@ -42,7 +42,7 @@ static void *call_again_and_again(void *given) {
 }
 
 ON_EACH_ARCH(stress, callers_on_many_threads) {
-  dice d = {1};
+  rng random = {1};
   int64_t *ids = zipf_ids(&d, COUNT, ROWS);
   for (int n = 1; n <= BAD; n++) ids[n * 1000] = ROWS + n;
   const float *rows = random_reals(&d, COUNT * WIDTH);

@@ -27,7 +27,7 @@ def kernels_of(program: Program, arch: Arch) -> list[Kernel | None]:
     if program.kind == "audit":
         return [Kernel("audit", tuning["map_threads"], 1)]
     if program.kind == "atomic":
-        return [Kernel("add_atomically", tuning["map_threads"], tuning["elements"])]
+        return [Kernel("scatter_atomic", tuning["map_threads"], tuning["elements"])]
     if program.kind == "rows":
         vectors = Kernel("reduce_rows", tuning["reduce_threads"], program.lanes)
         return [Kernel("reduce_rows", tuning["reduce_threads"], 1), vectors if program.lanes > 1 else None]
@@ -55,12 +55,12 @@ def _map(program: Program, tuning: dict[str, int]) -> list[Kernel | None]:
         Kernel("map_vectors", threads, vectors) if lanes else None,
         Kernel("map_strided", threads, 2 if loads == 1 else 1) if lanes else None,
         rows,
-        Kernel("map_across", threads, row_elements // 2) if lanes and gathers else None,
-        Kernel("map_slabs", threads, tuning["elements"]) if gathers else None,
-        Kernel("map_parts", threads, tuning["elements"]) if lanes and gathers else None,
+        Kernel("gather_batched", threads, row_elements // 2) if lanes and gathers else None,
+        Kernel("gather_shared", threads, tuning["elements"]) if gathers else None,
+        Kernel("gather_shared_transposed", threads, tuning["elements"]) if lanes and gathers else None,
         row_words,
-        Kernel("map_brief", threads, loads, parameter="Brief") if lanes else None,
-        Kernel("map_stacks", tuning["row_threads"], 4) if lanes and gathers else None,
+        Kernel("map_small", threads, loads, parameter="SmallMap") if lanes else None,
+        Kernel("gather_shared_batched", tuning["row_threads"], 4) if lanes and gathers else None,
         clipped,
     ]
 
@@ -76,9 +76,9 @@ def _dense(program: Program, tuning: dict[str, int], elements: int) -> tuple[Ker
     # A choice between a few loads fits in the 32 registers that fill a multiprocessor. nvcc takes just more.
     is_choice = 1 < loads <= 3 and not (program.computes or program.gathers or program.store.values)
     return (
-        Kernel("map_rows", threads, in_rows, _REGISTER_FILE // threads // 32 if is_choice else 0),
+        Kernel("map_shared_rows", threads, in_rows, _REGISTER_FILE // threads // 32 if is_choice else 0),
         Kernel("map_row_words", threads, in_words) if lanes > 2 else None,
-        Kernel("map_clipped", threads, in_clipped) if lanes > 4 and not has_small_rows else None,
+        Kernel("map_unaligned_words", threads, in_clipped) if lanes > 4 and not has_small_rows else None,
     )
 
 
@@ -91,7 +91,7 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
     narrow_terms = min(tuning["terms"] * (1 if loads > 1 or reduction.jumps else 2), 16)
     has_table = reduction.jumps and not reduction.has_ids
     fills = reduction.has_one_default and reduction.has_ids
-    fits_singly = 2 * tuning["singly_threads"] * reduction.term.row_bytes <= _SINGLY_ROW_ROOM
+    fits_singly = 2 * tuning["long_bag_threads"] * reduction.term.row_bytes <= _SINGLY_ROW_ROOM
     singly_spare = (12 if is_plain_half else 20) + (8 if shared or tags > 1 else 0)
 
     def with_teams(skeleton: str, words: int, spare: int, threads: int = threads) -> Kernel | None:
@@ -102,18 +102,18 @@ def _segments(program: Program, reduction: Reduction, tuning: dict[str, int]) ->
         return Kernel(skeleton, threads, batch, blocks) if program.has_lanes else None
 
     return [
-        with_teams("reduce_spread", max(lanes, 4), 40),
+        with_teams("reduce_striped", max(lanes, 4), 40),
         with_teams("reduce_vectors", 4, 20 if is_plain_half else 32),  # Halves are widened one by one.
-        Kernel("reduce_narrow", tuning["narrow_threads"], narrow_terms),
-        None if reduction.was_sorted else Kernel("reduce_solo", threads, tuning["terms"]),
+        Kernel("reduce_elements", tuning["element_threads"], narrow_terms),
+        None if reduction.was_sorted else Kernel("reduce_no_workspace", threads, tuning["terms"]),
         Kernel("reduce_small", tuning["small_threads"], 32 if loads == 1 and not shared else 16, 1),
         with_teams("reduce_words", 4, 40) if lanes > 4 else None,
-        Kernel("fill_defaults", tuning["map_threads"], 4) if fills else None,
+        Kernel("fill_empty", tuning["map_threads"], 4) if fills else None,
         _tiles(reduction, tuning) if reduction.has_ids else None,
-        with_teams("reduce_singly", 4, singly_spare, tuning["singly_threads"])
+        with_teams("reduce_long_bags", 4, singly_spare, tuning["long_bag_threads"])
         if has_table and fits_singly
         else None,
-        Kernel("reduce_fallback", tuning["map_threads"], 4, 4) if reduction.may_sort else None,
+        Kernel("reduce_after_sort", tuning["map_threads"], 4, 4) if reduction.may_sort else None,
     ]
 
 

@@ -13,7 +13,7 @@ from .lowered import LoweredOp
 _SCHEDULES = {
     "map": "map",
     "gather": "gather",
-    "segment_reduce": "segment reduce, in blocks of 128 terms",
+    "segment_reduce": "segment reduce, in leaves of 128 terms",
     "scatter_reduce": "scatter reduce: a stable sort of the ids, then a segment reduce",
     "row_reduce": "row reduce",
     "audit": "audit, only with ctx.faults",

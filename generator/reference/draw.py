@@ -20,7 +20,7 @@ _SPECIAL = (0.0, -0.0, math.inf, -math.inf, math.nan)
 
 def draw_calls(op: Op, roles: Roles, signature: Signature) -> list[Call]:
     count = max(1, min(6, _CALLS_PER_OP // len(op.signatures)))
-    # Narrow outputs round away the order of the terms, so the widest get the calls that span blocks.
+    # Narrow outputs round away the order of the terms, so the widest get the calls that span leaves.
     widest = sorted(op.signatures, key=lambda s: [(-d.mantissa, -d.bits) for d in s.variables])
     has_long = bool(roles.terms) and signature in widest[:_LONG_CALLS_PER_OP]
     draws = [_Draw(op, roles, signature, i, is_long=i == count) for i in range(count + has_long)]

@@ -6,7 +6,7 @@ from functools import reduce
 
 from .number import Number, maximum, minimum, signed_order
 
-BLOCK = 128  # Terms in one block of a keyed reduction.
+LEAF = 128  # Terms in one leaf of a keyed reduction.
 ROW_ACCUMULATORS = 128  # Of a reduction with no key.
 
 # A position along the reduced axis, and its value. A term that is left out has none, but keeps its place.
@@ -30,7 +30,7 @@ def reduce_terms(reducer: str, terms: Sequence[Term], has_key: bool) -> Number:
     if reducer == "mean" and isinstance(values[0].value, int):
         return Number(sum(value.value for value in values) / len(values))
     combine, identity = (operator.mul, 1) if reducer == "prod" else (operator.add, 0)
-    order = _in_blocks if has_key else _across_accumulators
+    order = _in_leaves if has_key else _across_accumulators
     total = order(combine, Number(identity), [value for _, value in terms])
     return total / Number(len(counted)) if reducer == "mean" else total
 
@@ -39,9 +39,9 @@ def _fold(combine: _Combine, identity: Number, values: Sequence[Number | None]) 
     return reduce(combine, (value for value in values if value is not None), identity)
 
 
-def _in_blocks(combine: _Combine, identity: Number, values: Sequence[Number | None]) -> Number:
-    blocks = [_fold(combine, identity, values[i : i + BLOCK]) for i in range(0, len(values), BLOCK)]
-    return blocks[0] if len(blocks) == 1 else _in_blocks(combine, identity, blocks)
+def _in_leaves(combine: _Combine, identity: Number, values: Sequence[Number | None]) -> Number:
+    leaves = [_fold(combine, identity, values[i : i + LEAF]) for i in range(0, len(values), LEAF)]
+    return leaves[0] if len(leaves) == 1 else _in_leaves(combine, identity, leaves)
 
 
 def _across_accumulators(combine: _Combine, identity: Number, values: Sequence[Number | None]) -> Number:

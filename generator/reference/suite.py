@@ -43,7 +43,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Variant:
+class TypeChoice:
     fields: Fields
     cases: tuple[Case, ...]
 
@@ -55,20 +55,20 @@ class Suite:
     slots: dict[str, Fields]  # Arguments, then temporaries.
     lines: tuple[ReferenceLine, ...]
     refusals: tuple[Fields, ...]
-    variants: tuple[Variant, ...]
-    variant_numbers: dict[str, int]  # By the name of the signature.
+    type_choices: tuple[TypeChoice, ...]
+    choice_numbers: dict[str, int]  # By the name of the signature.
 
 
 def describe_suite(op: Op) -> Suite:
     roles, examples, evaluate = find_roles(op), solve_examples(op), Evaluator(op)
     slots = {**op.args, **op.tensors}
-    variants = []
+    type_choices = []
     for signature in op.signatures:
         calls = [*example_calls(op, examples, signature), *draw_calls(op, roles, signature)]
         typed = [name for name in slots if name in signature.dtypes]
         dtypes = _list(f"[SLOT_{name}] = {_dtype(signature.dtypes[name])}" for name in typed)
         fields = _fields(dtypes=dtypes, real=_dtype(signature.real), case_count=len(calls))
-        variants.append(Variant(fields, tuple(_case(op, call, evaluate(call)) for call in calls)))
+        type_choices.append(TypeChoice(fields, tuple(_case(op, call, evaluate(call)) for call in calls)))
     expressions: dict[tuple[Expr, frozenset[str]], int] = {}
     return Suite(
         fields=_op_fields(op),
@@ -84,8 +84,8 @@ def describe_suite(op: Op) -> Suite:
             )
             for refusal in shape_refusals(op)
         ),
-        variants=tuple(variants),
-        variant_numbers={signature.name: number for number, signature in enumerate(op.signatures)},
+        type_choices=tuple(type_choices),
+        choice_numbers={signature.name: number for number, signature in enumerate(op.signatures)},
     )
 
 

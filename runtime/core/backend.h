@@ -16,9 +16,9 @@ typedef struct ixsi_backend {
   /* Runs the loops in call->launch, which it may change. */
   ixs_status (*run)(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program, ixsi_arena *arena);
 
-  /* Optional. The first may set the shortcut's kernel, which the second then runs. */
-  void (*plan_shortcut)(ixsi_shortcut *shortcut);
-  ixs_status (*run_shortcut)(const ixsi_shortcut *shortcut, const ixsi_address *base);
+  /* Optional. The first may set the fast path's kernel, which the second then runs. */
+  void (*plan_fast_path)(ixsi_fast_path *fast_path);
+  ixs_status (*run_fast_path)(const ixsi_fast_path *fast_path, const ixsi_address *base);
 
   /* Whether `run` does a keyed stage with no sort before it, and leaves what it reserved unused. */
   bool (*works_alone)(const ixsi_call *call, const ixsi_stage *stage);
@@ -31,7 +31,7 @@ typedef struct ixsi_backend {
   ixs_status (*sort)(const ixsi_call *call, const ixsi_keys *keys, ixsi_address pairs, ixsi_arena *arena);
   ixs_status (*write_grouping)(const ixsi_call *call, const ixsi_grouping *grouping);
 
-  /* Unless the argument is in order, the CPU refuses the call. A GPU cannot: it spoils the outputs that the
+  /* Unless the argument is in order, the CPU refuses the call. A GPU cannot: it poisons the outputs that the
    * call overwrites, notes a fault, and closes the gate, if there is one. The first check opens that gate. */
   ixs_status (*require_order)(const ixsi_call *call, int arg, const ixsi_sequence *sequence, bool is_first);
 

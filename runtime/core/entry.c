@@ -15,7 +15,7 @@ typedef struct __attribute__((may_alias)) plan_contents {
   ixs_sku sku;
   ixs_precision precision;
   ixsi_extent size[IXSI_MAX_SIZES];
-  ixsi_shortcut shortcut;
+  ixsi_fast_path fast_path;
 } plan_contents;
 
 _Static_assert(sizeof(plan_contents) <= sizeof(ixs_plan), "a plan must fit the public struct");
@@ -99,7 +99,7 @@ ixs_status ixs_op_plan(const ixs_op *op, const ixs_context *ctx, const void *arg
     contents->precision.deterministic = contents->precision.bit_stable = false;
   }
   memcpy(contents->size, call.size, (size_t)call.op->size_count * sizeof *call.size);
-  ixsi_find_shortcut(&call, &contents->shortcut);
+  ixsi_find_fast_path(&call, &contents->fast_path);
   contents->mark = PLAN_MARK;
   return IXS_OK;
 }
@@ -151,12 +151,12 @@ ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_context 
   IXSI_TRY(ixsi_begin(&call, op, ctx, args));
   const plan_contents *contents = open_plan(plan);
   IXSI_TRY(adopt_plan(&call, contents));
-  const ixsi_shortcut *shortcut = &contents->shortcut;
+  const ixsi_fast_path *fast_path = &contents->fast_path;
   ixsi_address base[IXSI_MAX_OPERANDS];
-  if (ixsi_fits_shortcut(&call, shortcut, base)) {
-    if (shortcut->kernel) return call.arch->backend->run_shortcut(shortcut, base);
+  if (ixsi_fits_fast_path(&call, fast_path, base)) {
+    if (fast_path->kernel) return call.arch->backend->run_fast_path(fast_path, base);
     memcpy(call.size, contents->size, (size_t)call.op->size_count * sizeof *call.size);
-    return ixsi_run_shortcut(&call, shortcut, base);
+    return ixsi_run_fast_path(&call, fast_path, base);
   }
   IXSI_TRY(bind_to_plan(&call, contents));
   IXSI_TRY(ixsi_check_workspace(&call, ixs_plan_workspace_size(plan)));

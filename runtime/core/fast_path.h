@@ -8,7 +8,7 @@
 
 #include "core/call.h"
 
-enum { IXSI_SHORTCUT_TENSORS = 12, IXSI_SHORTCUT_WORDS = 80 };
+enum { IXSI_FAST_PATH_TENSORS = 12, IXSI_FAST_PATH_WORDS = 80 };
 
 /* Some bits of the arguments. */
 typedef struct ixsi_word {
@@ -21,28 +21,28 @@ typedef struct ixsi_buffer {
   uint64_t misaligned;   /* The bits that the pointer must not have. */
 } ixsi_buffer;
 
-typedef struct ixsi_shortcut {
-  const ixsi_stage *stage; /* NULL if there is no shortcut. */
+typedef struct ixsi_fast_path {
+  const ixsi_stage *stage; /* NULL if there is no fast path. */
   const ixsi_program *program;
   int32_t words, buffers; /* The first buffer is the output. */
-  ixsi_word word[IXSI_SHORTCUT_WORDS];
-  ixsi_buffer buffer[IXSI_SHORTCUT_TENSORS];
-  uint8_t buffer_of[IXSI_MAX_OPERANDS]; /* Or IXSI_SHORTCUT_TENSORS for an axis. */
+  ixsi_word word[IXSI_FAST_PATH_WORDS];
+  ixsi_buffer buffer[IXSI_FAST_PATH_TENSORS];
+  uint8_t buffer_of[IXSI_MAX_OPERANDS]; /* Or IXSI_FAST_PATH_TENSORS for an axis. */
   ixsi_launch launch;
 
   /* Set by a back end for which the launch is one call of a function on this thread. */
   ixsi_function kernel;
   int64_t step[IXSI_MAX_OPERANDS], rows;
-} ixsi_shortcut;
+} ixsi_fast_path;
 
 /* For a call whose shapes are bound. */
-void ixsi_find_shortcut(ixsi_call *call, ixsi_shortcut *shortcut);
+void ixsi_find_fast_path(ixsi_call *call, ixsi_fast_path *fast_path);
 
 /* If true, `base` has each operand's address. */
-bool ixsi_fits_shortcut(const ixsi_call *call, const ixsi_shortcut *shortcut,
-                        ixsi_address base[IXSI_MAX_OPERANDS]);
+bool ixsi_fits_fast_path(const ixsi_call *call, const ixsi_fast_path *fast_path,
+                         ixsi_address base[IXSI_MAX_OPERANDS]);
 
 /* Through the back end's usual `run`, for a call that has the plan's sizes. */
-ixs_status ixsi_run_shortcut(ixsi_call *call, const ixsi_shortcut *shortcut, const ixsi_address *base);
+ixs_status ixsi_run_fast_path(ixsi_call *call, const ixsi_fast_path *fast_path, const ixsi_address *base);
 
 #endif

@@ -26,14 +26,14 @@ enum {
 
 enum {
   IXSI_MAX_LOOPS = IXS_MAX_RANK + 1,
-  IXSI_BLOCK = 128,       /* Terms that are folded left to right. Part of the numerical contract. */
-  IXSI_ROW_LANES = 128,   /* Accumulators of a row reduction. Part of it too. */
-  IXSI_LEVELS = 6,        /* Of blocks of blocks, which allows 2^42 terms. */
-  IXSI_TILE_VECTORS = 8,  /* Across a tile of a GPU map with a transposed input, */
-  IXSI_TILE_ROWS = 64,    /* and down it. */
-  IXSI_GATE_BYTES = 128,  /* A warp reads them with one load. */
-  IXSI_SLOT = 64,         /* Terms per partial result; see cuda/reduce/partition.cuh. */
-  IXSI_SMALL_TERMS = 4096 /* The most that a GPU block sorts for itself. */
+  IXSI_LEAF = 128,             /* Terms that are folded left to right. Part of the numerical contract. */
+  IXSI_ROW_ACCUMULATORS = 128, /* Accumulators of a row reduction. Part of it too. */
+  IXSI_LEVELS = 6,             /* Of the merge tree, which allows 2^42 terms. */
+  IXSI_TILE_VECTORS = 8,       /* Across a tile of a GPU map with a transposed input, */
+  IXSI_TILE_ROWS = 64,         /* and down it. */
+  IXSI_GATE_BYTES = 128,       /* A warp reads them with one load. */
+  IXSI_SLOT = 64,              /* Terms per partial result; see cuda/reduce/partition.cuh. */
+  IXSI_SMALL_TERMS = 4096      /* The most that a GPU block sorts for itself. */
 };
 
 /* An integer, so that it may wrap on a bad index that is then not followed, and may count an axis. */
@@ -50,8 +50,8 @@ typedef struct ixsi_operand {
   int16_t size;   /* Of an element; 0 for an axis. */
   bool is_vector; /* Its lanes are adjacent, and aligned for the GPU's vectors. */
   union {
-    uint8_t way;    /* Of writing it, on the CPU. */
-    bool is_turned; /* On the GPU: loop 1 runs down its columns, in whole tiles. */
+    uint8_t store_mode; /* Of writing it, on the CPU. */
+    bool is_transposed; /* On the GPU: loop 1 runs down its columns, in whole tiles. */
   };
 } ixsi_operand;
 
@@ -80,14 +80,14 @@ typedef struct ixsi_groups {
   bool checks_order;  /* With no memory for a gate, each block checks the ids or offsets for itself. */
   bool by_heads;      /* Runs are made of terms, each standing for the group that starts there, if any. */
   bool has_wide_rows; /* Neighbouring threads read neighbouring columns, and not terms. */
-  bool is_short;      /* Terms, groups and teams can be counted in 31 bits. */
-  int32_t team_bits;
+  bool is_short;      /* Terms, groups and subwarps can be counted in 31 bits. */
+  int32_t subwarp_bits;
   int32_t lead;   /* How many groups ahead offsets are prefetched. */
-  int32_t run[2]; /* Groups, and slots, that one team looks at. */
+  int32_t run[2]; /* Groups, and slots, that one subwarp looks at. */
   int32_t tile;   /* Terms, for cuda/reduce/tiles.cuh. */
   int64_t runs[2], slots;
-  int64_t units, row_units, teams, row_teams; /* In an item, and in one of its rows. */
-  ixsi_divisor by_teams, by_row_teams;
+  int64_t units, row_units, subwarps, row_subwarps; /* In an item, and in one of its rows. */
+  ixsi_divisor by_subwarps, by_row_subwarps;
   uint32_t slot_blocks, run_blocks;
   ixsi_ids owners; /* The group that holds the last term of each slot; plus 1 if there are offsets. */
   ixsi_address partials, arrivals;
@@ -95,15 +95,15 @@ typedef struct ixsi_groups {
   ixsi_address verdict;    /* An ixsi_verdict on ids that are declared sorted; see cuda/device/order.h. */
 } ixsi_groups;
 
-/* The table of a GPU gather whose picks cover most of it, one slab after the other. */
+/* The table of a GPU gather whose picks cover most of it, one slice after the other. */
 typedef struct ixsi_table {
-  int32_t operand, loops; /* A slab serves the loops below `loops`. */
-  bool is_sampled;        /* Its picks are so few that they may leave most of a slab unread. */
-  uint32_t picks, slab_bytes;
-  int32_t slab_stride; /* In memory, where a block has several slabs. */
-  uint32_t tiles;      /* Of loop 0. */
-  uint32_t parts;      /* For a transposed table, whose slab is one of its columns. */
-  uint32_t strips;     /* A block takes every so-manyth tile. */
+  int32_t operand, loops; /* A slice serves the loops below `loops`. */
+  bool is_sampled;        /* Its picks are so few that they may leave most of a slice unread. */
+  uint32_t picks, slice_bytes;
+  int32_t slice_stride; /* In memory, where a block has several slices. */
+  uint32_t tiles;       /* Of loop 0. */
+  uint32_t parts;       /* For a transposed table, whose slice is one of its columns. */
+  uint32_t strips;      /* A block takes every so-manyth tile. */
 } ixsi_table;
 
 /* A part of a transposed table has this many bytes of each of this many columns. */
@@ -162,7 +162,7 @@ enum {
   IXSI_STRIDED,
   IXSI_SHARED_ROWS,
   IXSI_ACROSS,
-  IXSI_SLABS,
+  IXSI_SLICES,
   IXSI_PARTS,
   IXSI_ROW_WORDS,
   IXSI_BRIEF,

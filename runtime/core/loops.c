@@ -65,7 +65,7 @@ static void place_tensor(ixsi_call *call, const ixsi_stage *stage, int number, n
   operand->base = view->base;
   operand->low = view->low;
   operand->high = view->high;
-  operand->is_turned = false;
+  operand->is_transposed = false;
   operand->dtype = call->cell->signature->dtypes[access->tensor];
   operand->size = (int16_t)ixsi_dtypes[operand->dtype].size;
   const int64_t *strides = view->stride;

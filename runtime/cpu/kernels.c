@@ -55,7 +55,7 @@ void ixsi_fill(const ixsi_operand *output, ixsi_address to, uint64_t element, in
   for (int word = 0; word < IXSI_CHUNK_BYTES / 8; word++) chunk[word] = repeated(element, output->size);
   int left = count * output->size;
   for (; left >= IXSI_CHUNK_BYTES; left -= IXSI_CHUNK_BYTES, to += IXSI_CHUNK_BYTES)
-    ixsi_put_chunk(output->way, to, chunk, 1, IXSI_CHUNK_BYTES);
+    ixsi_put_chunk(output->store_mode, to, chunk, 1, IXSI_CHUNK_BYTES);
   if (left) ixsi_copy_short((void *)to, chunk, left);
 }
 

@@ -36,7 +36,7 @@ typedef struct ixsi_span {
   int64_t group, first, length;
 } ixsi_span;
 
-/* These fold one block of each of some groups, or store their results. `at` is in the first group. The groups
+/* These fold one leaf of each of some groups, or store their results. `at` is in the first group. The groups
  * lie one after the other in the state, each from a whole chunk on. */
 typedef void ixsi_groups_kernel(const ixsi_launch *launch, const ixsi_address *at, int count,
                                 const ixsi_span *spans, int groups, ixsi_state *state);
@@ -49,8 +49,8 @@ enum {
   IXSI_STREAMED_ROWS /* They are adjacent and fill whole chunks, and the output is streamed. */
 };
 
-IXSI_INLINE int ixsi_way_of(const ixsi_operand *output, int form, int lanes) {
-  if (form == IXSI_ANY_ROWS && lanes > 1) return output->way;
+IXSI_INLINE int ixsi_store_mode_of(const ixsi_operand *output, int form, int lanes) {
+  if (form == IXSI_ANY_ROWS && lanes > 1) return output->store_mode;
   return form == IXSI_STREAMED_ROWS ? IXSI_STREAMED : IXSI_CACHED;
 }
 
@@ -113,8 +113,9 @@ enum { IXSI_MOST_LEAD = 32, IXSI_ROW_BATCH = 32, IXSI_ROW_RING = 64 };
 
 IXSI_INLINE int ixsi_form_of(const ixsi_launch *launch, int lanes, int64_t width) {
   if (!launch->frame.is_dense) return IXSI_ANY_ROWS;
-  if (launch->operand[0].way == IXSI_CACHED) return IXSI_DENSE_ROWS;
-  return launch->operand[0].way == IXSI_STREAMED && width % lanes == 0 ? IXSI_STREAMED_ROWS : IXSI_ANY_ROWS;
+  if (launch->operand[0].store_mode == IXSI_CACHED) return IXSI_DENSE_ROWS;
+  return launch->operand[0].store_mode == IXSI_STREAMED && width % lanes == 0 ? IXSI_STREAMED_ROWS
+                                                                              : IXSI_ANY_ROWS;
 }
 
 #define IXSI_STRIPS_KERNEL(name, operands, lanes)                                                            \
@@ -190,7 +191,7 @@ IXSI_INLINE void ixsi_touch_terms(ixsi_term_touch *touch, int operands, bool was
   }
 }
 
-/* Folds one block of terms, in order. It prefetches past the block's end: the next group's terms follow. */
+/* Folds one leaf of terms, in order. It prefetches past the leaf's end: the next group's terms follow. */
 IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, ixsi_term_touch *touch, bool touches,
                                  bool prefetches, int operands, bool was_sorted, int lanes,
                                  const ixsi_launch *launch, const ixsi_address *start, int count,
@@ -215,20 +216,20 @@ IXSI_INLINE void ixsi_prefetch_terms(const ixsi_launch *launch, int operands, co
     if (launch->operand[k].size) __builtin_prefetch((const void *)at[k]);
 }
 
-enum { IXSI_ABREAST = 4 };
+enum { IXSI_INTERLEAVED = 4 };
 
-/* The length of the longest of IXSI_ABREAST groups, or -1 if the last has not that many terms from its start
- * on. */
-IXSI_INLINE int64_t ixsi_steps_abreast(const ixsi_launch *launch, const ixsi_span *spans) {
+/* The length of the longest of IXSI_INTERLEAVED groups, or -1 if the last has not that many terms from its
+ * start on. */
+IXSI_INLINE int64_t ixsi_steps_interleaved(const ixsi_launch *launch, const ixsi_span *spans) {
   int64_t steps = 0;
-  for (int k = 0; k < IXSI_ABREAST; k++) steps = spans[k].length > steps ? spans[k].length : steps;
-  return spans[IXSI_ABREAST - 1].first + steps <= launch->frame.groups.terms ? steps : -1;
+  for (int k = 0; k < IXSI_INTERLEAVED; k++) steps = spans[k].length > steps ? spans[k].length : steps;
+  return spans[IXSI_INTERLEAVED - 1].first + steps <= launch->frame.groups.terms ? steps : -1;
 }
 
 /* The accumulators that a row reduction needs: the rest would hold the identity, and change nothing. */
-IXSI_INLINE int ixsi_row_lanes(int64_t length) {
+IXSI_INLINE int ixsi_row_accumulators(int64_t length) {
   int lanes = 1;
-  while (lanes < IXSI_ROW_LANES && lanes < length) lanes *= 2;
+  while (lanes < IXSI_ROW_ACCUMULATORS && lanes < length) lanes *= 2;
   return lanes;
 }
 
@@ -237,16 +238,16 @@ IXSI_INLINE void ixsi_fold_row(ixsi_term_formula *formula, ixsi_merge_formula *m
                                const ixsi_launch *launch, const ixsi_address *start,
                                const ixsi_address *ahead, void *values, size_t size, int64_t *tags) {
   const int64_t length = launch->frame.extent[0];
-  const int step = lanes > 1 ? IXSI_ROW_LANES : 1;
+  const int step = lanes > 1 ? IXSI_ROW_ACCUMULATORS : 1;
   for (int64_t first = 0; first < length; first += step) {
-    const size_t lane = (size_t)first % IXSI_ROW_LANES;
+    const size_t lane = (size_t)first % IXSI_ROW_ACCUMULATORS;
     ixsi_address at[IXSI_MAX_OPERANDS], later[IXSI_MAX_OPERANDS];
     ixsi_move_lanes(launch, operands, start, first, at);
     ixsi_move_lanes(launch, operands, ahead, first, later);
     const int count = step == 1 || length - first > step ? step : (int)(length - first);
     formula(launch, at, lanes > 1 ? later : NULL, lanes, count, (char *)values + lane * size, tags + lane);
   }
-  for (int half = ixsi_row_lanes(length) / 2; half; half /= 2) {
+  for (int half = ixsi_row_accumulators(length) / 2; half; half /= 2) {
     merge(half, values, tags, (char *)values + (size_t)half * size, tags + half);
   }
 }

@@ -6,8 +6,8 @@
 
 enum {
   FEW_ELEMENTS = 8192, /* Too few for threads or tiles. */
-  SLAB_PICKS = 256,
-  MOST_SLAB_BYTES = 256 << 10, /* Two stay in the second cache. */
+  SLICE_PICKS = 256,
+  MOST_SLICE_BYTES = 256 << 10, /* Two stay in the second cache. */
   TILE_ROWS = 256,
   COLUMN_STEP = 64 /* Rows are cut at whole chunks. */
 };
@@ -19,23 +19,26 @@ typedef struct map {
   int64_t rows;      /* Along all loops but the first. */
   int64_t strip;     /* The most columns that the kernel takes. */
   int64_t tile_rows; /* Unless 0, this many rows at most are done for one strip before the next. */
-  int turned;        /* Unless 0, a transposed operand that is turned round for the kernel. */
+  int transposed;    /* Unless 0, a transposed operand that is turned round for the kernel. */
   int table;         /* Unless 0, an operand that each row picks from all over, */
-  int64_t slab;      /* within so many bytes. */
+  int64_t slice;     /* within so many bytes. */
   int parts, ranges; /* A piece is one part of each of a range of rows. */
 } map;
 
-/* Memory is much faster in order. So between stretches of one row's picks, this reads the next row's slab. */
-static void run_over_slabs(const map *m, ixsi_address *at, const int64_t *down, int64_t rows, int64_t width) {
-  const int64_t stretches = ixsi_ceil_div(width, SLAB_PICKS), bytes = m->slab / stretches + IXSI_CHUNK_BYTES;
+/* Memory is much faster in order. So between stretches of one row's picks, this reads the next row's slice.
+ */
+static void run_over_slices(const map *m, ixsi_address *at, const int64_t *down, int64_t rows,
+                            int64_t width) {
+  const int64_t stretches = ixsi_ceil_div(width, SLICE_PICKS),
+                bytes = m->slice / stretches + IXSI_CHUNK_BYTES;
   for (int64_t row = 0; row < rows; row++) {
     ixsi_address next = at[m->table] + (uint64_t)down[m->table], from[IXSI_MAX_OPERANDS];
     for (int64_t column = 0; column < width;
-         column += SLAB_PICKS, next += (uint64_t)bytes - IXSI_CHUNK_BYTES) {
+         column += SLICE_PICKS, next += (uint64_t)bytes - IXSI_CHUNK_BYTES) {
       for (int64_t byte = 0; byte < bytes && row + 1 < rows; byte += IXSI_CHUNK_BYTES)
         ixsi_prefetch(m->launch->frame.fetches_near, true, next, byte);
       ixsi_move_lanes(m->launch, m->operands, at, column, from);
-      m->kernel(m->launch, from, down, 1, ixsi_clamp(width - column, 1, SLAB_PICKS));
+      m->kernel(m->launch, from, down, 1, ixsi_clamp(width - column, 1, SLICE_PICKS));
     }
     ixsi_move(m->operands, at, down, 1, at);
   }
@@ -48,13 +51,13 @@ IXSI_INLINE void run_plane(const map *m, ixsi_address *at, int64_t rows, int64_t
   int64_t down[IXSI_MAX_OPERANDS], across[IXSI_MAX_OPERANDS];
   for (int k = 0; k < m->operands; k++) down[k] = operand[k].stride[1];
   if (m->table) {
-    run_over_slabs(m, at, down, rows, width);
+    run_over_slices(m, at, down, rows, width);
     return;
   }
-  if (m->turned) {
+  if (m->transposed) {
     for (int64_t column = 0; column < width; column += m->strip) {
-      ixsi_cpu_run_turned(m->kernel, m->launch, m->operands, m->turned, at, rows,
-                          ixsi_clamp(width - column, 1, m->strip));
+      ixsi_cpu_run_transposed(m->kernel, m->launch, m->operands, m->transposed, at, rows,
+                              ixsi_clamp(width - column, 1, m->strip));
       ixsi_move_lanes(m->launch, m->operands, at, m->strip, at);
     }
     return;
@@ -108,14 +111,14 @@ static map describe(const ixsi_launch *launch, const ixsi_stage *stage, const ix
                .rows = ixsi_cpu_positions(&launch->frame, 1, launch->frame.loops)};
 }
 
-static void find_slabs(const ixsi_call *call, const ixsi_stage *stage, map *m) {
+static void find_slices(const ixsi_call *call, const ixsi_stage *stage, map *m) {
   const ixsi_frame *frame = &call->launch.frame;
-  for (int k = 1; k < m->operands && frame->loops > 1 && frame->extent[0] >= SLAB_PICKS; k++) {
+  for (int k = 1; k < m->operands && frame->loops > 1 && frame->extent[0] >= SLICE_PICKS; k++) {
     const ixsi_operand *operand = &call->launch.operand[k];
     if (!stage->accesses[k].indirect || operand->stride[0] || !operand->stride[1]) continue;
-    m->slab = ixsi_index_reach(call, &stage->accesses[k], operand);
-    const bool is_covered = m->slab <= frame->extent[0] * IXSI_CHUNK_BYTES / 2;
-    if (m->slab && m->slab <= MOST_SLAB_BYTES && is_covered) m->table = k;
+    m->slice = ixsi_index_reach(call, &stage->accesses[k], operand);
+    const bool is_covered = m->slice <= frame->extent[0] * IXSI_CHUNK_BYTES / 2;
+    if (m->slice && m->slice <= MOST_SLICE_BYTES && is_covered) m->table = k;
     return;
   }
 }
@@ -135,9 +138,9 @@ static bool find_tiles(ixsi_launch *launch, const ixsi_stage *stage, map *m) {
     for (int loop = 1; loop < launch->frame.loops; loop++) {
       if (!operand->stride[loop] || llabs(operand->stride[loop]) >= IXSI_CHUNK_BYTES) continue;
       ixsi_swap_loops(launch, m->operands, 1, loop);
-      const bool can_turn = !stage->accesses[k].indirect && stage->schedule == IXSI_MAP;
-      m->turned = can_turn ? k : 0;
-      m->strip = can_turn ? ixsi_clamp(IXSI_TURNED_BYTES / operand->size, 1, m->strip) : COLUMN_STEP;
+      const bool can_transpose = !stage->accesses[k].indirect && stage->schedule == IXSI_MAP;
+      m->transposed = can_transpose ? k : 0;
+      m->strip = can_transpose ? ixsi_clamp(IXSI_TRANSPOSED_BYTES / operand->size, 1, m->strip) : COLUMN_STEP;
       m->tile_rows = TILE_ROWS;
       return false;
     }
@@ -151,9 +154,9 @@ void ixsi_cpu_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *
   map m = describe(launch, stage, program);
   const bool in_strips = m.strip < INT64_MAX, is_row_reduction = stage->schedule == IXSI_ROWS;
   const bool prefers_columns = in_strips && find_tiles(launch, stage, &m);
-  if (!in_strips && !is_row_reduction) find_slabs(call, stage, &m);
-  ixsi_cpu_choose_streams(launch, stage, true);
-  if (m.tile_rows) launch->frame.lead = IXSI_MOST_LEAD / (m.turned ? 8 : 2);
+  if (!in_strips && !is_row_reduction) find_slices(call, stage, &m);
+  ixsi_cpu_choose_prefetch(launch, stage, true);
+  if (m.tile_rows) launch->frame.lead = IXSI_MOST_LEAD / (m.transposed ? 8 : 2);
   ixsi_sharing sharing = ixsi_share(call->ctx, (double)m.rows * ixsi_cpu_row_bytes(launch, stage));
   const int64_t most_parts = is_row_reduction ? 1 : ixsi_clamp(width / COLUMN_STEP, 1, sharing.pieces);
   const int64_t most_ranges = m.tile_rows ? m.rows / TILE_ROWS : m.rows;
@@ -163,21 +166,21 @@ void ixsi_cpu_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *
   ixsi_run_pieces(call->ctx, sharing, run_piece, &m);
 }
 
-void ixsi_cpu_plan_shortcut(ixsi_shortcut *shortcut) {
-  ixsi_launch *launch = &shortcut->launch;
-  const map m = describe(launch, shortcut->stage, shortcut->program);
+void ixsi_cpu_plan_fast_path(ixsi_fast_path *fast_path) {
+  ixsi_launch *launch = &fast_path->launch;
+  const map m = describe(launch, fast_path->stage, fast_path->program);
   const int64_t width = launch->frame.extent[0];
   if (launch->frame.loops > 2 || width > m.strip || m.rows * width > FEW_ELEMENTS) return;
-  ixsi_cpu_choose_streams(launch, shortcut->stage, false);
-  for (int k = 0; k < m.operands; k++) shortcut->step[k] = launch->operand[k].stride[1];
-  shortcut->rows = m.rows;
-  shortcut->kernel = (ixsi_function)m.kernel;
+  ixsi_cpu_choose_prefetch(launch, fast_path->stage, false);
+  for (int k = 0; k < m.operands; k++) fast_path->step[k] = launch->operand[k].stride[1];
+  fast_path->rows = m.rows;
+  fast_path->kernel = (ixsi_function)m.kernel;
 }
 
-ixs_status ixsi_cpu_run_shortcut(const ixsi_shortcut *shortcut, const ixsi_address *base) {
+ixs_status ixsi_cpu_run_fast_path(const ixsi_fast_path *fast_path, const ixsi_address *base) {
   const uint64_t mode = ixsi_enter_standard_mode();
-  ((ixsi_map_kernel *)shortcut->kernel)(&shortcut->launch, base, shortcut->step, shortcut->rows,
-                                        shortcut->launch.frame.extent[0]);
+  ((ixsi_map_kernel *)fast_path->kernel)(&fast_path->launch, base, fast_path->step, fast_path->rows,
+                                         fast_path->launch.frame.extent[0]);
   ixsi_leave_standard_mode(mode);
   return IXS_OK;
 }

@@ -46,7 +46,7 @@ static bool gains_by_touching(void) {
 #endif
 }
 
-void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage, bool may_stream) {
+void ixsi_cpu_choose_prefetch(ixsi_launch *launch, const ixsi_stage *stage, bool may_stream) {
   ixsi_frame *frame = &launch->frame;
   const ixsi_operand *output = launch->operand;
   bool reads_output = false;
@@ -72,7 +72,7 @@ void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage, bool 
 
   const bool is_large = output->high - output->low >= STREAMED_BYTES || ixsi_treats_all_as_large();
   const bool streams = may_stream && is_large && !reads_output && has_whole_lines(launch);
-  launch->operand[0].way = output->stride[0] != output->size ? IXSI_SCATTERED
-                           : streams                         ? IXSI_STREAMED
-                                                             : IXSI_CACHED;
+  launch->operand[0].store_mode = output->stride[0] != output->size ? IXSI_SCATTERED
+                                  : streams                         ? IXSI_STREAMED
+                                                                    : IXSI_CACHED;
 }

@@ -17,7 +17,7 @@ typedef struct ixsi_runs {
  * only empty groups in between. `ends` has room for IXSI_SEARCHES. */
 static inline ixsi_runs ixsi_runs_around(const ixsi_groups *groups, int64_t weight, int64_t point,
                                          int64_t *ends) {
-  const int64_t usual = ixsi_clamp(groups->terms / groups->count, 0, IXSI_BLOCK) + 1;
+  const int64_t usual = ixsi_clamp(groups->terms / groups->count, 0, IXSI_LEAF) + 1;
   ixsi_runs runs = {.groups = groups, .window = usual * IXSI_SEARCHES * 5 / 4, .ends = ends};
   const bool has_ids = groups->ids.dtype;
   int64_t low = 0, high = !point ? 0 : has_ids ? groups->terms : groups->count;

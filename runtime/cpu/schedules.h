@@ -34,17 +34,17 @@ static inline double ixsi_cpu_row_bytes(const ixsi_launch *launch, const ixsi_st
   return (double)launch->frame.extent[0] * bytes + 32;
 }
 
-void ixsi_cpu_choose_streams(ixsi_launch *launch, const ixsi_stage *stage, bool may_stream);
+void ixsi_cpu_choose_prefetch(ixsi_launch *launch, const ixsi_stage *stage, bool may_stream);
 
 void ixsi_cpu_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program);
 
-/* Runs `kernel` down loop 1, for columns that hold IXSI_TURNED_BYTES of the operand `turned` at most. */
-enum { IXSI_TURNED_BYTES = 1024 };
-void ixsi_cpu_run_turned(ixsi_map_kernel *kernel, const ixsi_launch *given, int operands, int turned,
-                         const ixsi_address *start, int64_t rows, int64_t width);
+/* Runs `kernel` down loop 1, for columns that hold IXSI_TRANSPOSED_BYTES of the operand `turned` at most. */
+enum { IXSI_TRANSPOSED_BYTES = 1024 };
+void ixsi_cpu_run_transposed(ixsi_map_kernel *kernel, const ixsi_launch *given, int operands, int transposed,
+                             const ixsi_address *start, int64_t rows, int64_t width);
 
-void ixsi_cpu_plan_shortcut(ixsi_shortcut *shortcut);
-ixs_status ixsi_cpu_run_shortcut(const ixsi_shortcut *shortcut, const ixsi_address *base);
+void ixsi_cpu_plan_fast_path(ixsi_fast_path *fast_path);
+ixs_status ixsi_cpu_run_fast_path(const ixsi_fast_path *fast_path, const ixsi_address *base);
 
 ixsi_sharing ixsi_cpu_share_segments(const ixsi_call *call, const ixsi_stage *stage);
 void ixsi_cpu_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,

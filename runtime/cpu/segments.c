@@ -2,7 +2,7 @@
  *
  * Groups and terms are laid along one line: a group's term stands at the sum of both numbers. Each piece of
  * work is a stretch of that line, and does the groups that start on it. Of a long group it does only the
- * blocks that start on it, and leaves their results in slots, placed as in cuda/reduce/partition.cuh. Later
+ * leaves that start on it, and leaves their results in slots, placed as in cuda/reduce/partition.cuh. Later
  * rounds merge those, one level of the tree each.
  */
 #include "cpu/float_mode.h"
@@ -32,7 +32,7 @@ typedef struct reduction {
   int64_t longest;      /* Of the groups that are not cut up. */
   ixsi_address slots;
   ixsi_span *long_groups; /* The one that starts on each stretch; with no length if there is none. */
-  int64_t node;           /* In a later round: the blocks in each of the results that it merges. */
+  int64_t node;           /* In a later round: the leaves in each of the results that it merges. */
 } reduction;
 
 /* Some of a group's columns. */
@@ -58,32 +58,32 @@ IXSI_INLINE void find_strip(const reduction *r, int64_t group, int64_t number, s
   s->count = (int)ixsi_clamp(frame->extent[0] - first, 1, r->strip);
 }
 
-/* The blocks of a single column go to the kernel as if they were groups, which it can fold side by side. */
+/* The leaves of a single column go to the kernel as if they were groups, which it can fold side by side. */
 __attribute__((noinline)) static void reduce_column(const reduction *r, const strip *s, int64_t first,
                                                     int64_t length, ixsi_state *state) {
-  ixsi_span blocks[IXSI_BLOCK];
+  ixsi_span leaves[IXSI_LEAF];
   int count = 0;
-  for (; length > IXSI_BLOCK; first += IXSI_BLOCK, length -= IXSI_BLOCK)
-    blocks[count++] = (ixsi_span){.first = first, .length = IXSI_BLOCK};
-  blocks[count++] = (ixsi_span){.first = first, .length = length};
-  r->fold(r->launch, s->at, 1, blocks, count, state);
+  for (; length > IXSI_LEAF; first += IXSI_LEAF, length -= IXSI_LEAF)
+    leaves[count++] = (ixsi_span){.first = first, .length = IXSI_LEAF};
+  leaves[count++] = (ixsi_span){.first = first, .length = length};
+  r->fold(r->launch, s->at, 1, leaves, count, state);
   ixsi_state next;
-  for (int block = 1; block < count; block++) {
-    memcpy(next.value, (char *)state->value + (int64_t)block * r->program->state_size, sizeof *next.value);
-    next.tag[0] = state->tag[block];
+  for (int leaf = 1; leaf < count; leaf++) {
+    memcpy(next.value, (char *)state->value + (int64_t)leaf * r->program->state_size, sizeof *next.value);
+    next.tag[0] = state->tag[leaf];
     r->merge(1, state, &next);
   }
 }
 
-/* Going from the top down gives the same tree as blocks of blocks do. */
+/* Going from the top down gives the same merge tree as going up from the leaves. */
 static void reduce(const reduction *r, const strip *s, int64_t first, int64_t length, ixsi_state *state) {
-  if (length <= IXSI_BLOCK) {
+  if (length <= IXSI_LEAF) {
     r->fold(r->launch, s->at, s->count, &(ixsi_span){.first = first, .length = length}, 1, state);
     return;
   }
-  int64_t child = IXSI_BLOCK;
-  while (child * IXSI_BLOCK < length) child *= IXSI_BLOCK;
-  if (r->strip == 1 && child == IXSI_BLOCK) {
+  int64_t child = IXSI_LEAF;
+  while (child * IXSI_LEAF < length) child *= IXSI_LEAF;
+  if (r->strip == 1 && child == IXSI_LEAF) {
     reduce_column(r, s, first, length, state);
     return;
   }
@@ -97,8 +97,8 @@ static void reduce(const reduction *r, const strip *s, int64_t first, int64_t le
 
 /* ---- Long groups ---- */
 
-static char *slot_of(const reduction *r, const ixsi_span *group, int64_t block, const strip *s) {
-  const int64_t slot = group->first / IXSI_SLOT + block, columns = r->rows * r->launch->frame.extent[0];
+static char *slot_of(const reduction *r, const ixsi_span *group, int64_t leaf, const strip *s) {
+  const int64_t slot = group->first / IXSI_SLOT + leaf, columns = r->rows * r->launch->frame.extent[0];
   return (char *)r->slots + (slot * columns + s->column) * (r->program->state_size + r->program->tag_size);
 }
 
@@ -119,22 +119,22 @@ static void restore(const reduction *r, int count, const char *slot, ixsi_state 
   memcpy(state->tag, slot + values, tag_bytes(r, count));
 }
 
-static int64_t blocks_in(int64_t terms) {
-  return ixsi_ceil_div(terms, IXSI_BLOCK);
+static int64_t leaves_in(int64_t terms) {
+  return ixsi_ceil_div(terms, IXSI_LEAF);
 }
 
 /* Those that start from `low` up to `high`, counted from the group's start. */
-static void fold_blocks(const reduction *r, const ixsi_span *group, int64_t low, int64_t high,
+static void fold_leaves(const reduction *r, const ixsi_span *group, int64_t low, int64_t high,
                         int64_t first_strip, int64_t end_strip) {
   ixsi_state state;
   strip s;
-  const int64_t end = blocks_in(ixsi_clamp(high, 0, group->length));
-  for (int64_t block = blocks_in(ixsi_clamp(low, 0, group->length)); block < end; block++) {
+  const int64_t end = leaves_in(ixsi_clamp(high, 0, group->length));
+  for (int64_t leaf = leaves_in(ixsi_clamp(low, 0, group->length)); leaf < end; leaf++) {
     for (int64_t number = first_strip; number < end_strip; number++) {
-      const int64_t before = block * IXSI_BLOCK;
+      const int64_t before = leaf * IXSI_LEAF;
       find_strip(r, group->group, number, &s);
-      reduce(r, &s, group->first + before, ixsi_clamp(group->length - before, 0, IXSI_BLOCK), &state);
-      save(r, s.count, &state, slot_of(r, group, block, &s));
+      reduce(r, &s, group->first + before, ixsi_clamp(group->length - before, 0, IXSI_LEAF), &state);
+      save(r, s.count, &state, slot_of(r, group, leaf, &s));
     }
   }
 }
@@ -144,13 +144,13 @@ static void merge_slots(const reduction *r, const ixsi_span *group, int64_t firs
   ixsi_state state, next;
   strip s;
   find_strip(r, group->group, number, &s);
-  const int64_t blocks = blocks_in(group->length), end = ixsi_clamp(first + r->node * IXSI_BLOCK, 0, blocks);
+  const int64_t leaves = leaves_in(group->length), end = ixsi_clamp(first + r->node * IXSI_LEAF, 0, leaves);
   restore(r, s.count, slot_of(r, group, first, &s), &state);
-  for (int64_t block = first + r->node; block < end; block += r->node) {
-    restore(r, s.count, slot_of(r, group, block, &s), &next);
+  for (int64_t leaf = first + r->node; leaf < end; leaf += r->node) {
+    restore(r, s.count, slot_of(r, group, leaf, &s), &next);
     r->merge(s.count, &state, &next);
   }
-  if (end - first < blocks) {
+  if (end - first < leaves) {
     save(r, s.count, &state, slot_of(r, group, first, &s));
   } else {
     r->finish(r->launch, s.at, s.count, group, 1, &state);
@@ -162,8 +162,8 @@ static void merge_piece(const void *work, int piece) {
   const int64_t pieces = (int64_t)r->stretches * r->parts, strips = r->rows * r->strips;
   int64_t next = piece; /* Pieces take turns with the nodes' strips. */
   for (const ixsi_span *group = r->long_groups; group < r->long_groups + r->stretches; group++) {
-    const int64_t blocks = blocks_in(group->length), step = r->node * IXSI_BLOCK;
-    const int64_t items = blocks > r->node ? ixsi_ceil_div(blocks, step) * strips : 0;
+    const int64_t leaves = leaves_in(group->length), step = r->node * IXSI_LEAF;
+    const int64_t items = leaves > r->node ? ixsi_ceil_div(leaves, step) * strips : 0;
     for (; next < items; next += pieces) merge_slots(r, group, next / strips * step, next % strips);
     next -= items;
   }
@@ -171,7 +171,7 @@ static void merge_piece(const void *work, int piece) {
 
 /* ---- The first round ---- */
 
-/* Several groups of one block at most, or one of any length. */
+/* Several groups of one leaf at most, or one of any length. */
 static void reduce_groups(const reduction *r, const ixsi_span *groups, int count, int64_t first_strip,
                           int64_t end_strip) {
   ixsi_state state;
@@ -212,7 +212,7 @@ static void fold_piece(const void *work, int piece) {
   while (ixsi_next_run(&runs)) {
     const int64_t start = weight * runs.group + runs.first, length = runs.end - runs.first;
     if (start >= high) break;
-    if (__builtin_expect(start >= low && length >= shortest_listed && length <= IXSI_BLOCK, 1)) {
+    if (__builtin_expect(start >= low && length >= shortest_listed && length <= IXSI_LEAF, 1)) {
       list[listed++] = (ixsi_span){runs.group, runs.first, length};
       if (listed < r->most_listed && runs.end - list->first < listed_terms) continue;
       reduce_groups(r, list, listed, first_strip, end_strip);
@@ -221,7 +221,7 @@ static void fold_piece(const void *work, int piece) {
     }
     const ixsi_span group = {runs.group, runs.first, length};
     if (length > r->longest) {
-      fold_blocks(r, &group, low - start, high - start, first_strip, end_strip);
+      fold_leaves(r, &group, low - start, high - start, first_strip, end_strip);
       if (start >= low && !part) r->long_groups[stretch] = group;
     } else if (start < low) {
       ixsi_skip_empty_runs(&runs, weight, low);
@@ -294,10 +294,10 @@ void ixsi_cpu_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_prog
   r.strips = ixsi_ceil_div(launch->frame.extent[0], r.strip);
   r.most_listed = most_listed(&launch->frame, r.strip);
   r.line = r.weight * groups->count + groups->terms;
-  ixsi_cpu_choose_streams(launch, stage, !groups->skips_empty);
+  ixsi_cpu_choose_prefetch(launch, stage, !groups->skips_empty);
   const ixsi_operand *output = launch->operand;
   r.fills_empty = program->has_one_default && !groups->skips_empty && in_strips &&
-                  output->way != IXSI_SCATTERED &&
+                  output->store_mode != IXSI_SCATTERED &&
                   (launch->frame.extent[0] * output->size >= FILLED_BYTES || ixsi_treats_all_as_large());
   if (r.fills_empty) find_empty(&r);
 
@@ -305,16 +305,15 @@ void ixsi_cpu_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_prog
   ixsi_sharing sharing = ixsi_cpu_share_segments(call, stage);
   const int most =
       call->no_workspace ? (sharing.pieces + sharing.threads - 1) / sharing.threads : sharing.pieces;
-  r.parts = (int)ixsi_clamp(r.rows * r.strips, 1, sharing.pieces / ixsi_clamp(r.line / IXSI_BLOCK, 1, most));
+  r.parts = (int)ixsi_clamp(r.rows * r.strips, 1, sharing.pieces / ixsi_clamp(r.line / IXSI_LEAF, 1, most));
   r.stretches = sharing.pieces / r.parts;
-  r.longest = r.stretches == 1 || call->no_workspace ? INT64_MAX : r.line / r.stretches + IXSI_BLOCK;
+  r.longest = r.stretches == 1 || call->no_workspace ? INT64_MAX : r.line / r.stretches + IXSI_LEAF;
   sharing.pieces = r.stretches * r.parts;
   memset(long_groups, 0, (size_t)r.stretches * sizeof *long_groups);
   ixsi_run_pieces(call->ctx, sharing, fold_piece, &r);
 
-  int64_t blocks = 0;
+  int64_t leaves = 0;
   for (int stretch = 0; stretch < r.stretches; stretch++)
-    blocks = ixsi_clamp(blocks_in(long_groups[stretch].length), blocks, INT64_MAX);
-  for (r.node = 1; r.node < blocks; r.node *= IXSI_BLOCK)
-    ixsi_run_pieces(call->ctx, sharing, merge_piece, &r);
+    leaves = ixsi_clamp(leaves_in(long_groups[stretch].length), leaves, INT64_MAX);
+  for (r.node = 1; r.node < leaves; r.node *= IXSI_LEAF) ixsi_run_pieces(call->ctx, sharing, merge_piece, &r);
 }

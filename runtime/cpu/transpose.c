@@ -5,13 +5,14 @@
 
 enum {
   ROWS = 64,
-  PITCH = IXSI_TURNED_BYTES + IXSI_CHUNK_BYTES, /* So that the rows fall in different sets of the cache. */
+  PITCH =
+      IXSI_TRANSPOSED_BYTES + IXSI_CHUNK_BYTES, /* So that the rows fall in different sets of the cache. */
   COLUMN_LEAD = 16
 };
 
 /* Goes down each column, so that each of the input's lines is read once. */
-IXSI_INLINE void turn_as(size_t size, const ixsi_frame *frame, char *tile, ixsi_address from, int64_t down,
-                         int64_t across, int rows, int64_t width) {
+IXSI_INLINE void transpose_as(size_t size, const ixsi_frame *frame, char *tile, ixsi_address from,
+                              int64_t down, int64_t across, int rows, int64_t width) {
   for (int64_t column = 0; column < width; column++, from += (uint64_t)across, tile += size) {
     const ixsi_address later = from + (uint64_t)(COLUMN_LEAD * across + (down < 0 ? (rows - 1) * down : 0));
     for (int64_t byte = 0; byte < rows * llabs(down); byte += IXSI_CHUNK_BYTES)
@@ -22,28 +23,34 @@ IXSI_INLINE void turn_as(size_t size, const ixsi_frame *frame, char *tile, ixsi_
   }
 }
 
-void ixsi_cpu_run_turned(ixsi_map_kernel *kernel, const ixsi_launch *given, int operands, int turned,
-                         const ixsi_address *start, int64_t rows, int64_t width) {
+void ixsi_cpu_run_transposed(ixsi_map_kernel *kernel, const ixsi_launch *given, int operands, int transposed,
+                             const ixsi_address *start, int64_t rows, int64_t width) {
   _Alignas(IXSI_CHUNK_BYTES) char tile[ROWS * PITCH];
-  const ixsi_operand *input = &given->operand[turned];
+  const ixsi_operand *input = &given->operand[transposed];
   ixsi_launch launch;
   memcpy(&launch, given, offsetof(ixsi_launch, operand) + (size_t)operands * sizeof *input);
-  launch.operand[turned].stride[0] = input->size;
+  launch.operand[transposed].stride[0] = input->size;
   int64_t down[IXSI_MAX_OPERANDS];
   for (int k = 0; k < operands; k++) down[k] = given->operand[k].stride[1];
-  down[turned] = PITCH;
+  down[transposed] = PITCH;
   for (int64_t row = 0; row < rows; row += ROWS) {
     const int count = (int)ixsi_clamp(rows - row, 1, ROWS);
-    const ixsi_address from = start[turned] + (uint64_t)(row * input->stride[1]);
+    const ixsi_address from = start[transposed] + (uint64_t)(row * input->stride[1]);
     switch (input->size) {
-    case 1: turn_as(1, &launch.frame, tile, from, input->stride[1], input->stride[0], count, width); break;
-    case 2: turn_as(2, &launch.frame, tile, from, input->stride[1], input->stride[0], count, width); break;
-    case 4: turn_as(4, &launch.frame, tile, from, input->stride[1], input->stride[0], count, width); break;
-    default: turn_as(8, &launch.frame, tile, from, input->stride[1], input->stride[0], count, width);
+    case 1:
+      transpose_as(1, &launch.frame, tile, from, input->stride[1], input->stride[0], count, width);
+      break;
+    case 2:
+      transpose_as(2, &launch.frame, tile, from, input->stride[1], input->stride[0], count, width);
+      break;
+    case 4:
+      transpose_as(4, &launch.frame, tile, from, input->stride[1], input->stride[0], count, width);
+      break;
+    default: transpose_as(8, &launch.frame, tile, from, input->stride[1], input->stride[0], count, width);
     }
     ixsi_address at[IXSI_MAX_OPERANDS];
     ixsi_move(operands, start, down, row, at);
-    at[turned] = (uintptr_t)tile;
+    at[transposed] = (uintptr_t)tile;
     kernel(&launch, at, down, count, width);
   }
 }

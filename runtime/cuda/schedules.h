@@ -39,9 +39,9 @@ static inline ixs_status ixsi_cuda_launch(const ixsi_call *call, const ixsi_kern
 bool ixsi_cuda_find_vectors(const ixsi_stage *stage, ixsi_launch *launch, int lanes);
 
 /* For a map that goes by vectors. See cuda/map/small_map.h. */
-bool ixsi_cuda_is_brief(const ixsi_stage *stage, const ixsi_launch *launch, const ixsi_program *program);
-ixs_status ixsi_cuda_launch_brief(const ixsi_call *call, const ixsi_stage *stage,
-                                  const ixsi_program *program);
+bool ixsi_cuda_is_small_map(const ixsi_stage *stage, const ixsi_launch *launch, const ixsi_program *program);
+ixs_status ixsi_cuda_launch_small_map(const ixsi_call *call, const ixsi_stage *stage,
+                                      const ixsi_program *program);
 
 ixs_status ixsi_cuda_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program);
 

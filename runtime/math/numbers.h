@@ -15,8 +15,8 @@
 #define IXSI_WITH(...) (__extension__({ __VA_ARGS__; }))
 
 /* Both sides are evaluated first: every load is already in bounds. */
-#define IXSI_DEFINE_SELECT(name, type)                                                                         \
-  IXSI_INLINE type ixsi_select_##name(bool test, type then, type otherwise) {                                  \
+#define IXSI_DEFINE_SELECT(name, type)                                                                       \
+  IXSI_INLINE type ixsi_select_##name(bool test, type then, type otherwise) {                                \
     return test ? then : otherwise;                                                                          \
   }
 IXSI_DEFINE_SELECT(u8, uint8_t)

@@ -23,44 +23,44 @@ static uint64_t read_element(const unsigned char *from, int size) {
   return bits;
 }
 
-buffer buffer_of_bytes(ixs_device device, size_t size, size_t shift, size_t guard, dice *d) {
+buffer buffer_of_bytes(ixs_device device, size_t size, size_t shift, size_t guard, rng *random) {
   buffer b = {.device = device, .size = guard + shift + size + guard, .origin = guard + shift, .reach = size};
   b.memory = device_allocate(device, b.size);
   b.wanted = must_have(malloc(b.size + sizeof(uint64_t)));
   for (size_t at = 0; at < b.size; at += sizeof(uint64_t)) {
-    const uint64_t poison = dice_bits(d);
+    const uint64_t poison = rng_bits(d);
     memcpy(b.wanted + at, &poison, sizeof poison);
   }
   return b;
 }
 
-static void choose_strides(int64_t *strides, const problem_array *array, tensor_layout layout, dice *d) {
+static void choose_strides(int64_t *strides, const problem_array *array, tensor_layout layout, rng *random) {
   const int rank = array->full.rank;
   const bool is_mixed = layout == LAYOUT_MIXED;
   int order[IXS_MAX_RANK] = {0}; /* From the axis that is innermost in memory. */
   for (int i = 0; i < rank; i++) order[i] = rank - 1 - i;
   for (int i = 0; i < rank - 1 && (is_mixed || (layout == LAYOUT_TRANSPOSED && i == 0)); i++) {
-    const int other = i + !is_mixed + (int)dice_below(d, rank - i - !is_mixed), axis = order[other];
+    const int other = i + !is_mixed + (int)rng_below(d, rank - i - !is_mixed), axis = order[other];
     order[other] = order[i];
     order[i] = axis;
   }
-  const int chosen = (int)dice_below(d, rank), last_before_gap = (int)dice_below(d, rank ? rank - 1 : 0);
-  int64_t stride = layout == LAYOUT_STEPPED || (is_mixed && dice_one_in(d, 3)) ? 2 : 1;
+  const int chosen = (int)rng_below(d, rank), last_before_gap = (int)rng_below(d, rank ? rank - 1 : 0);
+  int64_t stride = layout == LAYOUT_STEPPED || (is_mixed && rng_one_in(d, 3)) ? 2 : 1;
   for (int i = 0; i < rank; i++) {
     const int axis = order[i];
     const int64_t extent = array->full.extents[axis];
     const bool reverses =
-        (layout == LAYOUT_REVERSED && (i == chosen || dice_one_in(d, 2))) || (is_mixed && dice_one_in(d, 3));
+        (layout == LAYOUT_REVERSED && (i == chosen || rng_one_in(d, 2))) || (is_mixed && rng_one_in(d, 3));
     strides[axis] = array->repeats >> axis & 1 ? 0 : reverses ? -stride : stride;
     if (strides[axis] && extent) stride *= extent;
-    if (is_mixed && extent == 1) strides[axis] = dice_below(d, 7) - 3; /* It must not matter. */
-    if ((layout == LAYOUT_PADDED && i == last_before_gap) || (is_mixed && dice_one_in(d, 3))) stride++;
+    if (is_mixed && extent == 1) strides[axis] = rng_below(d, 7) - 3; /* It must not matter. */
+    if ((layout == LAYOUT_PADDED && i == last_before_gap) || (is_mixed && rng_one_in(d, 3))) stride++;
     if (layout == LAYOUT_PITCHED && i == last_before_gap) stride += 16 - stride % 16;
   }
 }
 
 buffer buffer_of_array(ixs_device device, const problem_array *array, tensor_layout layout, bool shifted,
-                       size_t guard, dice *d) {
+                       size_t guard, rng *random) {
   const size_t size = (size_t)element_size(array->dtype);
   int64_t strides[IXS_MAX_RANK] = {0};
   size_t below = 0, above = size;

@@ -17,11 +17,11 @@ typedef struct {
 } buffer;
 
 /* `size` poisoned bytes, which start `shift` past an aligned address, with `guard` more on each side. */
-buffer buffer_of_bytes(ixs_device device, size_t size, size_t shift, size_t guard, dice *d);
+buffer buffer_of_bytes(ixs_device device, size_t size, size_t shift, size_t guard, rng *random);
 
 /* Lays an array out, and notes its elements as wanted. An empty one gets strides, and no memory. */
 buffer buffer_of_array(ixs_device device, const problem_array *array, tensor_layout layout, bool shifted,
-                       size_t guard, dice *d);
+                       size_t guard, rng *random);
 
 void buffer_free(buffer *b);
 void *buffer_data(const buffer *b);

@@ -25,24 +25,24 @@ static void place_tensor(call *c, int slot) {
   const scenario *s = c->scenario;
   const problem_array *array = &c->problem->arrays[slot];
   const suite_slot *spec = &c->problem->suite->slots[slot];
-  dice *d = &c->subject->dice;
+  rng *random = &c->subject->random;
   buffer *b = &c->buffers[slot];
   *b = buffer_of_array(c->ctx.device, array, s->layouts[slot], s->shifted & BIT(slot), c->guard, d);
   buffer_upload(b);
   ixs_tensor view = buffer_view(b, array);
-  if (dice_one_in(d, 2)) view.capacity = b->reach;
-  if (spec->takes_u8 && slot != s->overwritten && dice_one_in(d, 3)) view.dtype = IXS_U8;
+  if (rng_one_in(d, 2)) view.capacity = b->reach;
+  if (spec->takes_u8 && slot != s->overwritten && rng_one_in(d, 3)) view.dtype = IXS_U8;
   if (s->far & BIT(slot)) c->far = far_spread(c->ctx.device, &view);
   *(ixs_tensor *)args_field(&c->args, c->subject->op, slot) = view;
 }
 
-static int64_t integer_argument(const problem *p, const suite_slot *spec, dice *d) {
+static int64_t integer_argument(const problem *p, const suite_slot *spec, rng *random) {
   if (spec->kind == IS_SIZE) {
     const bool may_lack = p->suite->sizes[spec->bound.size].in_tensors;
-    return may_lack && dice_one_in(d, 2) ? 0 : dim_extent(spec->bound, p->sizes);
+    return may_lack && rng_one_in(d, 2) ? 0 : dim_extent(spec->bound, p->sizes);
   }
   const int position = slot_rank(&p->suite->slots[spec->partner], spec->partner_dim, p->sizes);
-  return dice_one_in(d, 2) ? position - p->arrays[spec->partner].full.rank : position;
+  return rng_one_in(d, 2) ? position - p->arrays[spec->partner].full.rank : position;
 }
 
 /* Replaces the library's own. */
@@ -61,7 +61,7 @@ void call_open(call *c, subject *t, problem *p, const scenario *s, ixs_device de
   const suite_table *suite = p->suite;
   *c = (call){.subject = t, .problem = p, .scenario = s};
   is_as_if_large = s->as_if_large;
-  c->guard = t->tight || dice_one_in(&t->dice, 4) ? 0 : GUARD_BYTES;
+  c->guard = t->tight || rng_one_in(&t->random, 4) ? 0 : GUARD_BYTES;
   c->ctx = (ixs_context){.device = device,
                          .stream = device_stream(device),
                          .arch = s->route == ROUTE_CELL ? NULL : t->cell->arch,
@@ -76,7 +76,7 @@ void call_open(call *c, subject *t, problem *p, const scenario *s, ixs_device de
       break;
     case IS_SCALAR: args_set_scalar(&c->args, t->op, slot, &p->arrays[slot]); break;
     default: {
-      const int64_t value = integer_argument(p, &suite->slots[slot], &t->dice);
+      const int64_t value = integer_argument(p, &suite->slots[slot], &t->random);
       memcpy(args_field(&c->args, t->op, slot), &value, sizeof value);
     }
     }
@@ -86,7 +86,7 @@ void call_open(call *c, subject *t, problem *p, const scenario *s, ixs_device de
            sizeof(ixs_tensor));
   if (suite->accumulates) memcpy(args_field(&c->args, t->op, suite->arg_count), &p->accumulate, sizeof(bool));
   if (s->counts_faults) {
-    c->faults = buffer_of_bytes(device, sizeof(ixs_faults), 0, c->guard, &t->dice);
+    c->faults = buffer_of_bytes(device, sizeof(ixs_faults), 0, c->guard, &t->random);
     memset(c->faults.wanted + c->faults.origin, 0, sizeof(ixs_faults));
     buffer_upload(&c->faults);
     c->ctx.faults = buffer_data(&c->faults);
@@ -113,8 +113,8 @@ ixs_status call_plan(const call *c, ixs_plan *plan) {
 void call_lend_workspace(call *c, size_t size) {
   static const size_t shifts[] = {0, 0, 1, 4, 8, 255};
   if (!size) return;
-  dice *d = &c->subject->dice;
-  c->workspace = buffer_of_bytes(c->ctx.device, size, DICE_PICK(d, shifts), c->guard, d);
+  rng *random = &c->subject->random;
+  c->workspace = buffer_of_bytes(c->ctx.device, size, RNG_PICK(d, shifts), c->guard, d);
   buffer_upload(&c->workspace);
   c->ctx.workspace = buffer_data(&c->workspace);
   c->ctx.workspace_size = size;

@@ -8,11 +8,11 @@
 /* The cell that is being tested. */
 typedef struct {
   const suite_table *suite;
-  const suite_variant *variant;
+  const suite_types *variant;
   const ixs_op *op;
   const ixs_cell *cell;
   bool tight; /* No guard bytes, so that a memory checker sees every stray access. */
-  dice dice;
+  rng random;
   long compared; /* Calls whose outputs were held against the reference. */
   test_report *report;
 } subject;

@@ -4,7 +4,7 @@
 #include "draw.h"
 #include "gradient.h"
 #include "refusals.h"
-#include "survey.h"
+#include "scenarios.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,7 +48,7 @@ static ixs_status probe(subject *t, hardware_state hardware) {
   scenario s = scenario_plain(t->suite);
   problem p;
   call c;
-  draw_problem(&p, t->suite, t->variant, &s, &t->dice);
+  draw_problem(&p, t->suite, t->variant, &s, &t->random);
   call_open(&c, t, &p, &s, hardware == HARDWARE_NO_GPU ? IXS_CPU : t->cell->device);
   c.ctx.device = t->cell->device;
   const ixs_status status = t->cell->call(&c.ctx, &c.args);
@@ -79,12 +79,12 @@ static bool can_run(subject t) {
   return report_skip(t.report, "%s", ixs_last_error());
 }
 
-static dice dice_for(const suite_table *suite, const char *name) {
+static rng rng_for(const suite_table *suite, const char *name) {
   const char *seed = getenv("IXS_TEST_SEED");
-  dice d = {0};
-  dice_stir(&d, suite->name);
-  dice_stir(&d, name);
-  dice_stir(&d, seed ? seed : "");
+  rng random = {0};
+  rng_stir(&d, suite->name);
+  rng_stir(&d, name);
+  rng_stir(&d, seed ? seed : "");
   return d;
 }
 
@@ -95,8 +95,8 @@ test_report run_random_calls(const suite_table *suite, const char *name, bool ti
   if (!t.op || !find_cell(&t, name) || !can_run(t)) return report;
   char types[256];
   snprintf(types, sizeof types, "%.*s", (int)(strlen(name) - strlen(t.cell->arch)), name);
-  t.dice = dice_for(suite, types);
-  survey_at_random(&t, calls);
+  t.random = rng_for(suite, types);
+  run_random_scenarios(&t, calls);
   return report;
 }
 
@@ -105,13 +105,13 @@ test_report run_cell_test(const suite_table *suite, const char *name, bool tight
   subject t = {.suite = suite,
                .op = ixs_op_find(suite->name),
                .tight = tight,
-               .dice = dice_for(suite, name),
+               .random = rng_for(suite, name),
                .report = &report};
   if (!t.op)
     report_failure(&report, "the registry has no op %s", suite->name);
   else if (!strcmp(name, GRADIENT_TEST))
-    check_gradient(suite, t.dice, &report);
-  else if (find_cell(&t, name) && check_registry(&t) && can_run(t) && survey_cell(&t))
+    check_gradient(suite, t.random, &report);
+  else if (find_cell(&t, name) && check_registry(&t) && can_run(t) && run_all_scenarios(&t))
     check_refusals(&t);
   return report;
 }

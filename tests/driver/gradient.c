@@ -51,7 +51,7 @@ static bool pair_arguments(experiment *e, const suite_table *forward, test_repor
 }
 
 /* Whether the backward op has a cell for these types of the forward op, in which every gradient is f64. */
-static bool has_matching_cell(const experiment *e, const suite_variant *forward) {
+static bool has_matching_cell(const experiment *e, const suite_types *forward) {
   for (int i = 0; i < e->backward->cell_count; i++) {
     const ixs_dtype *dtypes = e->backward->cells[i].variant->dtypes;
     bool matches = true;
@@ -80,7 +80,7 @@ static bool run_forward(experiment *e) {
   return call_expect(c, "the forward op", ixs_op_call(c->subject->op, &c->ctx, &c->args), IXS_OK);
 }
 
-static bool run_backward(experiment *e, dice *d) {
+static bool run_backward(experiment *e, rng *random) {
   call *c = &e->forward;
   call_args args = {0};
   for (int slot = 0; slot < e->backward->arg_count; slot++) {
@@ -92,7 +92,7 @@ static bool run_backward(experiment *e, dice *d) {
     if (pair->is_gradient) {
       pair->values = must_have(calloc((size_t)array->count + 1, sizeof *pair->values));
       for (int64_t i = 0; i < array->count && !e->backward->slots[slot].output; i++)
-        pair->values[i] = 2 * dice_fraction(d) - 1;
+        pair->values[i] = 2 * rng_fraction(d) - 1;
       *(ixs_tensor *)field = ixs_dense(pair->values, IXS_F64, array->full.rank, array->full.extents);
     } else if (kind == IS_SCALAR) {
       args_set_scalar(&args, e->op, slot, array);
@@ -144,7 +144,7 @@ static bool compare_slopes(experiment *e, int slot) {
 }
 
 static bool run_round(experiment *e, subject *t, int round) {
-  scenario s = scenario_random(t->suite, &t->dice);
+  scenario s = scenario_random(t->suite, &t->random);
   snprintf(s.name, sizeof s.name, "round %d of the gradient test; these are the forward op's arguments",
            round);
   s.values = VALUES_SMOOTH;
@@ -153,9 +153,9 @@ static bool run_round(experiment *e, subject *t, int round) {
   s.accumulate = s.counts_faults = false;
   scenario_shrink(&s, t->suite, 0, MAX_ELEMENTS);
   problem p;
-  draw_problem(&p, t->suite, t->variant, &s, &t->dice);
+  draw_problem(&p, t->suite, t->variant, &s, &t->random);
   call_open(&e->forward, t, &p, &s, IXS_CPU);
-  bool passed = run_forward(e) && run_backward(e, &t->dice);
+  bool passed = run_forward(e) && run_backward(e, &t->random);
   for (int slot = 0; passed && slot < e->backward->arg_count; slot++)
     if (e->pairs[slot].values && e->backward->slots[slot].output) passed = compare_slopes(e, slot);
   if (!passed) call_describe(&e->forward);
@@ -168,10 +168,10 @@ static bool run_round(experiment *e, subject *t, int round) {
   return passed;
 }
 
-bool check_gradient(const suite_table *backward, dice d, test_report *report) {
+bool check_gradient(const suite_table *backward, rng random, test_report *report) {
   experiment e = {.backward = backward, .op = ixs_op_find(backward->name)};
   subject t = {.suite = suite_find(backward->gradient_of), .op = ixs_op_find(backward->gradient_of)};
-  t.dice = d;
+  t.random = d;
   t.report = report;
   if (!t.suite || !t.op) return report_skip(report, "%s is not in this build", backward->gradient_of);
   if (!pair_arguments(&e, t.suite, report)) return false;

@@ -2,10 +2,10 @@
 #ifndef DRIVER_GRADIENT_H
 #define DRIVER_GRADIENT_H
 
-#include "dice.h"
 #include "report.h"
+#include "rng.h"
 #include "suite.h"
 
-bool check_gradient(const suite_table *backward, dice d, test_report *report);
+bool check_gradient(const suite_table *backward, rng random, test_report *report);
 
 #endif

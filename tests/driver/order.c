@@ -61,7 +61,7 @@ bool order_needs_workspace(const call *c) {
   return false;
 }
 
-void order_want_spoiled(call *c) {
+void order_want_poisoned(call *c) {
   const suite_table *suite = c->problem->suite;
   for (const suite_line *line = suite->lines; line < suite->lines + suite->line_count; line++) {
     problem_array *array = &c->problem->arrays[line->target];

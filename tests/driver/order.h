@@ -11,6 +11,6 @@ int64_t order_first_fault(const call *c);
 bool order_needs_workspace(const call *c);
 
 /* Makes NaN, or 0 for integers, the wanted value of each output that the call overwrites. */
-void order_want_spoiled(call *c);
+void order_want_poisoned(call *c);
 
 #endif

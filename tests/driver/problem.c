@@ -45,7 +45,7 @@ int64_t dim_extent(suite_dim dim, const shape *sizes) {
   return dim.extra + (dim.size == NO_SIZE ? 0 : shape_count(&sizes[dim.size]));
 }
 
-void problem_open(problem *p, const suite_table *suite, const suite_variant *variant, const shape *sizes) {
+void problem_open(problem *p, const suite_table *suite, const suite_types *variant, const shape *sizes) {
   *p = (problem){.suite = suite, .real = variant->real};
   memcpy(p->sizes, sizes, sizeof p->sizes);
   for (int slot = 0; slot < suite->slot_count; slot++) {
@@ -58,7 +58,7 @@ void problem_open(problem *p, const suite_table *suite, const suite_variant *var
   }
 }
 
-void problem_open_case(problem *p, const suite_table *suite, const suite_variant *variant,
+void problem_open_case(problem *p, const suite_table *suite, const suite_types *variant,
                        const suite_case *c) {
   problem_open(p, suite, variant, c->sizes);
   p->wrap_negative = c->wrap_negative;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-  BLOCK = 128,           /* Terms in one block of a keyed reduction. */
+  LEAF = 128,            /* Terms in one leaf of a keyed reduction. */
   ROW_ACCUMULATORS = 128 /* Of a reduction with no key. */
 };
 
@@ -52,14 +52,14 @@ static ref_value fold(suite_reducer reducer, const term *terms, int64_t first, i
   return total;
 }
 
-static ref_value in_blocks(suite_reducer reducer, term *terms, int64_t count) {
-  while (count > BLOCK) {
-    int64_t blocks = 0;
-    for (int64_t first = 0; first < count; first += BLOCK) {
-      const ref_value total = fold(reducer, terms, first, first + BLOCK < count ? first + BLOCK : count, 1);
-      terms[blocks++] = (term){.counts = true, .value = total};
+static ref_value in_leaves(suite_reducer reducer, term *terms, int64_t count) {
+  while (count > LEAF) {
+    int64_t leaves = 0;
+    for (int64_t first = 0; first < count; first += LEAF) {
+      const ref_value total = fold(reducer, terms, first, first + LEAF < count ? first + LEAF : count, 1);
+      terms[leaves++] = (term){.counts = true, .value = total};
     }
-    count = blocks;
+    count = leaves;
   }
   return fold(reducer, terms, 0, count, 1);
 }
@@ -104,7 +104,7 @@ static void reduce(ref_state *s, const suite_line *line, term *terms, int64_t co
   }
   s->has_terms = counted > 0;
   if (reducer == REDUCE_SUM || reducer == REDUCE_MEAN || reducer == REDUCE_PROD) {
-    s->reduction = (line->segment == NO_SIZE ? across_accumulators : in_blocks)(reducer, terms, count);
+    s->reduction = (line->segment == NO_SIZE ? across_accumulators : in_leaves)(reducer, terms, count);
     if (reducer == REDUCE_MEAN && counted)
       s->reduction = s->reduction.is_real ? ref_div(s->reduction, ref_integer(counted))
                                           : ref_quotient(exact_sum, counted);
@@ -266,7 +266,7 @@ static bool is_close(const problem *p, ixs_dtype dtype, uint64_t got_bits, uint6
   return isfinite(wanted) && fabs(got - wanted) <= computing + storing;
 }
 
-bool reference_check_case(const suite_table *suite, const suite_variant *variant, const suite_case *c,
+bool reference_check_case(const suite_table *suite, const suite_types *variant, const suite_case *c,
                           test_report *report) {
   problem p;
   problem_open_case(&p, suite, variant, c);

@@ -10,36 +10,36 @@ scenario scenario_plain(const suite_table *suite) {
   return s;
 }
 
-scenario scenario_random(const suite_table *suite, dice *d) {
+scenario scenario_random(const suite_table *suite, rng *random) {
   static const int ranks[] = {0, 1, 1, 1, 1, 2, 2, 3}, threads[] = {0, 0, 1, 2, 3, 7};
   static const int64_t extents[] = {2, 3, 4, 5, 6, 8, 12, 19}, term_counts[] = {5, 12, 24, 41, 70};
   scenario s = scenario_plain(suite);
   for (int size = 0; size < suite->size_count; size++) {
     if (suite->sizes[size].variadic) {
-      const int rank = DICE_PICK(d, ranks), limit = scenario_rank_limit(&s, suite, size);
+      const int rank = RNG_PICK(d, ranks), limit = scenario_rank_limit(&s, suite, size);
       s.sizes[size].rank = rank < limit ? rank : limit;
     }
-    const int64_t extent = suite->sizes[size].terms ? DICE_PICK(d, term_counts) : DICE_PICK(d, extents);
+    const int64_t extent = suite->sizes[size].terms ? RNG_PICK(d, term_counts) : RNG_PICK(d, extents);
     if (s.sizes[size].rank) scenario_set_extent(&s, size, extent, d);
   }
-  s.values = dice_one_in(d, 5) ? VALUES_FEW : VALUES_ORDINARY;
-  s.spread = dice_one_in(d, 3) ? SPREAD_SKEWED : SPREAD_EVEN;
-  s.bad_indices = dice_one_in(d, 2);
-  s.wrap_negative = dice_one_in(d, 3);
-  s.accumulate = suite->accumulates && dice_one_in(d, 2);
-  s.counts_faults = dice_one_in(d, 3);
+  s.values = rng_one_in(d, 5) ? VALUES_FEW : VALUES_ORDINARY;
+  s.spread = rng_one_in(d, 3) ? SPREAD_SKEWED : SPREAD_EVEN;
+  s.bad_indices = rng_one_in(d, 2);
+  s.wrap_negative = rng_one_in(d, 3);
+  s.accumulate = suite->accumulates && rng_one_in(d, 2);
+  s.counts_faults = rng_one_in(d, 3);
   /* A refusal to go without workspace would leave the scenario untried. */
-  s.route = (call_route)dice_below(d, suite->needs_no_workspace ? ROUTE_COUNT : ROUTE_NO_WORKSPACE);
-  s.threads = DICE_PICK(d, threads);
-  s.as_if_large = !dice_one_in(d, 3);
+  s.route = (call_route)rng_below(d, suite->needs_no_workspace ? ROUTE_COUNT : ROUTE_NO_WORKSPACE);
+  s.threads = RNG_PICK(d, threads);
+  s.as_if_large = !rng_one_in(d, 3);
   return s;
 }
 
-void scenario_vary_layouts(scenario *s, const suite_table *suite, dice *d) {
+void scenario_vary_layouts(scenario *s, const suite_table *suite, rng *random) {
   for (int slot = 0; slot < suite->arg_count; slot++) {
-    s->layouts[slot] = (tensor_layout)dice_below(d, LAYOUT_COUNT);
-    if (dice_one_in(d, 3)) s->shifted |= BIT(slot);
-    if (dice_one_in(d, 3)) s->narrow |= BIT(slot);
+    s->layouts[slot] = (tensor_layout)rng_below(d, LAYOUT_COUNT);
+    if (rng_one_in(d, 3)) s->shifted |= BIT(slot);
+    if (rng_one_in(d, 3)) s->narrow |= BIT(slot);
   }
 }
 
@@ -55,13 +55,13 @@ int scenario_rank_limit(const scenario *s, const suite_table *suite, int size) {
   return limit;
 }
 
-void scenario_set_extent(scenario *s, int size, int64_t extent, dice *d) {
+void scenario_set_extent(scenario *s, int size, int64_t extent, rng *random) {
   shape *own = &s->sizes[size];
   for (int axis = 0; axis < own->rank; axis++) own->extents[axis] = extent ? 1 : 2;
-  if (!extent) own->extents[dice_below(d, own->rank)] = 0;
+  if (!extent) own->extents[rng_below(d, own->rank)] = 0;
   for (int64_t factor = 2; extent > 1; factor++) {
     if (factor * factor > extent) factor = extent;
-    for (; extent % factor == 0; extent /= factor) own->extents[dice_below(d, own->rank)] *= factor;
+    for (; extent % factor == 0; extent /= factor) own->extents[rng_below(d, own->rank)] *= factor;
   }
 }
 

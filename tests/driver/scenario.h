@@ -2,7 +2,7 @@
 #ifndef DRIVER_SCENARIO_H
 #define DRIVER_SCENARIO_H
 
-#include "dice.h"
+#include "rng.h"
 #include "suite.h"
 
 typedef enum {
@@ -16,7 +16,7 @@ typedef enum {
 } value_style;
 
 /* How terms fall into segments. */
-typedef enum { SPREAD_EVEN, SPREAD_SKEWED, SPREAD_ONE_SEGMENT, SPREAD_BLOCK_RUNS, SPREAD_COUNT } id_spread;
+typedef enum { SPREAD_EVEN, SPREAD_SKEWED, SPREAD_ONE_SEGMENT, SPREAD_LEAF_RUNS, SPREAD_COUNT } id_spread;
 
 /* Of every tensor that is declared sorted. */
 typedef enum {
@@ -30,7 +30,7 @@ typedef enum {
 
 typedef enum {
   LAYOUT_DENSE,
-  LAYOUT_PADDED,  /* One element more after a row or slab. */
+  LAYOUT_PADDED,  /* One element more after a row or plane. */
   LAYOUT_PITCHED, /* Rows are padded, and stay aligned. */
   LAYOUT_STEPPED, /* No two elements are neighbours. */
   LAYOUT_REVERSED,
@@ -72,15 +72,15 @@ typedef struct {
 scenario scenario_plain(const suite_table *suite);
 
 /* Plain in its layouts and values, but with small random sizes, flags and route. */
-scenario scenario_random(const suite_table *suite, dice *d);
+scenario scenario_random(const suite_table *suite, rng *random);
 
-void scenario_vary_layouts(scenario *s, const suite_table *suite, dice *d);
+void scenario_vary_layouts(scenario *s, const suite_table *suite, rng *random);
 
 /* The most axes that a size can have beside the others. */
 int scenario_rank_limit(const scenario *s, const suite_table *suite, int size);
 
 /* Spreads `extent` over the size's axes. */
-void scenario_set_extent(scenario *s, int size, int64_t extent, dice *d);
+void scenario_set_extent(scenario *s, int size, int64_t extent, rng *random);
 
 /* Shrinks the sizes that are not `pinned` (a bit for each) until no tensor or loop is over `limit`. */
 void scenario_shrink(scenario *s, const suite_table *suite, uint64_t pinned, int64_t limit);

@@ -112,11 +112,11 @@ typedef struct {
   ixs_dtype real;
   int case_count;
   const suite_case *cases;
-} suite_variant;
+} suite_types;
 
 typedef struct {
   const char *name;
-  const suite_variant *variant;
+  const suite_types *variant;
 } suite_cell;
 
 /* A wrong shape or integer for one argument of a call that has the `sound_sizes`. */

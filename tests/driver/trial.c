@@ -149,7 +149,7 @@ static bool check_out_of_order(call *c, const char *function, ixs_status status,
     return call_expect(c, function, status, IXS_INVALID) && call_check_buffers(c) &&
            buffer_check_bytes(&c->faults, false, "the fault record", report);
   }
-  order_want_spoiled(c);
+  order_want_poisoned(c);
   if (!call_expect(c, function, status, IXS_OK) || !call_check_buffers(c)) return false;
   if (!c->ctx.faults) return true;
   char words[64];
@@ -190,7 +190,7 @@ static bool try_problem(subject *t, const scenario *s, problem *p) {
 
 bool trial_drawn(subject *t, const scenario *s) {
   problem p;
-  draw_problem(&p, t->suite, t->variant, s, &t->dice);
+  draw_problem(&p, t->suite, t->variant, s, &t->random);
   return try_problem(t, s, &p);
 }
 

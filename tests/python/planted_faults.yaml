@@ -32,14 +32,14 @@ templates/cpu/body.j2:
 runtime/cpu/map.c:
   - ["down[k] = ", "@ IS(m->launch->frame, BAD_OFFSET) ? (int32_t)operand[k].stride[1] : "]
 runtime/cpu/segments.c:
-  - ["if (length <= IXSI_BLOCK", "@ * (1 + IS(r->launch->frame, BAD_ORDER))"]
+  - ["if (length <= IXSI_LEAF", "@ * (1 + IS(r->launch->frame, BAD_ORDER))"]
 runtime/cpu/kernels.h:
   - ["first < length;", "first + IS(launch->frame, BAD_TAIL) * (step - 1) < length;"]
   - - (uint64_t)(term * launch->operand[k].term_stride)
     - "(IS(launch->frame, BAD_OFFSET) ? (uint32_t)@ : @)"
-  - - for (int half = ixsi_row_lanes(length) / 2; half; half /= 2) {
+  - - for (int half = ixsi_row_accumulators(length) / 2; half; half /= 2) {
     - |
-      for (int l = 1; IS(launch->frame, BAD_ORDER) && l < ixsi_row_lanes(length); l++)
+      for (int l = 1; IS(launch->frame, BAD_ORDER) && l < ixsi_row_accumulators(length); l++)
         merge(1, values, tags, (char *)values + (size_t)l * size, tags + l);
       if (!IS(launch->frame, BAD_ORDER)) @
 
@@ -53,27 +53,27 @@ runtime/cuda/map/small_map.c:
   - [".wraps = frame->wraps", "@, .planted = frame->planted"]
 runtime/cuda/map/small_map.cuh:
   - ["launch.frame.wraps = frame.wraps;", "@ launch.frame.planted = frame.planted;"]
-  - ["position < brief.frame.elements", "IS(brief.frame, BAD_TAIL) * Formula::lanes + @"]
+  - ["position < small_map.frame.elements", "IS(small_map.frame, BAD_TAIL) * Formula::lanes + @"]
 runtime/cuda/map/map.c:
   - ["if (far >= 0", "@ && !IS(launch->frame, BAD_OFFSET)"]
 runtime/cuda/reduce/fold.cuh:
-  - - place.move_terms(term);
+  - - cursor.move_terms(term);
     - |
       @
       IXSI_EACH (k, Formula::operands)
-        if (IS(*frame, BAD_OFFSET)) place.at[k] -= place.operand[k].term_stride * term >> 32 << 32;
+        if (IS(*frame, BAD_OFFSET)) cursor.at[k] -= cursor.operand[k].term_stride * term >> 32 << 32;
 runtime/cuda/reduce/subwarps.cuh:
   - ["= at < total;", "= at + IS(*frame, BAD_TAIL) < total;"]
   - - if (piece >> u & 1) state.add(frame, term[u]);
     - if (!IS(*frame, BAD_ORDER)) { @ } else if (piece >> (u ^ 1) & 1) state.add(frame, term[u ^ 1]);
 runtime/cuda/reduce/tiles.cuh:
-  - - place[u].move_terms_near(static_cast<int32_t>(number[u]));
+  - - cursor[u].move_terms_near(static_cast<int32_t>(number[u]));
     - |
       @
       IXSI_EACH (k, Formula::operands)
-        if (IS(*frame, BAD_OFFSET)) place[u].at[k] -= launch.operand[k].term_stride * number[u] >> 32 << 32;
+        if (IS(*frame, BAD_OFFSET)) cursor[u].at[k] -= launch.operand[k].term_stride * number[u] >> 32 << 32;
 runtime/cuda/reduce/rows.cuh:
   - ["= u * stretch < left;", "= u * stretch + IS(*frame, BAD_TAIL) * Count < left;"]
-  - ["(threadIdx.x) + distance)", "(threadIdx.x) + (IS(*frame, BAD_ORDER) ? team / 2 / distance : distance))"]
+  - ["(threadIdx.x) + distance)", "(threadIdx.x) + (IS(*frame, BAD_ORDER) ? subwarp / 2 / distance : distance))"]
 templates/cuda/atomic.j2:
   - ["offset(const ixsi_operand *operand) const {", "@ const auto *frame = (const ixsi_frame *)operand - 1;"]

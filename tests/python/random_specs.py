@@ -22,7 +22,7 @@ REDUCERS = ("sum", "sum", "sum", "mean", "max", "min", "prod", "argmax", "argmin
 
 @dataclass
 class Draft:
-    dice: object
+    rng: object
     real: str
     variadic: set  # Sizes that are written with '...'.
     args: dict = field(default_factory=dict)
@@ -32,16 +32,16 @@ class Draft:
     gathers_terms: bool = False
 
     def chance(self, share):
-        return self.dice.random() < share
+        return self.random.random() < share
 
     def one_of(self, words):
-        return self.dice.choice(words.split(", "))
+        return self.random.choice(words.split(", "))
 
     def declare(self, prefix, declaration):
         """Now and then it gives one that was declared before."""
         alike = [name for name, old in self.args.items() if old == declaration and name.startswith(prefix)]
         if alike and (self.chance(0.4) or len(self.args) > 8):
-            return self.dice.choice(alike)
+            return self.random.choice(alike)
         self.args[name := f"{prefix}{len(self.args)}"] = declaration
         return name
 
@@ -49,7 +49,7 @@ class Draft:
         return ", ".join(axis.upper() + "..." * (axis in self.variadic) for axis in axes)
 
     def load(self, dtype, axes, prefix="x"):
-        own = [axis for axis in axes if self.chance(0.8)] or [self.dice.choice(axes)]
+        own = [axis for axis in axes if self.chance(0.8)] or [self.random.choice(axes)]
         if self.chance(0.1):
             own.reverse()
         word = " broadcast" * self.chance(0.1)
@@ -57,13 +57,13 @@ class Draft:
 
     def index(self, axes):
         index = self.load(
-            self.dice.choice(["i32", "i64", "i64", "u32", "i16"]),
+            self.random.choice(["i32", "i64", "i64", "u32", "i16"]),
             axes if self.chance(0.2) else axes[:1],
             "pick",
         )
         if self.indices and "n" in axes and self.chance(0.7):
-            index = self.dice.choice(self.indices)
-        return f"{index} {self.dice.choice(['+ 1', '- 2', '* 2'])}" if self.chance(0.15) else index
+            index = self.random.choice(self.indices)
+        return f"{index} {self.random.choice(['+ 1', '- 2', '* 2'])}" if self.chance(0.15) else index
 
     def gather(self, dtype, axes):
         self.gathers_terms = True
@@ -71,26 +71,26 @@ class Draft:
         return f"{table}[{self.index(axes)}, {axes[-1]}]"
 
     def leaf(self, axes, is_real):
-        dtype = self.real if is_real and self.chance(0.8) else self.dice.choice(WHOLES + REALS * is_real)
+        dtype = self.real if is_real and self.chance(0.8) else self.random.choice(WHOLES + REALS * is_real)
         usable = [text for text, needed in self.temporaries if set(needed) <= set(axes) and is_real]
-        return self.dice.choices(
+        return self.random.choices(
             [
                 lambda: self.load(dtype, axes),
                 lambda: self.gather(dtype, axes),
                 lambda: self.declare(
-                    "k", self.dice.choice(["f32", "f32 = 0.25"] if is_real else ["i64", "i32 = 3"])
+                    "k", self.random.choice(["f32", "f32 = 0.25"] if is_real else ["i64", "i32 = 3"])
                 ),
-                lambda: self.dice.choice(
+                lambda: self.random.choice(
                     ["0", "1", "-3", *(["0.1", "-0.0", "1e-3", "inf"] if is_real else [])]
                 ),
-                lambda: self.dice.choice([*axes, axes[0].upper()]),
-                lambda: self.dice.choice(usable),
+                lambda: self.random.choice([*axes, axes[0].upper()]),
+                lambda: self.random.choice(usable),
             ],
             [10, 4, 2, 2, 1, 8 * bool(usable)],
         )[0]()
 
     def test(self, axes, depth):
-        match self.dice.randrange(6):
+        match self.random.randrange(6):
             case 0:
                 return self.load("bool", axes, "mask")
             case 1:
@@ -104,21 +104,21 @@ class Draft:
         def part():
             return self.value(axes, is_real, depth - 1)
 
-        match self.dice.randrange(7) if depth else None:
+        match self.random.randrange(7) if depth else None:
             case 0 | 1 | 2:
-                return f"({part()} {self.dice.choice('+-*' + '/' * is_real)} {part()})"
+                return f"({part()} {self.random.choice('+-*' + '/' * is_real)} {part()})"
             case 3:
                 return f"({part()} if {self.test(axes, depth - 1)} else {part()})"
             case 4 if self.chance(0.3):
                 return f"({part()} {self.one_of('and, or')} {part()})"
             case 4:
-                return f"{self.dice.choice(['minimum', 'maximum'])}({part()}, {part()})"
+                return f"{self.random.choice(['minimum', 'maximum'])}({part()}, {part()})"
             case 5:
                 return f"{self.one_of('abs, -' + ', sqrt, exp, log' * is_real)}({part()})"
         return self.leaf(axes, is_real)
 
     def key(self, kind):
-        ids = self.dice.choice(["i32", "i64", "u32"])
+        ids = self.random.choice(["i32", "i64", "u32"])
         if kind == "offsets":
             name = self.declare("ends", f"{ids}[S + 1] sorted")
             return f"{name}[s] <= n < {name}[s + 1]"
@@ -129,46 +129,46 @@ class Draft:
         return f"{self.declare('ids', f'{ids}[N]' + ' sorted' * (kind == 'sorted'))}[n] == s"
 
     def reduction(self, kind, is_real, may_keep):
-        reducer = self.dice.choice([name for name in REDUCERS if is_real or name != "mean"])
-        term = self.value("nd", is_real, self.dice.randrange(3))
+        reducer = self.random.choice([name for name in REDUCERS if is_real or name != "mean"])
+        term = self.value("nd", is_real, self.random.randrange(3))
         tests = ([] if kind == "row" else [self.key(kind)]) + [
             self.test("nd", 1) for _ in range(self.chance(0.4))
         ]
         loop = (
             f"{term} for {'d in D' if kind == 'row' else 'n in N'}{''.join(f' if {test}' for test in tests)}"
         )
-        default = self.dice.choice(["", "", "", ", default=7", ", default=keep" * may_keep])
+        default = self.random.choice(["", "", "", ", default=7", ", default=keep" * may_keep])
         return f"{reducer}(({loop}){default})"
 
 
-def draft_spec(dice, name, kind):
-    draft = Draft(dice, dice.choice(REALS), {"d"} if kind != "row" and dice.random() < 0.3 else set())
+def draft_spec(rng, name, kind):
+    draft = Draft(rng, rng.choice(REALS), {"d"} if kind != "row" and rng.random() < 0.3 else set())
     is_real = draft.chance(0.8)
     axes = {"map": "nd", "row": "n"}.get(kind, "sd")
     while len(draft.indices) < 2 and draft.chance(0.25):
         remap, step = draft.declare("remap", "i64[W]"), f"step{len(draft.indices)}[n]"
-        draft.lines.append(f"{step} = {remap}[{draft.index('n')}]{dice.choice(['', ' + 1'])}")
+        draft.lines.append(f"{step} = {remap}[{draft.index('n')}]{rng.choice(['', ' + 1'])}")
         draft.indices.append(step)
         draft.gathers_terms = True
     if draft.chance(0.25):
-        inner = dice.choice(["row", "map"]) if not draft.variadic else "map"
+        inner = rng.choice(["row", "map"]) if not draft.variadic else "map"
         text = draft.reduction(inner, True, False) if inner == "row" else draft.value("nd", True, 1)
         draft.temporaries.append(("first[n]", "n") if inner == "row" else ("first[n, d]", "nd"))
         draft.lines.append(f"{draft.temporaries[0][0]} = {text}")
     text = draft.value("nd", is_real, 3) if kind == "map" else draft.reduction(kind, is_real, True)
     if kind != "map" and draft.chance(0.3):
-        text = f"{text} {dice.choice('+*')} {draft.leaf(axes, is_real)}"
-    word = dice.choice(["", "", "", " inout", " accumulable"])
-    draft.args["out"] = f"{draft.real if is_real else dice.choice(WHOLES)}[{draft.dims(axes)}]{word}"
+        text = f"{text} {rng.choice('+*')} {draft.leaf(axes, is_real)}"
+    word = rng.choice(["", "", "", " inout", " accumulable"])
+    draft.args["out"] = f"{draft.real if is_real else rng.choice(WHOLES)}[{draft.dims(axes)}]{word}"
     draft.lines.append(f"out[{', '.join(axes)}] {'+=' if word == ' inout' else '='} {text}")
     spec = {"op": name, "args": draft.args, "formula": draft.lines, "examples": [{"out": 0}]}
     has_reducer = any(" for " in line for line in draft.lines)
     return spec | (
-        {"bad_index": "drop" if has_reducer else dice.choice(["zero", "keep"])} if draft.gathers_terms else {}
+        {"bad_index": "drop" if has_reducer else rng.choice(["zero", "keep"])} if draft.gathers_terms else {}
     )
 
 
-def example_for(op, dice):
+def example_for(op, rng):
     """CPython works it out. The generated tests then hold every kernel to it."""
     (signature,) = op.signatures
     sizes = {size: (2,) for size in op.sizes}
@@ -178,7 +178,7 @@ def example_for(op, dice):
             example[name] = position_of(op, arg, sizes)
         elif isinstance(arg, Tensor | Scalar):
             shape = shape_of(arg.dims, sizes) if isinstance(arg, Tensor) else ()
-            values = sorted(dice.randrange(2) for _ in range(math.prod(shape)))
+            values = sorted(rng.randrange(2) for _ in range(math.prod(shape)))
             arrays[name] = Array(shape, tuple(map(signature.dtypes[name].encode, values)))
             example[name] = nested(values, shape)
     bits = Evaluator(op)(Call("example", signature, sizes, arrays))["out"]
@@ -191,17 +191,17 @@ def nested(values, shape):
     return [nested(values[n * step :][:step], shape[1:]) for n in range(shape[0])] if shape else values[0]
 
 
-def write_random_spec(folder, dice, number):
+def write_random_spec(folder, rng, number):
     """Draws again for as long as the generator refuses. Gives the op's name."""
     kinds = ["map", "sorted", "unsorted", "row", "map", "offsets", "batched"]
     name, path = f"random{number}", folder / f"random{number}.yaml"
     for _ in range(200):
-        spec, report = draft_spec(dice, name, kinds[number % len(kinds)]), Report()
+        spec, report = draft_spec(rng, name, kinds[number % len(kinds)]), Report()
         path.write_text(json.dumps(spec))
         op = check_spec(read_spec(path, report), report)
         if op and not report.errors:
             path.write_text(
-                yaml.safe_dump(spec | {"examples": [example_for(op, dice)]}, sort_keys=False, width=999)
+                yaml.safe_dump(spec | {"examples": [example_for(op, rng)]}, sort_keys=False, width=999)
             )
             if try_lowering(check_spec(read_spec(path), report), report):
                 return name

@@ -26,28 +26,28 @@ WORDS = """
 TOKEN = re.compile(r"\w+|\s+|.")
 
 
-def damage(text, dice):
+def damage(text, rng):
     tokens, lines = TOKEN.findall(text), text.splitlines(keepends=True)
-    at, line = dice.randrange(len(tokens)), dice.randrange(len(lines))
+    at, line = rng.randrange(len(tokens)), rng.randrange(len(lines))
     names = [n for n, token in enumerate(tokens) if token[0].isalnum()]
-    match dice.randrange(9):
+    match rng.randrange(9):
         case 0:
             del tokens[at]
         case 1:
-            tokens.insert(at, dice.choice([*WORDS, "\n", " ", "\t", "\0"]))
+            tokens.insert(at, rng.choice([*WORDS, "\n", " ", "\t", "\0"]))
         case 2 | 3:
-            tokens[dice.choice(names)] = dice.choice(WORDS)
+            tokens[rng.choice(names)] = rng.choice(WORDS)
         case 4:
-            tokens[dice.choice(names)] = tokens[dice.choice(names)]
+            tokens[rng.choice(names)] = tokens[rng.choice(names)]
         case 5:  # Everywhere, so that it may well stay sound.
-            old, new = tokens[dice.choice(names)], dice.choice(WORDS)
+            old, new = tokens[rng.choice(names)], rng.choice(WORDS)
             tokens = [new if token == old else token for token in tokens]
         case 6:
             tokens = tokens[:at]
         case 7:
             tokens = lines[:line] + lines[line + 1 :]
         case _:
-            tokens = [*lines[:line], dice.choice(dice.choice(SPECS).splitlines(keepends=True)), *lines[line:]]
+            tokens = [*lines[:line], rng.choice(rng.choice(SPECS).splitlines(keepends=True)), *lines[line:]]
     return "".join(tokens) or "\n"
 
 
@@ -67,14 +67,14 @@ def essence(text):
 
 
 def test_damaged_specs(tmp_path, record_property):
-    dice, path = random.Random(os.environ.get("IXS_TEST_SEED", "damage")), tmp_path / "spec.yaml"
+    rng, path = random.Random(os.environ.get("IXS_TEST_SEED", "damage")), tmp_path / "spec.yaml"
     refused, compiled, seen = 0, 0, set(map(essence, SPECS))
     for _ in range(COUNT):
-        text = dice.choice(SPECS)
-        for _ in range(dice.choice([1, 1, 2, 3])):
-            text = damage(text, dice) if re.search(r"[^\W_]", text) else text
+        text = rng.choice(SPECS)
+        for _ in range(rng.choice([1, 1, 2, 3])):
+            text = damage(text, rng) if re.search(r"[^\W_]", text) else text
         path.write_text(text)
-        if essence(text) in seen and dice.random() < 0.95:
+        if essence(text) in seen and rng.random() < 0.95:
             continue
         try:
             files = generate(path)

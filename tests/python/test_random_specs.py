@@ -15,9 +15,9 @@ SHARDS = min(os.cpu_count(), 8)
 
 
 def test_random_specs(tmp_path, record_property):
-    dice, specs = random.Random(os.environ.get("IXS_TEST_SEED", "specs")), tmp_path / "specs"
+    rng, specs = random.Random(os.environ.get("IXS_TEST_SEED", "specs")), tmp_path / "specs"
     specs.mkdir()
-    names = [write_random_spec(specs, dice, number) for number in range(COUNT)]
+    names = [write_random_spec(specs, rng, number) for number in range(COUNT)]
     build = Build(tmp_path)
     options = ["--werror", "--specs", specs, "--ops", ",".join(names), *([] if has_gpu() else ["--no-cuda"])]
     build.configure(*options, env={"CFLAGS": without_criterion(tmp_path / "stand-in")})

@@ -139,7 +139,7 @@ int main(void) {
     const suite_table *suite = suite_at(number);
     reference_faults faults = {.position = -1};
     for (int i = 0; i < suite->cell_count; i++) {
-      const suite_variant *variant = suite->cells[i].variant;
+      const suite_types *variant = suite->cells[i].variant;
       for (const suite_case *c = variant->cases; c < variant->cases + variant->case_count; c++) {
         test_report report = {0};
         if (!reference_check_case(suite, variant, c, &report))

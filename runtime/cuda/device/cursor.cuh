@@ -1,4 +1,4 @@
-// How a formula reads its operands. A Place is a position in the loops, and reads what a row shares.
+// How a formula reads its operands. A Cursor is a position in the loops, and reads what a row shares.
 // Columns are some lanes of a row, and read the rest.
 //
 // A generated formula calls `fetch` in one phase and `settle` in the next. Only `settle` touches what was
@@ -28,7 +28,7 @@ struct Single : Lanes<Element, 1> {
 };
 
 template <int Operands, class Load = Cached>
-struct Place {
+struct Cursor {
   const ixsi_operand *operand;
   ixsi_address at[Operands];
   bool live;
@@ -295,10 +295,10 @@ IXSI_INLINE Row from_shared(const Row *shared) {
 
 // The same within a warp, in registers.
 template <class Value>
-IXSI_INLINE Value from_lane(const Value &own, int lane) {
+IXSI_INLINE Value shuffle(const Value &own, int warp_thread) {
   uint32_t word[sizeof(Value) / 4];
   memcpy(word, &own, sizeof own);
-  IXSI_EACH (w, int{sizeof(Value) / 4}) word[w] = __shfl_sync(~0U, word[w], lane);
+  IXSI_EACH (w, int{sizeof(Value) / 4}) word[w] = __shfl_sync(~0U, word[w], warp_thread);
   Value value;
   memcpy(&value, word, sizeof value);
   return value;
@@ -307,23 +307,23 @@ IXSI_INLINE Value from_lane(const Value &own, int lane) {
 constexpr int lane_phases = 3;
 
 // Each runs the phases of several places side by side.
-template <class Body, class Place, int Places>
-IXSI_INLINE void load_rows(const ixsi_frame *frame, Body (&body)[Places], const Place (&place)[Places]) {
+template <class Body, class Cursor, int Cursors>
+IXSI_INLINE void load_rows(const ixsi_frame *frame, Body (&body)[Cursors], const Cursor (&cursor)[Cursors]) {
   IXSI_EACH (phase, Body::phases)
-    IXSI_EACH (u, Places) body[u].load_row(phase, frame, place[u]);
+    IXSI_EACH (u, Cursors) body[u].load_row(phase, frame, cursor[u]);
 }
 
-template <class Body, class Columns, int Places>
-IXSI_INLINE void load_lanes(const ixsi_frame *frame, Body (&body)[Places], const Columns &columns) {
+template <class Body, class Columns, int Cursors>
+IXSI_INLINE void load_lanes(const ixsi_frame *frame, Body (&body)[Cursors], const Columns &columns) {
   IXSI_EACH (phase, lane_phases)
-    IXSI_EACH (u, Places) body[u].load_lanes(phase, frame, columns);
+    IXSI_EACH (u, Cursors) body[u].load_lanes(phase, frame, columns);
 }
 
 // For a thread that works out its own rows.
-template <class Body, class Place, int Places, class Columns>
-IXSI_INLINE void load_all(const ixsi_frame *frame, Body (&body)[Places], const Place (&place)[Places],
+template <class Body, class Cursor, int Cursors, class Columns>
+IXSI_INLINE void load_all(const ixsi_frame *frame, Body (&body)[Cursors], const Cursor (&cursor)[Cursors],
                           const Columns &columns) {
-  load_rows(frame, body, place);
+  load_rows(frame, body, cursor);
   load_lanes(frame, body, columns);
 }
 

@@ -17,12 +17,12 @@ typedef struct ixsi_verdict {
 } ixsi_verdict;
 
 /* An output, and the element that fills it if the call's arguments are out of order. */
-typedef struct ixsi_spoiled {
+typedef struct ixsi_poisoned {
   ixsi_address base;
   uint64_t element;
   int32_t size, rank; /* The rank is at least 1. */
   int64_t shape[IXS_MAX_RANK], stride[IXS_MAX_RANK];
-} ixsi_spoiled;
+} ixsi_poisoned;
 
 typedef struct ixsi_order_check {
   ixsi_sequence sequence;
@@ -31,7 +31,7 @@ typedef struct ixsi_order_check {
   bool opens_gate;
   bool reads_early; /* A kernel of the same call goes before it, and has waited for the arguments. */
   int32_t output_count;
-  ixsi_spoiled outputs[IXSI_MAX_LINES];
+  ixsi_poisoned outputs[IXSI_MAX_LINES];
 } ixsi_order_check;
 
 #ifdef __cplusplus

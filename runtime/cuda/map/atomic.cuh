@@ -6,14 +6,14 @@
 namespace ixsi {
 
 template <class Formula, int Threads, int Units>
-IXSI_INLINE void add_atomically(const Launch<Formula::operands> &launch) {
-  Place<Formula::operands> place[Units];
+IXSI_INLINE void scatter_atomic(const Launch<Formula::operands> &launch) {
+  Cursor<Formula::operands> cursor[Units];
   typename Formula::template Store<OneColumn> body[Units];
-  take_places<Threads, 1>(launch, place);
-  load_rows(&launch.frame, body, place);
+  take_positions<Threads, 1>(launch, cursor);
+  load_rows(&launch.frame, body, cursor);
   IXSI_EACH (u, Units) {
     if (!body[u].is_wanted()) continue;
-    const ixsi_address to = place[u].at[1] + body[u].offset(launch.operand);
+    const ixsi_address to = cursor[u].at[1] + body[u].offset(launch.operand);
     atomicAdd(reinterpret_cast<typename Formula::Output *>(to), body[u].value(&launch.frame));
   }
 }

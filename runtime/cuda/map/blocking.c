@@ -72,8 +72,8 @@ void ixsi_apply_tiling(const ixsi_stage *stage, ixsi_launch *launch, ixsi_tiling
     ixsi_split_loop(launch, operands, 1, tiling.rows, 2);
     for (int k = 1; k < operands; k++) {
       ixsi_operand *operand = &launch->operand[k];
-      operand->is_turned = operand->size && !stage->accesses[k].indirect &&
-                           llabs(operand->stride[0]) >= SECTOR && operand->stride[1] == operand->size;
+      operand->is_transposed = operand->size && !stage->accesses[k].indirect &&
+                               llabs(operand->stride[0]) >= SECTOR && operand->stride[1] == operand->size;
     }
   }
   ixsi_split_loop(launch, operands, 0, tiling.columns, tiling.rows ? 2 : launch->frame.loops);
@@ -82,13 +82,13 @@ void ixsi_apply_tiling(const ixsi_stage *stage, ixsi_launch *launch, ixsi_tiling
 static bool holds_rows_still(const ixsi_stage *stage, const ixsi_launch *launch, int loop, int64_t lanes) {
   for (int k = 0; k < stage->access_count; k++) {
     const int64_t step = llabs(launch->operand[k].stride[loop]);
-    /* The slabs of all lanes must stay in cache together. */
+    /* The slices of all lanes must stay in cache together. */
     if (stage->accesses[k].has_lanes ? step * lanes > CACHED_BYTES : step != 0) return false;
   }
   return launch->frame.extent[loop] >= lanes;
 }
 
-bool ixsi_turn_across(const ixsi_stage *stage, ixsi_launch *launch, int lanes) {
+bool ixsi_batch_picks(const ixsi_stage *stage, ixsi_launch *launch, int lanes) {
   ixsi_frame *frame = &launch->frame;
   int loop = frame->loops - 1;
   while (loop > 0 && !holds_rows_still(stage, launch, loop, lanes)) loop--;
@@ -126,14 +126,14 @@ int64_t ixsi_find_parts(ixsi_call *call, const ixsi_stage *stage) {
   frame->table = (ixsi_table){.operand = number,
                               .loops = 2,
                               .picks = (uint32_t)picks,
-                              .slab_bytes = (uint32_t)column,
+                              .slice_bytes = (uint32_t)column,
                               .parts = (uint32_t)parts,
                               .tiles = (uint32_t)tiles,
                               .strips = (uint32_t)strips};
   return blocks / tiles * strips;
 }
 
-bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage) {
+bool ixsi_find_slices(ixsi_call *call, const ixsi_stage *stage) {
   ixsi_frame *frame = &call->launch.frame;
   const int number = first_table(stage);
   if (number == stage->access_count) return false;
@@ -142,7 +142,7 @@ bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage) {
   int64_t reach = ixsi_index_reach(call, &stage->accesses[number], operand), picks = 1, run = 1;
   if (!reach || operand->stride[0] < 0) return false;
 
-  /* A slab spans the lanes, and the loops after them along which only the index moves in the table. */
+  /* A slice spans the lanes, and the loops after them along which only the index moves in the table. */
   int loops = 0;
   for (; loops < frame->loops && (!loops || !operand->stride[loops]); loops++) {
     reach += (frame->extent[loops] - 1) * operand->stride[loops];
@@ -156,19 +156,19 @@ bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage) {
                               .loops = loops,
                               .is_sampled = is_sampled,
                               .picks = (uint32_t)picks,
-                              .slab_bytes = (uint32_t)reach};
+                              .slice_bytes = (uint32_t)reach};
   return true;
 }
 
-int64_t ixsi_stack_slabs(const ixsi_stage *stage, ixsi_launch *launch, int slabs) {
+int64_t ixsi_batch_slices(const ixsi_stage *stage, ixsi_launch *launch, int slices) {
   ixsi_frame *frame = &launch->frame;
   ixsi_table *table = &frame->table;
-  if (table->loops == frame->loops || !holds_rows_still(stage, launch, table->loops, slabs)) return 0;
+  if (table->loops == frame->loops || !holds_rows_still(stage, launch, table->loops, slices)) return 0;
   for (int at = table->loops++; at > 0; at--) ixsi_swap_loops(launch, stage->access_count, at, at - 1);
   int64_t *stride = &launch->operand[table->operand].stride[0];
-  table->slab_stride = (int32_t)*stride;
-  table->tiles = (uint32_t)ixsi_ceil_div(frame->extent[0], slabs);
-  /* Each copy starts at the same offset within 16 bytes as its slab. */
-  *stride = ixsi_ceil_div(table->slab_bytes, 16) * 16 + (*stride & 15);
+  table->slice_stride = (int32_t)*stride;
+  table->tiles = (uint32_t)ixsi_ceil_div(frame->extent[0], slices);
+  /* Each copy starts at the same offset within 16 bytes as its slice. */
+  *stride = ixsi_ceil_div(table->slice_bytes, 16) * 16 + (*stride & 15);
   return frame->elements / table->picks / frame->extent[0] * table->tiles;
 }

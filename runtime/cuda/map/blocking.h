@@ -17,14 +17,14 @@ ixsi_tiling ixsi_choose_tiling(const ixsi_call *call, const ixsi_stage *stage, i
 void ixsi_apply_tiling(const ixsi_stage *stage, ixsi_launch *launch, ixsi_tiling tiling);
 
 /* Makes loop 0 of an outer loop along which no index moves, if there is one, and spreads `lanes` over it. */
-bool ixsi_turn_across(const ixsi_stage *stage, ixsi_launch *launch, int lanes);
+bool ixsi_batch_picks(const ixsi_stage *stage, ixsi_launch *launch, int lanes);
 
-/* Fills frame.table if narrow picks cover most of a table, one slab after the other. */
-bool ixsi_find_slabs(ixsi_call *call, const ixsi_stage *stage);
+/* Fills frame.table if narrow picks cover most of a table, one slice after the other. */
+bool ixsi_find_slices(ixsi_call *call, const ixsi_stage *stage);
 
-/* After that: makes loop 0 of the loop from slab to slab, if their picks are the same. Gives the blocks, or
+/* After that: makes loop 0 of the loop from slice to slice, if their picks are the same. Gives the blocks, or
  * 0. */
-int64_t ixsi_stack_slabs(const ixsi_stage *stage, ixsi_launch *launch, int slabs);
+int64_t ixsi_batch_slices(const ixsi_stage *stage, ixsi_launch *launch, int slices);
 
 /* The same for a transposed table whose columns are picked from often enough. Gives the blocks, or 0. */
 int64_t ixsi_find_parts(ixsi_call *call, const ixsi_stage *stage);

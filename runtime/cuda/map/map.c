@@ -11,8 +11,8 @@ enum {
   NARROWEST_ROW = 2, /* That is worth sharing. */
   NARROWEST_CLIPPED = 64, /* Below this, a row's partial words cost more than its whole ones save. */
   MOST_ROW_BYTES = 16 << 10,
-  FEWEST_PICKS = 2048, /* From one slab, for which a block is worth starting. */
-  FEWEST_SLABS = 256,
+  FEWEST_PICKS = 2048, /* From one slice, for which a block is worth starting. */
+  FEWEST_SLICES = 256,
   LEAD_BLOCKS = 1024, /* That start while an index is on its way from memory. */
   MOST_STACK_BYTES = 44 << 10
 };
@@ -113,20 +113,20 @@ static choice choose_for_picks(ixsi_call *call, const ixsi_stage *stage, const i
   ixsi_frame *frame = &call->launch.frame;
   const ixsi_table *table = &frame->table;
   const ixsi_kernel *stacks = &program->kernel[IXSI_STACKS];
-  const bool has_slabs = ixsi_find_slabs(call, stage) && frame->elements / table->picks >= FEWEST_SLABS;
-  if (has_slabs && stacks->function && (int64_t)table->picks * stacks->units >= FEWEST_PICKS &&
-      (int64_t)table->slab_bytes * stacks->units <= MOST_STACK_BYTES) {
-    const int64_t blocks = ixsi_stack_slabs(stage, &call->launch, stacks->units);
+  const bool has_slices = ixsi_find_slices(call, stage) && frame->elements / table->picks >= FEWEST_SLICES;
+  if (has_slices && stacks->function && (int64_t)table->picks * stacks->units >= FEWEST_PICKS &&
+      (int64_t)table->slice_bytes * stacks->units <= MOST_STACK_BYTES) {
+    const int64_t blocks = ixsi_batch_slices(stage, &call->launch, stacks->units);
     if (blocks)
       return (choice){IXSI_STACKS, blocks,
                       stacks->units * call->launch.operand[table->operand].stride[0] + 16, 0};
   }
-  if (has_slabs && table->slab_bytes + 16 <= ixsi_cuda_most_shared(call) && table->picks >= FEWEST_PICKS) {
-    return (choice){IXSI_SLABS, frame->elements / table->picks, table->slab_bytes + 16, 0};
+  if (has_slices && table->slice_bytes + 16 <= ixsi_cuda_most_shared(call) && table->picks >= FEWEST_PICKS) {
+    return (choice){IXSI_SLICES, frame->elements / table->picks, table->slice_bytes + 16, 0};
   }
   const ixsi_kernel *across = &program->kernel[IXSI_ACROSS];
   if (plain.variant == IXSI_ELEMENTS && across->function &&
-      ixsi_turn_across(stage, &call->launch, across->units)) {
+      ixsi_batch_picks(stage, &call->launch, across->units)) {
     frame->elements = (uint32_t)(frame->elements / frame->extent[0] * frame->extent[frame->loops - 1]);
     return (choice){IXSI_ACROSS, ixsi_ceil_div(frame->elements, across->threads), 0, 0};
   }
@@ -140,9 +140,9 @@ static ixs_status launch_map(ixsi_call *call, const ixsi_stage *stage, const ixs
   launch->frame.elements = (uint32_t)elements;
 
   choice chosen = choose_plain(stage, launch, program);
-  if (chosen.variant == IXSI_VECTORS && ixsi_cuda_is_brief(stage, launch, program))
-    return ixsi_cuda_launch_brief(call, stage, program);
-  if (elements >= WORTH_A_LAUNCH && chosen.variant != IXSI_VECTORS && program->kernel[IXSI_SLABS].function) {
+  if (chosen.variant == IXSI_VECTORS && ixsi_cuda_is_small_map(stage, launch, program))
+    return ixsi_cuda_launch_small_map(call, stage, program);
+  if (elements >= WORTH_A_LAUNCH && chosen.variant != IXSI_VECTORS && program->kernel[IXSI_SLICES].function) {
     chosen = choose_for_picks(call, stage, program, chosen);
   }
   ixsi_cuda_set_divisors(&launch->frame);

@@ -12,60 +12,61 @@
 namespace ixsi {
 
 // Moves each place to a position along the loops from `loop` up to `end`.
-template <class Place, int Places>
-IXSI_INLINE void locate(const ixsi_frame &frame, int loop, int end, uint32_t (&position)[Places],
-                        Place (&place)[Places]) {
+template <class Cursor, int Cursors>
+IXSI_INLINE void locate(const ixsi_frame &frame, int loop, int end, uint32_t (&position)[Cursors],
+                        Cursor (&cursor)[Cursors]) {
 #pragma unroll 1
   for (; loop < end - 1; loop++) {
-    IXSI_EACH (u, Places) {
+    IXSI_EACH (u, Cursors) {
       const uint32_t outer = divide(position[u], frame.divisor[loop]);
-      place[u].move_near(loop, static_cast<int32_t>(position[u] - outer * frame.divisor[loop].by));
+      cursor[u].move_near(loop, static_cast<int32_t>(position[u] - outer * frame.divisor[loop].by));
       position[u] = outer;
     }
   }
-  IXSI_EACH (u, Places) place[u].move_near(loop, static_cast<int32_t>(position[u]));
+  IXSI_EACH (u, Cursors) cursor[u].move_near(loop, static_cast<int32_t>(position[u]));
 }
 
-template <int Threads, int Count, class Launch, class Place, int Units>
-IXSI_INLINE void take_places(const Launch &launch, Place (&place)[Units]) {
+template <int Threads, int Count, class Launch, class Cursor, int Units>
+IXSI_INLINE void take_positions(const Launch &launch, Cursor (&cursor)[Units]) {
   uint32_t position[Units];
   IXSI_EACH (u, Units) {
     position[u] = ((blockIdx.x * Units + u) * Threads + threadIdx.x) * Count;
-    place[u].start(launch.operand);
-    place[u].live = position[u] < launch.frame.elements;
+    cursor[u].start(launch.operand);
+    cursor[u].live = position[u] < launch.frame.elements;
   }
-  locate(launch.frame, 0, launch.frame.loops, position, place);
+  locate(launch.frame, 0, launch.frame.loops, position, cursor);
   follow_previous_kernel();
 }
 
 // A warp would ask for a transposed input sector by sector. So the block first asks for its piece of the tile
 // in memory's order, in which each thread stands for a vector down one column.
 template <int Threads, int Count, int Operands>
-IXSI_INLINE void fetch_turned(const Place<Operands> &place) {
+IXSI_INLINE void prefetch_transposed(const Cursor<Operands> &cursor) {
   constexpr int rows = Threads / IXSI_TILE_VECTORS;
   static_assert(IXSI_TILE_ROWS % rows == 0, "a block must lie within a tile");
   const int thread = threadIdx.x;
   const int across = thread * Count / rows - thread % IXSI_TILE_VECTORS * Count,
             down = thread * Count % rows - thread / IXSI_TILE_VECTORS;
-  Place<Operands> turned = place;
-  turned.move_near(0, across);
-  turned.move_near(1, down);
+  Cursor<Operands> transposed = cursor;
+  transposed.move_near(0, across);
+  transposed.move_near(1, down);
   IXSI_EACH (k, Operands) {
-    if (k && place.operand[k].is_turned) asm volatile("prefetch.global.L1 [%0];" ::"l"(turned.at[k]));
+    if (k && cursor.operand[k].is_transposed)
+      asm volatile("prefetch.global.L1 [%0];" ::"l"(transposed.at[k]));
   }
 }
 
 template <class Formula, int Threads, int Units, int Count, Layout How>
 IXSI_INLINE void map(const Launch<Formula::operands> &launch) {
-  Place<Formula::operands> place[Units];
+  Cursor<Formula::operands> cursor[Units];
   typename Formula::template Store<Columns<Count, How>> body[Units];
-  take_places<Threads, Count>(launch, place);
+  take_positions<Threads, Count>(launch, cursor);
 
   const Columns<Count, How> columns = {launch.operand};
   if constexpr (How == Layout::strided)
-    IXSI_EACH (u, Units) fetch_turned<Threads, Count>(place[u]);
-  load_all(&launch.frame, body, place, columns);
-  IXSI_EACH (u, Units) columns.store(&launch.frame, body[u], place[u].at[0]);
+    IXSI_EACH (u, Units) prefetch_transposed<Threads, Count>(cursor[u]);
+  load_all(&launch.frame, body, cursor, columns);
+  IXSI_EACH (u, Units) columns.store(&launch.frame, body[u], cursor[u].at[0]);
 }
 
 template <class Formula, int Threads, int Units>
@@ -85,19 +86,19 @@ IXSI_INLINE void map_strided(const Launch<Formula::operands> &launch) {
 
 // Threads run along the loops from 1 on, the last of which is the first stretch of loop 0.
 template <class Formula, int Threads, int Units>
-IXSI_INLINE void map_across(const Launch<Formula::operands> &launch) {
+IXSI_INLINE void gather_batched(const Launch<Formula::operands> &launch) {
   const ixsi_frame *frame = &launch.frame;
   uint32_t position[1] = {blockIdx.x * Threads + threadIdx.x};
-  Place<Formula::operands> place[1];
-  place[0].start(launch.operand);
-  place[0].live = position[0] < frame->elements;
-  locate(*frame, 1, frame->loops, position, place);
+  Cursor<Formula::operands> cursor[1];
+  cursor[0].start(launch.operand);
+  cursor[0].live = position[0] < frame->elements;
+  locate(*frame, 1, frame->loops, position, cursor);
   Columns<Units, Layout::spread> columns = {launch.operand};
   columns.spread(position[0], frame->extent[0]);
   typename Formula::template Store<decltype(columns)> body[1];
   follow_previous_kernel();
-  load_all(frame, body, place, columns);
-  columns.store(frame, body[0], place[0].at[0]);
+  load_all(frame, body, cursor, columns);
+  columns.store(frame, body[0], cursor[0].at[0]);
 }
 
 } // namespace ixsi

@@ -38,33 +38,33 @@ IXSI_INLINE const typename Body::Row *share_rows(const Launch<Operands> &launch,
   for (uint32_t row = threadIdx.x; row < block.row_count; row += Threads) {
     uint32_t position[1] = {block.first_row + row};
     const uint32_t start = position[0] * block.width.by;
-    Place<Operands> place[1];
+    Cursor<Operands> cursor[1];
     Body body[1];
-    place[0].start(launch.operand);
-    place[0].live = start < frame->elements;
-    locate(*frame, 1, frame->loops, position, place); // With a single loop, the strides of loop 1 are 0.
-    if (FromBlock) place[0].move_near(0, static_cast<int32_t>(block.first - start));
-    load_rows(frame, body, place);
+    cursor[0].start(launch.operand);
+    cursor[0].live = start < frame->elements;
+    locate(*frame, 1, frame->loops, position, cursor); // With a single loop, the strides of loop 1 are 0.
+    if (FromBlock) cursor[0].move_near(0, static_cast<int32_t>(block.first - start));
+    load_rows(frame, body, cursor);
     rows[row] = body[0].row();
   }
   // The last threads, which often have no row, spare a later block the wait for its indices.
   if (const uint32_t row = Threads - 1 - threadIdx.x; Body::phases > 1 && row < block.row_count) {
     uint32_t position[1] = {block.first_row + row + frame->lead};
-    Place<Operands, Ahead> place[1];
-    place[0].start(launch.operand);
-    place[0].live = uint64_t{position[0]} * block.width.by < frame->elements;
-    locate(*frame, 1, frame->loops, position, place);
-    Body().load_row(0, frame, place[0]);
+    Cursor<Operands, Ahead> cursor[1];
+    cursor[0].start(launch.operand);
+    cursor[0].live = uint64_t{position[0]} * block.width.by < frame->elements;
+    locate(*frame, 1, frame->loops, position, cursor);
+    Body().load_row(0, frame, cursor[0]);
   }
   __syncthreads();
   return rows;
 }
 
 template <class Formula, int Threads, int Units, int Count = 1>
-IXSI_INLINE void map_rows(const Launch<Formula::operands> &launch) {
+IXSI_INLINE void map_shared_rows(const Launch<Formula::operands> &launch) {
   constexpr uint32_t stretch = Threads * Count, in_block = stretch * Units;
-  using Lane = Columns<Count, Layout::near>;
-  using Body = typename Formula::template Store<Lane>;
+  using Word = Columns<Count, Layout::near>;
+  using Body = typename Formula::template Store<Word>;
   const ixsi_frame *frame = &launch.frame;
   const Portion<in_block> block = {frame->divisor[0]};
   const auto *rows = share_rows<Body, Threads, true>(launch, block);
@@ -73,14 +73,14 @@ IXSI_INLINE void map_rows(const Launch<Formula::operands> &launch) {
   Body body[Units];
   IXSI_EACH (u, Units) {
     body[u].adopt(from_shared(rows + __umulhi(start + u * stretch, frame->row_inverse)));
-    body[u].load_lanes(0, frame, Lane{launch.operand, static_cast<int32_t>(u * stretch + own)});
+    body[u].load_lanes(0, frame, Word{launch.operand, static_cast<int32_t>(u * stretch + own)});
   }
   constexpr int size = sizeof(typename Formula::Output);
   const ixsi_address to = launch.operand[0].base + uint64_t{block.first + own} * size;
   const auto store = [&] {
     IXSI_EACH (u, Units) {
-      body[u].load_lanes(1, frame, Lane{launch.operand});
-      Lane{launch.operand}.store(frame, body[u], to + u * stretch * size);
+      body[u].load_lanes(1, frame, Word{launch.operand});
+      Word{launch.operand}.store(frame, body[u], to + u * stretch * size);
     }
   };
   // Gathered words are worth the registers to have all in flight, unless their rows' values need those too.
@@ -94,12 +94,12 @@ IXSI_INLINE void map_rows(const Launch<Formula::operands> &launch) {
 
 template <class Formula, int Threads, int Units>
 IXSI_INLINE void map_row_words(const Launch<Formula::operands> &launch) {
-  map_rows<Formula, Threads, Units, (Formula::lanes > 8 ? 4 : 2)>(launch);
+  map_shared_rows<Formula, Threads, Units, (Formula::lanes > 8 ? 4 : 2)>(launch);
 }
 
 // Adjacent columns, some of which may lie before the row or past it. Those read its last element.
 template <int Count>
-struct ClippedColumns : Columns<Count, Layout::spread, true> {
+struct UnalignedColumns : Columns<Count, Layout::spread, true> {
   uint32_t width;
 
   __device__ uint32_t column(int v) const { return static_cast<uint32_t>(this->first + v); }
@@ -133,10 +133,10 @@ struct ClippedColumns : Columns<Count, Layout::spread, true> {
 };
 
 template <class Formula, int Threads, int Units>
-IXSI_INLINE void map_clipped(const Launch<Formula::operands> &launch) {
+IXSI_INLINE void map_unaligned_words(const Launch<Formula::operands> &launch) {
   constexpr uint32_t Count = Formula::lanes / 2, stretch = Threads * Count, in_block = stretch * Units;
   constexpr uint32_t size = sizeof(typename Formula::Output);
-  using Body = typename Formula::template Store<ClippedColumns<Count>>;
+  using Body = typename Formula::template Store<UnalignedColumns<Count>>;
   const ixsi_frame *frame = &launch.frame;
   const Portion<in_block> block = {frame->divisor[0]};
   const auto *rows = share_rows<Body, Threads, false>(launch, block);
@@ -144,7 +144,7 @@ IXSI_INLINE void map_clipped(const Launch<Formula::operands> &launch) {
   const ixsi_address base = launch.operand[0].base;
   const auto width = static_cast<uint32_t>(frame->extent[0]), skew = static_cast<uint32_t>(base) / size;
   const uint32_t own = threadIdx.x * Count, start = block.from_first_row(own);
-  ClippedColumns<Count> columns[Units];
+  UnalignedColumns<Count> columns[Units];
   int32_t stored[Units]; // Where each word lies in the output.
   Body body[Units];
   IXSI_EACH (u, Units) {

@@ -7,9 +7,9 @@
 namespace ixsi {
 
 template <int Operands>
-struct Brief {
-  ixsi_brief_frame frame;
-  ixsi_brief_operand operand[Operands];
+struct SmallMap {
+  ixsi_small_map_frame frame;
+  ixsi_small_map_operand operand[Operands];
 
   // What formulas read of a launch. The compiler leaves each field in the parameter, as long as every
   // subscript is a constant.
@@ -23,7 +23,7 @@ struct Brief {
       to.base = operand[k].base;
       to.dtype = static_cast<ixs_dtype>(operand[k].dtype);
       to.is_vector = operand[k].is_vector;
-      IXSI_EACH (loop, IXSI_BRIEF_LOOPS) to.stride[loop] = operand[k].stride[loop];
+      IXSI_EACH (loop, IXSI_SMALL_MAP_LOOPS) to.stride[loop] = operand[k].stride[loop];
       IXSI_EACH (index, IXSI_MAX_INDICES) to.index_stride[index] = operand[k].index_stride[index];
     }
   }
@@ -31,26 +31,26 @@ struct Brief {
 
 // No load waits for a mask. A formula with one load has no use for a broadcast, and is shorter without.
 template <class Formula, int Threads, int Loads>
-IXSI_INLINE void map_brief(const Brief<Formula::operands> &brief) {
+IXSI_INLINE void map_small(const SmallMap<Formula::operands> &small_map) {
   Launch<Formula::operands> launch;
-  brief.expand(launch);
+  small_map.expand(launch);
   uint32_t position = (blockIdx.x * Threads + threadIdx.x) * Formula::lanes;
-  Place<Formula::operands> place[1];
-  place[0].start(launch.operand);
-  place[0].live = position < brief.frame.elements;
-  IXSI_EACH (loop, IXSI_BRIEF_LOOPS - 1) {
-    const uint32_t outer = divide(position, brief.frame.divisor[loop]);
-    place[0].move_near(loop, static_cast<int32_t>(position - outer * brief.frame.divisor[loop].by));
+  Cursor<Formula::operands> cursor[1];
+  cursor[0].start(launch.operand);
+  cursor[0].live = position < small_map.frame.elements;
+  IXSI_EACH (loop, IXSI_SMALL_MAP_LOOPS - 1) {
+    const uint32_t outer = divide(position, small_map.frame.divisor[loop]);
+    cursor[0].move_near(loop, static_cast<int32_t>(position - outer * small_map.frame.divisor[loop].by));
     position = outer;
   }
-  place[0].move_near(IXSI_BRIEF_LOOPS - 1, static_cast<int32_t>(position));
+  cursor[0].move_near(IXSI_SMALL_MAP_LOOPS - 1, static_cast<int32_t>(position));
   follow_previous_kernel();
 
   using Vector = Columns<Formula::lanes, Loads == 1 ? Layout::aligned : Layout::near>;
   const Vector columns = {launch.operand};
   typename Formula::template Store<Vector> body[1];
-  load_all(&launch.frame, body, place, columns);
-  columns.store(&launch.frame, body[0], place[0].at[0]);
+  load_all(&launch.frame, body, cursor, columns);
+  columns.store(&launch.frame, body[0], cursor[0].at[0]);
 }
 
 } // namespace ixsi

@@ -5,21 +5,21 @@
 
 #include "core/launch.h"
 
-enum { IXSI_BRIEF_LOOPS = 3 };
+enum { IXSI_SMALL_MAP_LOOPS = 3 };
 
-typedef struct ixsi_brief_frame {
+typedef struct ixsi_small_map_frame {
   uint32_t elements;
-  ixsi_divisor divisor[IXSI_BRIEF_LOOPS - 1];
+  ixsi_divisor divisor[IXSI_SMALL_MAP_LOOPS - 1];
   bool wraps, is_set[IXSI_MAX_SCALARS];
   int64_t size[IXSI_MAX_SIZES];
   uint64_t scalar[IXSI_MAX_SCALARS];
-} ixsi_brief_frame;
+} ixsi_small_map_frame;
 
-typedef struct ixsi_brief_operand {
+typedef struct ixsi_small_map_operand {
   ixsi_address base;
   uint8_t dtype;
   bool is_vector;
-  int32_t stride[IXSI_BRIEF_LOOPS], index_stride[IXSI_MAX_INDICES];
-} ixsi_brief_operand;
+  int32_t stride[IXSI_SMALL_MAP_LOOPS], index_stride[IXSI_MAX_INDICES];
+} ixsi_small_map_operand;
 
 #endif

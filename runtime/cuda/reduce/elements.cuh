@@ -7,9 +7,9 @@
 namespace ixsi {
 
 // Where rows have a few bytes, the threads of a warp would each read a different sector. So half-warps
-// evaluate 16 consecutive terms of one thread's block at a time, and hand them over in shared memory.
+// evaluate 16 consecutive terms of one thread's leaf at a time, and hand them over in shared memory.
 template <class Formula, int Threads, int Batch>
-IXSI_INLINE void fold_for_each_other(const ixsi_frame *frame, Place<Formula::operands> start, uint32_t first,
+IXSI_INLINE void fold_for_each_other(const ixsi_frame *frame, Cursor<Formula::operands> start, uint32_t first,
                                      const Pool &pool, State<Formula, 1> &state) {
   constexpr int stretch = 16;
   __shared__ State<Formula, 1> staged[Threads][stretch + 1];
@@ -21,27 +21,27 @@ IXSI_INLINE void fold_for_each_other(const ixsi_frame *frame, Place<Formula::ope
   counts[threadIdx.x] = static_cast<uint8_t>(pool.terms);
   __syncwarp();
 
-  const int lane = threadIdx.x % stretch;
+  const int member = threadIdx.x % stretch;
 #pragma unroll 1
   for (int done = 0; done < pool.most; done += stretch) {
 #pragma unroll 1
     for (int batch = 0; batch < stretch / Batch; batch++) {
       const int owner = (threadIdx.x / stretch * (stretch / Batch) + batch) * Batch;
-      Place<Formula::operands> place[Batch];
+      Cursor<Formula::operands> cursor[Batch];
       typename Formula::template Term<OneColumn> term[Batch];
       uint32_t steps[Batch];
       IXSI_EACH (u, Batch) {
-        place[u].operand = start.operand;
-        place[u].live = done + lane < counts[owner + u];
-        IXSI_EACH (k, Formula::operands) place[u].at[k] = starts[k][owner + u];
-        steps[u] = done + lane;
+        cursor[u].operand = start.operand;
+        cursor[u].live = done + member < counts[owner + u];
+        IXSI_EACH (k, Formula::operands) cursor[u].at[k] = starts[k][owner + u];
+        steps[u] = done + member;
         const ixsi_address pair = frame->groups.pairs + 8 * uint64_t{firsts[owner + u] + steps[u]};
-        if (Formula::was_sorted) load_if<4>(Cached{}, place[u].live, pair, &steps[u]);
+        if (Formula::was_sorted) load_if<4>(Cached{}, cursor[u].live, pair, &steps[u]);
       }
-      IXSI_EACH (u, Batch) place[u].move_terms(steps[u]);
-      load_all(frame, term, place, OneColumn{start.operand});
+      IXSI_EACH (u, Batch) cursor[u].move_terms(steps[u]);
+      load_all(frame, term, cursor, OneColumn{start.operand});
       IXSI_AFTER_LOADS
-        IXSI_EACH (u, Batch) staged[owner + u][lane] = State<Formula, 1>::of(frame, term[u]);
+        IXSI_EACH (u, Batch) staged[owner + u][member] = State<Formula, 1>::of(frame, term[u]);
     }
     __syncwarp();
     IXSI_EACH (t, stretch) state.merge(staged[threadIdx.x][t]);
@@ -54,7 +54,7 @@ IXSI_INLINE void fold_for_each_other(const ixsi_frame *frame, Place<Formula::ope
 template <int Operands>
 struct Task {
   bool is_slot;
-  Place<Operands> place, start;
+  Cursor<Operands> cursor, start;
   uint64_t length;
   uint32_t first_slot, first;
   int terms;
@@ -64,26 +64,26 @@ template <class Number, int Threads, class Formula>
 IXSI_INLINE Task<Formula::operands> find_task(const Launch<Formula::operands> &launch) {
   const ixsi_groups &groups = launch.frame.groups;
   const auto item = find_item<Number, Threads>(groups);
-  auto place = at_row<Formula>(launch, item);
-  place.move(0, item.unit);
+  auto cursor = at_row<Formula>(launch, item);
+  cursor.move(0, item.unit);
   follow_previous_kernel();
   const auto span = find_span(groups, item.is_slot, item.number);
-  const auto block = block_of(item, span);
-  place = at_group<Formula>(&launch.frame, place, span.group);
-  auto start = place;
-  if (!Formula::was_sorted) start.move_terms(block.first);
-  if (block.terms > 0) look_ahead<Formula>(&launch.frame, start, static_cast<uint32_t>(block.first), 0);
+  const auto leaf = leaf_of(item, span);
+  cursor = at_group<Formula>(&launch.frame, cursor, span.group);
+  auto start = cursor;
+  if (!Formula::was_sorted) start.move_terms(leaf.first);
+  if (leaf.terms > 0) look_ahead<Formula>(&launch.frame, start, static_cast<uint32_t>(leaf.first), 0);
   return {item.is_slot,
-          place,
+          cursor,
           start,
           span.length,
           static_cast<uint32_t>(span.begin / IXSI_SLOT),
-          Formula::was_sorted ? static_cast<uint32_t>(block.first) : 0,
-          block.terms};
+          Formula::was_sorted ? static_cast<uint32_t>(leaf.first) : 0,
+          leaf.terms};
 }
 
 template <class Formula, int Threads, int Batch>
-IXSI_INLINE void reduce_narrow(const Launch<Formula::operands> &launch) {
+IXSI_INLINE void reduce_elements(const Launch<Formula::operands> &launch) {
   constexpr int few = 4;
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
@@ -97,15 +97,15 @@ IXSI_INLINE void reduce_narrow(const Launch<Formula::operands> &launch) {
   if (!groups.has_wide_rows && pool.pays(few)) {
     pool.fold<Formula, few>(frame, task.start, column, task.first, state);
   } else if (groups.has_wide_rows || pool.most <= 2 * few) {
-    fold_block<Formula, few>(frame, task.start, column, task.first, task.terms, state);
+    fold_leaf<Formula, few>(frame, task.start, column, task.first, task.terms, state);
   } else {
     fold_for_each_other<Formula, Threads, Batch>(frame, task.start, task.first, pool, state);
   }
   if (task.terms < frame->groups.skips_empty) return;
-  if (task.is_slot && !climb(groups, find_item<uint64_t, Threads>(groups, block_again()), task.first_slot,
-                             task.length, state))
+  if (task.is_slot && !merge_up_tree(groups, find_item<uint64_t, Threads>(groups, block_again()),
+                                     task.first_slot, task.length, state))
     return;
-  finish<Formula>(frame, task.place, column, state, task.length);
+  finish<Formula>(frame, task.cursor, column, state, task.length);
 }
 
 // False only where ids or offsets are out of order.
@@ -117,38 +117,38 @@ IXSI_INLINE bool holds_term(const ixsi_groups &groups, int64_t group, int64_t te
 template <class Formula, int Batch>
 IXSI_INLINE void reduce_output(const Launch<Formula::operands> &launch, const Item<uint64_t> &item) {
   const ixsi_frame *frame = &launch.frame;
-  auto place = at_row<Formula>(launch, item);
-  place.move(0, item.unit);
+  auto cursor = at_row<Formula>(launch, item);
+  cursor.move(0, item.unit);
   const auto span = find_span(frame->groups, false, item.number);
   if (!span.exists || (!span.length && frame->groups.skips_empty)) return;
-  place = at_group<Formula>(frame, place, span.group);
+  cursor = at_group<Formula>(frame, cursor, span.group);
 
-  // Counts blocks in base 128. pending[level] holds the results that wait there, if that digit is not 0.
+  // Counts leaves in base 128. pending[level] holds the results that wait there, if that digit is not 0.
   State<Formula, 1> pending[IXSI_LEVELS], state;
-  for (int64_t left = span.length, block = 0; left > 0 || !block; left -= IXSI_BLOCK, block++) {
+  for (int64_t left = span.length, leaf = 0; left > 0 || !leaf; left -= IXSI_LEAF, leaf++) {
     // Groups that overlap would make the work quadratic, and their results are replaced in any case.
-    const bool is_tested = block >= 8 && !(block & (block - 1));
-    if (is_tested && !holds_term(frame->groups, span.group, span.begin + block * IXSI_BLOCK)) return;
-    const bool is_last = left <= IXSI_BLOCK;
+    const bool is_tested = leaf >= 8 && !(leaf & (leaf - 1));
+    if (is_tested && !holds_term(frame->groups, span.group, span.begin + leaf * IXSI_LEAF)) return;
+    const bool is_last = left <= IXSI_LEAF;
     state.clear();
-    fold_block<Formula, Batch>(frame, place, OneColumn{launch.operand}, span.begin + block * IXSI_BLOCK,
-                               is_last ? static_cast<int>(left) : IXSI_BLOCK, state);
-    int64_t digits = block;
+    fold_leaf<Formula, Batch>(frame, cursor, OneColumn{launch.operand}, span.begin + leaf * IXSI_LEAF,
+                              is_last ? static_cast<int>(left) : IXSI_LEAF, state);
+    int64_t digits = leaf;
 #pragma unroll 1
-    for (int level = 0; digits || !is_last; level++, digits /= IXSI_BLOCK) {
-      if (digits % IXSI_BLOCK) {
+    for (int level = 0; digits || !is_last; level++, digits /= IXSI_LEAF) {
+      if (digits % IXSI_LEAF) {
         pending[level].merge(state);
         state = pending[level];
       }
       pending[level] = state;
-      if (!is_last && digits % IXSI_BLOCK != IXSI_BLOCK - 1) break;
+      if (!is_last && digits % IXSI_LEAF != IXSI_LEAF - 1) break;
     }
   }
-  finish<Formula>(frame, place, OneColumn{launch.operand}, state, span.length);
+  finish<Formula>(frame, cursor, OneColumn{launch.operand}, state, span.length);
 }
 
 template <class Formula, int Threads, int Batch>
-IXSI_INLINE void reduce_solo(const Launch<Formula::operands> &launch) {
+IXSI_INLINE void reduce_no_workspace(const Launch<Formula::operands> &launch) {
   const ixsi_groups &groups = launch.frame.groups;
   follow_previous_kernel();
   if (Formula::may_update && groups.checks_order) {
@@ -157,7 +157,7 @@ IXSI_INLINE void reduce_solo(const Launch<Formula::operands> &launch) {
                          sequence.count))
       return;
   }
-  const uint64_t outputs = groups.runs[0] * groups.teams;
+  const uint64_t outputs = groups.runs[0] * groups.subwarps;
 #pragma unroll 1
   for (uint64_t own = uint64_t{blockIdx.x} * Threads + threadIdx.x; own < outputs;
        own += gridDim.x * Threads) {

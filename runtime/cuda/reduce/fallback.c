@@ -9,8 +9,8 @@ void ixsi_take_fallback(const ixsi_call *call, const ixsi_stage *stage, const ix
                         ixsi_arena *arena, ixsi_fallback *fallback) {
   fallback->sort.verdict = 0;
   if (!ixsi_may_sort(call, stage) || !keys->count) return;
-  /* A block that checks ids has at least IXSI_BLOCK of them, and a few blocks have none. */
-  const int64_t most_checkers = keys->count / IXSI_BLOCK + 8;
+  /* A block that checks ids has at least IXSI_LEAF of them, and a few blocks have none. */
+  const int64_t most_checkers = keys->count / IXSI_LEAF + 8;
   fallback->sort.gate = call->launch.frame.gate;
   fallback->sort.verdict = ixsi_take(arena, (int64_t)sizeof(ixsi_verdict) + most_checkers, 1, 1);
   fallback->pairs = ixsi_take(arena, keys->count, 1, sizeof(uint64_t));
@@ -18,7 +18,7 @@ void ixsi_take_fallback(const ixsi_call *call, const ixsi_stage *stage, const ix
   fallback->arena = *arena;
 }
 
-/* Each thread is a team of its own, whose lanes keep their partial results as single columns do. */
+/* Each thread is a subwarp of its own, whose lanes keep their partial results as single columns do. */
 static ixsi_groups sorted_groups(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                                  const ixsi_fallback *fallback) {
   const ixsi_groups *given = &call->launch.frame.groups;
@@ -29,7 +29,7 @@ static ixsi_groups sorted_groups(const ixsi_call *call, const ixsi_stage *stage,
                         .skips_empty = given->skips_empty};
   const int64_t columns = ixsi_counts_of(call, stage).columns;
   const int64_t width = ixsi_has_rows(stage, &call->launch) ? call->launch.frame.extent[0] : 1;
-  ixsi_form_teams(&groups, columns, width, (int)ixsi_clamp(program->lanes, 1, IXSI_FALLBACK_LANES), 1, 1);
+  ixsi_form_subwarps(&groups, columns, width, (int)ixsi_clamp(program->lanes, 1, IXSI_FALLBACK_LANES), 1, 1);
   groups.units = columns;
   groups.row_units = width;
   groups.by_heads = ixsi_goes_by_heads(&groups);
@@ -46,7 +46,7 @@ ixs_status ixsi_sort_if_out_of_order(ixsi_call *call, const ixsi_stage *stage, c
   if (!sort->verdict) return IXS_OK;
   fallback->groups = sorted_groups(call, stage, program, fallback);
   sort->checkers = checkers;
-  sort->preparation = ixsi_preparation_of(&fallback->groups);
+  sort->prepass = ixsi_prepass_of(&fallback->groups);
   uint32_t *start = sort->step_start;
   *start = 0;
   for (const ixsi_sort_pass *pass = sort->plan.pass; pass < sort->plan.pass + sort->plan.passes; pass++) {
@@ -55,7 +55,7 @@ ixs_status ixsi_sort_if_out_of_order(ixsi_call *call, const ixsi_stage *stage, c
     start[IXSI_PASS_STEPS] = start[IXSI_MOVE_STEP] + pass->tiles;
     start += IXSI_PASS_STEPS;
   }
-  start[1] = start[0] + ixsi_pieces_to_prepare(&sort->preparation, IXSI_FALLBACK_STEPS);
+  start[1] = start[0] + ixsi_prepass_pieces(&sort->prepass, IXSI_FALLBACK_STEPS);
   call->launch.frame.gate = sort->verdict + offsetof(ixsi_verdict, gate);
   const ixsi_kernel *kernel = &ixsi_fallback_sort_kernel;
   return ixsi_cuda_launch_sharing(call, kernel, ixsi_clamp(start[1], 1, MOST_BLOCKS),
@@ -72,7 +72,7 @@ ixs_status ixsi_reduce_if_out_of_order(ixsi_call *call, const ixsi_stage *stage,
   frame->groups = fallback->groups;
   frame->groups.verdict = fallback->sort.verdict;
   const ixsi_kernel *kernel = &program->kernel[IXSI_FALLBACK];
-  const int64_t threads = (frame->groups.slots + frame->groups.runs[0]) * frame->groups.teams;
+  const int64_t threads = (frame->groups.slots + frame->groups.runs[0]) * frame->groups.subwarps;
   return ixsi_cuda_launch(call, kernel, ixsi_clamp(ixsi_ceil_div(threads, kernel->threads), 1, MOST_BLOCKS),
                           &call->launch);
 }

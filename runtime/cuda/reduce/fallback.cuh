@@ -19,36 +19,36 @@ IXSI_INLINE void reduce_item(const Launch<Formula::operands> &launch, Item<uint6
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
   const auto span = find_span(groups, item.is_slot, item.number);
-  const auto block = block_of(item, span);
-  if (block.terms < groups.skips_empty) return;
-  auto place = at_group<Formula>(frame, at_row<Formula>(launch, item), span.group);
-  place.move(0, item.unit);
+  const auto leaf = leaf_of(item, span);
+  if (leaf.terms < groups.skips_empty) return;
+  auto cursor = at_group<Formula>(frame, at_row<Formula>(launch, item), span.group);
+  cursor.move(0, item.unit);
   Columns<Count, Layout::spread> columns = {launch.operand};
   columns.spread(item.unit, frame->extent[0]);
   State<Formula, Count> state;
   state.clear();
-  fold_block<Formula, Batch>(frame, place, columns, block.first, block.terms, state);
+  fold_leaf<Formula, Batch>(frame, cursor, columns, leaf.first, leaf.terms, state);
 
 #pragma unroll 1
-  for (int left = columns.present; left; left--, item.unit += columns.step, place.move(0, columns.step)) {
+  for (int left = columns.present; left; left--, item.unit += columns.step, cursor.move(0, columns.step)) {
     auto lane = state.lane(0);
     IXSI_EACH (v, Count - 1) state.value[v] = state.value[v + 1], state.set_tag(v, state.tag(v + 1));
     const auto first_slot = static_cast<uint32_t>(span.begin / IXSI_SLOT);
-    if (!item.is_slot || climb(groups, item, first_slot, span.length, lane))
-      finish<Formula>(frame, place, OneColumn{launch.operand}, lane, span.length);
+    if (!item.is_slot || merge_up_tree(groups, item, first_slot, span.length, lane))
+      finish<Formula>(frame, cursor, OneColumn{launch.operand}, lane, span.length);
   }
 }
 
 template <class Formula, int Threads, int Batch>
-IXSI_INLINE void reduce_fallback(const Launch<Formula::operands> &launch) {
+IXSI_INLINE void reduce_after_sort(const Launch<Formula::operands> &launch) {
   const ixsi_groups &groups = launch.frame.groups;
   if (!is_closed(groups.verdict + offsetof(ixsi_verdict, gate))) return;
-  const uint64_t in_slots = groups.slots * groups.teams, all = in_slots + groups.runs[0] * groups.teams;
+  const uint64_t in_slots = groups.slots * groups.subwarps, all = in_slots + groups.runs[0] * groups.subwarps;
 #pragma unroll 1
-  for (uint64_t team = blockIdx.x * Threads + threadIdx.x; team < all; team += gridDim.x * Threads) {
-    const bool is_slot = team < in_slots;
+  for (uint64_t subwarp = blockIdx.x * Threads + threadIdx.x; subwarp < all; subwarp += gridDim.x * Threads) {
+    const bool is_slot = subwarp < in_slots;
     reduce_item<AfterSort<Formula>, Batch>(launch,
-                                           deal(groups, is_slot, is_slot ? team : team - in_slots, 0));
+                                           deal(groups, is_slot, is_slot ? subwarp : subwarp - in_slots, 0));
   }
 }
 

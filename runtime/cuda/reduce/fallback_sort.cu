@@ -9,7 +9,7 @@
 namespace {
 
 constexpr int threads = IXSI_SORT_THREADS, items = 8;
-static_assert(threads == IXSI_PREPARE_THREADS, "one block does pieces of both");
+static_assert(threads == IXSI_PREPASS_THREADS, "one block does pieces of both");
 
 __device__ bool reads_objection(const ixsi_verdict *verdict, uint32_t checkers) {
   const auto *bytes = reinterpret_cast<const uint8_t *>(verdict + 1);
@@ -25,7 +25,7 @@ __device__ bool reads_objection(const ixsi_verdict *verdict, uint32_t checkers) 
 
 __device__ void do_piece(const ixsi_fallback_sort &sort, int step, uint32_t number) {
   if (step == IXSI_PASS_STEPS * sort.plan.passes) {
-    ixsi::preparing::read_piece<IXSI_FALLBACK_STEPS>(sort.preparation, number);
+    ixsi::prepass::read_piece<IXSI_FALLBACK_STEPS>(sort.prepass, number);
     return;
   }
   const ixsi_sort_pass &pass = sort.plan.pass[step / IXSI_PASS_STEPS];
@@ -46,7 +46,7 @@ __global__ void __launch_bounds__(threads, 4)
     verdict->gate[threadIdx.x] = is_called_off || must_sort;
   if (!must_sort) return;
 
-  ixsi::zero_vectors(sort.preparation.arrivals, sort.preparation.arrival_vectors);
+  ixsi::zero_vectors(sort.prepass.arrivals, sort.prepass.arrival_vectors);
   __shared__ uint32_t taken;
   for (int step = 0;;) {
     if (!threadIdx.x) taken = atomicAdd(&verdict->taken, 1);

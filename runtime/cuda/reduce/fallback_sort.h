@@ -16,7 +16,7 @@ typedef struct ixsi_fallback_sort {
   uint32_t
       step_start[IXSI_PASS_STEPS * IXSI_MOST_PASSES + 2]; /* The pieces of all steps are numbered through. */
   ixsi_sort_plan plan;
-  ixsi_preparation preparation;
+  ixsi_prepass prepass;
 } ixsi_fallback_sort;
 
 #ifdef __cplusplus

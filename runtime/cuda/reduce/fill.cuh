@@ -7,18 +7,18 @@
 namespace ixsi {
 
 template <class Formula, int Threads, int Units>
-IXSI_INLINE void fill_defaults(const Launch<Formula::operands> &launch) {
+IXSI_INLINE void fill_empty(const Launch<Formula::operands> &launch) {
   using Output = typename Formula::Output;
   const ixsi_frame *frame = &launch.frame;
-  Place<Formula::operands> place[1];
+  Cursor<Formula::operands> cursor[1];
   typename Formula::template Store<OneColumn> body[1];
-  place[0].start(launch.operand);
+  cursor[0].start(launch.operand);
   State<Formula, 1> empty;
   empty.clear();
   hand_over(empty, 0, body[0]);
   follow_previous_kernel();
   zero_vectors(frame->groups.arrivals, frame->groups.arrival_vectors);
-  load_all(frame, body, place, OneColumn{launch.operand});
+  load_all(frame, body, cursor, OneColumn{launch.operand});
   if (!body[0].is_wanted() || !body[0].writes(frame, 0)) return;
 
   Lanes<Output, 1> one;

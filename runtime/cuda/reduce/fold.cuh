@@ -1,4 +1,4 @@
-// The state of a reduction for a few lanes, and the fold of one block of terms into it.
+// The state of a reduction for a few lanes, and the fold of one leaf of terms into it.
 #pragma once
 
 #include "cuda/device/cursor.cuh"
@@ -68,29 +68,29 @@ struct State : TagArray<Formula::tags == Tags::none     ? 0
   }
 };
 
-template <class Formula, class Place>
-IXSI_INLINE void move_to_term(const ixsi_frame *frame, Place &place, uint32_t position) {
+template <class Formula, class Cursor>
+IXSI_INLINE void move_to_term(const ixsi_frame *frame, Cursor &cursor, uint32_t position) {
   if constexpr (Formula::was_sorted) {
     uint32_t term = 0;
-    load_if<4>(Cached{}, place.live, frame->groups.pairs + 8 * uint64_t{position}, &term);
-    place.move_terms(term);
+    load_if<4>(Cached{}, cursor.live, frame->groups.pairs + 8 * uint64_t{position}, &term);
+    cursor.move_terms(term);
   } else {
-    place.move_terms(position);
+    cursor.move_terms(position);
   }
 }
 
 // Spares a later thread the wait for its first load: of a sorted position, or an index. The place is `behind`
 // terms before the one at `position`.
 template <class Formula>
-IXSI_INLINE void look_ahead(const ixsi_frame *frame, const Place<Formula::operands> &place, uint32_t position,
-                            int behind) {
+IXSI_INLINE void look_ahead(const ixsi_frame *frame, const Cursor<Formula::operands> &cursor,
+                            uint32_t position, int behind) {
   const uint32_t later = position + frame->lead;
   const bool exists = (later < frame->groups.terms) & (frame->lead != 0);
   if constexpr (Formula::was_sorted) {
     prefetch_if(exists, frame->groups.pairs + 8 * uint64_t{later});
   } else if constexpr (Formula::shares_rows) {
-    Place<Formula::operands, Ahead> ahead = {place.operand, {}, exists};
-    IXSI_EACH (k, Formula::operands) ahead.at[k] = place.at[k];
+    Cursor<Formula::operands, Ahead> ahead = {cursor.operand, {}, exists};
+    IXSI_EACH (k, Formula::operands) ahead.at[k] = cursor.at[k];
     ahead.move_terms(static_cast<uint32_t>(frame->lead + behind));
     typename Formula::template Term<OneColumn>().load_row(0, frame, ahead);
   }
@@ -98,30 +98,30 @@ IXSI_INLINE void look_ahead(const ixsi_frame *frame, const Place<Formula::operan
 
 // `Batch` terms are in flight at once; they are still folded one by one, in order.
 template <int Batch, class Formula, int Count, class Columns>
-IXSI_INLINE void fold_batch(const ixsi_frame *frame, Place<Formula::operands> &next, const Columns &columns,
+IXSI_INLINE void fold_batch(const ixsi_frame *frame, Cursor<Formula::operands> &next, const Columns &columns,
                             int64_t first, int terms, State<Formula, Count> &state) {
-  Place<Formula::operands> place[Batch];
+  Cursor<Formula::operands> cursor[Batch];
   typename Formula::template Term<Columns> term[Batch];
   IXSI_EACH (u, Batch) {
-    place[u] = next;
-    place[u].live = u < terms;
+    cursor[u] = next;
+    cursor[u].live = u < terms;
     if (Formula::was_sorted) {
-      move_to_term<Formula>(frame, place[u], static_cast<uint32_t>(first) + u);
+      move_to_term<Formula>(frame, cursor[u], static_cast<uint32_t>(first) + u);
     } else {
       next.move_terms(1U);
     }
   }
-  load_all(frame, term, place, columns);
+  load_all(frame, term, cursor, columns);
   IXSI_EACH (u, Batch) state.add(frame, term[u]);
 }
 
 template <class Formula, int Batch, int Count, class Columns>
-IXSI_INLINE void fold_block(const ixsi_frame *frame, Place<Formula::operands> place, const Columns &columns,
-                            int64_t first, int terms, State<Formula, Count> &state) {
-  if (!Formula::was_sorted) place.move_terms(first);
+IXSI_INLINE void fold_leaf(const ixsi_frame *frame, Cursor<Formula::operands> cursor, const Columns &columns,
+                           int64_t first, int terms, State<Formula, Count> &state) {
+  if (!Formula::was_sorted) cursor.move_terms(first);
 #pragma unroll 1
   for (; terms > 0; terms -= Batch, first += Batch)
-    fold_batch<Batch>(frame, place, columns, first, terms, state);
+    fold_batch<Batch>(frame, cursor, columns, first, terms, state);
 }
 
 // A column that is not read, but only brought into L2.
@@ -134,10 +134,10 @@ struct ColumnAhead : OneColumn {
 
 // For formulas whose rows take no load to work out.
 template <class Formula>
-IXSI_INLINE void prefetch_term(const ixsi_frame *frame, const Place<Formula::operands> &at, int64_t column) {
-  const Place<Formula::operands> place[1] = {at};
+IXSI_INLINE void prefetch_term(const ixsi_frame *frame, const Cursor<Formula::operands> &at, int64_t column) {
+  const Cursor<Formula::operands> cursor[1] = {at};
   typename Formula::template Term<ColumnAhead> term[1];
-  load_rows(frame, term, place);
+  load_rows(frame, term, cursor);
   term[0].load_lanes(0, frame, ColumnAhead{{at.operand, column}});
 }
 
@@ -145,23 +145,23 @@ template <class Formula, int Count, class Store>
 IXSI_INLINE void hand_over(const State<Formula, Count> &state, int64_t length, Store &store) {
   IXSI_EACH (v, Count) {
     store.folded[v] = state.value[v];
-    store.tally[v] = state.tag(v);
+    store.folded_tag[v] = state.tag(v);
   }
   store.length = length;
 }
 
 // Runs the rest of the formula's line on a finished reduction, and stores it.
 template <class Formula, int Count, Layout How, bool Near>
-IXSI_INLINE void finish(const ixsi_frame *frame, const Place<Formula::operands> &at,
+IXSI_INLINE void finish(const ixsi_frame *frame, const Cursor<Formula::operands> &at,
                         const Columns<Count, How, Near> &of_terms, const State<Formula, Count> &state,
                         int64_t length) {
   using Stored =
       Columns<Count, How == Layout::aligned ? Layout::broadcast : How, Near && How != Layout::aligned>;
   const Stored columns = {at.operand, 0, of_terms.step, of_terms.present};
-  const Place<Formula::operands> place[1] = {at};
+  const Cursor<Formula::operands> cursor[1] = {at};
   typename Formula::template Store<Stored> body[1];
   hand_over(state, length, body[0]);
-  load_all(frame, body, place, columns);
+  load_all(frame, body, cursor, columns);
   columns.store(frame, body[0], at.at[0]);
 }
 

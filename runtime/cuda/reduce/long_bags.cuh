@@ -1,6 +1,6 @@
-// A team of threads folds one block of terms at a time, for one stretch of a row.
+// A subwarp of threads folds one leaf of terms at a time, for one stretch of a row.
 //
-// This suits groups of many terms whose rows are often in cache. It keeps no list, so a team gets to its
+// This suits groups of many terms whose rows are often in cache. It keeps no list, so a subwarp gets to its
 // first load sooner. There are two loops, of columns and of groups, and all strides fit in 32 bits.
 #pragma once
 
@@ -8,7 +8,7 @@
 
 namespace ixsi {
 
-// A block of a group. It waits in shared memory, and takes no registers during the fold.
+// A leaf of a group. It waits in shared memory, and takes no registers during the fold.
 struct alignas(16) Waiting {
   uint32_t group, begin, length, before;
 };
@@ -17,28 +17,28 @@ constexpr int rows_each = 2;
 
 // Each member works out the rows of a few terms, and then all read their lanes of those rows.
 template <class Formula, int Batch, class Columns>
-IXSI_INLINE void fold_shared_rows(const ixsi_frame *frame, const Team &team, const Waiting *entry,
+IXSI_INLINE void fold_shared_rows(const ixsi_frame *frame, const Subwarp &subwarp, const Waiting *entry,
                                   const Columns &columns, typename Formula::TermRow *rows,
                                   State<Formula, Columns::count> &state) {
   constexpr int tested = Columns::count > 4 && Batch > 4 ? Batch / 2 : Batch;
   using Term = typename Formula::template Term<Columns>;
-  const int round = rows_each * team.size, first_own = rows_each * team.member;
+  const int round = rows_each * subwarp.size, first_own = rows_each * subwarp.member;
 #pragma unroll 1
   for (int done = 0, left = 1; left > 0; done += round, left -= round) {
-    const Waiting block = from_shared(entry);
-    const int terms = static_cast<int>(min(block.length - block.before, uint32_t{IXSI_BLOCK})) - done;
-    const uint32_t position = block.begin + block.before + done + first_own;
+    const Waiting leaf = from_shared(entry);
+    const int terms = static_cast<int>(min(leaf.length - leaf.before, uint32_t{IXSI_LEAF})) - done;
+    const uint32_t position = leaf.begin + leaf.before + done + first_own;
     left = warp_max(terms);
-    Place<Formula::operands> place[rows_each];
+    Cursor<Formula::operands> cursor[rows_each];
     Term own[rows_each];
     IXSI_EACH (u, rows_each) {
-      place[u].start(columns.operand);
-      place[u].move_near(1, static_cast<int32_t>(block.group));
-      place[u].live = first_own + u < terms;
-      place[u].move_terms_near(static_cast<int32_t>(position + u));
+      cursor[u].start(columns.operand);
+      cursor[u].move_near(1, static_cast<int32_t>(leaf.group));
+      cursor[u].live = first_own + u < terms;
+      cursor[u].move_terms_near(static_cast<int32_t>(position + u));
     }
-    if (place[0].live && first_own % 16 == 0) look_ahead<Formula>(frame, place[0], position, 0);
-    load_rows(frame, own, place);
+    if (cursor[0].live && first_own % 16 == 0) look_ahead<Formula>(frame, cursor[0], position, 0);
+    load_rows(frame, own, cursor);
     __syncwarp();
     IXSI_EACH (u, rows_each) rows[first_own + u] = own[u].row();
     __syncwarp();
@@ -63,21 +63,21 @@ IXSI_INLINE void fold_shared_rows(const ixsi_frame *frame, const Team &team, con
 }
 
 template <class Formula, int Threads, int Batch>
-IXSI_INLINE void reduce_singly(const Launch<Formula::operands> &launch) {
+IXSI_INLINE void reduce_long_bags(const Launch<Formula::operands> &launch) {
   constexpr int Count = Formula::lanes;
-  __shared__ Waiting waiting[Threads + Threads / 32]; // Each warp has an empty one, for its idle teams.
+  __shared__ Waiting waiting[Threads + Threads / 32]; // Each warp has an empty one, for its idle subwarps.
   alignas(16) __shared__ typename Formula::TermRow rows[rows_each * Threads];
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
-  const Team team(groups);
+  const Subwarp subwarp(groups);
   const auto item = find_item<uint32_t, Threads, false>(groups);
-  const auto own = of_member(groups, item, team.member);
-  const bool looks = has_member(groups, item, team.member);
+  const auto own = of_member(groups, item, subwarp.member);
+  const bool looks = has_member(groups, item, subwarp.member);
   follow_previous_kernel();
 
   const auto span = looks ? find_span<false>(groups, item.is_slot, own.number) : Span<uint32_t>{};
-  const auto block = block_of(own, span);
-  waiting[threadIdx.x] = {span.group, span.begin, span.length, block.first - span.begin};
+  const auto leaf = leaf_of(own, span);
+  waiting[threadIdx.x] = {span.group, span.begin, span.length, leaf.first - span.begin};
   if (threadIdx.x % 32 == 0) waiting[Threads + threadIdx.x / 32] = {};
   __syncwarp();
 
@@ -86,26 +86,27 @@ IXSI_INLINE void reduce_singly(const Launch<Formula::operands> &launch) {
       launch.operand, static_cast<int>(min(item.unit, row_units - 1)) * Count};
 
 #pragma unroll 1
-  for (unsigned busy = team.vote(block.terms >= groups.skips_empty); __any_sync(~0U, busy);
+  for (unsigned busy = subwarp.vote(leaf.terms >= groups.skips_empty); __any_sync(~0U, busy);
        busy &= busy - 1) {
-    const Waiting *entry = waiting + (busy ? team.leader() + __ffs(busy) - 1 : Threads + threadIdx.x / 32);
+    const Waiting *entry = waiting + (busy ? subwarp.leader() + __ffs(busy) - 1 : Threads + threadIdx.x / 32);
     State<Formula, Count> state;
     state.clear();
-    fold_shared_rows<Formula, Batch>(frame, team, entry, columns, rows + rows_each * team.leader(), state);
+    fold_shared_rows<Formula, Batch>(frame, subwarp, entry, columns, rows + rows_each * subwarp.leader(),
+                                     state);
 
     if (!busy || item.unit >= row_units) continue;
     Waiting done = from_shared(entry);
-    if (done.length > IXSI_BLOCK) {
+    if (done.length > IXSI_LEAF) {
       const uint32_t first_slot = done.begin / IXSI_SLOT;
-      const Item<uint32_t> slot = {true, first_slot + done.before / IXSI_BLOCK, 0, item.unit};
-      if (!climb<12 * Batch>(groups, slot, first_slot, done.length, state)) continue;
+      const Item<uint32_t> slot = {true, first_slot + done.before / IXSI_LEAF, 0, item.unit};
+      if (!merge_up_tree<12 * Batch>(groups, slot, first_slot, done.length, state)) continue;
       done = from_shared(entry);
     }
-    Place<Formula::operands> place;
-    place.start(launch.operand);
-    place.move_near(1, static_cast<int32_t>(done.group));
-    place.move_near(0, columns.first);
-    finish<Formula>(frame, place, columns, state, done.length);
+    Cursor<Formula::operands> cursor;
+    cursor.start(launch.operand);
+    cursor.move_near(1, static_cast<int32_t>(done.group));
+    cursor.move_near(0, columns.first);
+    finish<Formula>(frame, cursor, columns, state, done.length);
   }
 }
 

@@ -1,8 +1,8 @@
-// The work items of a keyed reduction. A thread folds at most one block of terms at a time, so the work is
+// The work items of a keyed reduction. A thread folds at most one leaf of terms at a time, so the work is
 // even whatever the groups' lengths. There are two kinds of item:
 //
-//   A run takes a few groups, and does those that have one block at most.
-//   A slot does one block of a longer group. There is a slot for every 64 terms, and block k of a group that
+//   A run takes a few groups, and does those that have one leaf at most.
+//   A slot does one leaf of a longer group. There is a slot for every 64 terms, and leaf k of a group that
 //   starts at term b goes to slot b / 64 + k. Groups of over 128 terms cannot collide there, and the slot's
 //   own last term lies in the group, which is how a slot finds its work.
 //
@@ -14,7 +14,7 @@
 
 namespace ixsi {
 
-// An item's columns are dealt to teams: threads side by side in a warp, within one row along loop 0.
+// An item's columns are dealt to subwarps: threads side by side in a warp, within one row along loop 0.
 // `Number` is uint32_t where groups.is_short allows, which halves the instructions; else uint64_t.
 template <class Number>
 struct Item {
@@ -23,12 +23,12 @@ struct Item {
 };
 
 template <class Number, bool HasRows = true>
-IXSI_INLINE Item<Number> deal(const ixsi_groups &groups, bool is_slot, Number team, uint32_t member) {
-  const Number number = divide(team, groups.teams, groups.by_teams);
-  const Number in_item = team - number * static_cast<Number>(groups.teams);
-  const Number row = HasRows ? divide(in_item, groups.row_teams, groups.by_row_teams) : 0;
+IXSI_INLINE Item<Number> deal(const ixsi_groups &groups, bool is_slot, Number subwarp, uint32_t member) {
+  const Number number = divide(subwarp, groups.subwarps, groups.by_subwarps);
+  const Number in_item = subwarp - number * static_cast<Number>(groups.subwarps);
+  const Number row = HasRows ? divide(in_item, groups.row_subwarps, groups.by_row_subwarps) : 0;
   return {is_slot, number, row,
-          (in_item - row * static_cast<Number>(groups.row_teams)) << groups.team_bits | member};
+          (in_item - row * static_cast<Number>(groups.row_subwarps)) << groups.subwarp_bits | member};
 }
 
 // The kinds alternate while both last: either may turn out to be idle, and the other then keeps memory busy.
@@ -37,9 +37,9 @@ IXSI_INLINE Item<Number> find_item(const ixsi_groups &groups, uint32_t block = b
   const uint32_t pairs = min(groups.slot_blocks, groups.run_blocks);
   const bool is_paired = block < 2 * pairs;
   const bool is_slot = is_paired ? block % 2 == 0 : groups.slot_blocks > pairs;
-  const Number before = Number{is_paired ? block / 2 : block - pairs} * (Threads >> groups.team_bits);
-  return deal<Number, HasRows>(groups, is_slot, before + (threadIdx.x >> groups.team_bits),
-                               threadIdx.x & ((1U << groups.team_bits) - 1));
+  const Number before = Number{is_paired ? block / 2 : block - pairs} * (Threads >> groups.subwarp_bits);
+  return deal<Number, HasRows>(groups, is_slot, before + (threadIdx.x >> groups.subwarp_bits),
+                               threadIdx.x & ((1U << groups.subwarp_bits) - 1));
 }
 
 // A group and its terms.
@@ -97,37 +97,36 @@ IXSI_INLINE Span<Number> find_span(const ixsi_groups &groups, bool is_slot, Numb
 
 // A negative count of terms means that the item has nothing to do for this group.
 template <class Number>
-struct Block {
+struct Leaf {
   Number first;
   int terms;
 };
 
 template <class Number>
-IXSI_INLINE Block<Number> block_of(const Item<Number> &item, const Span<Number> &span) {
-  const Number block = item.is_slot ? item.number - span.begin / IXSI_SLOT : 0, before = block * IXSI_BLOCK;
-  const bool is_mine = item.is_slot ? span.length > IXSI_BLOCK && block <= (span.length - 1) / IXSI_BLOCK
-                                    : span.length <= IXSI_BLOCK && span.exists;
-  return {span.begin + before,
-          is_mine ? static_cast<int>(min(span.length - before, Number{IXSI_BLOCK})) : -1};
+IXSI_INLINE Leaf<Number> leaf_of(const Item<Number> &item, const Span<Number> &span) {
+  const Number leaf = item.is_slot ? item.number - span.begin / IXSI_SLOT : 0, before = leaf * IXSI_LEAF;
+  const bool is_mine = item.is_slot ? span.length > IXSI_LEAF && leaf <= (span.length - 1) / IXSI_LEAF
+                                    : span.length <= IXSI_LEAF && span.exists;
+  return {span.begin + before, is_mine ? static_cast<int>(min(span.length - before, Number{IXSI_LEAF})) : -1};
 }
 
 template <class Formula, class Number>
-IXSI_INLINE Place<Formula::operands> at_row(const Launch<Formula::operands> &launch,
-                                            const Item<Number> &item) {
-  Place<Formula::operands> place;
-  place.start(launch.operand);
-  place.locate(launch.frame, 1, launch.frame.columns, item.row);
-  return place;
+IXSI_INLINE Cursor<Formula::operands> at_row(const Launch<Formula::operands> &launch,
+                                             const Item<Number> &item) {
+  Cursor<Formula::operands> cursor;
+  cursor.start(launch.operand);
+  cursor.locate(launch.frame, 1, launch.frame.columns, item.row);
+  return cursor;
 }
 
-template <class Formula, class Place, class Number>
-IXSI_INLINE Place at_group(const ixsi_frame *frame, Place place, Number group) {
+template <class Formula, class Cursor, class Number>
+IXSI_INLINE Cursor at_group(const ixsi_frame *frame, Cursor cursor, Number group) {
   if (Formula::has_batches) {
-    place.locate(*frame, frame->columns, frame->loops, group);
+    cursor.locate(*frame, frame->columns, frame->loops, group);
   } else {
-    place.move(frame->columns, group);
+    cursor.move(frame->columns, group);
   }
-  return place;
+  return cursor;
 }
 
 // Partial results pass between SMs, so they are read past the L1 cache. One for several lanes is never larger
@@ -167,14 +166,14 @@ IXSI_INLINE void merge_partials(const Partial<State> *partials, int count, int64
 // False unless this thread has ended up with the whole group's result. `start` is the group's first slot, and
 // `Bytes` of partial results are in flight at once.
 template <int Bytes = 144, class State, class Number>
-IXSI_INLINE bool climb(const ixsi_groups &groups, const Item<Number> &item, uint32_t start, Number length,
-                       State &state) {
+IXSI_INLINE bool merge_up_tree(const ixsi_groups &groups, const Item<Number> &item, uint32_t start,
+                               Number length, State &state) {
   const int64_t column = item.row * groups.row_units + item.unit;
   uint32_t mine = static_cast<uint32_t>(item.number) - start, level = 0,
            level_size = static_cast<uint32_t>(groups.slots);
 #pragma unroll 1
-  for (auto blocks = static_cast<uint32_t>((length + IXSI_BLOCK - 1) / IXSI_BLOCK); blocks > 1;) {
-    const uint32_t rank = mine % IXSI_BLOCK, members = min(blocks - (mine - rank), uint32_t{IXSI_BLOCK});
+  for (auto leaves = static_cast<uint32_t>((length + IXSI_LEAF - 1) / IXSI_LEAF); leaves > 1;) {
+    const uint32_t rank = mine % IXSI_LEAF, members = min(leaves - (mine - rank), uint32_t{IXSI_LEAF});
     const int64_t first = (level + start + mine - rank) * groups.units + column;
     auto *partials = reinterpret_cast<Partial<State> *>(groups.partials) + first;
     Partial<State> own = {};
@@ -195,8 +194,8 @@ IXSI_INLINE bool climb(const ixsi_groups &groups, const Item<Number> &item, uint
     level += level_size;
     level_size /= IXSI_SLOT;
     start /= IXSI_SLOT;
-    mine /= IXSI_BLOCK;
-    blocks = (blocks + IXSI_BLOCK - 1) / IXSI_BLOCK;
+    mine /= IXSI_LEAF;
+    leaves = (leaves + IXSI_LEAF - 1) / IXSI_LEAF;
   }
   return true;
 }

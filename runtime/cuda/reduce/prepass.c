@@ -6,16 +6,16 @@ enum {
   FILLED_BYTES = 1 << 20  /* Of an output, from which filling it first is worth a launch. */
 };
 
-void ixsi_form_teams(ixsi_groups *groups, int64_t columns, int64_t width, int lanes, int least, int most) {
+void ixsi_form_subwarps(ixsi_groups *groups, int64_t columns, int64_t width, int lanes, int least, int most) {
   groups->row_units = ixsi_ceil_div(width, lanes);
   groups->units = columns / width * groups->row_units;
-  int team = least;
-  while (team < most && team < groups->row_units) team *= 2;
-  groups->team_bits = __builtin_ctz((unsigned)team);
-  groups->row_teams = ixsi_ceil_div(groups->row_units, team);
-  groups->teams = columns / width * groups->row_teams;
-  groups->by_teams = ixsi_make_divisor(groups->teams);
-  groups->by_row_teams = ixsi_make_divisor(groups->row_teams);
+  int subwarp = least;
+  while (subwarp < most && subwarp < groups->row_units) subwarp *= 2;
+  groups->subwarp_bits = __builtin_ctz((unsigned)subwarp);
+  groups->row_subwarps = ixsi_ceil_div(groups->row_units, subwarp);
+  groups->subwarps = columns / width * groups->row_subwarps;
+  groups->by_subwarps = ixsi_make_divisor(groups->subwarps);
+  groups->by_row_subwarps = ixsi_make_divisor(groups->row_subwarps);
 }
 
 void ixsi_add_unit_loop(ixsi_launch *launch, int operands) {
@@ -54,11 +54,11 @@ void ixsi_take_offsets(const ixsi_stage *stage, ixsi_arena *arena, ixsi_groups *
   if (!has_ids || groups->offsets.dtype) groups->owners = (ixsi_ids){owners + 4, 4, IXS_U32};
 }
 
-ixsi_preparation ixsi_preparation_of(const ixsi_groups *groups) {
-  ixsi_preparation p = {.arrivals = groups->arrivals,
-                        .arrival_vectors = groups->arrival_vectors,
-                        .verdict = groups->verdict,
-                        .wraps = groups->ids_wrap};
+ixsi_prepass ixsi_prepass_of(const ixsi_groups *groups) {
+  ixsi_prepass p = {.arrivals = groups->arrivals,
+                    .arrival_vectors = groups->arrival_vectors,
+                    .verdict = groups->verdict,
+                    .wraps = groups->ids_wrap};
   if (groups->ids.dtype && (groups->offsets.dtype || groups->verdict)) {
     p.values = groups->ids;
     p.count = groups->terms;
@@ -76,21 +76,21 @@ ixsi_preparation ixsi_preparation_of(const ixsi_groups *groups) {
     p.firsts = (uint32_t *)groups->owners.base - 1;
   }
   if (p.last > LONGEST_FILL || ixsi_treats_all_as_large()) p.chunks = (uint32_t)(p.last + 1) / IXSI_CHUNK;
-  p.chunk_blocks = (uint32_t)ixsi_ceil_div(p.chunks, IXSI_PREPARE_THREADS / 32);
+  p.chunk_blocks = (uint32_t)ixsi_ceil_div(p.chunks, IXSI_PREPASS_THREADS / 32);
   return p;
 }
 
-uint32_t ixsi_pieces_to_prepare(const ixsi_preparation *p, int steps) {
-  const int64_t per_block = (int64_t)IXSI_PREPARE_THREADS * steps;
+uint32_t ixsi_prepass_pieces(const ixsi_prepass *p, int steps) {
+  const int64_t per_block = (int64_t)IXSI_PREPASS_THREADS * steps;
   return p->values.dtype ? p->chunk_blocks + (uint32_t)ixsi_ceil_div(p->count + 1, per_block) : 0;
 }
 
-ixs_status ixsi_prepare_groups(const ixsi_call *call, uint32_t *pieces) {
-  ixsi_preparation p = ixsi_preparation_of(&call->launch.frame.groups);
+ixs_status ixsi_run_prepass(const ixsi_call *call, uint32_t *pieces) {
+  ixsi_prepass p = ixsi_prepass_of(&call->launch.frame.groups);
   const bool is_many = p.count / 8 >= IXSI_BUSY_THREADS && p.count >= p.last / 2;
-  const ixsi_kernel *kernel = &ixsi_prepare_kernels[is_many ? 2 : p.count >= IXSI_BUSY_THREADS];
-  *pieces = p.pieces = ixsi_pieces_to_prepare(&p, kernel->units);
-  const int64_t for_zeroing = ixsi_ceil_div(p.arrival_vectors, (int64_t)4 * IXSI_PREPARE_THREADS);
+  const ixsi_kernel *kernel = &ixsi_prepass_kernels[is_many ? 2 : p.count >= IXSI_BUSY_THREADS];
+  *pieces = p.pieces = ixsi_prepass_pieces(&p, kernel->units);
+  const int64_t for_zeroing = ixsi_ceil_div(p.arrival_vectors, (int64_t)4 * IXSI_PREPASS_THREADS);
   return ixsi_cuda_launch(call, kernel, p.pieces > for_zeroing ? p.pieces : for_zeroing, &p);
 }
 
@@ -116,7 +116,7 @@ bool ixsi_filling_pays(const ixsi_call *call, const ixsi_stage *stage, int varia
          (groups->count * row_bytes >= FILLED_BYTES || ixsi_treats_all_as_large());
 }
 
-ixs_status ixsi_fill_defaults(ixsi_call *call, const ixsi_kernel *kernel) {
+ixs_status ixsi_fill_empty(ixsi_call *call, const ixsi_kernel *kernel) {
   const ixsi_operand *output = &call->launch.operand[0];
   ixsi_groups *groups = &call->launch.frame.groups;
   const int64_t filled = (int64_t)(output->high - output->low), zeroed = 16 * groups->arrival_vectors;

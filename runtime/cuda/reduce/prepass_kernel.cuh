@@ -4,22 +4,22 @@
 #include "cuda/device/order.cuh"
 #include "cuda/reduce/prepass_kernel.h"
 
-namespace ixsi::preparing {
+namespace ixsi::prepass {
 
-constexpr int threads = IXSI_PREPARE_THREADS;
+constexpr int threads = IXSI_PREPASS_THREADS;
 
 // For the whole warp. Some multiple of 4 must lie from `low` to `high`, both included.
 IXSI_INLINE void fill(uint32_t *firsts, uint32_t low, uint32_t high, uint32_t position) {
-  const uint32_t lane = threadIdx.x % 32, start = (low + 3) / 4, end = high / 4;
-  if (low + lane < 4 * start) firsts[low + lane] = position;
-  if (4 * end + lane < high) firsts[4 * end + lane] = position;
+  const uint32_t warp_thread = threadIdx.x % 32, start = (low + 3) / 4, end = high / 4;
+  if (low + warp_thread < 4 * start) firsts[low + warp_thread] = position;
+  if (4 * end + warp_thread < high) firsts[4 * end + warp_thread] = position;
 #pragma unroll 4
-  for (uint32_t vector = start + lane; vector < end; vector += 32)
+  for (uint32_t vector = start + warp_thread; vector < end; vector += 32)
     reinterpret_cast<uint4 *>(firsts)[vector] = {position, position, position, position};
 }
 
 // Whole chunks are left to fill_chunk, if it runs.
-IXSI_INLINE void fill_gap(const ixsi_preparation &p, uint32_t low, uint32_t high, uint32_t position) {
+IXSI_INLINE void fill_gap(const ixsi_prepass &p, uint32_t low, uint32_t high, uint32_t position) {
   const uint32_t chunks_start = (low + IXSI_CHUNK - 1) / IXSI_CHUNK * IXSI_CHUNK,
                  chunks_end = high / IXSI_CHUNK * IXSI_CHUNK;
   const bool has_chunks = p.chunks && chunks_start < chunks_end;
@@ -27,7 +27,7 @@ IXSI_INLINE void fill_gap(const ixsi_preparation &p, uint32_t low, uint32_t high
   if (has_chunks) fill(p.firsts, chunks_end, high, position);
 }
 
-IXSI_INLINE void fill_chunk(const ixsi_preparation &p, uint32_t chunk) {
+IXSI_INLINE void fill_chunk(const ixsi_prepass &p, uint32_t chunk) {
   const int64_t first = int64_t{chunk} * IXSI_CHUNK;
   int64_t low = 0, high = p.count;
   while (low < high) { // A search that cuts in 32 at each step.
@@ -54,8 +54,8 @@ IXSI_INLINE int end_of(int64_t value, int last) {
 
 // For the warp's positions from `start` on, and in front of them for the one before.
 template <int Steps, class Value>
-IXSI_INLINE void read_ends(const ixsi_preparation &p, int64_t start, int left, int *ends) {
-  const int lane = threadIdx.x % 32;
+IXSI_INLINE void read_ends(const ixsi_prepass &p, int64_t start, int left, int *ends) {
+  const int warp_thread = threadIdx.x % 32;
   const ixsi_address from = p.values.base + start * p.values.stride;
   const auto at = [&](int step) { return *reinterpret_cast<const Value *>(from + step * p.values.stride); };
   if (left == 32 * Steps && start && p.values.stride == static_cast<int32_t>(p.values.stride)) {
@@ -63,15 +63,15 @@ IXSI_INLINE void read_ends(const ixsi_preparation &p, int64_t start, int left, i
     Lanes<Value, 1> values[Steps + 1];
     IXSI_EACH (u, Steps + 1) {
       values[u].clear();
-      const ixsi_address own = multiply_add(stride, u < Steps ? 32 * u + lane : -1, from);
+      const ixsi_address own = multiply_add(stride, u < Steps ? 32 * u + warp_thread : -1, from);
       load_if<sizeof(Value)>(Cached{}, true, own, values[u].word);
     }
-    IXSI_EACH (u, Steps) ends[1 + 32 * u + lane] = end_of(values[u][0] >> p.shift, p.last);
-    if (!lane) ends[0] = end_of(values[Steps][0] >> p.shift, p.last);
+    IXSI_EACH (u, Steps) ends[1 + 32 * u + warp_thread] = end_of(values[u][0] >> p.shift, p.last);
+    if (!warp_thread) ends[0] = end_of(values[Steps][0] >> p.shift, p.last);
     return;
   }
 #pragma unroll 2
-  for (int step = lane - 1; step < 32 * Steps; step += 32) {
+  for (int step = warp_thread - 1; step < 32 * Steps; step += 32) {
     const bool exists = step < left && start + step >= 0;
     ends[1 + step] = exists ? end_of(at(step) >> p.shift, p.last) : step < 0 ? 0 : p.last + 1;
   }
@@ -80,13 +80,13 @@ IXSI_INLINE void read_ends(const ixsi_preparation &p, int64_t start, int left, i
 // For a warp, whose values' `ends` have been read. Runs that are each in order but overlap would fill the
 // same long gaps again and again, so a warp that has such gaps also compares its values with a sample of all.
 template <int Steps>
-IXSI_INLINE bool finds_disorder(const ixsi_preparation &p, int64_t start, const int *ends) {
+IXSI_INLINE bool finds_disorder(const ixsi_prepass &p, int64_t start, const int *ends) {
   constexpr int positions = 32 * Steps, widest_gap = 16;
-  const int lane = threadIdx.x % 32;
+  const int warp_thread = threadIdx.x % 32;
   bool is_wrong = p.wraps && !start && !ends[1];
-  IXSI_EACH (u, Steps) is_wrong |= ends[1 + 32 * u + lane] < ends[32 * u + lane];
+  IXSI_EACH (u, Steps) is_wrong |= ends[1 + 32 * u + warp_thread] < ends[32 * u + warp_thread];
   if (ends[positions] - ends[0] > widest_gap * positions) {
-    const int64_t sample = p.count * lane / 32;
+    const int64_t sample = p.count * warp_thread / 32;
     const int end = end_of(ixsi_id_at(&p.values, sample), p.last);
     is_wrong |= sample < start ? end > ends[0] : sample >= start + positions && end < ends[positions];
   }
@@ -97,7 +97,7 @@ IXSI_INLINE bool finds_disorder(const ixsi_preparation &p, int64_t start, const 
 // its own. A warp holds its positions' values in shared memory, and searches them for 32 k at a time.
 // If a verdict is asked for and the values are out of order, it stops early and answers true.
 template <int Steps>
-IXSI_INLINE bool scan(const ixsi_preparation &p, int64_t start) {
+IXSI_INLINE bool scan(const ixsi_prepass &p, int64_t start) {
   constexpr int positions = 32 * Steps;
   __shared__ int ends_of_warps[threads / 32][1 + positions];
   int *ends = ends_of_warps[threadIdx.x / 32];
@@ -134,7 +134,7 @@ IXSI_INLINE bool scan(const ixsi_preparation &p, int64_t start) {
 
 // For a block. Where a verdict is asked for, it gives whether this thread has found the values out of order.
 template <int Steps>
-IXSI_INLINE bool read_piece(const ixsi_preparation &p, uint32_t number) {
+IXSI_INLINE bool read_piece(const ixsi_prepass &p, uint32_t number) {
   const int64_t warp = int64_t{number} * (threads / 32) + threadIdx.x / 32;
   const int64_t start = (warp - int64_t{p.chunk_blocks} * (threads / 32)) * 32 * Steps;
   if (start > p.count) return false;
@@ -147,4 +147,4 @@ IXSI_INLINE bool read_piece(const ixsi_preparation &p, uint32_t number) {
   return false;
 }
 
-} // namespace ixsi::preparing
+} // namespace ixsi::prepass

@@ -5,13 +5,13 @@
 #include "core/launch.h"
 
 enum {
-  IXSI_PREPARE_THREADS = 256,
+  IXSI_PREPASS_THREADS = 256,
   IXSI_CHUNK = 1024 /* A gap of this many between two values is filled by a warp of its own. */
 };
 
 /* For each k up to `last`, finds the first position whose value, shifted right, is k or more. That turns
  * sorted ids into offsets, and offsets into the owners of slots. */
-typedef struct ixsi_preparation {
+typedef struct ixsi_prepass {
   ixsi_ids values; /* With no dtype if there is nothing to find. */
   int64_t count;
   int32_t shift, last;
@@ -25,12 +25,12 @@ typedef struct ixsi_preparation {
 
   ixsi_address arrivals; /* To be zeroed: this many vectors of 16 bytes. */
   int64_t arrival_vectors;
-} ixsi_preparation;
+} ixsi_prepass;
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-extern const ixsi_kernel ixsi_prepare_kernels[3]; /* Their threads take more and more values. */
+extern const ixsi_kernel ixsi_prepass_kernels[3]; /* Their threads take more and more values. */
 #ifdef __cplusplus
 }
 #endif

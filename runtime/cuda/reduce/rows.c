@@ -6,13 +6,14 @@ ixs_status ixsi_cuda_rows(ixsi_call *call, const ixsi_stage *stage, const ixsi_p
   const bool has_vectors =
       !(frame->extent[0] % program->lanes) && ixsi_cuda_find_vectors(stage, &call->launch, program->lanes);
   const int64_t lanes = has_vectors ? program->lanes : 1;
-  int32_t team = 1;
-  while (team < 32 && team * lanes < IXSI_ROW_LANES && team * lanes < frame->extent[0]) team *= 2;
-  frame->groups.team_bits = __builtin_ctz((unsigned)team);
+  int32_t subwarp = 1;
+  while (subwarp < 32 && subwarp * lanes < IXSI_ROW_ACCUMULATORS && subwarp * lanes < frame->extent[0])
+    subwarp *= 2;
+  frame->groups.subwarp_bits = __builtin_ctz((unsigned)subwarp);
   frame->groups.count = 1;
   for (int loop = 1; loop < frame->loops; loop++) frame->groups.count *= frame->extent[loop];
   ixsi_cuda_set_divisors(frame);
   const ixsi_kernel *kernel = &program->kernel[has_vectors ? IXSI_VECTORS : IXSI_ELEMENTS];
-  return ixsi_cuda_launch(call, kernel, ixsi_ceil_div(frame->groups.count, kernel->threads / team),
+  return ixsi_cuda_launch(call, kernel, ixsi_ceil_div(frame->groups.count, kernel->threads / subwarp),
                           &call->launch);
 }

@@ -11,9 +11,9 @@ enum {
   TILE_ELEMENTS = 160,   /* and the most in the average group, if its terms are read in order; */
   TAGGED_ELEMENTS = 24,  /* or if its partial results are also wider than 8 bytes. */
   BUSY_TILES = 512,      /* Tiles shrink rather than be fewer, */
-  LEAST_TILE = 4,        /* down to this many blocks of terms. */
-  MERGED_TERMS = 2048,   /* From here on, a small team's merges of partial results outlast its gain. */
-  SINGLY_TERMS = 16,     /* From here on, the average group keeps a team's loads in flight with no list. */
+  LEAST_TILE = 4,        /* down to this many leaves. */
+  MERGED_TERMS = 2048,   /* From here on, a small subwarp's merges of partial results outlast its gain. */
+  SINGLY_TERMS = 16,     /* From here on, the average group keeps a subwarp's loads in flight with no list. */
   CHECKING_BLOCKS = 512, /* Each of them reads all of the ids. */
   RUN_SLOTS = 8,         /* Slots are often idle, so they share work items too. */
   RUN_TERMS = 24,        /* Short groups share a work item until it has about this many terms. */
@@ -72,14 +72,15 @@ void ixsi_cuda_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, 
   ixsi_take_offsets(stage, arena, &groups);
 }
 
-/* Whether the launch's terms, and its teams of so many columns, can be counted in 31 bits with room to spare.
+/* Whether the launch's terms, and its subwarps of so many columns, can be counted in 31 bits with room to
+ * spare.
  */
-static bool is_short(const ixsi_call *call, const ixsi_stage *stage, int team_columns) {
+static bool is_short(const ixsi_call *call, const ixsi_stage *stage, int subwarp_columns) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
   const int64_t most = INT32_MAX / 2, width = call->launch.frame.extent[0];
-  const int64_t teams = counts.columns / width * ixsi_ceil_div(width, team_columns);
+  const int64_t subwarps = counts.columns / width * ixsi_ceil_div(width, subwarp_columns);
   return (counts.terms | counts.groups | width) <= most &&
-         teams <= most / (counts.groups + counts.terms / IXSI_SLOT + 1);
+         subwarps <= most / (counts.groups + counts.terms / IXSI_SLOT + 1);
 }
 
 /* Whether the strides along the terms, and along the first `loops` loops, fit in 32 bits. */
@@ -104,13 +105,13 @@ static bool reads_in_order(const ixsi_stage *stage) {
  * instructions. */
 static bool is_light(const ixsi_call *call, const ixsi_stage *stage) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
-  return counts.groups + counts.terms / IXSI_BLOCK < IXSI_BUSY_THREADS / 2 / counts.columns &&
+  return counts.groups + counts.terms / IXSI_LEAF < IXSI_BUSY_THREADS / 2 / counts.columns &&
          !ixsi_treats_all_as_large();
 }
 
 /* For rows below a sector. A thread for each output repeats the work of each group, and of each term's row,
  * in every column. It wins where that work is least: on long groups whose terms lie in order. */
-static bool teams_pay(const ixsi_call *call, const ixsi_stage *stage, int64_t lanes) {
+static bool subwarps_pay(const ixsi_call *call, const ixsi_stage *stage, int64_t lanes) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
   const int64_t width = call->launch.frame.extent[0], length = counts.terms / counts.groups;
   if (length >= MERGED_TERMS && reads_in_order(stage)) return false;
@@ -126,7 +127,7 @@ static int choose_variant(ixsi_call *call, const ixsi_stage *stage, const ixsi_p
   launch->frame.groups.has_wide_rows = width >= (stage->has_lanes ? WIDE_VECTORS * program->lanes : 8);
   if (is_solo(call, stage)) return IXSI_SOLO;
   if (!is_short(call, stage, 32) || !ixsi_has_rows(stage, launch)) return IXSI_NARROW;
-  if (!launch->frame.groups.has_wide_rows && !teams_pay(call, stage, program->lanes)) return IXSI_NARROW;
+  if (!launch->frame.groups.has_wide_rows && !subwarps_pay(call, stage, program->lanes)) return IXSI_NARROW;
   for (int k = 0; k < stage->access_count; k++) {
     if (!ixsi_is_near(launch->operand[k].stride[0])) return IXSI_NARROW;
   }
@@ -137,19 +138,19 @@ static int choose_variant(ixsi_call *call, const ixsi_stage *stage, const ixsi_p
   for (int k = 0; k < stage->access_count; k++)
     has_words &= launch->operand[k].is_vector || !stage->accesses[k].has_lanes || !launch->operand[k].size;
   if (has_words) return IXSI_WORDS;
-  /* With a register for each of so many lanes, a team has few terms in flight. */
+  /* With a register for each of so many lanes, a subwarp has few terms in flight. */
   if (program->lanes <= 4 || !is_light(call, stage)) return IXSI_SPREAD;
   launch->frame.groups.has_wide_rows = false;
   return IXSI_NARROW;
 }
 
-/* The most of `places`, up to `most`, that a team can take while enough threads remain. */
+/* The most of `places`, up to `most`, that a subwarp can take while enough threads remain. */
 static int32_t run_length(const ixsi_groups *groups, int64_t places, int64_t most) {
-  const int64_t team = (int64_t)1 << groups->team_bits;
-  /* A search for each group takes long, and the members of a team do theirs side by side. */
+  const int64_t subwarp = (int64_t)1 << groups->subwarp_bits;
+  /* A search for each group takes long, and the members of a subwarp do theirs side by side. */
   const int64_t busy = groups->offsets.dtype ? IXSI_BUSY_THREADS : IXSI_BUSY_THREADS / 8;
   int64_t run = 2;
-  while (run <= team && run <= most && places * groups->teams / run >= busy / team) run *= 2;
+  while (run <= subwarp && run <= most && places * groups->subwarps / run >= busy / subwarp) run *= 2;
   return (int32_t)(run / 2);
 }
 
@@ -163,12 +164,12 @@ static void form_runs(ixsi_groups *groups, int64_t least) {
 }
 
 /* The groups of a run lie far apart, so each of them moves on more slowly. */
-static void set_leads(ixsi_frame *frame, int64_t row_bytes, bool has_teams) {
+static void set_leads(ixsi_frame *frame, int64_t row_bytes, bool has_subwarps) {
   ixsi_groups *groups = &frame->groups;
   const int64_t rows = LEAD_BYTES / (row_bytes + 32) / groups->run[0], all = groups->terms + groups->count;
   groups->lead = (int32_t)(rows * groups->count / all);
   /* Longer groups of narrow rows keep L2 busy, and lose by it. */
-  if (has_teams || groups->has_wide_rows || groups->terms < 4 * groups->count)
+  if (has_subwarps || groups->has_wide_rows || groups->terms < 4 * groups->count)
     frame->lead = (int32_t)(rows * groups->terms / all);
 }
 
@@ -176,7 +177,7 @@ static bool goes_singly(const ixsi_call *call, const ixsi_stage *stage, const ix
   const ixsi_frame *frame = &call->launch.frame;
   const ixsi_kernel *kernel = &program->kernel[IXSI_SINGLY];
   return kernel->function && frame->columns == 1 && frame->loops == 2 &&
-         are_all_near(stage, &call->launch, 2) && 1 << frame->groups.team_bits >= kernel->units &&
+         are_all_near(stage, &call->launch, 2) && 1 << frame->groups.subwarp_bits >= kernel->units &&
          frame->groups.terms / SINGLY_TERMS >= frame->groups.count;
 }
 
@@ -194,10 +195,10 @@ static int32_t choose_tile(const ixsi_call *call, const ixsi_stage *stage, const
   /* With a few terms for each thread, and threads to spare, a tile's barriers only add latency. */
   if (reads_in_order(stage) && groups->terms < 4 * groups->count && is_light(call, stage)) return 0;
   if (!groups->skips_empty && !ixsi_can_fill(call, stage, program)) return 0;
-  /* The values run a block past the tile, and the ids a block past either end. */
-  const int64_t blocks = room / width / IXSI_BLOCK - (width == 1 ? 2 : 1);
-  const int64_t least = blocks < LEAST_TILE ? blocks : LEAST_TILE;
-  return (int32_t)ixsi_clamp(groups->terms / IXSI_BLOCK / BUSY_TILES, least, blocks) * IXSI_BLOCK;
+  /* The values run a leaf past the tile, and the ids a leaf past either end. */
+  const int64_t leaves = room / width / IXSI_LEAF - (width == 1 ? 2 : 1);
+  const int64_t least = leaves < LEAST_TILE ? leaves : LEAST_TILE;
+  return (int32_t)ixsi_clamp(groups->terms / IXSI_LEAF / BUSY_TILES, least, leaves) * IXSI_LEAF;
 }
 
 /* Whether all that the terms read lies end to end, and is aligned. If so, loop 0 leads from one row to the
@@ -219,7 +220,7 @@ static bool join_rows(const ixsi_stage *stage, ixsi_launch *launch, int64_t lane
 static ixs_status prepare(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
                           ixsi_fallback *fallback) {
   uint32_t pieces = 0;
-  IXSI_TRY(ixsi_prepare_groups(call, &pieces));
+  IXSI_TRY(ixsi_run_prepass(call, &pieces));
   return ixsi_sort_if_out_of_order(call, stage, program, fallback, pieces);
 }
 
@@ -234,7 +235,7 @@ static ixs_status run_tiles(ixsi_call *call, const ixsi_stage *stage, const ixsi
   /* Tiles check the ids as they go, and by then may have stored wrong results. The fallback can replace
    * those, since they are of groups that have terms, unless they were added to old contents. */
   const bool is_filled = !groups->skips_empty;
-  IXSI_TRY(is_filled ? ixsi_fill_defaults(call, &program->kernel[IXSI_DEFAULTS])
+  IXSI_TRY(is_filled ? ixsi_fill_empty(call, &program->kernel[IXSI_DEFAULTS])
                      : prepare(call, stage, program, fallback));
   IXSI_TRY(ixsi_cuda_launch(call, &program->kernel[IXSI_TILES], tiles, &call->launch));
   return is_filled ? ixsi_sort_if_out_of_order(call, stage, program, fallback, (uint32_t)tiles) : IXS_OK;
@@ -247,13 +248,13 @@ static ixs_status run_small(ixsi_call *call, const ixsi_stage *stage, const ixsi
   if (stage->schedule == IXSI_BY_SORTING) groups->ids = (ixsi_ids){key->base, key->term_stride, key->dtype};
   if (!ixsi_has_rows(stage, &call->launch)) ixsi_add_unit_loop(&call->launch, stage->access_count);
   ixsi_cuda_set_divisors(frame);
-  ixsi_form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0], 1, 32, 32);
+  ixsi_form_subwarps(groups, ixsi_counts_of(call, stage).columns, frame->extent[0], 1, 32, 32);
   const int64_t range =
-      ixsi_ceil_div(groups->count, groups->teams < SMALL_BLOCKS ? SMALL_BLOCKS / groups->teams : 1);
+      ixsi_ceil_div(groups->count, groups->subwarps < SMALL_BLOCKS ? SMALL_BLOCKS / groups->subwarps : 1);
   groups->run[0] = (int32_t)(range < kernel->threads ? range : kernel->threads);
   const int64_t ranges = ixsi_ceil_div(groups->count, groups->run[0]);
   frame->lead = (int32_t)ixsi_ceil_div(groups->terms, ranges);
-  return ixsi_cuda_launch(call, kernel, ranges * groups->teams, &call->launch);
+  return ixsi_cuda_launch(call, kernel, ranges * groups->subwarps, &call->launch);
 }
 
 static ixs_status run_in_order(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
@@ -261,16 +262,16 @@ static ixs_status run_in_order(ixsi_call *call, const ixsi_stage *stage, const i
   ixsi_frame *frame = &call->launch.frame;
   ixsi_groups *groups = &frame->groups;
   const int variant = choose_variant(call, stage, program);
-  const bool has_teams = variant != IXSI_NARROW && variant != IXSI_SOLO;
+  const bool has_subwarps = variant != IXSI_NARROW && variant != IXSI_SOLO;
   ixsi_cuda_set_divisors(frame);
   groups->is_short = is_short(call, stage, 1);
   groups->tile = variant == IXSI_SOLO ? 0 : choose_tile(call, stage, program);
   if (groups->tile) return run_tiles(call, stage, program, fallback, arena);
   if (ixsi_filling_pays(call, stage, variant) && ixsi_can_fill(call, stage, program))
-    IXSI_TRY(ixsi_fill_defaults(call, &program->kernel[IXSI_DEFAULTS]));
+    IXSI_TRY(ixsi_fill_empty(call, &program->kernel[IXSI_DEFAULTS]));
   groups->by_heads = ixsi_goes_by_heads(groups);
-  ixsi_form_teams(groups, ixsi_counts_of(call, stage).columns, frame->extent[0],
-                  has_teams ? program->lanes : 1, 1, has_teams ? 32 : 1);
+  ixsi_form_subwarps(groups, ixsi_counts_of(call, stage).columns, frame->extent[0],
+                     has_subwarps ? program->lanes : 1, 1, has_subwarps ? 32 : 1);
   if (variant != IXSI_SOLO) {
     ixsi_take_slots(call, stage, program, arena, groups);
     ixsi_take_offsets(stage, arena, groups);
@@ -282,10 +283,10 @@ static ixs_status run_in_order(ixsi_call *call, const ixsi_stage *stage, const i
   form_runs(groups, is_singly && program->lanes > 4 ? 2 : 1);
   frame->lead = 0;
   if (groups->is_short)
-    set_leads(frame, ixsi_counts_of(call, stage).columns * 16 / program->lanes, has_teams);
-  const int64_t teams_in_block = kernel->threads >> groups->team_bits;
-  const int64_t slot_blocks = ixsi_ceil_div(groups->runs[1] * groups->teams, teams_in_block);
-  const int64_t run_blocks = ixsi_ceil_div(groups->runs[0] * groups->teams, teams_in_block);
+    set_leads(frame, ixsi_counts_of(call, stage).columns * 16 / program->lanes, has_subwarps);
+  const int64_t subwarps_in_block = kernel->threads >> groups->subwarp_bits;
+  const int64_t slot_blocks = ixsi_ceil_div(groups->runs[1] * groups->subwarps, subwarps_in_block);
+  const int64_t run_blocks = ixsi_ceil_div(groups->runs[0] * groups->subwarps, subwarps_in_block);
   groups->slot_blocks = (uint32_t)slot_blocks;
   groups->run_blocks = (uint32_t)run_blocks;
   groups->checks_order = checks_own_order(call) && ixsi_is_updated(call, stage->target);

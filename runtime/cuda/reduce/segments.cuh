@@ -1,6 +1,6 @@
 // Reductions over groups of consecutive terms. See partition.cuh for how the work is divided.
 //
-//   vectors, words, spread  a team of threads for each stretch of a row; see Layout
+//   vectors, words, spread  a subwarp of threads for each stretch of a row; see Layout
 //   singly                  the same for long groups of a table's rows, in vectors
 //   tiles                   a block for each stretch of terms: for rows of a few elements, by ids
 //   narrow                  a thread for each output: for rows of a few elements, and for any layout at all

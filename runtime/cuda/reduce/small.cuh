@@ -1,15 +1,15 @@
 // A reduction of a few thousand terms in one launch, for which latency is all that counts.
 //
 // A block takes a range of groups and up to 32 columns. It reads every id, and sorts those in its
-// range, even if they are declared sorted. Warps then take tasks: a block of a long group, a group of one
-// block, or four groups of a few terms.
+// range, even if they are declared sorted. Warps then take tasks: a leaf of a long group, a group of one
+// leaf, or four groups of a few terms.
 #pragma once
 
 #include "cuda/reduce/partition.cuh"
 
 namespace ixsi {
 
-constexpr int small_slots = IXSI_SMALL_TERMS / IXSI_SLOT; // Blocks of long groups.
+constexpr int small_slots = IXSI_SMALL_TERMS / IXSI_SLOT; // Leaves of long groups.
 constexpr int few_terms = 4;
 
 template <int Threads>
@@ -65,9 +65,9 @@ IXSI_INLINE void read_groups(const ixsi_groups &groups, int64_t first_group, int
 template <int Threads, int Items>
 IXSI_INLINE int sort_terms(const int (&groups)[Items], int first, int steps, SmallSort<Threads> &room,
                            SmallGroups<Threads> &sorted) {
-  static_assert(32 * Items <= 256, "a place and a rank each take a byte");
-  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, start = first - lane;
-  const unsigned earlier = (1U << lane) - 1;
+  static_assert(32 * Items <= 256, "a cursor and a rank each take a byte");
+  const int warp_thread = threadIdx.x % 32, warp = threadIdx.x / 32, start = first - warp_thread;
+  const unsigned earlier = (1U << warp_thread) - 1;
   int end = start;
   IXSI_EACH (u, Items) {
     if (u == steps) break;
@@ -75,13 +75,13 @@ IXSI_INLINE int sort_terms(const int (&groups)[Items], int first, int steps, Sma
     const int at = end + __popc(kept & earlier);
     if (groups[u] != no_group) {
       room.group[at] = static_cast<uint16_t>(groups[u]);
-      room.rank[at] = static_cast<uint16_t>(32 * u + lane);
+      room.rank[at] = static_cast<uint16_t>(32 * u + warp_thread);
     }
     end += __popc(kept);
   }
   __syncwarp();
 #pragma unroll 1
-  for (int at = first; at - lane < end; at += 32) {
+  for (int at = first; at - warp_thread < end; at += 32) {
     const unsigned mine = __ballot_sync(~0U, at < end);
     if (at < end) {
       const int group = room.group[at];
@@ -89,7 +89,7 @@ IXSI_INLINE int sort_terms(const int (&groups)[Items], int first, int steps, Sma
       const int rank = room.counts[warp][group] + __popc(peers & earlier);
       room.rank[at] |= static_cast<uint16_t>(rank << 8);
       __syncwarp(mine);
-      if (peers >> lane == 1) room.counts[warp][group] = static_cast<uint16_t>(rank + 1);
+      if (peers >> warp_thread == 1) room.counts[warp][group] = static_cast<uint16_t>(rank + 1);
     }
     __syncwarp();
   }
@@ -112,17 +112,17 @@ IXSI_INLINE int sort_terms(const int (&groups)[Items], int first, int steps, Sma
 
 template <int Threads>
 IXSI_INLINE void list_tasks(int length, SmallGroups<Threads> &sorted) {
-  const int blocks = (length + IXSI_BLOCK - 1) / IXSI_BLOCK;
+  const int leaves = (length + IXSI_LEAF - 1) / IXSI_LEAF;
   if (length > few_terms)
     sorted.listed[atomicAdd(&sorted.listed_count, 1)] = static_cast<uint16_t>(threadIdx.x);
-  if (blocks > 1) {
-    const int first = atomicAdd(&sorted.slots, blocks);
+  if (leaves > 1) {
+    const int first = atomicAdd(&sorted.slots, leaves);
     sorted.first_slot[threadIdx.x] = static_cast<uint8_t>(first);
 #pragma unroll 1
-    for (int slot = first; slot < min(first + blocks, small_slots); slot++)
+    for (int slot = first; slot < min(first + leaves, small_slots); slot++)
       sorted.owner[slot] = static_cast<uint16_t>(threadIdx.x);
     // Only offsets that decrease can run out of slots.
-    if (first + blocks > small_slots) length = IXSI_BLOCK;
+    if (first + leaves > small_slots) length = IXSI_LEAF;
   }
   sorted.length[threadIdx.x] = static_cast<uint16_t>(length);
   __syncthreads();
@@ -131,14 +131,14 @@ IXSI_INLINE void list_tasks(int length, SmallGroups<Threads> &sorted) {
 // Every lane holds a row that can be read, so the loads need no tests. A bit of `counts` tells whether a
 // lane's term counts.
 template <class Formula, int Batch>
-IXSI_INLINE void fold_lanes_rows(const ixsi_frame *frame, const typename Formula::TermRow &own,
-                                 int first_lane, unsigned counts, const OneColumn &column,
-                                 State<Formula, 1> &state) {
+IXSI_INLINE void fold_warp_rows(const ixsi_frame *frame, const typename Formula::TermRow &own,
+                                int first_thread, unsigned counts, const OneColumn &column,
+                                State<Formula, 1> &state) {
   constexpr int piece = 8;
   typename Formula::template Term<OneColumn> term[Batch / piece][piece];
   IXSI_EACH (p, Batch / piece) {
     if (p && !(counts >> p * piece)) break;
-    IXSI_EACH (u, piece) term[p][u].adopt(from_lane(own, first_lane + p * piece + u)), term[p][u].want();
+    IXSI_EACH (u, piece) term[p][u].adopt(shuffle(own, first_thread + p * piece + u)), term[p][u].want();
     load_lanes(frame, term[p], column);
   }
   IXSI_EACH (p, Batch / piece) {
@@ -150,55 +150,55 @@ IXSI_INLINE void fold_lanes_rows(const ixsi_frame *frame, const typename Formula
 }
 
 template <class Formula, int Batch, class Columns>
-IXSI_INLINE void fold_own_rows(const ixsi_frame *frame, const Place<Formula::operands> &row,
+IXSI_INLINE void fold_own_rows(const ixsi_frame *frame, const Cursor<Formula::operands> &row,
                                const Columns &column, const uint16_t *order, int first, int end,
                                State<Formula, Columns::count> &state) {
-  Place<Formula::operands> place[Batch];
+  Cursor<Formula::operands> cursor[Batch];
   typename Formula::template Term<Columns> term[Batch];
   IXSI_EACH (u, Batch) {
-    place[u] = row;
-    place[u].live = first + u < end;
-    place[u].move_terms(static_cast<uint32_t>(Formula::has_ids ? order[first + u] : first + u));
+    cursor[u] = row;
+    cursor[u].live = first + u < end;
+    cursor[u].move_terms(static_cast<uint32_t>(Formula::has_ids ? order[first + u] : first + u));
   }
-  load_all(frame, term, place, column);
+  load_all(frame, term, cursor, column);
   IXSI_AFTER_LOADS
     IXSI_EACH (u, Batch) state.add(frame, term[u]);
 }
 
 // Each lane works out the row of one term, and then all read their column of those rows.
 template <class Formula, int Batch>
-IXSI_INLINE void fold_as_warp(const ixsi_frame *frame, const Place<Formula::operands> &row,
+IXSI_INLINE void fold_as_warp(const ixsi_frame *frame, const Cursor<Formula::operands> &row,
                               const OneColumn &column, const uint16_t *order, int first, int end,
                               State<Formula, 1> &state) {
 #pragma unroll 1
   for (; first < end; first += 32) {
-    const int lane = threadIdx.x % 32, position = first + lane;
-    Place<Formula::operands> place[1] = {row};
+    const int warp_thread = threadIdx.x % 32, position = first + warp_thread;
+    Cursor<Formula::operands> cursor[1] = {row};
     typename Formula::template Term<OneColumn> term[1];
-    place[0].live = position < end;
-    place[0].move_terms(static_cast<uint32_t>(Formula::has_ids ? order[min(position, end - 1)] : position));
-    load_rows(frame, term, place);
+    cursor[0].live = position < end;
+    cursor[0].move_terms(static_cast<uint32_t>(Formula::has_ids ? order[min(position, end - 1)] : position));
+    load_rows(frame, term, cursor);
     const unsigned counts = __ballot_sync(~0U, term[0].is_wanted());
-    const auto own = from_lane(term[0].row(), term[0].is_wanted() ? lane : __ffs(counts) - 1);
+    const auto own = shuffle(term[0].row(), term[0].is_wanted() ? warp_thread : __ffs(counts) - 1);
 #pragma unroll 1
     for (int done = 0; done < 32 && counts >> done; done += Batch)
-      fold_lanes_rows<Formula, Batch>(frame, own, done, counts >> done, column, state);
+      fold_warp_rows<Formula, Batch>(frame, own, done, counts >> done, column, state);
   }
 }
 
 // Eight threads do a group of a few terms, each with four of the block's columns.
 template <class Formula>
-IXSI_INLINE void reduce_few(const ixsi_frame *frame, Place<Formula::operands> place, int64_t first_column,
+IXSI_INLINE void reduce_few(const ixsi_frame *frame, Cursor<Formula::operands> cursor, int64_t first_column,
                             const uint16_t *order, int first, int length) {
   const int64_t column = first_column + threadIdx.x % 8, left = frame->extent[0] - column;
   if (length > few_terms || (!length && frame->groups.skips_empty) || left <= 0) return;
-  const Columns<4, Layout::spread> columns = {place.operand, 0, 8,
+  const Columns<4, Layout::spread> columns = {cursor.operand, 0, 8,
                                               static_cast<int>(min((left + 7) >> 3, int64_t{4}))};
-  place.move(0, column);
+  cursor.move(0, column);
   State<Formula, 4> state;
   state.clear();
-  if (length) fold_own_rows<Formula, few_terms>(frame, place, columns, order, first, first + length, state);
-  finish<Formula>(frame, place, columns, state, length);
+  if (length) fold_own_rows<Formula, few_terms>(frame, cursor, columns, order, first, first + length, state);
+  finish<Formula>(frame, cursor, columns, state, length);
 }
 
 template <class Formula, int Threads, int Batch>
@@ -211,15 +211,16 @@ IXSI_INLINE void reduce_small(const Launch<Formula::operands> &launch) {
   } room;
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
-  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-  const auto item = deal(groups, false, blockIdx.x, lane);
+  const int warp_thread = threadIdx.x % 32, warp = threadIdx.x / 32;
+  const auto item = deal(groups, false, blockIdx.x, warp_thread);
   const int64_t first_group = item.number * groups.run[0];
   const int count = static_cast<int>(min(groups.count - first_group, int64_t{groups.run[0]}));
   const OneColumn column = {launch.operand, min(int64_t{item.unit}, groups.row_units - 1)};
   const auto row = at_row<Formula>(launch, item);
   if (!threadIdx.x) sorted.terms = sorted.slots = sorted.listed_count = 0, sorted.taken = warps;
   if (Formula::has_ids)
-    IXSI_EACH (v, Threads / 256) reinterpret_cast<uint4 *>(room.sort.counts[warp])[32 * v + lane] = uint4{};
+    IXSI_EACH (v, Threads / 256)
+      reinterpret_cast<uint4 *>(room.sort.counts[warp])[32 * v + warp_thread] = uint4{};
   __syncthreads();
   follow_previous_kernel();
 
@@ -227,14 +228,14 @@ IXSI_INLINE void reduce_small(const Launch<Formula::operands> &launch) {
   // Between them, the blocks start every term on its way from memory, while they wait for the ids.
   if constexpr (!Formula::shares_rows) {
     const uint32_t term = item.number * frame->lead + threadIdx.x;
-    auto place = at_group<Formula>(frame, row, static_cast<uint32_t>(first_group));
-    place.move_terms(term);
-    place.live = threadIdx.x < frame->lead && term < terms;
-    prefetch_term<Formula>(frame, place, item.unit - lane);
+    auto cursor = at_group<Formula>(frame, row, static_cast<uint32_t>(first_group));
+    cursor.move_terms(term);
+    cursor.live = threadIdx.x < frame->lead && term < terms;
+    prefetch_term<Formula>(frame, cursor, item.unit - warp_thread);
   }
   int own_length = 0;
   if (Formula::has_ids) {
-    const int steps = (terms + Threads - 1) / Threads, first = warp * 32 * steps + lane;
+    const int steps = (terms + Threads - 1) / Threads, first = warp * 32 * steps + warp_thread;
     int group[IXSI_SMALL_TERMS / Threads];
     read_groups<Threads>(groups, first_group, count, first, steps, group);
     own_length = sort_terms(group, first, steps, room.sort, sorted);
@@ -244,7 +245,7 @@ IXSI_INLINE void reduce_small(const Launch<Formula::operands> &launch) {
     own_length = static_cast<int>(span.length);
   }
 
-  // The longest tasks come first. Long groups are listed too, and merge their blocks in a second round.
+  // The longest tasks come first. Long groups are listed too, and merge their leaves in a second round.
   list_tasks(own_length, sorted);
   const int slots = min(sorted.slots, small_slots), listed_end = slots + sorted.listed_count;
 #pragma unroll 1
@@ -252,34 +253,35 @@ IXSI_INLINE void reduce_small(const Launch<Formula::operands> &launch) {
     const int end = listed_end + (merges || sorted.listed_count == count ? 0 : (count + 3) / 4);
     const auto next = [&](int task) {
       if (merges || end <= warps) return task + warps;
-      return __shfl_sync(~0U, lane ? 0 : atomicAdd(&sorted.taken, 1), 0);
+      return __shfl_sync(~0U, warp_thread ? 0 : atomicAdd(&sorted.taken, 1), 0);
     };
     if (merges) __syncthreads();
 #pragma unroll 1
     for (int task = merges * slots + warp; task < end; task = next(task)) {
       const bool is_slot = task < slots, is_few = task >= listed_end;
-      const int group = is_few    ? 4 * (task - listed_end) + lane / 8
+      const int group = is_few    ? 4 * (task - listed_end) + warp_thread / 8
                         : is_slot ? sorted.owner[task]
                                   : sorted.listed[task - slots];
       const int length = sorted.length[group], begin = sorted.begin[group];
-      auto place = at_group<Formula>(frame, row, static_cast<uint32_t>(first_group + group));
+      auto cursor = at_group<Formula>(frame, row, static_cast<uint32_t>(first_group + group));
       if (is_few) {
-        if (group < count) reduce_few<Formula>(frame, place, item.unit - lane, sorted.order, begin, length);
+        if (group < count)
+          reduce_few<Formula>(frame, cursor, item.unit - warp_thread, sorted.order, begin, length);
         continue;
       }
-      if (!is_slot && (length > IXSI_BLOCK) != merges) continue;
-      const int before = is_slot ? (task - sorted.first_slot[group]) * IXSI_BLOCK : 0;
-      const int first = begin + before, last = merges ? 0 : begin + min(length, before + IXSI_BLOCK);
+      if (!is_slot && (length > IXSI_LEAF) != merges) continue;
+      const int before = is_slot ? (task - sorted.first_slot[group]) * IXSI_LEAF : 0;
+      const int first = begin + before, last = merges ? 0 : begin + min(length, before + IXSI_LEAF);
       State<Formula, 1> state;
       state.clear();
-      fold_as_warp<Formula, Batch>(frame, place, column, sorted.order, first, last, state);
-      if (is_slot) room.partials[task][lane] = state;
+      fold_as_warp<Formula, Batch>(frame, cursor, column, sorted.order, first, last, state);
+      if (is_slot) room.partials[task][warp_thread] = state;
       if (is_slot || item.unit >= groups.row_units) continue;
 #pragma unroll 4
-      for (int block = 0; merges && block * IXSI_BLOCK < length; block++)
-        state.merge(room.partials[sorted.first_slot[group] + block][lane]);
-      place.move(0, item.unit);
-      finish<Formula>(frame, place, OneColumn{launch.operand}, state, length);
+      for (int leaf = 0; merges && leaf * IXSI_LEAF < length; leaf++)
+        state.merge(room.partials[sorted.first_slot[group] + leaf][warp_thread]);
+      cursor.move(0, item.unit);
+      finish<Formula>(frame, cursor, OneColumn{launch.operand}, state, length);
     }
   }
 }

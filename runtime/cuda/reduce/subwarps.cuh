@@ -1,4 +1,4 @@
-// A team of threads reduces one stretch of a row, for each group of its run.
+// A subwarp of threads reduces one stretch of a row, for each group of its run.
 //
 // The terms of those groups form one list, so that short groups have as many loads in flight as long ones.
 // Each member works out the row of one term, and then all read their lanes of those rows.
@@ -10,11 +10,11 @@
 namespace ixsi {
 
 // Threads side by side in a warp. The whole warp calls these together.
-struct Team {
+struct Subwarp {
   int size, member;
 
-  __device__ explicit Team(const ixsi_groups &groups)
-      : size(1 << groups.team_bits), member(static_cast<int>(threadIdx.x) & (size - 1)) {}
+  __device__ explicit Subwarp(const ixsi_groups &groups)
+      : size(1 << groups.subwarp_bits), member(static_cast<int>(threadIdx.x) & (size - 1)) {}
   __device__ int leader() const { return static_cast<int>(threadIdx.x) - member; }
   __device__ int from(int other, int value) const { return __shfl_sync(~0U, value, leader() + other); }
   __device__ unsigned vote(bool test) const {
@@ -62,10 +62,10 @@ struct Listed {
   uint32_t first_slot; // Of the group.
   uint32_t origin;     // That term's position, if terms were sorted.
 
-  __device__ Place<Operands> place(const ixsi_operand *operand) const {
-    Place<Operands> place = {operand, {}, true};
-    IXSI_EACH (k, Operands) place.at[k] = at[k];
-    return place;
+  __device__ Cursor<Operands> cursor(const ixsi_operand *operand) const {
+    Cursor<Operands> cursor = {operand, {}, true};
+    IXSI_EACH (k, Operands) cursor.at[k] = at[k];
+    return cursor;
   }
 };
 
@@ -84,9 +84,9 @@ struct ListFold {
 
   __device__ void store_first(unsigned members) const {
     const auto &group = listed[__ffs(members) - 1];
-    auto place = group.place(columns.operand);
-    place.move_near(0, static_cast<int32_t>(columns.first));
-    if (has_column) finish<Formula>(frame, place, columns, state, group.length);
+    auto cursor = group.cursor(columns.operand);
+    cursor.move_near(0, static_cast<int32_t>(columns.first));
+    if (has_column) finish<Formula>(frame, cursor, columns, state, group.length);
   }
 
   // A bit for each term tells whether it counts, and whether a group ends with it.
@@ -110,23 +110,23 @@ struct ListFold {
   }
 
   // Lists the groups of `count` members, a power of two, from `first` on. Stores all but the last of them.
-  __device__ void fold_list(const Team &team, int first, int count, Row *rows) {
+  __device__ void fold_list(const Subwarp &subwarp, int first, int count, Row *rows) {
     const int total = open ? listed[first + count - 1].end : 0, most = warp_max(total);
 #pragma unroll 1
-    for (int done = 0; done < most; done += team.size) {
-      const int at = done + team.member;
+    for (int done = 0; done < most; done += subwarp.size) {
+      const int at = done + subwarp.member;
       int owner = first;
 #pragma unroll 1
       for (int step = count / 2; step; step /= 2) owner += listed[owner + step - 1].end <= at ? step : 0;
-      Place<Formula::operands> place[1] = {listed[owner].place(columns.operand)};
+      Cursor<Formula::operands> cursor[1] = {listed[owner].cursor(columns.operand)};
       Term term[1];
-      place[0].live = at < total;
-      move_to_term<Formula>(frame, place[0], (Formula::was_sorted ? listed[owner].origin : 0) + at);
-      load_rows(frame, term, place);
-      const unsigned ends = team.vote((at + 1 == listed[owner].end) & (at + 1 < total));
-      const unsigned counts = team.vote(term[0].is_wanted());
+      cursor[0].live = at < total;
+      move_to_term<Formula>(frame, cursor[0], (Formula::was_sorted ? listed[owner].origin : 0) + at);
+      load_rows(frame, term, cursor);
+      const unsigned ends = subwarp.vote((at + 1 == listed[owner].end) & (at + 1 < total));
+      const unsigned counts = subwarp.vote(term[0].is_wanted());
       __syncwarp();
-      rows[team.member] = term[0].row();
+      rows[subwarp.member] = term[0].row();
       __syncwarp();
       int first_row = 0;
       // Vectors of many lanes are short of instructions, not of bandwidth. They get a loop free of tests.
@@ -137,21 +137,21 @@ struct ListFold {
           fold_plain_batch<Batch>(frame, columns, rows + first_row, state);
       }
 #pragma unroll 1
-      for (; first_row < min(most - done, team.size); first_row += Batch)
+      for (; first_row < min(most - done, subwarp.size); first_row += Batch)
         fold_batch(rows + first_row, counts >> first_row & whole, ends >> first_row & whole);
     }
   }
 
-  // For a team with too few members to share a batch between them. Each works out every row.
+  // For a subwarp with too few members to share a batch between them. Each works out every row.
   __device__ void fold_alone(int member) {
-    const Pool pool(frame->groups.team_bits, open ? listed[member].end : 0);
-    const auto place = listed[member].place(columns.operand);
+    const Pool pool(frame->groups.subwarp_bits, open ? listed[member].end : 0);
+    const auto cursor = listed[member].cursor(columns.operand);
     const uint32_t first = Formula::was_sorted ? listed[member].origin : 0;
     if constexpr (!Columns::is_spread) {
-      if (pool.pays(Batch / 2)) return pool.fold<Formula, Batch / 2>(frame, place, columns, first, state);
+      if (pool.pays(Batch / 2)) return pool.fold<Formula, Batch / 2>(frame, cursor, columns, first, state);
     }
     constexpr int batch = Formula::was_sorted || Formula::shares_rows ? Batch / 2 : Batch;
-    fold_block<Formula, batch>(frame, place, columns, first, pool.terms, state);
+    fold_leaf<Formula, batch>(frame, cursor, columns, first, pool.terms, state);
   }
 };
 
@@ -166,33 +166,33 @@ IXSI_INLINE bool has_member(const ixsi_groups &groups, const Item<uint32_t> &ite
 }
 
 template <class Formula, int Threads, int Batch, Layout How>
-IXSI_INLINE void reduce_in_teams(const Launch<Formula::operands> &launch) {
+IXSI_INLINE void reduce_in_subwarps(const Launch<Formula::operands> &launch) {
   constexpr int Count = Formula::lanes;
   __shared__ Listed<Formula::operands> listed[Threads];
   alignas(16) __shared__ typename Formula::TermRow rows[Threads];
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
-  const Team team(groups);
+  const Subwarp subwarp(groups);
   const auto item = find_item<uint32_t, Threads>(groups);
   const int run = groups.run[item.is_slot];
-  const auto own = of_member(groups, item, team.member);
+  const auto own = of_member(groups, item, subwarp.member);
   follow_previous_kernel();
 
-  const bool looks = has_member(groups, item, team.member);
+  const bool looks = has_member(groups, item, subwarp.member);
   const auto span = looks ? find_span(groups, item.is_slot, own.number) : Span<uint32_t>{};
-  const auto block = block_of(own, span);
-  if (__all_sync(~0U, block.terms < 0)) return;
-  unsigned empty = team.vote(block.terms == 0), busy = team.vote(block.terms > 0);
-  const bool is_listed = team.size >= Batch, one_by_one = item.is_slot || !is_listed;
-  const int listed_terms = max(block.terms, 0),
-            run_end = team.running_sum(listed_terms, one_by_one ? 0 : run);
-  const int origin = static_cast<int>(block.first) - (run_end - listed_terms);
-  const uint32_t first_unit = item.unit - team.member, row_units = static_cast<uint32_t>(groups.row_units);
-  auto place = at_group<Formula>(frame, at_row<Formula>(launch, item), span.group);
-  place.move_near(0, static_cast<int32_t>(first_unit * Count));
-  if (!Formula::was_sorted) place.move_terms(origin);
-  if (block.terms > 0) look_ahead<Formula>(frame, place, block.first, run_end - listed_terms);
-  IXSI_EACH (k, Formula::operands) listed[threadIdx.x].at[k] = place.at[k];
+  const auto leaf = leaf_of(own, span);
+  if (__all_sync(~0U, leaf.terms < 0)) return;
+  unsigned empty = subwarp.vote(leaf.terms == 0), busy = subwarp.vote(leaf.terms > 0);
+  const bool is_listed = subwarp.size >= Batch, one_by_one = item.is_slot || !is_listed;
+  const int listed_terms = max(leaf.terms, 0),
+            run_end = subwarp.running_sum(listed_terms, one_by_one ? 0 : run);
+  const int origin = static_cast<int>(leaf.first) - (run_end - listed_terms);
+  const uint32_t first_unit = item.unit - subwarp.member, row_units = static_cast<uint32_t>(groups.row_units);
+  auto cursor = at_group<Formula>(frame, at_row<Formula>(launch, item), span.group);
+  cursor.move_near(0, static_cast<int32_t>(first_unit * Count));
+  if (!Formula::was_sorted) cursor.move_terms(origin);
+  if (leaf.terms > 0) look_ahead<Formula>(frame, cursor, leaf.first, run_end - listed_terms);
+  IXSI_EACH (k, Formula::operands) listed[threadIdx.x].at[k] = cursor.at[k];
   listed[threadIdx.x].length = span.length;
   listed[threadIdx.x].end = run_end;
   listed[threadIdx.x].first_slot = span.begin / IXSI_SLOT;
@@ -200,11 +200,11 @@ IXSI_INLINE void reduce_in_teams(const Launch<Formula::operands> &launch) {
   __syncwarp();
 
   ListFold<Formula, Batch, Columns<Count, How, true>> fold = {
-      frame, {launch.operand}, item.unit < row_units, listed + team.leader()};
+      frame, {launch.operand}, item.unit < row_units, listed + subwarp.leader()};
   fold.columns.first = static_cast<int>(min(item.unit, row_units - 1) - first_unit) * fold.columns.chunk;
   if (fold.columns.is_spread)
     fold.columns.spread(fold.columns.first,
-                        min(static_cast<int>(frame->extent[0] - first_unit * Count), Count * team.size));
+                        min(static_cast<int>(frame->extent[0] - first_unit * Count), Count * subwarp.size));
 
   fold.state.clear();
 #pragma unroll 1
@@ -217,7 +217,7 @@ IXSI_INLINE void reduce_in_teams(const Launch<Formula::operands> &launch) {
     const int first = one_by_one ? max(__ffs(fold.open) - 1, 0) : 0;
     fold.state.clear();
     if (is_listed) {
-      fold.fold_list(team, first, one_by_one ? 1 : run, rows + team.leader());
+      fold.fold_list(subwarp, first, one_by_one ? 1 : run, rows + subwarp.leader());
     } else {
       fold.fold_alone(first);
     }
@@ -225,7 +225,8 @@ IXSI_INLINE void reduce_in_teams(const Launch<Formula::operands> &launch) {
     if (item.is_slot) {
       const int member = __ffs(fold.open) - 1;
       const auto slot = of_member(groups, find_item<uint32_t, Threads>(groups, block_again()), member);
-      if (!climb(groups, slot, fold.listed[member].first_slot, fold.listed[member].length, fold.state))
+      if (!merge_up_tree(groups, slot, fold.listed[member].first_slot, fold.listed[member].length,
+                         fold.state))
         continue;
     }
     fold.store_first(fold.open);
@@ -234,17 +235,17 @@ IXSI_INLINE void reduce_in_teams(const Launch<Formula::operands> &launch) {
 
 template <class Formula, int Threads, int Batch>
 IXSI_INLINE void reduce_vectors(const Launch<Formula::operands> &launch) {
-  reduce_in_teams<Formula, Threads, Batch, Layout::aligned>(launch);
+  reduce_in_subwarps<Formula, Threads, Batch, Layout::aligned>(launch);
 }
 
 template <class Formula, int Threads, int Batch>
 IXSI_INLINE void reduce_words(const Launch<Formula::operands> &launch) {
-  reduce_in_teams<Formula, Threads, Batch, Layout::words>(launch);
+  reduce_in_subwarps<Formula, Threads, Batch, Layout::words>(launch);
 }
 
 template <class Formula, int Threads, int Batch>
-IXSI_INLINE void reduce_spread(const Launch<Formula::operands> &launch) {
-  reduce_in_teams<Formula, Threads, Batch, Layout::spread>(launch);
+IXSI_INLINE void reduce_striped(const Launch<Formula::operands> &launch) {
+  reduce_in_subwarps<Formula, Threads, Batch, Layout::spread>(launch);
 }
 
 } // namespace ixsi

@@ -1,6 +1,6 @@
 // A reduction of rows of a few elements by their ids, which reads ids and terms in one pass.
 //
-// A block takes a tile of consecutive terms, and does every block of terms that starts in it. It marks where
+// A block takes a tile of consecutive terms, and does every leaf that starts in it. It marks where
 // the ids change, and evaluates the terms into shared memory in any order. Then a thread folds each output.
 // Groups with no terms are never seen, so the output must have been filled.
 #pragma once
@@ -9,7 +9,7 @@
 
 namespace ixsi {
 
-// A block looks at the ids of its tile, and of IXSI_BLOCK terms on either side: its window.
+// A block looks at the ids of its tile, and of IXSI_LEAF terms on either side: its window.
 template <int Window>
 struct Heads {
   static constexpr int words = Window / 32;
@@ -87,11 +87,12 @@ IXSI_INLINE bool mark_heads(const ixsi_groups &groups, int origin, int window, M
 
 template <int Window>
 IXSI_INLINE void list_heads(int words, Heads<Window> &heads) {
-  const int word = threadIdx.x, lane = word % 32;
-  if (word - lane >= words) return;
+  const int word = threadIdx.x, warp_thread = word % 32;
+  if (word - warp_thread >= words) return;
   int earlier = 0;
 #pragma unroll 1
-  for (int other = lane; other < word - lane; other += 32) earlier += __popc(heads.marks[other]);
+  for (int other = warp_thread; other < word - warp_thread; other += 32)
+    earlier += __popc(heads.marks[other]);
   uint32_t marks = word < words ? heads.marks[word] : 0;
   const int end = warp_running_sum(__popc(marks)) + warp_sum(earlier);
   int rank = end - __popc(marks);
@@ -153,26 +154,26 @@ IXSI_INLINE void read_elements(const Launch<Formula::operands> &launch, int firs
   const ixsi_groups &groups = frame->groups;
 #pragma unroll 1
   for (uint32_t own = threadIdx.x; own < elements; own += Batch * Threads) {
-    Place<Formula::operands> place[Batch];
+    Cursor<Formula::operands> cursor[Batch];
     typename Formula::template Term<OneColumn> term[Batch];
     uint32_t number[Batch], key[Batch];
     IXSI_EACH (u, Batch) {
       const uint32_t element = own + u * Threads, row = divide(element, values.width);
-      place[u].start(launch.operand);
-      place[u].live = element < elements;
-      place[u].move_near(0, static_cast<int32_t>(element - row * values.width.by));
+      cursor[u].start(launch.operand);
+      cursor[u].live = element < elements;
+      cursor[u].move_near(0, static_cast<int32_t>(element - row * values.width.by));
       number[u] = first + row;
       if (Formula::reads_group) key[u] = key_at<Formula>(groups, static_cast<int>(number[u]));
       if (Formula::was_sorted)
-        load_if<4>(Cached{}, place[u].live, groups.pairs + 8 * uint64_t{number[u]}, &number[u]);
+        load_if<4>(Cached{}, cursor[u].live, groups.pairs + 8 * uint64_t{number[u]}, &number[u]);
     }
     IXSI_EACH (u, Batch) {
-      place[u].move_terms_near(static_cast<int32_t>(number[u]));
+      cursor[u].move_terms_near(static_cast<int32_t>(number[u]));
       if (!Formula::reads_group) continue;
-      place[u].live &= key[u] < static_cast<uint32_t>(groups.count);
-      place[u] = at_group<Formula>(frame, place[u], key[u]);
+      cursor[u].live &= key[u] < static_cast<uint32_t>(groups.count);
+      cursor[u] = at_group<Formula>(frame, cursor[u], key[u]);
     }
-    load_all(frame, term, place, OneColumn{launch.operand});
+    load_all(frame, term, cursor, OneColumn{launch.operand});
     IXSI_AFTER_LOADS
       IXSI_EACH (u, Batch) *values.of_element(own + u * Threads) = State<Formula, 1>::of(frame, term[u]);
   }
@@ -188,15 +189,15 @@ struct LongRow {
   typename Formula::template Term<Vector> term[vectors];
 
   __device__ void start(const Launch<Formula::operands> &launch, int first, uint32_t elements) {
-    Place<Formula::operands> place[vectors];
+    Cursor<Formula::operands> cursor[vectors];
     IXSI_EACH (u, vectors) {
       const uint32_t element = (u * Threads + threadIdx.x) * lanes;
-      place[u].start(launch.operand);
-      place[u].live = element < elements;
-      place[u].move_terms_near(first);
-      place[u].move_near(0, static_cast<int32_t>(element));
+      cursor[u].start(launch.operand);
+      cursor[u].live = element < elements;
+      cursor[u].move_terms_near(first);
+      cursor[u].move_near(0, static_cast<int32_t>(element));
     }
-    load_all(&launch.frame, term, place, Vector{launch.operand});
+    load_all(&launch.frame, term, cursor, Vector{launch.operand});
   }
 
   __device__ void finish(const ixsi_frame *frame, const Values<Formula> &values) const {
@@ -210,18 +211,18 @@ struct LongRow {
 
 template <class Formula, int Threads, int Elements>
 IXSI_INLINE void reduce_tiles(const Launch<Formula::operands> &launch) {
-  constexpr int margin = IXSI_BLOCK / 32, room = Threads * Elements;
+  constexpr int margin = IXSI_LEAF / 32, room = Threads * Elements;
   constexpr bool is_plain = !Formula::was_sorted && !Formula::shares_rows && !Formula::reads_group;
   __shared__ Heads<room> heads;
   __shared__ State<Formula, 1> states[room + room / 32];
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
   const Values<Formula> values = {states, frame->divisor[0]};
-  const int tile = groups.tile, start = static_cast<int>(blockIdx.x) * tile, origin = start - IXSI_BLOCK;
+  const int tile = groups.tile, start = static_cast<int>(blockIdx.x) * tile, origin = start - IXSI_LEAF;
   const int words = tile / 32 + 2 * margin, warp = threadIdx.x / 32;
-  const int rows = min(tile + IXSI_BLOCK, static_cast<int>(groups.terms) - start);
+  const int rows = min(tile + IXSI_LEAF, static_cast<int>(groups.terms) - start);
   const uint32_t width = frame->divisor[0].by, elements = rows * width;
-  const bool is_one_row = is_plain && frame->is_dense && rows == tile + IXSI_BLOCK;
+  const bool is_one_row = is_plain && frame->is_dense && rows == tile + IXSI_LEAF;
   values.clear_gaps(elements);
   follow_previous_kernel();
 
@@ -249,29 +250,29 @@ IXSI_INLINE void reduce_tiles(const Launch<Formula::operands> &launch) {
   }
   __syncthreads();
 
-  // A stretch of IXSI_BLOCK terms holds the start of one later block at most: of the group that runs into it.
-  const int stretches = tile / IXSI_BLOCK, first_head = heads.before[margin];
+  // A stretch of IXSI_LEAF terms holds the start of one later leaf at most: of the group that runs into it.
+  const int stretches = tile / IXSI_LEAF, first_head = heads.before[margin];
   const uint32_t tasks = (stretches + heads.before[words - margin] - first_head) * width;
 #pragma unroll 1
   for (uint32_t task = threadIdx.x; task < tasks; task += Threads) {
-    const int number = static_cast<int>(divide(task, frame->divisor[0])), stretch = (number + 1) * IXSI_BLOCK;
+    const int number = static_cast<int>(divide(task, frame->divisor[0])), stretch = (number + 1) * IXSI_LEAF;
     const uint32_t column = task - number * width;
     const bool is_later = number < stretches;
     const int next = is_later ? heads.before[stretch / 32] : first_head + number - stretches + 1;
     const int begin = next ? heads.places[next - 1] : heads.outer[0];
     const int end = next < heads.count ? heads.places[next] : heads.outer[1];
-    const int first = is_later ? stretch + ((begin - stretch) & (IXSI_BLOCK - 1)) : begin;
+    const int first = is_later ? stretch + ((begin - stretch) & (IXSI_LEAF - 1)) : begin;
     if (first >= end) continue;
     const uint32_t group = key_at<Formula>(groups, origin + first);
-    auto state = values.fold(first - IXSI_BLOCK, min(end - IXSI_BLOCK, first) - 1, column);
+    auto state = values.fold(first - IXSI_LEAF, min(end - IXSI_LEAF, first) - 1, column);
     if (group >= static_cast<uint32_t>(groups.count)) continue;
     const uint32_t length = end - begin, first_slot = static_cast<uint32_t>(origin + begin) / IXSI_SLOT;
-    const Item<uint32_t> slot = {true, first_slot + (first - begin) / IXSI_BLOCK, 0, column};
-    if (!climb(groups, slot, first_slot, length, state)) continue;
-    Place<Formula::operands> place;
-    place.start(launch.operand);
-    place.move_near(0, static_cast<int32_t>(column));
-    finish<Formula>(frame, at_group<Formula>(frame, place, group), OneColumn{launch.operand}, state, length);
+    const Item<uint32_t> slot = {true, first_slot + (first - begin) / IXSI_LEAF, 0, column};
+    if (!merge_up_tree(groups, slot, first_slot, length, state)) continue;
+    Cursor<Formula::operands> cursor;
+    cursor.start(launch.operand);
+    cursor.move_near(0, static_cast<int32_t>(column));
+    finish<Formula>(frame, at_group<Formula>(frame, cursor, group), OneColumn{launch.operand}, state, length);
   }
 }
 

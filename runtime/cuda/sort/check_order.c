@@ -18,14 +18,14 @@ static int order_axes(int rank, const int64_t *shape, const int64_t *stride, int
 }
 
 /* An axis that continues the one before is merged with it, so a dense output has one. */
-static ixsi_spoiled describe_output(const ixsi_call *call, int arg) {
+static ixsi_poisoned describe_output(const ixsi_call *call, int arg) {
   const ixsi_view *view = &call->view[arg];
   const ixs_dtype dtype = call->cell->signature->dtypes[arg];
-  ixsi_spoiled output = {.base = view->base,
-                         .element = ixsi_nan_bits(dtype),
-                         .size = ixsi_dtypes[dtype].size,
-                         .rank = 1,
-                         .shape = {1}};
+  ixsi_poisoned output = {.base = view->base,
+                          .element = ixsi_nan_bits(dtype),
+                          .size = ixsi_dtypes[dtype].size,
+                          .rank = 1,
+                          .shape = {1}};
   int64_t shape[IXS_MAX_RANK];
   int axes[IXS_MAX_RANK];
   const int count = order_axes(ixsi_declared_shape(call, arg, shape), shape, view->stride, axes);

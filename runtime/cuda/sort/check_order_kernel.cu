@@ -1,6 +1,6 @@
 // Checks that offsets, or ids that cannot be sorted, are in order.
 //
-// Blocks have no memory in common, so each one that finds a fault spoils the outputs by itself.
+// Blocks have no memory in common, so each one that finds a fault poisons the outputs by itself.
 #include "cuda/device/faults.cuh"
 #include "cuda/device/order.cuh"
 
@@ -18,7 +18,7 @@ __device__ void store(ixsi_address to, uint64_t element, int size) {
 }
 
 // A warp takes a stretch of one axis at a time: of the last, unless that is too short and another is longer.
-__device__ void spoil(const ixsi_spoiled &output) {
+__device__ void spoil(const ixsi_poisoned &output) {
   constexpr int stretch = 1024;
   int along = output.rank - 1;
   for (int axis = along - 1; axis >= 0 && output.shape[along] < 32; axis--)

@@ -22,7 +22,7 @@ static __device__ __noinline__ uint64_t batched_pair(const ixsi_keys &keys, uint
   return ixsi_pair_at(&keys, position);
 }
 
-// Places past `size` get the last pair again, so that no load needs a branch.
+// Cursors past `size` get the last pair again, so that no load needs a branch.
 template <int Items>
 IXSI_INLINE void read_pairs(const ixsi_sort_pass &pass, bool packs, uint32_t first, uint32_t offset,
                             uint32_t step, uint32_t size, uint64_t (&pair)[Items]) {
@@ -72,8 +72,8 @@ IXSI_INLINE void scan_counts(const ixsi_sort_pass &pass, uint32_t number) {
   constexpr int ranges = Threads / IXSI_SCAN_DIGITS, batch = 16;
   __shared__ uint32_t sums[ranges][IXSI_SCAN_DIGITS];
   follow_previous_kernel();
-  const uint32_t lane = threadIdx.x % IXSI_SCAN_DIGITS, range = threadIdx.x / IXSI_SCAN_DIGITS;
-  const uint32_t digit = number * IXSI_SCAN_DIGITS + lane;
+  const uint32_t own = threadIdx.x % IXSI_SCAN_DIGITS, range = threadIdx.x / IXSI_SCAN_DIGITS;
+  const uint32_t digit = number * IXSI_SCAN_DIGITS + own;
   const uint32_t each = (pass.tiles + ranges - 1) / ranges, first = min(range * each, pass.tiles);
   const uint32_t end = min(first + each, pass.tiles);
   const auto sweep = [&](uint32_t sum, bool writes) {
@@ -87,11 +87,11 @@ IXSI_INLINE void scan_counts(const ixsi_sort_pass &pass, uint32_t number) {
     }
     return sum;
   };
-  sums[range][lane] = sweep(0, false);
+  sums[range][own] = sweep(0, false);
   __syncthreads();
   uint32_t before = 0;
 #pragma unroll 8
-  for (uint32_t earlier = 0; earlier < range; earlier++) before += sums[earlier][lane];
+  for (uint32_t earlier = 0; earlier < range; earlier++) before += sums[earlier][own];
   const uint32_t total = sweep(before, true);
   if (range == ranges - 1) pass.counts[pass.tiles * pass.digits + digit] = total;
 }
@@ -132,7 +132,7 @@ IXSI_INLINE void find_starts(const ixsi_sort_pass &pass, uint32_t number, uint32
 }
 
 // The lanes of the warp that hold the same digit. One vote a bit beats __match_any_sync on varied digits.
-IXSI_INLINE unsigned lanes_like_mine(uint32_t digit) {
+IXSI_INLINE unsigned threads_with_digit(uint32_t digit) {
   unsigned peers = ~0U;
   IXSI_EACH (bit, IXSI_SORT_BITS) {
     unsigned votes;
@@ -160,8 +160,8 @@ IXSI_INLINE void move_pairs(const ixsi_sort_pass &pass, uint32_t number) {
   Room &room = *reinterpret_cast<Room *>(shared);
   auto *shift = reinterpret_cast<uint32_t *>(shared + tile); // From a place in the tile to one in the output.
   const bool has_digits = Threads == threads || threadIdx.x < threads;
-  const uint32_t lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-  const uint32_t size = size_of_tile(pass, number), offset = warp * 32 * Items + lane;
+  const uint32_t warp_thread = threadIdx.x % 32, warp = threadIdx.x / 32;
+  const uint32_t size = size_of_tile(pass, number), offset = warp * 32 * Items + warp_thread;
   IXSI_EACH (u, int{sizeof room.ranks / 8 / Threads}) room.pairs[u * Threads + threadIdx.x] = 0;
   follow_previous_kernel();
   uint64_t pair[Items];
@@ -172,16 +172,16 @@ IXSI_INLINE void move_pairs(const ixsi_sort_pass &pass, uint32_t number) {
     IXSI_EACH (j, digits_each) shift[threadIdx.x * digits_each + j] = start[j];
   __syncthreads();
 
-  // Places past the end take the highest digit, so they sort last and are not written.
+  // Cursors past the end take the highest digit, so they sort last and are not written.
   if (size < tile)
     IXSI_EACH (u, Items) pair[u] = offset + 32 * u < size ? pair[u] : UINT64_MAX;
   uint32_t rank[Items];
   IXSI_EACH (u, Items) {
     const uint32_t digit = digit_of(pass, pair[u]);
-    const unsigned peers = lanes_like_mine(digit);
-    rank[u] = room.ranks[warp][digit] + __popc(peers & ((1U << lane) - 1));
+    const unsigned peers = threads_with_digit(digit);
+    rank[u] = room.ranks[warp][digit] + __popc(peers & ((1U << warp_thread) - 1));
     __syncwarp();
-    if (peers >> lane == 1) room.ranks[warp][digit] = static_cast<uint16_t>(rank[u] + 1);
+    if (peers >> warp_thread == 1) room.ranks[warp][digit] = static_cast<uint16_t>(rank[u] + 1);
     __syncwarp();
   }
   __syncthreads();

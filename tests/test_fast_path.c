@@ -8,7 +8,7 @@ static ixs_embedding_args lookup(void) {
       .weight = SHAPED(F32(1, 2, 3, 4, 5, 6), 3, 2), .indices = I64(2, -1), .out = new_matrix(IXS_F32, 2, 2)};
 }
 
-ON_EACH_ARCH(shortcut, follows_pointers_scalars_strides_and_the_context) {
+ON_EACH_ARCH(fast_path, follows_pointers_scalars_strides_and_the_context) {
   const ixs_embedding_args planned = lookup();
   ixs_plan plan;
   MUST(ixs_embedding_plan(ctx, &planned, &plan));
@@ -32,7 +32,7 @@ ON_EACH_ARCH(shortcut, follows_pointers_scalars_strides_and_the_context) {
   EXPECT_FAULTS(ctx, .negative = 1, .position = 1, .value = -1, .bound = 3);
 }
 
-ON_EACH_ARCH(shortcut, refuses_what_the_full_checks_do) {
+ON_EACH_ARCH(fast_path, refuses_what_the_full_checks_do) {
   const ixs_embedding_args good = lookup();
   ixs_plan plan;
   MUST(ixs_embedding_plan(ctx, &good, &plan));
@@ -54,7 +54,7 @@ ON_EACH_ARCH(shortcut, refuses_what_the_full_checks_do) {
   EXPECT_POISON(good.out);
 }
 
-ON_EACH_ARCH(shortcut, reads_the_axis_anew) {
+ON_EACH_ARCH(fast_path, reads_the_axis_anew) {
   const ixs_tensor src = SHAPED(F32(1, 2, 3, 4), 2, 2), out = new_matrix(IXS_F32, 2, 2);
   ixs_plan plan;
   MUST(ixs_index_select_plan(ctx, ARGS(index_select, src, 0, I64(1, 0), out), &plan));

@@ -1,4 +1,4 @@
-#include "survey.h"
+#include "scenarios.h"
 
 #include "reference.h"
 #include "trial.h"
@@ -14,7 +14,7 @@ static const int64_t widths[] = {1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33,
 static const int64_t vector_widths[] = {8, 16, 36, 64, 80};
 
 static scenario fresh(subject *t) {
-  return scenario_random(t->suite, &t->dice);
+  return scenario_random(t->suite, &t->random);
 }
 
 static bool is_tensor(const subject *t, int slot) {
@@ -34,7 +34,7 @@ static void set_extent(subject *t, scenario *s, int size, int64_t extent) {
         if (s->sizes[other].rank > 1) s->sizes[other] = (shape){1, {shape_count(&s->sizes[other])}};
     s->sizes[size].rank = 1;
   }
-  scenario_set_extent(s, size, extent, &t->dice);
+  scenario_set_extent(s, size, extent, &t->random);
 }
 
 /* Answers the sizes that it set, a bit for each. */
@@ -73,7 +73,7 @@ static bool run_extent(subject *t, scenario *s, int size, int64_t extent, int64_
 static bool cases(subject *t) {
   for (const suite_case *c = t->variant->cases; c < t->variant->cases + t->variant->case_count; c++) {
     scenario plain = scenario_plain(t->suite), varied = fresh(t);
-    scenario_vary_layouts(&varied, t->suite, &t->dice);
+    scenario_vary_layouts(&varied, t->suite, &t->random);
     snprintf(plain.name, sizeof plain.name, "%s", c->name);
     snprintf(varied.name, sizeof varied.name, "%s, with strides", c->name);
     if (!reference_check_case(t->suite, t->variant, c, t->report) || !trial_case(t, &plain, c) ||
@@ -86,13 +86,13 @@ static bool cases(subject *t) {
 /* ---- Families for one size ---- */
 
 static bool row_widths(subject *t, int size) {
-  const int64_t wide[] = {255 + dice_below(&t->dice, 3), 512, 1025};
+  const int64_t wide[] = {255 + rng_below(&t->random, 3), 512, 1025};
   const bool is_innermost = t->suite->sizes[size].innermost;
   for (int i = 0; i < COUNT_OF(widths) + COUNT_OF(wide); i++) {
-    if (!is_innermost && !dice_one_in(&t->dice, 4)) continue;
+    if (!is_innermost && !rng_one_in(&t->random, 4)) continue;
     scenario s = fresh(t);
     const bool is_wide = i >= COUNT_OF(widths);
-    if (!is_innermost && dice_one_in(&t->dice, 2)) set_width(t, &s, 1); /* Then this size is the row. */
+    if (!is_innermost && rng_one_in(&t->random, 2)) set_width(t, &s, 1); /* Then this size is the row. */
     if (!run_extent(t, &s, size, is_wide ? wide[i - COUNT_OF(widths)] : widths[i], is_wide ? MEDIUM : SMALL))
       return false;
   }
@@ -107,8 +107,8 @@ static bool ranks(subject *t, int size) {
         s.sizes[other].rank = 0;
     if (scenario_rank_limit(&s, t->suite, size) < rank) break;
     s.sizes[size].rank = rank;
-    for (int axis = 0; axis < rank; axis++) s.sizes[size].extents[axis] = 2 + dice_one_in(&t->dice, 4);
-    if (!dice_one_in(&t->dice, 4)) scenario_vary_layouts(&s, t->suite, &t->dice);
+    for (int axis = 0; axis < rank; axis++) s.sizes[size].extents[axis] = 2 + rng_one_in(&t->random, 4);
+    if (!rng_one_in(&t->random, 4)) scenario_vary_layouts(&s, t->suite, &t->random);
     if (!run(t, &s, BIT(size), SMALL, "%s... of rank %d", t->suite->sizes[size].name, rank)) return false;
   }
   return true;
@@ -118,7 +118,7 @@ static bool empty(subject *t, int size) {
   scenario s = fresh(t), all = fresh(t);
   s.bad_indices = s.counts_faults = true;
   for (int other = 0; other < t->suite->size_count; other++)
-    if (dice_one_in(&t->dice, 2)) set_extent(t, &all, other, 0);
+    if (rng_one_in(&t->random, 2)) set_extent(t, &all, other, 0);
   return run_extent(t, &s, size, 0, SMALL) && run_extent(t, &all, size, 0, SMALL);
 }
 
@@ -130,18 +130,18 @@ static bool term_counts(subject *t, int size) {
     scenario s = fresh(t);
     s.spread = SPREAD_ONE_SEGMENT;
     const bool is_long = i >= COUNT_OF(counts);
-    const int64_t count = !is_long ? counts[i] : i % 2 ? DICE_PICK(&t->dice, two_levels) : 129 * 128 + 70;
-    set_width(t, &s, DICE_PICK(&t->dice, widths));
+    const int64_t count = !is_long ? counts[i] : i % 2 ? RNG_PICK(&t->random, two_levels) : 129 * 128 + 70;
+    set_width(t, &s, RNG_PICK(&t->random, widths));
     if (!run_extent(t, &s, size, count, count > 1000 ? LONG : MEDIUM / 2)) return false;
   }
   for (int i = 0; i < 6; i++) {
     scenario s = fresh(t);
-    s.spread = i % 2 ? SPREAD_BLOCK_RUNS : SPREAD_SKEWED;
+    s.spread = i % 2 ? SPREAD_LEAF_RUNS : SPREAD_SKEWED;
     s.values = i == 2 ? VALUES_FEW : i == 3 ? VALUES_SPECIAL : VALUES_ORDINARY;
-    if (i >= 4) scenario_vary_layouts(&s, t->suite, &t->dice);
-    set_segments(t, &s, 11 + dice_below(&t->dice, 30));
-    set_width(t, &s, DICE_PICK(&t->dice, widths));
-    if (!run_extent(t, &s, size, 700 + dice_below(&t->dice, 1000), i < 2 ? LONG : MEDIUM)) return false;
+    if (i >= 4) scenario_vary_layouts(&s, t->suite, &t->random);
+    set_segments(t, &s, 11 + rng_below(&t->random, 30));
+    set_width(t, &s, RNG_PICK(&t->random, widths));
+    if (!run_extent(t, &s, size, 700 + rng_below(&t->random, 1000), i < 2 ? LONG : MEDIUM)) return false;
   }
   return true;
 }
@@ -163,7 +163,7 @@ static bool shifts(subject *t, int slot) {
   for (int i = 0; i < 2; i++) {
     scenario s = fresh(t);
     s.shifted = BIT(slot);
-    const uint64_t pinned = set_width(t, &s, i ? DICE_PICK(&t->dice, vector_widths) : 32);
+    const uint64_t pinned = set_width(t, &s, i ? RNG_PICK(&t->random, vector_widths) : 32);
     if (!run(t, &s, pinned, SMALL, "%s shifted by one element", t->suite->slots[slot].name)) return false;
   }
   return true;
@@ -174,7 +174,7 @@ static bool layouts(subject *t, int slot) {
     if (layout == LAYOUT_ZERO_STRIDES && t->suite->slots[slot].output) continue;
     scenario s = fresh(t);
     s.layouts[slot] = (tensor_layout)layout;
-    set_width(t, &s, DICE_PICK(&t->dice, vector_widths));
+    set_width(t, &s, RNG_PICK(&t->random, vector_widths));
     if (!run(t, &s, 0, SMALL, "%s with strides", t->suite->slots[slot].name)) return false;
   }
   return true;
@@ -190,13 +190,13 @@ static bool far_strides(subject *t, int slot) {
     s.spread = SPREAD_EVEN;
     for (int size = 0; size < t->suite->size_count; size++)
       if (s.sizes[size].rank > 1) s.sizes[size] = (shape){1, {shape_count(&s.sizes[size])}};
-    set_width(t, &s, DICE_PICK(&t->dice, vector_widths));
-    set_extent(t, &s, outermost, 2 + dice_below(&t->dice, 3));
+    set_width(t, &s, RNG_PICK(&t->random, vector_widths));
+    set_extent(t, &s, outermost, 2 + rng_below(&t->random, 3));
     if (rank == 2) { /* A tensor of one size has no rows otherwise. */
       if (spec->dim_count > 1 || !t->suite->sizes[outermost].variadic || t->suite->sizes[outermost].reduced ||
           scenario_rank_limit(&s, t->suite, outermost) < 2)
         break;
-      s.sizes[outermost] = (shape){2, {3, DICE_PICK(&t->dice, vector_widths)}};
+      s.sizes[outermost] = (shape){2, {3, RNG_PICK(&t->random, vector_widths)}};
     }
     if (!run(t, &s, BIT(outermost), SMALL, "%s reaching past 4 GiB", spec->name)) return false;
   }
@@ -206,10 +206,10 @@ static bool far_strides(subject *t, int slot) {
 static bool broadcasts(subject *t, int slot) {
   for (int i = 0; i < 4 && t->suite->slots[slot].broadcast; i++) {
     scenario s = fresh(t);
-    s.narrow = BIT(slot) | (i % 2 ? dice_bits(&t->dice) : 0);
+    s.narrow = BIT(slot) | (i % 2 ? rng_bits(&t->random) : 0);
     for (int size = 0; size < t->suite->size_count; size++)
       if (t->suite->sizes[size].variadic && scenario_rank_limit(&s, t->suite, size) >= 2)
-        s.sizes[size] = (shape){2, {2 + dice_below(&t->dice, 9), DICE_PICK(&t->dice, widths)}};
+        s.sizes[size] = (shape){2, {2 + rng_below(&t->random, 9), RNG_PICK(&t->random, widths)}};
     if (!run(t, &s, 0, SMALL, "%s broadcast", t->suite->slots[slot].name)) return false;
   }
   return true;
@@ -221,8 +221,8 @@ static bool overwrites(subject *t, int output) {
     const bool is_allowed = slots[output].may_overwrite & BIT(input);
     for (int i = 0; i < 3 && is_allowed && t->variant->dtypes[input] == t->variant->dtypes[output]; i++) {
       scenario s = fresh(t);
-      if (i) scenario_vary_layouts(&s, t->suite, &t->dice);
-      set_width(t, &s, DICE_PICK(&t->dice, widths) * (1 + i));
+      if (i) scenario_vary_layouts(&s, t->suite, &t->random);
+      set_width(t, &s, RNG_PICK(&t->random, widths) * (1 + i));
       s.overwriter = output;
       s.overwritten = input;
       if (!run(t, &s, 0, MEDIUM, "%s written over %s", slots[output].name, slots[input].name)) return false;
@@ -241,7 +241,7 @@ static bool bad_indices(subject *t) {
     s.all_given = i < 2;
     s.random_indices = i == 6;
     for (int size = 0; size < t->suite->size_count && i >= 4; size++)
-      if (!t->suite->sizes[size].innermost) set_extent(t, &s, size, 300 + dice_below(&t->dice, 900));
+      if (!t->suite->sizes[size].innermost) set_extent(t, &s, size, 300 + rng_below(&t->random, 900));
     if (!run(t, &s, 0, MEDIUM, "bad indices")) return false;
   }
   return true;
@@ -265,9 +265,9 @@ static bool orders(subject *t) {
     scenario s = fresh(t);
     s.order = (id_order)order;
     s.in_graph = (order + kind) % 2;
-    s.random_indices = dice_one_in(&t->dice, 16);
-    s.spread = (id_spread)dice_below(&t->dice, SPREAD_COUNT);
-    if (dice_one_in(&t->dice, 3)) scenario_vary_layouts(&s, t->suite, &t->dice);
+    s.random_indices = rng_one_in(&t->random, 16);
+    s.spread = (id_spread)rng_below(&t->random, SPREAD_COUNT);
+    if (rng_one_in(&t->random, 3)) scenario_vary_layouts(&s, t->suite, &t->random);
     set_segments(t, &s, sizes[kind].segments);
     set_width(t, &s, sizes[kind].width);
     for (int size = 0; size < t->suite->size_count; size++)
@@ -278,7 +278,7 @@ static bool orders(subject *t) {
 }
 
 static id_order any_order(subject *t) {
-  return (id_order)dice_below(&t->dice, ORDER_COUNT);
+  return (id_order)rng_below(&t->random, ORDER_COUNT);
 }
 
 static bool unusual_values(subject *t) {
@@ -290,8 +290,8 @@ static bool unusual_values(subject *t) {
     scenario s = fresh(t);
     s.values = styles[i];
     s.flushes_to_zero = s.values == VALUES_TINY && i % 2;
-    if (i == 0) scenario_vary_layouts(&s, t->suite, &t->dice);
-    set_width(t, &s, i % 2 ? 101 : DICE_PICK(&t->dice, widths));
+    if (i == 0) scenario_vary_layouts(&s, t->suite, &t->random);
+    set_width(t, &s, i % 2 ? 101 : RNG_PICK(&t->random, widths));
     if (!run(t, &s, 0, SMALL, "unusual values")) return false;
   }
   return true;
@@ -304,7 +304,7 @@ static bool routes(subject *t) {
     for (int size = 0; size < t->suite->size_count && i % 2; size++)
       if (t->suite->sizes[size].terms) set_extent(t, &s, size, 1100);
     s.spread = i % 2 ? SPREAD_SKEWED : SPREAD_EVEN;
-    scenario_vary_layouts(&s, t->suite, &t->dice);
+    scenario_vary_layouts(&s, t->suite, &t->random);
     if (!run(t, &s, 0, MEDIUM / 2, "every tensor with strides")) return false;
   }
   return true;
@@ -314,12 +314,12 @@ static bool tiles(subject *t) {
   for (int i = 0; i < 2; i++) {
     scenario s = fresh(t);
     for (int size = 0; size < t->suite->size_count; size++) {
-      set_extent(t, &s, size, 65 + dice_below(&t->dice, 30));
+      set_extent(t, &s, size, 65 + rng_below(&t->random, 30));
       if (t->suite->sizes[size].variadic && scenario_rank_limit(&s, t->suite, size) >= 2)
-        s.sizes[size] = (shape){2, {33 + dice_below(&t->dice, 60), 64 + i * dice_below(&t->dice, 30)}};
+        s.sizes[size] = (shape){2, {33 + rng_below(&t->random, 60), 64 + i * rng_below(&t->random, 30)}};
     }
     for (int slot = 0; slot < t->suite->arg_count; slot++)
-      s.layouts[slot] = dice_one_in(&t->dice, 2) ? LAYOUT_TRANSPOSED : LAYOUT_DENSE;
+      s.layouts[slot] = rng_one_in(&t->random, 2) ? LAYOUT_TRANSPOSED : LAYOUT_DENSE;
     if (!run(t, &s, 0, MEDIUM, "transposed tiles")) return false;
   }
   return true;
@@ -328,10 +328,10 @@ static bool tiles(subject *t) {
 /* Longer than the short axes of a CUDA grid. Each cell takes one size, since this is costly. */
 static bool long_axis(subject *t) {
   scenario s = fresh(t);
-  s.spread = (id_spread)dice_below(&t->dice, SPREAD_COUNT);
-  s.order = dice_one_in(&t->dice, 3) ? any_order(t) : ORDER_SORTED;
+  s.spread = (id_spread)rng_below(&t->random, SPREAD_COUNT);
+  s.order = rng_one_in(&t->random, 3) ? any_order(t) : ORDER_SORTED;
   return !t->suite->size_count ||
-         run_extent(t, &s, (int)dice_below(&t->dice, t->suite->size_count), 70001, LARGE / 2);
+         run_extent(t, &s, (int)rng_below(&t->random, t->suite->size_count), 70001, LARGE / 2);
 }
 
 static bool large(subject *t, id_order order) {
@@ -339,12 +339,13 @@ static bool large(subject *t, id_order order) {
   s.order = order;
   s.threads = 3;
   s.as_if_large = false;
-  s.spread = (id_spread)dice_below(&t->dice, SPREAD_COUNT);
+  s.spread = (id_spread)rng_below(&t->random, SPREAD_COUNT);
   for (int size = 0; size < t->suite->size_count; size++)
-    set_extent(t, &s, size, t->suite->sizes[size].segments ? 150 : LARGE - dice_below(&t->dice, LARGE / 8));
-  const uint64_t pinned = t->suite->size_count > 1 ? set_width(t, &s, DICE_PICK(&t->dice, vector_widths)) : 0;
-  if (dice_one_in(&t->dice, 4)) scenario_vary_layouts(&s, t->suite, &t->dice);
-  if (dice_one_in(&t->dice, 4)) {
+    set_extent(t, &s, size, t->suite->sizes[size].segments ? 150 : LARGE - rng_below(&t->random, LARGE / 8));
+  const uint64_t pinned =
+      t->suite->size_count > 1 ? set_width(t, &s, RNG_PICK(&t->random, vector_widths)) : 0;
+  if (rng_one_in(&t->random, 4)) scenario_vary_layouts(&s, t->suite, &t->random);
+  if (rng_one_in(&t->random, 4)) {
     s.values = VALUES_TINY; /* Threads must not inherit the caller's mode. */
     s.flushes_to_zero = true;
   }
@@ -353,28 +354,28 @@ static bool large(subject *t, id_order order) {
 
 static bool random_call(subject *t) {
   static const int64_t limits[] = {SMALL / 4, SMALL, SMALL, SMALL, SMALL, MEDIUM, MEDIUM, LONG};
-  dice *d = &t->dice;
+  rng *random = &t->random;
   scenario s = fresh(t);
-  s.values = dice_one_in(d, 2) ? s.values : (value_style)dice_below(d, VALUES_FINITE);
-  s.spread = (id_spread)dice_below(d, SPREAD_COUNT);
-  s.random_indices = dice_one_in(d, 16);
-  s.flushes_to_zero = dice_one_in(d, 8);
-  s.order = dice_one_in(d, s.random_indices ? 2 : 4) ? any_order(t) : ORDER_SORTED;
-  if (dice_one_in(d, 2)) scenario_vary_layouts(&s, t->suite, d);
+  s.values = rng_one_in(d, 2) ? s.values : (value_style)rng_below(d, VALUES_FINITE);
+  s.spread = (id_spread)rng_below(d, SPREAD_COUNT);
+  s.random_indices = rng_one_in(d, 16);
+  s.flushes_to_zero = rng_one_in(d, 8);
+  s.order = rng_one_in(d, s.random_indices ? 2 : 4) ? any_order(t) : ORDER_SORTED;
+  if (rng_one_in(d, 2)) scenario_vary_layouts(&s, t->suite, d);
   for (int size = 0; size < t->suite->size_count; size++)
-    if (dice_one_in(d, 2)) set_extent(t, &s, size, dice_below(d, (int64_t)4 << dice_below(d, 11)));
-  const uint64_t pinned = dice_one_in(d, 3) ? set_width(t, &s, DICE_PICK(d, widths)) : 0;
-  return run(t, &s, pinned, DICE_PICK(d, limits), "random call %ld", t->compared);
+    if (rng_one_in(d, 2)) set_extent(t, &s, size, rng_below(d, (int64_t)4 << rng_below(d, 11)));
+  const uint64_t pinned = rng_one_in(d, 3) ? set_width(t, &s, RNG_PICK(d, widths)) : 0;
+  return run(t, &s, pinned, RNG_PICK(d, limits), "random call %ld", t->compared);
 }
 
-bool survey_at_random(subject *t, long calls) {
+bool run_random_scenarios(subject *t, long calls) {
   while (t->compared < calls) {
     if (!random_call(t)) return false;
   }
   return true;
 }
 
-bool survey_cell(subject *t) {
+bool run_all_scenarios(subject *t) {
   if (!cases(t)) return false;
   for (int size = 0; size < t->suite->size_count; size++)
     if (!row_widths(t, size) || !ranks(t, size) || !empty(t, size) || !term_counts(t, size) ||
@@ -386,5 +387,5 @@ bool survey_cell(subject *t) {
       return false;
   return bad_indices(t) && orders(t) && unusual_values(t) && routes(t) && tiles(t) && long_axis(t) &&
          large(t, ORDER_SORTED) &&
-         (!has_sorted(t) || large(t, (id_order)(1 + dice_below(&t->dice, ORDER_COUNT - 1))));
+         (!has_sorted(t) || large(t, (id_order)(1 + rng_below(&t->random, ORDER_COUNT - 1))));
 }

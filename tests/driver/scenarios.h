@@ -1,13 +1,13 @@
 /* The scenarios that every cell goes through. */
-#ifndef DRIVER_SURVEY_H
-#define DRIVER_SURVEY_H
+#ifndef DRIVER_SCENARIOS_H
+#define DRIVER_SCENARIOS_H
 
 #include "call.h"
 
 /* Stops at the first failure. */
-bool survey_cell(subject *t);
+bool run_all_scenarios(subject *t);
 
 /* Draws everything at random, until so many calls have been compared with the reference. */
-bool survey_at_random(subject *t, long calls);
+bool run_random_scenarios(subject *t, long calls);
 
 #endif
