@@ -45,6 +45,9 @@ typedef enum ixs_status {
 /* Why this thread's latest failed call failed. Valid until its next failure; "" before the first. */
 IXS_API const char *ixs_last_error(void);
 
+/* The same message, less the name of the op or function that it starts with. */
+IXS_API const char *ixs_last_reason(void);
+
 /* "IXS_INVALID", for example. */
 IXS_API const char *ixs_status_name(ixs_status status);
 
@@ -217,7 +220,20 @@ typedef struct ixs_op {
   int32_t cell_count;
   int32_t type_count;            /* Of type variables. */
   const char *const *type_names; /* "T", "I" */
+  int32_t size_count;
 } ixs_op;
+
+/* A size of the spec, such as the N of "T[N..., D]". */
+typedef struct ixs_size {
+  const char *name;
+  bool variadic; /* It stands for any number of axes. */
+} ixs_size;
+
+/* One entry between a declaration's brackets. These come in arrays, so the struct never grows. */
+typedef struct ixs_dim {
+  int32_t size;  /* Which of the op's sizes it is, or -1 for a plain number. */
+  int32_t extra; /* Is added to the size: the 1 of "B + 1", or the plain number. */
+} ixs_dim;
 
 typedef enum ixs_arg_kind {
   IXS_ARG_TENSOR = 0,   /* The field is an ixs_tensor. */
@@ -234,7 +250,8 @@ enum {
   IXS_ARG_SORTED = 8,       /* As ids, it is fastest in rising order. As offsets, it must never decrease. */
   IXS_ARG_INOUT = 16,       /* The op may read its old contents. */
   IXS_ARG_ACCUMULABLE = 32, /* The `accumulate` argument adds to it. */
-  IXS_ARG_UPDATED = 64      /* Its old contents may show in the result, even without `accumulate`. */
+  IXS_ARG_UPDATED = 64,     /* Its old contents may show in the result, even without `accumulate`. */
+  IXS_ARG_ADDED_TO = 128    /* The op adds to its old contents, and reads it nowhere else. */
 };
 
 typedef struct ixs_arg {
@@ -245,6 +262,10 @@ typedef struct ixs_arg {
   size_t offset;         /* Of its field in ixs_<op>_args. */
   int32_t type_variable; /* Which of the op's type variables gives its dtype, or -1. */
   ixs_dtype dtype;       /* Its dtype, where no variable gives it. */
+  const ixs_dim *dims;   /* A tensor's. */
+  int32_t dim_count;
+  int32_t size;            /* Which of the op's sizes a position or a size argument names, or -1. */
+  const char *gradient_of; /* "x" for the tensor grad_x of an op that has gradient_of; else NULL. */
 } ixs_arg;
 
 /* One choice of types on one arch. */
@@ -263,6 +284,7 @@ IXS_API const ixs_op *ixs_op_find(const char *name);
 
 /* NULL if `number` is out of range. */
 IXS_API const ixs_arg *ixs_op_arg(const ixs_op *op, int number);
+IXS_API const ixs_size *ixs_op_size(const ixs_op *op, int number);
 IXS_API const ixs_cell *ixs_op_cell(const ixs_op *op, int number);
 
 /* As ixs_<op>, ixs_<op>_plan, ixs_<op>_can_implement and ixs_<op>_run; `args` is an ixs_<op>_args. */
@@ -272,6 +294,38 @@ IXS_API ixs_status ixs_op_can_implement(const ixs_op *op, const ixs_plan *plan, 
                                         const void *args);
 IXS_API ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx,
                               const void *args);
+
+/* ---- The shapes of outputs ----
+ *
+ * In these two functions' `args`, any tensor may be left zeroed. They read no data, and refuse ranks and
+ * positions that do not fit. Whether lengths agree is left to the call.
+ */
+
+/* Gives the rank of the output that is argument `number`, and its shape, which needs room for IXS_MAX_RANK
+ * lengths. A length that no argument tells is -1, and is the caller's to choose. */
+IXS_API ixs_status ixs_op_output_shape(const ixs_op *op, const void *args, int number, int32_t *rank,
+                                       int64_t *shape);
+
+/* Says that an axis of a size is as long as an axis of a tensor, less `extra`. The struct never grows. */
+typedef struct ixs_source {
+  int32_t size;      /* Which of the op's sizes. */
+  int32_t size_axis; /* 0, unless the size is variadic. */
+  int32_t arg;       /* Which of the op's arguments. */
+  int32_t axis;      /* -1 if a broadcast input lacks the axis, which then counts as having the length 1. */
+  int32_t extra;
+} ixs_source;
+
+/* Tells where to look up each size. The answer depends on ranks and positions alone, so it can be cached, and
+ * holds for lengths that are symbols: pass -1 for those.
+ *
+ * `ranks` has an entry for each size. Set it to -1, or to the rank of a variadic size that the caller
+ * chooses. It gets the size's rank, or stays -1 if nothing tells that.
+ *
+ * `sources` needs room for op->arg_count * IXS_MAX_RANK, and is filled in order of size and size_axis. An
+ * axis has several if only broadcast inputs give it: take the first whose tensor's length is not 1, or else
+ * the last. It has none if no tensor gives it. */
+IXS_API ixs_status ixs_op_size_sources(const ixs_op *op, const void *args, int32_t *ranks,
+                                       ixs_source *sources, int32_t *source_count);
 
 #ifdef __cplusplus
 }

@@ -7,7 +7,7 @@ enum { LEAF = 128 };
 float *random_reals(rng *random, int64_t count) {
   float *values = HOST(float, count);
   for (int64_t i = 0; i < count; i++) {
-    const uint64_t bits = rng_bits(d);
+    const uint64_t bits = rng_bits(random);
     values[i] = (float)(int32_t)(bits >> 32 | 1) * 0x1p-31F * (float)(1 << (bits & 7));
   }
   return values;
@@ -15,20 +15,20 @@ float *random_reals(rng *random, int64_t count) {
 
 float *random_wholes(rng *random, int64_t count) {
   float *values = HOST(float, count);
-  for (int64_t i = 0; i < count; i++) values[i] = (float)(rng_below(d, 201) - 100);
+  for (int64_t i = 0; i < count; i++) values[i] = (float)(rng_below(random, 201) - 100);
   return values;
 }
 
 int64_t *random_ids(rng *random, int64_t count, int64_t low, int64_t high) {
   int64_t *ids = HOST(int64_t, count);
-  for (int64_t i = 0; i < count; i++) ids[i] = low + rng_below(d, high - low);
+  for (int64_t i = 0; i < count; i++) ids[i] = low + rng_below(random, high - low);
   return ids;
 }
 
 int64_t *zipf_ids(rng *random, int64_t count, int64_t bound) {
   int64_t *ids = HOST(int64_t, count);
   const double top = log((double)bound + 1);
-  for (int64_t i = 0; i < count; i++) ids[i] = ((int64_t)exp(top * rng_fraction(d)) - 1) % bound;
+  for (int64_t i = 0; i < count; i++) ids[i] = ((int64_t)exp(top * rng_fraction(random)) - 1) % bound;
   return ids;
 }
 

@@ -44,9 +44,9 @@ enum { NO_PADDING = 99 * SLOTS };
 static scatter make_scatter(ixs_context *ctx, rng *random, rule r) {
   const int64_t terms = r.before * COUNT * r.after, outputs = r.before * SLOTS * r.after;
   const int64_t id_count = r.id_per_element ? terms : COUNT;
-  int64_t *ids = random_ids(d, id_count, -SLOTS - 20, SLOTS + 20);
+  int64_t *ids = random_ids(random, id_count, -SLOTS - 20, SLOTS + 20);
   for (int64_t n = 0; n < id_count; n++) ids[n] += naive_position(ids[n], SLOTS, true) == 1;
-  float *values = random_wholes(d, terms), *old = random_wholes(d, outputs);
+  float *values = random_wholes(random, terms), *old = random_wholes(random, outputs);
   const scatter s = {.terms = SHAPED(upload(ixs_vector(values, IXS_F32, terms)), r.before, COUNT, r.after),
                      .ids = upload(ixs_vector(ids, IXS_I64, id_count)),
                      .out = SHAPED(upload(ixs_vector(old, IXS_F32, outputs)), r.before, SLOTS, r.after),
@@ -74,7 +74,7 @@ ON_EACH_ARCH(atomics, unsorted_segment_sum) {
   for (int c = 0; c < 8; c++) {
     const int64_t width = 1 + c / 2;
     ctx->wrap_negative = c % 2;
-    const scatter s = make_scatter(ctx, &d, (rule){1, width, false, false, 1, NO_PADDING});
+    const scatter s = make_scatter(ctx, &random, (rule){1, width, false, false, 1, NO_PADDING});
     run_with_atomics(
         *ctx, "unsorted_segment_sum",
         ARGS(unsorted_segment_sum, SHAPED(s.terms, COUNT, width), s.ids, SHAPED(s.out, SLOTS, width)));
@@ -87,7 +87,7 @@ ON_EACH_ARCH(atomics, scatter_add) {
   for (int c = 0; c < 8; c++) {
     const rule r = {c & 2 ? 3 : 1, c & 4 ? 2 : 1, true, true, 1, NO_PADDING};
     ctx->wrap_negative = c % 2;
-    const scatter s = make_scatter(ctx, &d, r);
+    const scatter s = make_scatter(ctx, &random, r);
     run_with_atomics(*ctx, "scatter_add",
                      ARGS(scatter_add, .src = s.terms, .axis = 1,
                           .indices = SHAPED(s.ids, r.before, COUNT, r.after), .out = s.out));
@@ -100,7 +100,7 @@ ON_EACH_ARCH(atomics, index_add) {
   for (int c = 0; c < 8; c++) {
     ctx->wrap_negative = c % 2;
     const scatter s =
-        make_scatter(ctx, &d, (rule){c & 2 ? 2 : 1, c & 4 ? 2 : 1, false, true, -3, NO_PADDING});
+        make_scatter(ctx, &random, (rule){c & 2 ? 2 : 1, c & 4 ? 2 : 1, false, true, -3, NO_PADDING});
     run_with_atomics(
         *ctx, "index_add",
         ARGS(index_add, .src = s.terms, .axis = 1, .indices = s.ids, .alpha = IXS_SOME(-3), .out = s.out));
@@ -115,7 +115,7 @@ ON_EACH_ARCH(atomics, embedding_backward_with_padding) {
   for (int c = 0; c < 4; c++) {
     const bool adds = c / 2;
     ctx->wrap_negative = c % 2;
-    const scatter s = make_scatter(ctx, &d, (rule){1, WIDTH, false, adds, 1, PADDING});
+    const scatter s = make_scatter(ctx, &random, (rule){1, WIDTH, false, adds, 1, PADDING});
     run_with_atomics(*ctx, "embedding_backward",
                      ARGS(embedding_backward, .grad_out = SHAPED(s.terms, COUNT, WIDTH), .indices = s.ids,
                           .padding_idx = IXS_SOME(PADDING), .grad_weight = SHAPED(s.out, SLOTS, WIDTH),

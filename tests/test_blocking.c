@@ -18,7 +18,8 @@ static twin random_twin(rng *random, ixs_dtype dtype, const int64_t shape[3], in
   const int64_t count = shape[0] * shape[1] * shape[2];
   const size_t words = (size_t)(count + skipped) * ixs_dtype_size(dtype) / 8 + 1;
   uint64_t *bits = HOST(uint64_t, words);
-  for (size_t i = 0; i < words; i++) bits[i] = rng_bits(d) & (dtype == IXS_BOOL ? 0x0101010101010101 : ~0ULL);
+  for (size_t i = 0; i < words; i++)
+    bits[i] = rng_bits(random) & (dtype == IXS_BOOL ? 0x0101010101010101 : ~0ULL);
   const twin whole = twin_of(ixs_vector(bits, dtype, count + skipped));
   return (twin){shaped(sliced(whole.host, 0, skipped, count, 1), 3, shape),
                 shaped(sliced(whole.device, 0, skipped, count, 1), 3, shape)};
@@ -33,7 +34,7 @@ static ixs_tensor swapped(ixs_tensor tensor, int a, int b) {
 
 /* With the last axis and axis `with` the other way round in memory. */
 static twin transposed_twin(rng *random, ixs_dtype dtype, const int64_t shape[3], int with) {
-  const twin stored = random_twin(d, dtype, swapped(ixs_dense(NULL, dtype, 3, shape), with, 2).shape, 0);
+  const twin stored = random_twin(random, dtype, swapped(ixs_dense(NULL, dtype, 3, shape), with, 2).shape, 0);
   return (twin){swapped(stored.host, with, 2), swapped(stored.device, with, 2)};
 }
 
@@ -41,7 +42,7 @@ static twin transposed_twin(rng *random, ixs_dtype dtype, const int64_t shape[3]
 static twin random_indices(rng *random, const int64_t shape[3], int64_t bound) {
   const int64_t count = shape[0] * shape[1] * shape[2];
   int32_t *indices = HOST(int32_t, count);
-  for (int64_t i = 0; i < count; i++) indices[i] = (int32_t)rng_below(d, bound + 4) - 2;
+  for (int64_t i = 0; i < count; i++) indices[i] = (int32_t)rng_below(random, bound + 4) - 2;
   return twin_of(ixs_dense(indices, IXS_I32, 3, shape));
 }
 
@@ -78,10 +79,11 @@ static void check_selects(const ixs_context *ctx, const select_case *cases, int 
     const select_case *c = &cases[number / COUNT_OF(dtypes)];
     const int64_t from[3] = {c->outer, c->size, c->inner}, to[3] = {c->outer, c->picks, c->inner};
     describe_case("%s, %s", c->what, ixs_dtype_name(dtype));
-    const twin src =
-        c->is_transposed ? transposed_twin(&d, dtype, from, 1) : random_twin(&d, dtype, from, c->skipped);
-    const twin indices = random_indices(&d, (const int64_t[]){1, 1, c->picks}, c->crowd ? c->crowd : c->size);
-    const twin out = random_twin(&d, dtype, to, 0);
+    const twin src = c->is_transposed ? transposed_twin(&random, dtype, from, 1)
+                                      : random_twin(&random, dtype, from, c->skipped);
+    const twin indices =
+        random_indices(&random, (const int64_t[]){1, 1, c->picks}, c->crowd ? c->crowd : c->size);
+    const twin out = random_twin(&random, dtype, to, 0);
     RUN(ctx, index_select, src.device, 1, SHAPED(indices.device, c->picks), out.device);
     EACH_ELEMENT(to, i, j, k) {
       const int32_t index = ((const int32_t *)indices.host.data)[j];
@@ -132,8 +134,8 @@ ON_GPU(blocking, larger_selects) {
 ON_GPU(blocking, an_index_for_each_element_of_a_slice) {
   rng random = {2};
   const int64_t shape[3] = {1031, 4099, 1};
-  const twin src = random_twin(&d, IXS_F16, (const int64_t[]){1031, 3001, 1}, 1);
-  const twin indices = random_indices(&d, shape, 3001), out = random_twin(&d, IXS_F16, shape, 0);
+  const twin src = random_twin(&random, IXS_F16, (const int64_t[]){1031, 3001, 1}, 1);
+  const twin indices = random_indices(&random, shape, 3001), out = random_twin(&random, IXS_F16, shape, 0);
   RUN(NULL, gather, src.host, 1, indices.host, out.host);
   RUN(ctx, gather, src.device, 1, indices.device, out.device);
   EXPECT_BYTES(out.device, out.host.data);
@@ -150,9 +152,10 @@ static void check_wheres(const ixs_context *ctx, const where_case *cases, int co
     const ixs_dtype dtype = dtypes[number % COUNT_OF(dtypes)];
     const where_case *c = &cases[number / COUNT_OF(dtypes)];
     describe_case("case %d, %s", (int)(c - cases), ixs_dtype_name(dtype));
-    const twin cond = random_twin(&d, IXS_BOOL, c->cond, 0), a = random_twin(&d, dtype, c->shape, 0);
-    const twin b = transposed_twin(&d, dtype, c->shape, c->transposed_with);
-    const twin out = random_twin(&d, dtype, c->shape, 0);
+    const twin cond = random_twin(&random, IXS_BOOL, c->cond, 0),
+               a = random_twin(&random, dtype, c->shape, 0);
+    const twin b = transposed_twin(&random, dtype, c->shape, c->transposed_with);
+    const twin out = random_twin(&random, dtype, c->shape, 0);
     RUN(ctx, where, cond.device, a.device, b.device, out.device);
     EACH_ELEMENT(c->shape, i, j, k) {
       const ixs_tensor *chosen = *element(&cond.host, i, j, k) ? &a.host : &b.host;
@@ -184,10 +187,11 @@ static void check_odd_where(const ixs_context *ctx, rng *random, ixs_dtype dtype
                             int64_t width) {
   describe_case("%d rows of %d %s", (int)rows, (int)width, ixs_dtype_name(dtype));
   const int64_t shape[3] = {1, rows, width};
-  const twin cond = random_twin(d, IXS_BOOL, (const int64_t[]){1, rows, rng_one_in(d, 2) ? width : 1}, 1);
-  const twin a = random_twin(d, dtype, shape, rng_below(d, 8));
-  const twin b = random_twin(d, dtype, (const int64_t[]){1, 1, width}, 0);
-  const twin whole = random_twin(d, dtype, (const int64_t[]){3, rows, width}, rng_below(d, 8));
+  const twin cond =
+      random_twin(random, IXS_BOOL, (const int64_t[]){1, rows, rng_one_in(random, 2) ? width : 1}, 1);
+  const twin a = random_twin(random, dtype, shape, rng_below(random, 8));
+  const twin b = random_twin(random, dtype, (const int64_t[]){1, 1, width}, 0);
+  const twin whole = random_twin(random, dtype, (const int64_t[]){3, rows, width}, rng_below(random, 8));
   RUN(ctx, where, cond.device, a.device, b.device, sliced(whole.device, 0, 1, 1, 1));
   EACH_ELEMENT(shape, i, j, k) {
     const ixs_tensor *chosen = *element(&cond.host, i, j, k) ? &a.host : &b.host;
@@ -202,8 +206,8 @@ ON_EACH_ARCH(blocking, rows_that_start_within_a_word) {
   rng random = {4};
   for (int number = 0; number < COUNT_OF(widths); number++) {
     for (int64_t rows = 1; rows < 100; rows = 4 * rows + 1) {
-      check_odd_where(ctx, &d, IXS_U8, rows, widths[number]);
-      check_odd_where(ctx, &d, IXS_F16, rows, widths[number]);
+      check_odd_where(ctx, &random, IXS_U8, rows, widths[number]);
+      check_odd_where(ctx, &random, IXS_F16, rows, widths[number]);
     }
   }
 }

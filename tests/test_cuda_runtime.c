@@ -12,7 +12,7 @@ static void replay_backward(ixs_context ctx, int64_t count, bool is_planned) {
   enum { ROWS = 50000, WIDTH = 4 };
   static const int64_t distinct[] = {ROWS + 10, 1, 300};
   rng random = {1};
-  const float *grads = random_reals(&d, count * WIDTH);
+  const float *grads = random_reals(&random, count * WIDTH);
   const ixs_embedding_backward_args args = {.grad_out = upload(ixs_matrix(grads, IXS_F32, count, WIDTH)),
                                             .indices = new_vector(IXS_I64, count),
                                             .grad_weight = new_matrix(IXS_F32, ROWS, WIDTH)};
@@ -28,7 +28,7 @@ static void replay_backward(ixs_context ctx, int64_t count, bool is_planned) {
   EXPECT_POISON(args.grad_weight);
 
   for (int i = 0; i < COUNT_OF(distinct); i++) {
-    const int64_t *ids = random_ids(&d, count, 0, distinct[i]);
+    const int64_t *ids = random_ids(&random, count, 0, distinct[i]);
     describe_case("%ld ids below %ld", (long)count, (long)distinct[i]);
     copy_bytes(args.indices.data, ids, (size_t)count * sizeof *ids);
     device_launch_graph(graph);

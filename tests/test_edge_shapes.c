@@ -30,8 +30,8 @@ static ixs_tensor view_of(ixs_tensor buffer, int64_t rows, const lookup *l, int6
 
 static void check_lookup(const ixs_context *ctx, lookup l) {
   rng random = {1};
-  const int64_t *all_ids = random_ids(&d, l.id_shift + l.count, 0, l.rows), *ids = all_ids + l.id_shift;
-  float *values = random_reals(&d, l.rows * l.width), *picked = HOST(float, l.count *l.width);
+  const int64_t *all_ids = random_ids(&random, l.id_shift + l.count, 0, l.rows), *ids = all_ids + l.id_shift;
+  float *values = random_reals(&random, l.rows * l.width), *picked = HOST(float, l.count *l.width);
   for (int64_t i = 0; i < l.count * l.width; i++)
     picked[i] = values[ids[i / l.width] * l.width + i % l.width];
   const ixs_tensor table = place(values, l.rows, &l, l.table_shift),

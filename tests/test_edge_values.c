@@ -154,8 +154,8 @@ ON_EACH_ARCH(edge_values, halves_are_summed_in_f32) {
 ON_EACH_ARCH(edge_values, crowded_slots_give_one_bit_pattern) {
   enum { COUNT = 1000000, SLOTS = 8 };
   rng random = {2};
-  const float *values = random_reals(&d, COUNT);
-  const int64_t *ids = random_ids(&d, COUNT, 0, SLOTS);
+  const float *values = random_reals(&random, COUNT);
+  const int64_t *ids = random_ids(&random, COUNT, 0, SLOTS);
   const float *wanted = naive_reduce(SUM, values, 1, naive_group(ids, COUNT, SLOTS, false));
   const ixs_tensor input = upload(ixs_vector(values, IXS_F32, COUNT)),
                    keys = upload(ixs_vector(ids, IXS_I64, COUNT));
@@ -171,9 +171,9 @@ ON_EACH_ARCH(edge_values, a_token_has_the_same_bits_alone_and_in_a_batch) {
   rng random = {3};
   int64_t offsets[TOKENS + 1];
   for (int t = 0; t <= TOKENS; t++) offsets[t] = t * EACH;
-  const ixs_tensor table = upload(ixs_matrix(random_reals(&d, ROWS * WIDTH), IXS_F32, ROWS, WIDTH));
-  const ixs_tensor ids = upload(ixs_vector(random_ids(&d, COUNT, 0, ROWS), IXS_I64, COUNT));
-  const ixs_tensor scale = upload(ixs_vector(random_reals(&d, COUNT), IXS_F32, COUNT));
+  const ixs_tensor table = upload(ixs_matrix(random_reals(&random, ROWS * WIDTH), IXS_F32, ROWS, WIDTH));
+  const ixs_tensor ids = upload(ixs_vector(random_ids(&random, COUNT, 0, ROWS), IXS_I64, COUNT));
+  const ixs_tensor scale = upload(ixs_vector(random_reals(&random, COUNT), IXS_F32, COUNT));
   const ixs_tensor all = new_matrix(IXS_F32, TOKENS, WIDTH), alone = new_matrix(IXS_F32, 1, WIDTH);
   RUN(ctx, embedding_bag_weighted, .weight = table, .indices = ids,
       .offsets = upload(ixs_vector(offsets, IXS_I64, TOKENS + 1)), .scale = scale, .out = all);

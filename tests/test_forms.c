@@ -63,8 +63,8 @@ ON_EACH_ARCH(forms, a_million_zipf_rows) {
   static const int64_t widths[] = {1, 8};
   rng random = {1};
   for (int w = 0; w < COUNT_OF(widths); w++) {
-    const int64_t *ids = zipf_ids(&d, ROWS, SEGMENTS);
-    const float *rows = random_reals(&d, ROWS * widths[w]);
+    const int64_t *ids = zipf_ids(&random, ROWS, SEGMENTS);
+    const float *rows = random_reals(&random, ROWS * widths[w]);
     const grouping groups = naive_group(ids, ROWS, SEGMENTS, false);
     const batch b = make_batch(ctx, rows, ids, widths[w], groups);
     for (reducer how = SUM; how <= MAX; how++) {
@@ -80,13 +80,13 @@ ON_EACH_ARCH(forms, segments_added_in_front_change_nothing) {
   enum { ROWS = 100000, SEGMENTS = 40, WIDTH = 5, ADDED_SEGMENTS = 3 };
   static const int64_t additions[] = {1, 127, 129, 128 * 128 + 1};
   rng random = {2};
-  const float *rows = random_reals(&d, ROWS * WIDTH);
-  const int64_t *ids = zipf_ids(&d, ROWS, SEGMENTS);
+  const float *rows = random_reals(&random, ROWS * WIDTH);
+  const int64_t *ids = zipf_ids(&random, ROWS, SEGMENTS);
   const batch alone = make_batch(ctx, rows, ids, WIDTH, naive_group(ids, ROWS, SEGMENTS, false));
   for (int a = 0; a < COUNT_OF(additions); a++) {
     const int64_t added = additions[a], count = added + ROWS;
-    float *all_rows = random_reals(&d, count * WIDTH);
-    int64_t *all_ids = random_ids(&d, count, 0, ADDED_SEGMENTS);
+    float *all_rows = random_reals(&random, count * WIDTH);
+    int64_t *all_ids = random_ids(&random, count, 0, ADDED_SEGMENTS);
     memcpy(all_rows + added * WIDTH, rows, sizeof *rows * ROWS * WIDTH);
     for (int64_t n = 0; n < ROWS; n++) all_ids[added + n] = ADDED_SEGMENTS + ids[n];
     const batch longer = make_batch(ctx, all_rows, all_ids, WIDTH,

@@ -56,14 +56,15 @@ static void check_ids(ixs_context ctx, layout l, const int64_t *ids) {
 static int64_t odd_id(rng *random, layout l) {
   const int64_t narrow[] = {l.segments, -1, -l.segments, -l.segments - 1, INT32_MAX, INT32_MIN};
   const int64_t wide[] = {(int64_t)1 << 32, -((int64_t)1 << 32), INT64_MAX, INT64_MIN};
-  const int64_t id = l.id_dtype == IXS_I64 && rng_one_in(d, 2) ? RNG_PICK(d, wide) : RNG_PICK(d, narrow);
+  const int64_t id =
+      l.id_dtype == IXS_I64 && rng_one_in(random, 2) ? RNG_PICK(random, wide) : RNG_PICK(random, narrow);
   return l.id_dtype == IXS_U32 ? (uint32_t)id : id;
 }
 
 static void check_random(const ixs_context *ctx, rng *random, layout l) {
-  int64_t *ids = random_ids(d, l.count, 0, l.segments);
+  int64_t *ids = random_ids(random, l.count, 0, l.segments);
   for (int64_t n = 0; n < l.count; n++) {
-    if (rng_one_in(d, 50)) ids[n] = odd_id(d, l);
+    if (rng_one_in(random, 50)) ids[n] = odd_id(random, l);
   }
   check_ids(*ctx, l, ids);
 }
@@ -76,15 +77,15 @@ ON_EACH_ARCH(grouping, counts_around_each_threshold) {
   for (int c = 0; c < COUNT_OF(counts); c++) {
     for (int64_t count = counts[c] - 1; count <= counts[c] + 1; count++) {
       for (int s = 0; s < COUNT_OF(segments); s++)
-        check_random(ctx, &d, (layout){count, segments[s], IXS_I64, IXS_I32, 1, false});
+        check_random(ctx, &random, (layout){count, segments[s], IXS_I64, IXS_I32, 1, false});
     }
   }
 }
 
 ON_EACH_ARCH(grouping, millions_of_ids) {
   rng random = {2};
-  check_random(ctx, &d, (layout){(1 << 22) + 4097, 300, IXS_I32, IXS_I32, 1, true});
-  check_random(ctx, &d, (layout){(1 << 22) + 70001, (1 << 22) + 3, IXS_I32, IXS_I32, 1, false});
+  check_random(ctx, &random, (layout){(1 << 22) + 4097, 300, IXS_I32, IXS_I32, 1, true});
+  check_random(ctx, &random, (layout){(1 << 22) + 70001, (1 << 22) + 3, IXS_I32, IXS_I32, 1, false});
 }
 
 /* Bad ids take the key S, so the number of digits changes between 2^k - 1 and 2^k. */
@@ -92,7 +93,8 @@ ON_EACH_ARCH(grouping, keys_of_every_width) {
   rng random = {3};
   for (int bits = 0; bits <= 22; bits++) {
     for (int64_t segments = (1 << bits) - 1; segments <= 1 << bits; segments++)
-      check_random(ctx, &d, (layout){bits % 2 ? 1500 : 9001, segments, IXS_I32, IXS_I32, 1, bits % 3 == 0});
+      check_random(ctx, &random,
+                   (layout){bits % 2 ? 1500 : 9001, segments, IXS_I32, IXS_I32, 1, bits % 3 == 0});
   }
 }
 
@@ -102,8 +104,8 @@ ON_EACH_ARCH(grouping, dtypes_strides_and_wrapping) {
   rng random = {4};
   for (int pair = 0; pair < 9; pair++) {
     for (int s = 0; s < COUNT_OF(steps); s++) {
-      check_random(ctx, &d, (layout){5000, 777, dtypes[pair / 3], dtypes[pair % 3], steps[s], false});
-      check_random(ctx, &d, (layout){5000, 777, dtypes[pair / 3], dtypes[pair % 3], steps[s], true});
+      check_random(ctx, &random, (layout){5000, 777, dtypes[pair / 3], dtypes[pair % 3], steps[s], false});
+      check_random(ctx, &random, (layout){5000, 777, dtypes[pair / 3], dtypes[pair % 3], steps[s], true});
     }
   }
 }
@@ -112,9 +114,9 @@ ON_EACH_ARCH(grouping, skewed_and_ordered_ids) {
   enum { COUNT = 300000, SEGMENTS = 5000 };
   const layout l = {COUNT, SEGMENTS, IXS_I64, IXS_I64, 1, false};
   rng random = {5};
-  check_ids(*ctx, l, zipf_ids(&d, COUNT, SEGMENTS));
-  check_ids(*ctx, l, random_ids(&d, COUNT, SEGMENTS - 1, SEGMENTS));
-  check_ids(*ctx, l, random_ids(&d, COUNT, -9, 0));
+  check_ids(*ctx, l, zipf_ids(&random, COUNT, SEGMENTS));
+  check_ids(*ctx, l, random_ids(&random, COUNT, SEGMENTS - 1, SEGMENTS));
+  check_ids(*ctx, l, random_ids(&random, COUNT, -9, 0));
   for (int falls = 0; falls < 2; falls++) {
     int64_t *ids = HOST(int64_t, COUNT);
     for (int64_t n = 0; n < COUNT; n++) ids[falls ? COUNT - 1 - n : n] = n * SEGMENTS / COUNT;

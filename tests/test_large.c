@@ -16,7 +16,7 @@ ON_EACH_ARCH(large, a_lookup_and_its_gradient) {
   skip_unless_asked();
   rng random = {1};
   uint16_t *rows = HOST(uint16_t, COUNT * WIDTH);
-  for (int i = 0; i < COUNT * WIDTH; i++) rows[i] = (uint16_t)(1 + rng_below(&d, 0x7bff)); /* Finite. */
+  for (int i = 0; i < COUNT * WIDTH; i++) rows[i] = (uint16_t)(1 + rng_below(&random, 0x7bff)); /* Finite. */
   const ixs_tensor table = new_matrix(IXS_F16, ROWS, WIDTH), out = new_matrix(IXS_F16, COUNT, WIDTH);
   const ixs_tensor indices = upload(ixs_vector(ids, IXS_I32, COUNT));
   for (int n = 0; n < COUNT; n++)
@@ -49,8 +49,8 @@ ON_EACH_ARCH(large, a_select) {
   rng random = {2};
   uint8_t *tests = HOST(uint8_t, PERIOD), *values = HOST(uint8_t, PERIOD), *wanted = HOST(uint8_t, PERIOD);
   for (int i = 0; i < PERIOD; i++) {
-    tests[i] = rng_one_in(&d, 2);
-    values[i] = (uint8_t)rng_bits(&d);
+    tests[i] = rng_one_in(&random, 2);
+    values[i] = (uint8_t)rng_bits(&random);
     wanted[i] = tests[i] ? values[i] : FALLBACK;
   }
   const ixs_tensor cond = ixs_vector(unset_bytes((size_t)count), IXS_BOOL, count);

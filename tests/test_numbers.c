@@ -45,9 +45,9 @@ Test(elementary, f32_is_within_two_ulp) {
 Test(elementary, f64_is_within_two_ulp) {
   rng random = {1};
   for (int i = 0; i < 200000; i++) {
-    check_f64(ixsi_read_f64(rng_bits(&d)));
-    check_f64(1500 * rng_fraction(&d) - 750);
-    check_f64(4 * rng_fraction(&d) - 2);
+    check_f64(ixsi_read_f64(rng_bits(&random)));
+    check_f64(1500 * rng_fraction(&random) - 750);
+    check_f64(4 * rng_fraction(&random) - 2);
   }
   static const double edges[] = {1,
                                  0.7071067811865476,

@@ -51,7 +51,7 @@ ON_EACH_ARCH(order, any_ids_give_the_softmax) {
 ON_EACH_ARCH(order, threads_count_shuffled_ids) {
   enum { COUNT = 20000, WIDTH = 16, SEGMENTS = 100 };
   rng random = {1};
-  const int64_t *ids = random_ids(&d, COUNT, 0, SEGMENTS);
+  const int64_t *ids = random_ids(&random, COUNT, 0, SEGMENTS);
   float *ones = HOST(float, COUNT *WIDTH), *counts = HOST(float, SEGMENTS *WIDTH);
   for (int at = 0; at < COUNT * WIDTH; at++) counts[ids[at / WIDTH] * WIDTH + at % WIDTH] += ones[at] = 1;
   const ixs_tensor out = new_matrix(IXS_F32, SEGMENTS, WIDTH);
@@ -67,7 +67,7 @@ static int32_t *ids_in_pattern(rng *random, int pattern, int64_t count, int64_t 
   const int64_t period = pattern == SAWTOOTH ? 1024 : pattern == TWO_HALVES ? 4096 * (count / 8192) : count;
   int32_t *ids = HOST(int32_t, count);
   for (int64_t n = 0; n < count; n++)
-    ids[n] = (int32_t)(pattern == SHUFFLED ? rng_below(d, segments) : n % period * segments / period);
+    ids[n] = (int32_t)(pattern == SHUFFLED ? rng_below(random, segments) : n % period * segments / period);
   if (pattern == LAST_IS_PADDING) ids[count - 1] = -1;
   if (pattern == ONE_SWAP) ids[count / 2 / 128 * 128] = 0;
   return ids;
@@ -76,7 +76,7 @@ static int32_t *ids_in_pattern(rng *random, int pattern, int64_t count, int64_t 
 /* One plan, workspace and, on a GPU, graph serve every pattern, so each run meets what the last one left. */
 static void expect_sums_of_patterns(ixs_context ctx, int64_t count, int64_t segments, int64_t width) {
   rng random = {2};
-  const float *rows = random_reals(&d, count * width);
+  const float *rows = random_reals(&random, count * width);
   const ixs_segment_sum_args args = {upload(ixs_matrix(rows, IXS_F32, count, width)),
                                      new_vector(IXS_I32, count), new_matrix(IXS_F32, segments, width)};
   ixs_plan plan;
@@ -90,7 +90,7 @@ static void expect_sums_of_patterns(ixs_context ctx, int64_t count, int64_t segm
   }
   int64_t *wide = HOST(int64_t, count);
   for (int turn = 0; turn <= PATTERN_COUNT; turn++) {
-    const int32_t *ids = ids_in_pattern(&d, turn % PATTERN_COUNT, count, segments);
+    const int32_t *ids = ids_in_pattern(&random, turn % PATTERN_COUNT, count, segments);
     for (int64_t n = 0; n < count; n++) wide[n] = ids[n];
     describe_case("%ld rows of %ld in %ld segments, turn %d", (long)count, (long)width, (long)segments, turn);
     copy_bytes(args.ids.data, ids, (size_t)count * sizeof *ids);
@@ -160,11 +160,11 @@ ON_EACH_ARCH(order, offsets_that_decrease_add_nothing) {
 ON_EACH_ARCH(order, many_offsets_that_decrease) {
   enum { COUNT = 400000, SEGMENTS = 100000 };
   rng random = {3};
-  const ixs_tensor input = upload(ixs_vector(random_reals(&d, COUNT), IXS_F32, COUNT));
+  const ixs_tensor input = upload(ixs_vector(random_reals(&random, COUNT), IXS_F32, COUNT));
   give_faults(ctx);
   for (int round = 0; round < 6; round++) {
     /* Random ones; lengths; and sound ones but for the last. */
-    int64_t *offsets = random_ids(&d, SEGMENTS + 1, 0, round < 2 ? COUNT : 9);
+    int64_t *offsets = random_ids(&random, SEGMENTS + 1, 0, round < 2 ? COUNT : 9);
     for (int64_t s = 0; round >= 4 && s <= SEGMENTS; s++) offsets[s] = 4 * s - 5 * (s == SEGMENTS);
     const ixs_tensor out = new_vector(IXS_F32, SEGMENTS);
     ctx->no_workspace = round % 2;

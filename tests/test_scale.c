@@ -17,7 +17,7 @@ ON_EACH_ARCH(scale, four_levels_of_blocks) {
     const int64_t count = FRONT + lengths[c], width = widths[c];
     int64_t *ids = HOST(int64_t, count);
     for (int64_t n = FRONT; n < count; n++) ids[n] = 1;
-    const float *rows = random_reals(&d, count * width);
+    const float *rows = random_reals(&random, count * width);
     const float *wanted = naive_reduce(SUM, rows, width, naive_group(ids, count, 3, false));
     const ixs_tensor input = upload(ixs_matrix(rows, IXS_F32, count, width));
     const ixs_tensor keys = upload(ixs_vector(ids, IXS_I64, count)),
@@ -56,8 +56,8 @@ ON_EACH_ARCH(scale, long_maps_with_a_ragged_tail) {
     const size_t size = ixs_dtype_size(dtypes[t]);
     uint64_t *a = HOST(uint64_t, COUNT), *b = HOST(uint64_t, COUNT);
     uint8_t *cond = HOST(uint8_t, COUNT), *wanted = host_bytes(COUNT * size);
-    for (size_t i = 0; i <= (COUNT - 1) * size / 8; i++) b[i] = ~(a[i] = rng_bits(&d));
-    for (size_t i = 0; i < COUNT; i++) cond[i] = rng_one_in(&d, 2);
+    for (size_t i = 0; i <= (COUNT - 1) * size / 8; i++) b[i] = ~(a[i] = rng_bits(&random));
+    for (size_t i = 0; i < COUNT; i++) cond[i] = rng_one_in(&random, 2);
     for (size_t i = 0; i < COUNT * size; i++) wanted[i] = ((uint8_t *)a)[i] ^ (uint8_t)(cond[i >> t] - 1);
     const ixs_tensor out = new_vector(dtypes[t], COUNT);
     describe_case("%s", ixs_dtype_name(dtypes[t]));
@@ -74,8 +74,8 @@ ON_EACH_ARCH(scale, long_gathers_with_a_ragged_tail) {
   rng random = {3};
   for (int w = 0; w < COUNT_OF(widths); w++) {
     const int64_t width = widths[w], count = (1 << 22) / width + 1001,
-                  *ids = random_ids(&d, count, -1, ROWS + 1);
-    float *table = random_reals(&d, ROWS * width), *wanted = HOST(float, count *width);
+                  *ids = random_ids(&random, count, -1, ROWS + 1);
+    float *table = random_reals(&random, ROWS * width), *wanted = HOST(float, count *width);
     for (int64_t n = 0; n < count; n++) {
       if (naive_position(ids[n], ROWS, false) >= 0)
         memcpy(wanted + n * width, table + ids[n] * width, (size_t)width * sizeof *table);
@@ -97,7 +97,7 @@ static void expect_sums_and_means(const ixs_context *ctx, rng *random, const int
   const grouping groups = naive_group(ids, count, segments, false);
   int64_t *sorted = HOST(int64_t, count);
   for (int64_t n = 0; n < count; n++) sorted[n] = ids[groups.order[n]];
-  const float *rows = random_reals(d, count * width);
+  const float *rows = random_reals(random, count * width);
   const ixs_tensor input = upload(ixs_matrix(rows, IXS_F32, count, width));
   const ixs_tensor sums = new_matrix(IXS_F32, segments, width), means = new_matrix(IXS_F32, segments, width);
   RUN(ctx, unsorted_segment_sum, input, upload(ixs_vector(ids, IXS_I64, count)), sums);
@@ -113,10 +113,10 @@ ON_EACH_ARCH(scale, far_more_segments_than_terms) {
   rng random = {4};
   for (int c = 0; c < COUNT_OF(counts); c++) {
     const int64_t count = counts[c];
-    int64_t *ids = zipf_ids(&d, count, SEGMENTS);
+    int64_t *ids = zipf_ids(&random, count, SEGMENTS);
     ids[0] = SEGMENTS - 1;
     describe_case("%ld terms", (long)count);
-    expect_sums_and_means(ctx, &d, ids, count, WIDTH, SEGMENTS);
+    expect_sums_and_means(ctx, &random, ids, count, WIDTH, SEGMENTS);
     arrays_release();
   }
 }
@@ -130,11 +130,12 @@ ON_EACH_ARCH(scale, many_sorted_ids_with_and_without_gaps) {
     int64_t *ids = HOST(int64_t, count), id = -2;
     int32_t *narrow = HOST(int32_t, count);
     for (int64_t n = 0; n < count; n++) {
-      if (rng_one_in(&d, length)) id += rng_one_in(&d, 1000) ? 1 + rng_below(&d, 2 << rng_below(&d, 11)) : 1;
+      if (rng_one_in(&random, length))
+        id += rng_one_in(&random, 1000) ? 1 + rng_below(&random, 2 << rng_below(&random, 11)) : 1;
       narrow[n] = (int32_t)(ids[n] = id);
     }
     const int64_t segments = id - 2;
-    const float *terms = random_reals(&d, count);
+    const float *terms = random_reals(&random, count);
     const ixs_tensor out = new_vector(IXS_F32, segments);
     describe_case("%ld ids, in runs of about %ld", (long)count, (long)length);
     RUN(ctx, segment_sum, upload(ixs_vector(terms, IXS_F32, count)),
@@ -150,10 +151,10 @@ ON_EACH_ARCH(scale, many_short_segments) {
   rng random = {9};
   for (int c = 0; c < COUNT_OF(widths); c++) {
     const int64_t width = widths[c], segments = (1 << 23) / width + 3, count = segments + segments / 2;
-    int64_t *ids = random_ids(&d, count, 0, segments);
-    for (int64_t n = 0; n < 3000; n++) ids[rng_below(&d, count)] = segments / (2 + n % 23);
+    int64_t *ids = random_ids(&random, count, 0, segments);
+    for (int64_t n = 0; n < 3000; n++) ids[rng_below(&random, count)] = segments / (2 + n % 23);
     describe_case("rows of %ld", (long)width);
-    expect_sums_and_means(ctx, &d, ids, count, width, segments);
+    expect_sums_and_means(ctx, &random, ids, count, width, segments);
     arrays_release();
   }
 }
@@ -165,10 +166,10 @@ ON_EACH_ARCH(scale, narrow_rows_in_segments_of_all_lengths) {
   rng random = {10};
   for (int c = 0; c < COUNT_OF(widths); c++) {
     const int64_t width = widths[c], count = counts[c], segments = count / 3;
-    int64_t *ids = zipf_ids(&d, count, segments);
+    int64_t *ids = zipf_ids(&random, count, segments);
     for (int64_t n = 0; n < count; n++) ids[n] = ids[n] * 7919 % segments;
     describe_case("rows of %ld", (long)width);
-    expect_sums_and_means(ctx, &d, ids, count, width, segments);
+    expect_sums_and_means(ctx, &random, ids, count, width, segments);
     arrays_release();
   }
 }
@@ -177,9 +178,9 @@ ON_EACH_ARCH(scale, narrow_rows_in_segments_of_all_lengths) {
 ON_EACH_ARCH(scale, accumulating_changes_only_the_rows_named) {
   enum { ROWS = 1 << 21, WIDTH = 4, COUNT = 5000 };
   rng random = {5};
-  const int64_t *ids = zipf_ids(&d, COUNT, ROWS);
+  const int64_t *ids = zipf_ids(&random, COUNT, ROWS);
   const grouping groups = naive_group(ids, COUNT, ROWS, false);
-  const float *grads = random_reals(&d, COUNT * WIDTH), *sums = naive_reduce(SUM, grads, WIDTH, groups);
+  const float *grads = random_reals(&random, COUNT * WIDTH), *sums = naive_reduce(SUM, grads, WIDTH, groups);
   float *table = memset(HOST(float, ROWS *WIDTH), 0xff, sizeof(float) * ROWS * WIDTH);
   for (int64_t i = 0; i < COUNT * WIDTH; i++) table[ids[i / WIDTH] * WIDTH + i % WIDTH] = 0.1F;
   const ixs_tensor out = upload(ixs_matrix(table, IXS_F32, ROWS, WIDTH));
@@ -231,11 +232,11 @@ ON_EACH_ARCH(scale, scatter_add_with_batch_axes) {
   enum { BEFORE = 3 * 5, COUNT = 3001, AFTER = 2 * 4, SLOTS = 37 };
   enum { TERMS = BEFORE * COUNT * AFTER, OUTPUTS = BEFORE * SLOTS * AFTER };
   rng random = {6};
-  int64_t *ids = zipf_ids(&d, TERMS, SLOTS + 1), *targets = HOST(int64_t, TERMS);
+  int64_t *ids = zipf_ids(&random, TERMS, SLOTS + 1), *targets = HOST(int64_t, TERMS);
   for (int64_t i = 0; i < TERMS; i++) {
     targets[i] = ids[i] < SLOTS ? (i / AFTER / COUNT * SLOTS + ids[i]) * AFTER + i % AFTER : -1;
   }
-  const float *terms = random_reals(&d, TERMS), *old = random_reals(&d, OUTPUTS);
+  const float *terms = random_reals(&random, TERMS), *old = random_reals(&random, OUTPUTS);
   float *wanted = naive_reduce(SUM, terms, 1, naive_group(targets, TERMS, OUTPUTS, false));
   for (int64_t i = 0; i < OUTPUTS; i++) wanted[i] += old[i];
   const ixs_tensor out = SHAPED(upload(ixs_vector(old, IXS_F32, OUTPUTS)), 3, 5, SLOTS, 2, 4);
@@ -253,8 +254,8 @@ ON_EACH_ARCH(scale, outputs_interleaved_with_inputs) {
   rng random = {7};
   for (int c = 0; c < 2 * COUNT_OF(widths); c++) {
     const int64_t width = widths[c / 2], step = 1 + c % 2, shift = c % 2 ? 1 : width;
-    const int64_t *ids = random_ids(&d, ROWS, 0, ROWS);
-    float *both = random_reals(&d, ROWS * 2 * width), *rows = HOST(float, ROWS *width);
+    const int64_t *ids = random_ids(&random, ROWS, 0, ROWS);
+    float *both = random_reals(&random, ROWS * 2 * width), *rows = HOST(float, ROWS *width);
     for (int64_t i = 0; i < ROWS * width; i++) rows[i] = both[i / width * 2 * width + i % width * step];
     const ixs_tensor whole = upload(ixs_matrix(both, IXS_F32, ROWS, 2 * width));
     const ixs_tensor input = sliced(whole, 1, 0, width, step), out = sliced(whole, 1, shift, width, step);

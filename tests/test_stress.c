@@ -43,9 +43,9 @@ static void *call_again_and_again(void *given) {
 
 ON_EACH_ARCH(stress, callers_on_many_threads) {
   rng random = {1};
-  int64_t *ids = zipf_ids(&d, COUNT, ROWS);
+  int64_t *ids = zipf_ids(&random, COUNT, ROWS);
   for (int n = 1; n <= BAD; n++) ids[n * 1000] = ROWS + n;
-  const float *rows = random_reals(&d, COUNT * WIDTH);
+  const float *rows = random_reals(&random, COUNT * WIDTH);
   const float *sums = naive_reduce(SUM, rows, WIDTH, naive_group(ids, COUNT, ROWS, false));
   float *picked = HOST(float, COUNT *WIDTH);
   for (int i = 0; i < COUNT * WIDTH; i++)

@@ -40,7 +40,7 @@ static void expect_sums(ixs_context *ctx, const int64_t *ids, int64_t count, int
                         int64_t segments) {
   static const int threads[] = {1, 2, 3, MOST_THREADS};
   rng random = {7};
-  const float *rows = random_reals(&d, count * width);
+  const float *rows = random_reals(&random, count * width);
   const grouping groups = naive_group(ids, count, segments, false);
   const float *wanted = naive_reduce(SUM, rows, width, groups);
   const ixs_tensor input = ixs_matrix(rows, IXS_F32, count, width);
@@ -68,15 +68,15 @@ static void expect_sums(ixs_context *ctx, const int64_t *ids, int64_t count, int
 
 ON_EACH_CPU(threads, do_not_change_the_bytes) {
   rng random = {1};
-  expect_sums(ctx, zipf_ids(&d, 100000, 30000), 100000, 16, 30000);
-  expect_sums(ctx, random_ids(&d, 70001, 0, 1), 70001, 19, 1);
-  expect_sums(ctx, random_ids(&d, 150, 0, 2), 150, 9001, 2);
+  expect_sums(ctx, zipf_ids(&random, 100000, 30000), 100000, 16, 30000);
+  expect_sums(ctx, random_ids(&random, 70001, 0, 1), 70001, 19, 1);
+  expect_sums(ctx, random_ids(&random, 150, 0, 2), 150, 9001, 2);
 }
 
 ON_EACH_CPU(threads, share_a_segment_of_three_levels) {
   enum { TERMS = 128 * 128 * 128 + 128 * 128 + 5 };
   rng random = {2};
-  const float *terms = random_reals(&d, TERMS);
+  const float *terms = random_reals(&random, TERMS);
   const int64_t *ids = HOST(int64_t, TERMS);
   pool p = {0};
   *ctx = (ixs_context){.arch = ctx->arch, .threads = 3, .parallel_for = on_new_threads, .pool = &p};
@@ -99,7 +99,7 @@ ON_EACH_CPU(threads, are_left_alone_by_small_calls) {
 ON_EACH_CPU(threads, count_each_fault_once) {
   enum { COUNT = 200000, ROWS = 100 };
   rng random = {3};
-  const int64_t *ids = random_ids(&d, COUNT, -5, ROWS + 5);
+  const int64_t *ids = random_ids(&random, COUNT, -5, ROWS + 5);
   pool p = {0};
   *ctx = (ixs_context){.arch = ctx->arch, .threads = 4, .parallel_for = on_new_threads, .pool = &p};
   give_faults(ctx);

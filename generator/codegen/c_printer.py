@@ -33,7 +33,7 @@ def c_expression(root: Value) -> str:
     """The text has no outer parentheses."""
     printer = _Printer()
     sizes: dict[Value, int] = {}
-    declarations = []
+    declarations: list[str] = []
     for value in walk_values(root):
         sizes[value] = 1 + sum(sizes[arg] for arg in value.args)
         if sizes[value] > _MOST_INLINE_NODES and value != root:

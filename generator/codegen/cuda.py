@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from ..ir.op import Op
 from ..schedule.bodies import Body
-from ..schedule.programs import Program, Reduction
+from ..schedule.programs import Program
+from ..schedule.reductions import Reduction
 from .archs import Arch
 
 _REGISTER_FILE = 65536

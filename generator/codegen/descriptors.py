@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from ..ir.arguments import Argument, Position, Scalar, SizeArgument, Tensor
 from ..ir.dtypes import DTYPES, F64, DType
-from ..ir.expressions import FALSE, TRUE, Axis, IdKey, Index, Load, OffsetKey, SegmentOf, axes_of
+from ..ir.expressions import FALSE, TRUE, Axis, IdKey, Index, Load, OffsetKey, SegmentOf, axes_of, names_read
 from ..ir.op import Op
+from ..ir.shapes import anchor
 from ..schedule.accesses import Accesses
 from ..schedule.kernel_ir import constant
 from ..schedule.stages import Schedule, Stage
@@ -34,6 +35,9 @@ class ArgRow:
     may_overwrite: int
     slot: int
     fallback: str
+    size: int  # The one that a position or a size argument names.
+    anchor: tuple[int, int] | None  # The tensor and the dim that a position points at.
+    gradient_of: str | None
 
 
 @dataclass(frozen=True)
@@ -72,20 +76,13 @@ class Tables:
         self.everything = arguments | schedule.tensors
         self.names = list(self.everything)
         self.updated = {stage.target.tensor for stage in schedule.stages if stage.target and stage.updates}
+        read = {name for line in op.lines for name in names_read(line.value)}
+        self.added_to = {line.target.tensor for line in op.lines if line.adds} - read
         self.args = [self._arg(arg) for arg in arguments.values()]
         self.temporaries = [self._arg(arg) for name, arg in schedule.tensors.items() if name not in arguments]
         self.stages = [self._stage(*pair) for pair in zip(schedule.stages, accesses, strict=True)]
         self.accumulate_slot = op.scalar_names.index("accumulate") if op.accumulates else -1
         self.offsets = sum(1 << self.names.index(name) for name in op.offsets)
-        self.rank_rules = [
-            (
-                self._size(r.size),
-                self.names.index(r.tensor),
-                r.dims,
-                self.names.index(r.position) if r.position else -1,
-            )
-            for r in op.rank_rules
-        ]
 
     def _size(self, size: str | None) -> int:
         return -1 if size is None else list(self.op.sizes).index(size)
@@ -97,6 +94,7 @@ class Tables:
         flags: tuple[str, ...] = ()
         dims: tuple[tuple[int, int], ...] = ()
         may_overwrite, slot, fallback = 0, 0, _fallback(None)
+        size, points_at, gradient_of = -1, None, None
         match arg:
             case Tensor():
                 kind, c_type = "tensor", "ixs_tensor" if arg.type else ""
@@ -104,9 +102,12 @@ class Tables:
                 flags = arg.words
                 if arg.name in self.op.outputs:
                     flags = ("output", *flags, *["updated"] * (arg.name in self.updated))
+                    flags += ("added_to",) * (arg.name in self.added_to)
                     may_overwrite = sum(
                         1 << self.names.index(name) for name in self.op.may_overwrite(arg.name)
                     )
+                if self.op.gradient_of and arg.name in self.op.args and arg.name.startswith("grad_"):
+                    gradient_of = arg.name.removeprefix("grad_")
             case Scalar():
                 may_be_unset = arg.optional or arg.default is not None
                 is_plain = variable < 0 and not may_be_unset
@@ -115,10 +116,26 @@ class Tables:
                 slot, fallback = self.op.scalar_names.index(arg.name), _fallback(arg.default)
             case Position() | SizeArgument():
                 kind, c_type = "position" if isinstance(arg, Position) else "size", "int64_t"
-                slot = self._size(arg.size)
+                size = self._size(arg.size)
+                if isinstance(arg, Position):
+                    tensor, dim = anchor(self.op, arg)
+                    points_at = self.names.index(tensor.name), dim
         dtype = DTYPES.get(type_name)
         return ArgRow(
-            arg.name, str(arg), c_type, kind, flags, variable, dtype, dims, may_overwrite, slot, fallback
+            arg.name,
+            str(arg),
+            c_type,
+            kind,
+            flags,
+            variable,
+            dtype,
+            dims,
+            may_overwrite,
+            slot,
+            fallback,
+            size,
+            points_at,
+            gradient_of,
         )
 
     def _stage(self, stage: Stage, accesses: Accesses) -> StageRow:

@@ -8,7 +8,7 @@ from ..ir.dtypes import DType
 from ..ir.op import Op
 from ..ir.signature import Signature
 from .evaluate import Array, Call, is_approximate
-from .reducers import BLOCK
+from .reducers import LEAF
 from .roles import Roles
 from .sizes import Sizes, extent_of, shape_of
 
@@ -46,7 +46,7 @@ class _Draw:
         long = self.random.choice(sorted(self.roles.terms)) if self.is_long else None
         for size, dim in self.op.sizes.items():
             if self.is_long:
-                sizes[size] = (2 * BLOCK + 44 if size == long else 1 if size in self.roles.innermost else 2,)
+                sizes[size] = (2 * LEAF + 44 if size == long else 1 if size in self.roles.innermost else 2,)
             elif dim.variadic:
                 sizes[size] = self.random.choice([(), (2,), (3,), (2, 2)])
             else:
@@ -84,7 +84,7 @@ class _Draw:
     def index(self, bound: int) -> int:
         if self.chance(0.05 if self.is_long else 0.25) or not bound:
             return self.random.choice([-1, -1, -bound, -bound - 1, bound, 2**32 + 1, -(2**63)])
-        if self.is_long and bound > BLOCK:  # Offsets near the ends, which leave long segments between.
+        if self.is_long and bound > LEAF:  # Offsets near the ends, which leave long segments between.
             return self.random.choice([self.random.randrange(9), bound - 1 - self.random.randrange(9)])
         return 0 if self.is_long and self.chance(0.8) else self.random.randrange(bound)
 

@@ -1,7 +1,7 @@
 """Splits a formula into the row's part and the lanes' part, and names what passes between them.
 
-A name from the spec is followed by its operand's number, as in `weight_2`, and then perhaps by one word, as in
-`weight_2_guard`. No name in a template has that form, so none can clash with it.
+A name from the spec is followed by its operand's number, as in `weight_2`, and then perhaps by one word,
+as in `weight_2_guard`. No name in a template has that form, so none can clash with it.
 """
 
 from collections.abc import Iterable

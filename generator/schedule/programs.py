@@ -99,7 +99,7 @@ class _StageLowering:
         self.output = signature.dtypes[stage.target.tensor] if stage.target else I64
         self.terms = BodyBuilder(op, signature, accesses, accesses.term_steps)
         self.store = BodyBuilder(op, signature, accesses, accesses.store_steps)
-        self.fold = stage.fold and FoldLowering(stage, stage.fold, self.terms, self.output)
+        self.fold = FoldLowering(stage, stage.fold, self.terms, self.output) if stage.fold else None
         if self.fold:
             self.store.known.update({node: self.fold.result(node) for node in self.fold.folded})
 
@@ -114,7 +114,7 @@ class _StageLowering:
         loads = [node for node in self.accesses.operands if isinstance(node, Load)]
         sizes = [self.signature.dtypes[load.tensor].size for load in loads if lanes.vary(load)]
         kind, store = self._store()
-        reduction = self.fold and self.fold.reduction(self._has_one_default())
+        reduction = self.fold.reduction(self._has_one_default()) if self.fold else None
         if reduction and reduction.term.row_bytes > MAX_ROW_BYTES:
             cause = "a term has too many parts that are the same along a row"
             raise SpecError(self.op.location("formula"), cause, "Split it with a temporary.")

@@ -23,7 +23,7 @@ FAULTS_SIZE = 64
 # Each name stands at its enumerator's value, or at its flag's bit.
 DEVICES = ("cpu", "cuda")
 ARG_KINDS = ("tensor", "scalar", "number", "position", "size")
-ARG_FLAGS = ("output", "optional", "broadcast", "sorted", "inout", "accumulable", "updated")
+ARG_FLAGS = ("output", "optional", "broadcast", "sorted", "inout", "accumulable", "updated", "added_to")
 
 SCALAR_INTEGER, SCALAR_REAL = 1, 2
 
@@ -102,7 +102,20 @@ class Op(Structure):
         ("cell_count", c_int32),
         ("type_count", c_int32),
         ("type_names", POINTER(c_char_p)),
+        ("size_count", c_int32),
     )
+
+
+class Size(Structure):
+    _fields_ = (("name", c_char_p), ("variadic", c_bool))
+
+
+class Dim(Structure):
+    _fields_ = (("size", c_int32), ("extra", c_int32))
+
+
+class Source(Structure):
+    _fields_ = tuple((name, c_int32) for name in ("size", "size_axis", "arg", "axis", "extra"))
 
 
 class Arg(Structure):
@@ -114,6 +127,10 @@ class Arg(Structure):
         ("offset", c_size_t),
         ("type_variable", c_int32),
         ("dtype", c_int),
+        ("dims", POINTER(Dim)),
+        ("dim_count", c_int32),
+        ("size", c_int32),
+        ("gradient_of", c_char_p),
     )
 
 
@@ -132,6 +149,7 @@ _OP, _CONTEXT, _PLAN = POINTER(Op), POINTER(Context), POINTER(Plan)
 # The result's type, then those of the arguments.
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "ixs_last_error": (c_char_p,),
+    "ixs_last_reason": (c_char_p,),
     "ixs_dtype_name": (c_char_p, c_int),
     "ixs_faults_check": (c_int, _CONTEXT),
     "ixs_plan_workspace_size": (c_size_t, _PLAN),
@@ -140,11 +158,13 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "ixs_op_count": (c_int,),
     "ixs_op_at": (_OP, c_int),
     "ixs_op_arg": (POINTER(Arg), _OP, c_int),
+    "ixs_op_size": (POINTER(Size), _OP, c_int),
     "ixs_op_cell": (POINTER(Cell), _OP, c_int),
     "ixs_op_call": (c_int, _OP, _CONTEXT, c_void_p),
     "ixs_op_plan": (c_int, _OP, _CONTEXT, c_void_p, _PLAN),
     "ixs_op_can_implement": (c_int, _OP, _PLAN, _CONTEXT, c_void_p),
     "ixs_op_run": (c_int, _OP, _PLAN, _CONTEXT, c_void_p),
+    "ixs_op_size_sources": (c_int, _OP, c_void_p, POINTER(c_int32), POINTER(Source), POINTER(c_int32)),
 }
 
 
@@ -153,7 +173,12 @@ def load(path: str) -> ctypes.CDLL:
     dll = ctypes.CDLL(path, ctypes.RTLD_LOCAL)
     for name, (result, *arguments) in _PROTOTYPES.items():
         if not hasattr(dll, name):
-            raise OSError(f"{path} is not an indexsmith library: it has no {name}")
+            fault = (
+                "is older than this package"
+                if hasattr(dll, "ixs_version")
+                else "is not an indexsmith library"
+            )
+            raise OSError(f"{path} {fault}: it has no {name}")
         function = getattr(dll, name)
         function.restype, function.argtypes = result, arguments
     return dll

@@ -42,7 +42,7 @@ def take_fault(dll: ctypes.CDLL, context: _abi.Context, subject: str) -> str | N
     if status != Status.BAD_INDEX:
         check(dll, status)
         return None
-    return f"{subject}: {dll.ixs_last_error().decode().removeprefix('ixs_faults_check: ')}"
+    return f"{subject}: {dll.ixs_last_reason().decode()}"
 
 
 class _Deferred(NamedTuple):

@@ -10,7 +10,8 @@ from ._context import Context
 from ._faults import Check, raise_deferred
 from ._fields import encode, is_required, put_tensor
 from ._frameworks import allocate_like, run_beside
-from ._registry import Cell, read_cell, read_parameter
+from ._registry import Cell, read_cell, read_parameter, read_sizes
+from ._shapes import Shapes
 from ._signature import Signature
 from ._status import check
 from ._tracking import tensors_in, track_writes
@@ -32,7 +33,8 @@ class Op:
         self.type_variables: tuple[str, ...] = tuple(
             struct.type_names[i].decode() for i in range(struct.type_count)
         )
-        parameters = (read_parameter(dll, struct, i) for i in range(struct.arg_count))
+        self._sizes = read_sizes(dll, struct)
+        parameters = (read_parameter(dll, struct, i, self._sizes) for i in range(struct.arg_count))
         self.parameters = {parameter.name: parameter for parameter in parameters}
 
     def __repr__(self) -> str:
@@ -44,14 +46,15 @@ class Op:
 
     @cached_property
     def _signature(self) -> Signature:
-        return Signature(self.name, self.parameters)
+        shapes = Shapes(self._dll, self._struct, list(self.parameters.values()), list(self._sizes))
+        return Signature(self.name, self.parameters, shapes)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs where its arrays are, and returns the outputs. It makes those that are not passed by name."""
         raise_deferred()
         signature = self._signature
         values = signature.name_arguments(args, kwargs)
-        like = next((values[name] for name in signature.shapes.dims if values.get(name) is not None), None)
+        like = next((values[name] for name in signature.shapes.tensors if values.get(name) is not None), None)
         signature.add_outputs(values, partial(allocate_like, like))
         struct = self._pack_beside(like, values)
         track_writes(self.name, *self._tensors_in(values))

@@ -1,109 +1,101 @@
-"""Works out the shapes of an op's outputs from its declarations. The library checks the rest."""
+"""Looks up the lengths of an op's sizes in the tensors that the library names as their sources."""
 
-import re
+import ctypes
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from . import _abi
+from ._fields import encode
 from ._registry import Parameter
 
 Shape = tuple[Any, ...]  # Of ints, or of a compiler's symbols for them.
 Sizes = dict[str, Shape]
 
 
-class Dim(NamedTuple):
-    size: str  # Empty for a plain number.
+class _Source(NamedTuple):
+    tensor: str
+    axis: int  # -1 if a broadcast input lacks it.
     extra: int
-    variadic: bool
 
 
-def read_dims(declaration: str) -> tuple[Dim, ...]:
-    parts = re.findall(
-        r"(?=\w)([A-Z]\w*)?(\.\.\.)?(?: \+ )?(\d+)?", declaration.partition("[")[2].partition("]")[0]
-    )
-    return tuple(Dim(size, int(extra or 0), bool(dots)) for size, dots, extra in parts)
-
-
-def named_size(parameter: Parameter) -> str:
-    """The V of position(V), or the S of size(S)."""
-    return parameter.declaration.partition("(")[2].rstrip(")")
+_Sources = dict[str, list[list[_Source]]]  # The candidates for each axis of each size.
 
 
 class Shapes:
-    def __init__(self, op: str, parameters: Sequence[Parameter]) -> None:
-        self._op = op
-        tensors = [parameter for parameter in parameters if parameter.kind == "tensor"]
-        self.dims = {tensor.name: read_dims(tensor.declaration) for tensor in tensors}
-        self._broadcast = {tensor.name for tensor in tensors if "broadcast" in tensor.flags}
-        fixing = [
-            self.dims[tensor.name] for tensor in tensors if not tensor.flags & {"broadcast", "optional"}
-        ]
-        self._around: dict[
-            str, tuple[Sequence[Dim], Sequence[Dim]]
-        ] = {}  # The dims before and after each position.
-        for position in (parameter for parameter in parameters if parameter.kind == "position"):
-            dim = Dim(named_size(position), 0, False)
-            dims = next(dims for dims in fixing if dim in dims)
-            self._around[position.name] = dims[: dims.index(dim)], dims[dims.index(dim) + 1 :]
+    def __init__(
+        self, dll: ctypes.CDLL, op: _abi.Op, parameters: Sequence[Parameter], sizes: Sequence[str]
+    ) -> None:
+        self._dll, self._struct, self._parameters, self._sizes = dll, op, parameters, sizes
+        self._op: str = op.name.decode()
+        self.tensors = [p.name for p in parameters if p.kind == "tensor"]
+        self._positions = [p.name for p in parameters if p.kind == "position"]
+        self._answers: dict[tuple[Any, ...], _Sources] = {}  # Ranks and valid positions are few.
 
-    def solve(self, shapes: Mapping[str, Shape], values: Mapping[str, Any], given: Sizes) -> Sizes:
+    def sizes(self, shapes: Mapping[str, Shape], values: Mapping[str, Any], given: Sizes) -> Sizes:
         """`values` holds the positions. Sizes that nothing fixes are left out."""
-        ranks = self._ranks(shapes, values, {size: len(shape) for size, shape in given.items()})
-        sizes = dict(given)
-        stretched: Sizes = {}
-        for name, shape in shapes.items():
-            counts = [ranks[dim.size] if dim.variadic else 1 for dim in self.dims[name]]
-            missing = sum(counts) - len(shape)
-            if min(counts, default=0) < 0 or missing < 0 or (missing and name not in self._broadcast):
-                raise ValueError(
-                    f"{self._op}: {name} has the shape {list(shape)}, whose rank does not fit the others"
-                )
-            rest = (1,) * missing + tuple(shape)
-            for dim, count in zip(self.dims[name], counts, strict=True):
-                part = tuple(extent - dim.extra for extent in rest[:count]) if dim.extra else rest[:count]
-                rest = rest[count:]
-                if name not in self._broadcast:
-                    sizes.setdefault(dim.size, part)
-                else:
-                    pairs = zip(stretched.get(dim.size, part), part, strict=True)
-                    stretched[dim.size] = tuple(new if old == 1 else old for old, new in pairs)
-        return stretched | sizes
+        key = (
+            *[len(shapes[name]) if name in shapes else -1 for name in self.tensors],
+            *[values[name] for name in self._positions],
+            *[(size, len(shape)) for size, shape in given.items()],
+        )
+        sources = self._answers.get(key)
+        if sources is None:
+            sources = self._answers[key] = self._ask_library(shapes, values, given)
+        return given | {
+            size: tuple([_length(axis, shapes) for axis in axes]) for size, axes in sources.items()
+        }
 
-    def shape_of(self, name: str, sizes: Sizes) -> Shape:
-        dims = self.dims[name]
+    def shape_of(self, tensor: Parameter, sizes: Sizes) -> Shape:
         shape = tuple(
-            extent + dim.extra for dim in dims for extent in (sizes[dim.size] if dim.size else (0,))
+            extent + dim.extra for dim in tensor.dims for extent in (sizes[dim.size] if dim.size else (0,))
         )
         if any(isinstance(extent, int) and extent < 0 for extent in shape):
-            raise ValueError(f"{self._op}: {name} would have the shape {list(shape)}")
+            raise ValueError(f"{self._op}: {tensor.name} would have the shape {list(shape)}")
         return shape
 
-    def _ranks(
-        self, shapes: Mapping[str, Shape], values: Mapping[str, Any], ranks: dict[str, int]
-    ) -> dict[str, int]:
-        totals: list[tuple[Sequence[Dim], int]] = [
-            (self.dims[name], len(shape)) for name, shape in shapes.items() if name not in self._broadcast
-        ]
-        for name, (before, after) in self._around.items():
-            totals.append((before, values[name]) if values[name] >= 0 else (after, -1 - values[name]))
-        # What is still unknown after those takes the rank of the broadcast input with the most axes.
-        widest = sorted(self._broadcast & shapes.keys(), key=lambda name: (-len(shapes[name]), name))
-        totals += [(self.dims[name], len(shapes[name])) for name in widest]
-        while True:
-            for dims, total in totals:
-                unknown = [dim.size for dim in dims if dim.variadic and dim.size not in ranks]
-                if len(unknown) == 1:
-                    ranks[unknown[0]] = total - sum(
-                        ranks.get(d.size, 1) for d in dims if d.size != unknown[0]
-                    )
-                    break
-            else:
-                break
-        for name in shapes:
-            if any(dim.variadic and dim.size not in ranks for dim in self.dims[name]):
-                raise ValueError(
-                    f"{self._op}: its inputs do not tell the ranks within {name}; pass the outputs too"
-                )
-        for name in self._around:
-            if min(ranks.values(), default=0) < 0:
-                raise ValueError(f"{self._op}: {name} is {values[name]}, which is no axis of these tensors")
-        return ranks
+    def _ask_library(self, shapes: Mapping[str, Shape], values: Mapping[str, Any], given: Sizes) -> _Sources:
+        ranks = (ctypes.c_int32 * len(self._sizes))(
+            *(len(given[s]) if s in given else -1 for s in self._sizes)
+        )
+        found, count = (_abi.Source * (len(self._parameters) * _abi.MAX_RANK))(), ctypes.c_int32()
+        if self._dll.ixs_op_size_sources(self._struct, self._pack(shapes, values), ranks, found, count):
+            raise ValueError(self._dll.ixs_last_error().decode())
+        axes: list[list[list[_Source]]] = [[[] for _ in range(rank)] for rank in ranks]
+        for source in found[: count.value]:
+            tensor = self._parameters[source.arg].name
+            axes[source.size][source.size_axis].append(_Source(tensor, source.axis, source.extra))
+        return {
+            size: own
+            for size, rank, own in zip(self._sizes, ranks, axes, strict=True)
+            if rank >= 0 and all(own) and size not in given
+        }
+
+    def _pack(self, shapes: Mapping[str, Shape], values: Mapping[str, Any]) -> Any:
+        """An ixs_<op>_args with positions and ranks. Its lengths serve only the library's messages."""
+        args = (ctypes.c_uint64 * -(-self._struct.args_size // 8))()
+        for parameter in self._parameters:
+            if parameter.name in shapes:
+                shape = shapes[parameter.name]
+                tensor = _abi.Tensor.from_buffer(args, parameter.offset)
+                tensor.dtype, tensor.rank = (
+                    _abi.DTYPES["bool"][0],
+                    len(shape),
+                )  # Any dtype marks it as present.
+                for axis, length in enumerate(shape[: _abi.MAX_RANK]):
+                    tensor.shape[axis] = length if isinstance(length, int) else -1
+            elif parameter.kind == "position":
+                try:
+                    field = encode(parameter, values[parameter.name])
+                except ValueError as error:
+                    raise ValueError(f"{self._op}: {parameter.name}: {error}") from None
+                ctypes.memmove(ctypes.addressof(args) + parameter.offset, field, len(field))
+        return args
+
+
+def _length(sources: list[_Source], shapes: Mapping[str, Shape]) -> Any:
+    """The last candidate is never compared with 1, as a compiler would have to guard on that."""
+    for source in sources:
+        length = shapes[source.tensor][source.axis] if source.axis >= 0 else 1
+        if source is sources[-1] or length != 1:
+            break
+    return length - source.extra if source.extra else length

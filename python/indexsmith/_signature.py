@@ -6,7 +6,7 @@ from typing import Any
 
 from ._fields import is_required
 from ._registry import Parameter
-from ._shapes import Shape, Shapes, Sizes, named_size
+from ._shapes import Shape, Shapes, Sizes
 
 # Makes an output of a shape and a dtype, which is a framework's own or a name like "f32"; zeroed, if told so.
 Allocator = Callable[[Shape, Any, bool], Any]
@@ -19,9 +19,9 @@ class Signature:
     `with_<name>=False` leaves out an optional output.
     """
 
-    def __init__(self, op: str, parameters: Mapping[str, Parameter]) -> None:
+    def __init__(self, op: str, parameters: Mapping[str, Parameter], shapes: Shapes) -> None:
         self._op = op
-        self.shapes = Shapes(op, list(parameters.values()))
+        self.shapes = shapes
         self.outputs = [p for p in parameters.values() if "output" in p.flags]
         flag = "accumulate" if any("accumulable" in p.flags for p in self.outputs) else None
         self.inputs = [
@@ -30,14 +30,14 @@ class Signature:
         self._tensors = [p for p in parameters.values() if p.kind == "tensor"]
         read = [p for p in self._tensors if p in self.inputs]
 
-        known = {"", *(dim.size for p in read for dim in self.shapes.dims[p.name])}
-        self._size_arguments = {p.name: named_size(p) for p in self.inputs if p.kind == "size"}
+        known = {dim.size for p in read for dim in p.dims}
+        self._size_arguments = {p.name: p.size for p in self.inputs if p.kind == "size" and p.size}
         required = [
-            p.name for p in self.inputs if is_required(p) or (p.kind == "size" and named_size(p) not in known)
+            p.name for p in self.inputs if is_required(p) or (p.kind == "size" and p.size not in known)
         ]
         known.update(self._size_arguments.values())
-        written = (dim for p in self.outputs for dim in self.shapes.dims[p.name])
-        self.sizes = {dim.size: dim.variadic for dim in written if dim.size not in known}
+        written = (dim for p in self.outputs for dim in p.dims)
+        self.sizes = {dim.size: dim.variadic for dim in written if dim.size and dim.size not in known}
         free = {p.type_variable for p in self.outputs} - {p.type_variable for p in read}
         self.types = {name + "_" * (name in self.sizes): name for name in sorted(filter(None, free))}
         self.switches = {
@@ -124,16 +124,16 @@ class Signature:
         for name, size in {**self._size_arguments, **{size: size for size in self.sizes}}.items():
             if (value := values.get(name)) is not None and name in self.required:
                 given[size] = tuple(value) if self.sizes.get(size) else (value,)
-        sizes = self.shapes.solve(shapes, values, given)
+        sizes = self.shapes.sizes(shapes, values, given)
         for output in self.outputs:
             if output.name in shapes and given and "inout" not in output.flags:
-                wanted = self.shapes.shape_of(output.name, sizes)
+                wanted = self.shapes.shape_of(output, sizes)
                 if tuple(shapes[output.name]) != wanted:
                     raise ValueError(
                         f"{self._op}: the sizes give {output.name} the shape {list(wanted)}, which it lacks"
                     )
         for output in missing:
-            for dim in self.shapes.dims[output.name]:
+            for dim in output.dims:
                 if dim.size and dim.size not in sizes:
                     raise TypeError(f"{self._op} needs the size {dim.size}, or the output '{output.name}'")
-        return {output.name: self.shapes.shape_of(output.name, sizes) for output in missing}
+        return {output.name: self.shapes.shape_of(output, sizes) for output in missing}

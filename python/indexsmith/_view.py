@@ -9,7 +9,10 @@ from typing import Any
 from . import _abi
 
 _Fields = tuple[int, str, tuple[int, ...], tuple[int, ...], str, bool]
-_BY_LONG_NAME = {long_name: name for name, (_, _, long_name) in _abi.DTYPES.items()}
+# NumPy's dtypes have a name, and PyTorch's print as "torch.float32".
+_BY_LONG_NAME = {
+    prefix + long_name: name for name, (_, _, long_name) in _abi.DTYPES.items() for prefix in ("", "torch.")
+}
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,7 @@ def _check_rank(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 @cache
 def _short_name(dtype: Any) -> str:
-    long_name = getattr(dtype, "name", str(dtype).removeprefix("torch."))
+    long_name = getattr(dtype, "name", str(dtype))
     if long_name not in _BY_LONG_NAME:
         raise TypeError(f"the library has no dtype for {long_name}")
     if not getattr(dtype, "isnative", True):

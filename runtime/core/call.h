@@ -7,7 +7,7 @@
 
 /* What the arguments make of one size. */
 typedef struct ixsi_extent {
-  int32_t rank;
+  int32_t rank;   /* -1 while it is not known. */
   int32_t source; /* The argument that fixed it, or -1. */
   int64_t count;
   int64_t shape[IXS_MAX_RANK];
@@ -45,15 +45,19 @@ static inline const char *ixsi_arg_name(const ixsi_call *call, int arg) {
   return call->op->args[arg].info.name;
 }
 
+static inline bool ixsi_is_absent(const ixs_tensor *tensor) {
+  return !tensor->dtype && !tensor->data;
+}
+
 /* The tensor that the caller gave; NULL if the argument is of another kind, or is left out. */
 static inline const ixs_tensor *ixsi_given(const ixsi_call *call, int arg) {
   const ixs_arg *info = &call->op->args[arg].info;
   if (info->kind != IXS_ARG_TENSOR) return NULL;
   const ixs_tensor *tensor = ixsi_field(call, arg);
-  return (info->flags & IXS_ARG_OPTIONAL) && !tensor->dtype && !tensor->data ? NULL : tensor;
+  return (info->flags & IXS_ARG_OPTIONAL) && ixsi_is_absent(tensor) ? NULL : tensor;
 }
 
-static inline int ixsi_rank_of(const ixsi_call *call, const ixsi_dim *dim) {
+static inline int ixsi_rank_of(const ixsi_call *call, const ixs_dim *dim) {
   return dim->size < 0 ? 1 : call->size[dim->size].rank;
 }
 
@@ -102,7 +106,16 @@ ixs_status ixsi_check_cell(const ixsi_call *call);
 ixs_status ixsi_check_hardware(const ixsi_call *call);
 const struct ixsi_backend *ixsi_backend_for(const char *who, ixs_device device, ixs_status *status);
 
+/* ranks.c. `given` has a bit for each tensor that is present. */
+ixs_status ixsi_check_rank(const ixsi_call *call, int arg);
+int ixsi_solve_ranks(ixsi_call *call, uint32_t given);     /* Returns an argument that does not fit, or -1. */
+int ixsi_declared_rank(const ixsi_call *call, int tensor); /* -1 if that of one of its sizes is not known. */
+ixs_status ixsi_refuse_position(const ixsi_call *call, int arg, uint32_t given);
+
 /* shapes.c */
+void ixsi_open_sizes(ixsi_call *call);
+ixs_status ixsi_bind_size_argument(ixsi_call *call, int arg);
+ixs_status ixsi_refuse_shape(const ixsi_call *call, int arg);
 ixs_status ixsi_bind_shapes(ixsi_call *call);
 int ixsi_declared_shape(const ixsi_call *call, int tensor, int64_t shape[IXS_MAX_RANK]);
 

@@ -98,14 +98,14 @@ ixs_status ixs_op_plan(const ixs_op *op, const ixs_context *ctx, const void *arg
     contents->sku.name = call.cell->atomic_name;
     contents->precision.deterministic = contents->precision.bit_stable = false;
   }
-  memcpy(contents->size, call.size, (size_t)call.op->size_count * sizeof *call.size);
+  memcpy(contents->size, call.size, (size_t)call.op->info.size_count * sizeof *call.size);
   ixsi_find_fast_path(&call, &contents->fast_path);
   contents->mark = PLAN_MARK;
   return IXS_OK;
 }
 
 static ixs_status check_sizes(const ixsi_call *call, const plan_contents *plan) {
-  for (int size = 0; size < call->op->size_count; size++) {
+  for (int size = 0; size < call->op->info.size_count; size++) {
     const ixsi_extent *given = &call->size[size], *planned = &plan->size[size];
     bool same = given->rank == planned->rank;
     for (int axis = 0; same && axis < given->rank; axis++) same = given->shape[axis] == planned->shape[axis];
@@ -155,7 +155,7 @@ ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_context 
   ixsi_address base[IXSI_MAX_OPERANDS];
   if (ixsi_fits_fast_path(&call, fast_path, base)) {
     if (fast_path->kernel) return call.arch->backend->run_fast_path(fast_path, base);
-    memcpy(call.size, contents->size, (size_t)call.op->size_count * sizeof *call.size);
+    memcpy(call.size, contents->size, (size_t)call.op->info.size_count * sizeof *call.size);
     return ixsi_run_fast_path(&call, fast_path, base);
   }
   IXSI_TRY(bind_to_plan(&call, contents));
@@ -180,6 +180,10 @@ const ixs_precision *ixs_plan_precision(const ixs_plan *plan) {
 
 const ixs_arg *ixs_op_arg(const ixs_op *op, int number) {
   return op && number >= 0 && number < op->arg_count ? &((const ixsi_op *)op)->args[number].info : NULL;
+}
+
+const ixs_size *ixs_op_size(const ixs_op *op, int number) {
+  return op && number >= 0 && number < op->size_count ? &((const ixsi_op *)op)->sizes[number] : NULL;
 }
 
 const ixs_cell *ixs_op_cell(const ixs_op *op, int number) {

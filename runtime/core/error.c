@@ -7,9 +7,14 @@
 #include <string.h>
 
 static _Thread_local char message[768];
+static _Thread_local size_t reason_start;
 
 const char *ixs_last_error(void) {
   return message;
+}
+
+const char *ixs_last_reason(void) {
+  return message + reason_start;
 }
 
 const char *ixs_status_name(ixs_status status) {
@@ -29,10 +34,10 @@ const char *ixs_status_name(ixs_status status) {
 }
 
 ixs_status ixsi_fail(ixs_status status, const char *who, const char *format, ...) {
-  const size_t start = (size_t)snprintf(message, sizeof message, "%.100s: ", who);
+  reason_start = (size_t)snprintf(message, sizeof message, "%.100s: ", who);
   va_list values;
   va_start(values, format);
-  (void)vsnprintf(message + start, sizeof message - start, format, values);
+  (void)vsnprintf(message + reason_start, sizeof message - reason_start, format, values);
   va_end(values);
   return status;
 }

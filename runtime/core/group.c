@@ -7,22 +7,19 @@ enum { IDS, ORDER, OFFSETS };
 enum { N, S };
 
 #define TENSOR(field, declaration, flags, variable, ...)                                                     \
-  {                                                                                                          \
-    .info = {#field, declaration, IXS_ARG_TENSOR, flags, offsetof(ixs_group_args, field), variable, 0},      \
-    .dims = (const ixsi_dim[]){{__VA_ARGS__}}, .dim_count = 1                                                \
-  }
+  .name = #field, declaration, IXS_ARG_TENSOR, flags, offsetof(ixs_group_args, field), variable,             \
+  .dims = (const ixs_dim[]){{__VA_ARGS__}}, .dim_count = 1, .size = -1
 
 static const ixsi_arg arguments[] = {
-    TENSOR(ids, "I[N]", 0, 0, N, 0),
-    TENSOR(order, "J[N]", IXS_ARG_OUTPUT, 1, N, 0),
-    TENSOR(offsets, "J[S + 1]", IXS_ARG_OUTPUT, 1, S, 1),
+    {.info = {TENSOR(ids, "I[N]", 0, 0, N, 0)}},
+    {.info = {TENSOR(order, "J[N]", IXS_ARG_OUTPUT, 1, N, 0)}},
+    {.info = {TENSOR(offsets, "J[S + 1]", IXS_ARG_OUTPUT, 1, S, 1)}},
 };
 
 static const ixsi_op op = {
-    .info = {.name = "group", .arg_count = 3},
+    .info = {.name = "group", .arg_count = 3, .size_count = 2},
     .args = arguments,
-    .sizes = (const ixsi_size[]){{"N", false}, {"S", false}},
-    .size_count = 2,
+    .sizes = (const ixs_size[]){{"N", false}, {"S", false}},
 };
 
 static ixs_status check_dtypes(const ixsi_call *call) {

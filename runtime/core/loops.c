@@ -30,14 +30,14 @@ static bool merge_strides(const ixsi_extent *extent, const int64_t *strides, int
 }
 
 static ixs_status check_term_axis(const ixsi_call *call, int tensor, int term_axis) {
-  const ixsi_arg *declared = &call->op->args[tensor];
+  const ixs_arg *declared = &call->op->args[tensor].info;
   const int64_t *strides = call->view[tensor].stride;
   int64_t merged = 0;
-  for (const ixsi_dim *dim = declared->dims; dim < declared->dims + declared->dim_count; dim++) {
+  for (const ixs_dim *dim = declared->dims; dim < declared->dims + declared->dim_count; dim++) {
     if (dim->size == term_axis && !merge_strides(&call->size[term_axis], strides, &merged)) {
       return IXSI_REFUSE(call, IXS_UNSUPPORTED,
                          "the axes %s... of %s are reduced, so they must be evenly spaced",
-                         call->op->sizes[term_axis].name, declared->info.name);
+                         call->op->sizes[term_axis].name, declared->name);
     }
     strides += ixsi_rank_of(call, dim);
   }
@@ -59,7 +59,7 @@ ixs_status ixsi_check_term_axes(const ixsi_call *call) {
 
 static void place_tensor(ixsi_call *call, const ixsi_stage *stage, int number, nest *all) {
   const ixsi_access *access = &stage->accesses[number];
-  const ixsi_arg *declared = &call->op->args[access->tensor];
+  const ixs_arg *declared = &call->op->args[access->tensor].info;
   const ixsi_view *view = &call->view[access->tensor];
   ixsi_operand *operand = &call->launch.operand[number];
   operand->base = view->base;

@@ -4,31 +4,19 @@
 
 #include "core/launch.h"
 
-/* A declared axis: a size plus `extra`, or just `extra` if `size` is -1. */
-typedef struct ixsi_dim {
-  int32_t size, extra;
-} ixsi_dim;
-
-typedef struct ixsi_size {
-  const char *name;
-  bool variadic;
-} ixsi_size;
+/* The tensor whose axes a position counts, and the dim that it points at. */
+typedef struct ixsi_anchor {
+  int32_t tensor, dim;
+} ixsi_anchor;
 
 /* An argument, or a temporary. */
 typedef struct ixsi_arg {
   ixs_arg info;
-  const ixsi_dim *dims;
-  int32_t dim_count;
   uint32_t may_overwrite; /* A bit for each input that may be the very same view as this output. */
-  int32_t slot;           /* A scalar's place in the frame, or the size that a size argument gives. */
+  int32_t slot;           /* A scalar's place in the frame. */
   ixs_scalar fallback;    /* A scalar's default. */
+  ixsi_anchor anchor;     /* A position's. */
 } ixsi_arg;
-
-/* `size` gets the axes that the first `dims` dims of `tensor` leave of its rank, or of a position's value.
- * A rule with a size of -1 only checks that none are left. */
-typedef struct ixsi_rank_rule {
-  int32_t size, tensor, dims, position;
-} ixsi_rank_rule;
 
 enum { IXSI_AXIS = -1, IXSI_POSITION = -2 };
 
@@ -99,10 +87,7 @@ typedef struct ixsi_op {
   ixs_op info;
   const ixsi_arg *args; /* Followed by the temporaries. */
   int32_t temporary_count;
-  const ixsi_size *sizes;
-  int32_t size_count;
-  const ixsi_rank_rule *rank_rules;
-  int32_t rank_rule_count;
+  const ixs_size *sizes;
   const ixsi_stage *stages;
   int32_t stage_count;
   const ixsi_cell *cells;  /* For each signature, one for each of ixsi_archs. */

@@ -63,7 +63,7 @@ bool ixsi_can_check_own_order(const ixsi_call *call) {
 
 /* The argument has one size, whose axes are evenly spaced. */
 static ixsi_sequence sequence_in(const ixsi_call *call, int arg) {
-  const ixsi_dim *dim = call->op->args[arg].dims;
+  const ixs_dim *dim = call->op->args[arg].info.dims;
   const ixsi_view *view = &call->view[arg];
   const bool are_offsets = call->op->offsets >> arg & 1;
   int64_t stride = 0;

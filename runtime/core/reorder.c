@@ -3,11 +3,11 @@
 
 /* The bytes that an operand's indices can reach from its base; 0 if that is backwards or nowhere. */
 int64_t ixsi_index_reach(const ixsi_call *call, const ixsi_access *access, const ixsi_operand *operand) {
-  const ixsi_arg *declared = &call->op->args[access->tensor];
+  const ixs_arg *declared = &call->op->args[access->tensor].info;
   int64_t reach = operand->size;
   for (int dim = 0, k = 0; dim < declared->dim_count; dim++) {
     if (!(access->indirect >> dim & 1)) continue;
-    const ixsi_dim *axis = &declared->dims[dim];
+    const ixs_dim *axis = &declared->dims[dim];
     const int64_t bound = (axis->size < 0 ? 0 : call->size[axis->size].count) + axis->extra;
     if (!bound || operand->index_stride[k] < 0) return 0;
     reach += (bound - 1) * operand->index_stride[k++];

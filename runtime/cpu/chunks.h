@@ -117,7 +117,7 @@ IXSI_INLINE bool ixsi_stream(ixsi_address to, const void *from, int bytes) {
 enum { IXSI_CACHED, IXSI_STREAMED, IXSI_SCATTERED };
 
 IXSI_INLINE void ixsi_put_chunk(int store_mode, ixsi_address to, const void *result, int size, int lanes) {
-  if (lanes == 1 || way != IXSI_STREAMED || !ixsi_stream(to, result, lanes * size))
+  if (lanes == 1 || store_mode != IXSI_STREAMED || !ixsi_stream(to, result, lanes * size))
     ixsi_copy_chunk((void *)to, result, lanes * size);
 }
 

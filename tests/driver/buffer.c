@@ -28,7 +28,7 @@ buffer buffer_of_bytes(ixs_device device, size_t size, size_t shift, size_t guar
   b.memory = device_allocate(device, b.size);
   b.wanted = must_have(malloc(b.size + sizeof(uint64_t)));
   for (size_t at = 0; at < b.size; at += sizeof(uint64_t)) {
-    const uint64_t poison = rng_bits(d);
+    const uint64_t poison = rng_bits(random);
     memcpy(b.wanted + at, &poison, sizeof poison);
   }
   return b;
@@ -40,21 +40,22 @@ static void choose_strides(int64_t *strides, const problem_array *array, tensor_
   int order[IXS_MAX_RANK] = {0}; /* From the axis that is innermost in memory. */
   for (int i = 0; i < rank; i++) order[i] = rank - 1 - i;
   for (int i = 0; i < rank - 1 && (is_mixed || (layout == LAYOUT_TRANSPOSED && i == 0)); i++) {
-    const int other = i + !is_mixed + (int)rng_below(d, rank - i - !is_mixed), axis = order[other];
+    const int other = i + !is_mixed + (int)rng_below(random, rank - i - !is_mixed), axis = order[other];
     order[other] = order[i];
     order[i] = axis;
   }
-  const int chosen = (int)rng_below(d, rank), last_before_gap = (int)rng_below(d, rank ? rank - 1 : 0);
-  int64_t stride = layout == LAYOUT_STEPPED || (is_mixed && rng_one_in(d, 3)) ? 2 : 1;
+  const int chosen = (int)rng_below(random, rank),
+            last_before_gap = (int)rng_below(random, rank ? rank - 1 : 0);
+  int64_t stride = layout == LAYOUT_STEPPED || (is_mixed && rng_one_in(random, 3)) ? 2 : 1;
   for (int i = 0; i < rank; i++) {
     const int axis = order[i];
     const int64_t extent = array->full.extents[axis];
-    const bool reverses =
-        (layout == LAYOUT_REVERSED && (i == chosen || rng_one_in(d, 2))) || (is_mixed && rng_one_in(d, 3));
+    const bool reverses = (layout == LAYOUT_REVERSED && (i == chosen || rng_one_in(random, 2))) ||
+                          (is_mixed && rng_one_in(random, 3));
     strides[axis] = array->repeats >> axis & 1 ? 0 : reverses ? -stride : stride;
     if (strides[axis] && extent) stride *= extent;
-    if (is_mixed && extent == 1) strides[axis] = rng_below(d, 7) - 3; /* It must not matter. */
-    if ((layout == LAYOUT_PADDED && i == last_before_gap) || (is_mixed && rng_one_in(d, 3))) stride++;
+    if (is_mixed && extent == 1) strides[axis] = rng_below(random, 7) - 3; /* It must not matter. */
+    if ((layout == LAYOUT_PADDED && i == last_before_gap) || (is_mixed && rng_one_in(random, 3))) stride++;
     if (layout == LAYOUT_PITCHED && i == last_before_gap) stride += 16 - stride % 16;
   }
 }
@@ -64,14 +65,14 @@ buffer buffer_of_array(ixs_device device, const problem_array *array, tensor_lay
   const size_t size = (size_t)element_size(array->dtype);
   int64_t strides[IXS_MAX_RANK] = {0};
   size_t below = 0, above = size;
-  choose_strides(strides, array, layout, d);
+  choose_strides(strides, array, layout, random);
   for (int axis = 0; axis < array->full.rank; axis++) {
     const int64_t extent = array->full.extents[axis], span = extent ? (extent - 1) * strides[axis] : 0;
     *(span < 0 ? &below : &above) += (size_t)llabs(span) * size;
   }
   buffer b = {.device = device};
   if (shape_count(&array->shown)) {
-    b = buffer_of_bytes(device, below + above, shifted ? size : 0, guard, d);
+    b = buffer_of_bytes(device, below + above, shifted ? size : 0, guard, random);
     b.origin += below;
     b.reach = above;
     b.offsets = shape_offsets(&array->full, strides);

@@ -27,11 +27,11 @@ static void place_tensor(call *c, int slot) {
   const suite_slot *spec = &c->problem->suite->slots[slot];
   rng *random = &c->subject->random;
   buffer *b = &c->buffers[slot];
-  *b = buffer_of_array(c->ctx.device, array, s->layouts[slot], s->shifted & BIT(slot), c->guard, d);
+  *b = buffer_of_array(c->ctx.device, array, s->layouts[slot], s->shifted & BIT(slot), c->guard, random);
   buffer_upload(b);
   ixs_tensor view = buffer_view(b, array);
-  if (rng_one_in(d, 2)) view.capacity = b->reach;
-  if (spec->takes_u8 && slot != s->overwritten && rng_one_in(d, 3)) view.dtype = IXS_U8;
+  if (rng_one_in(random, 2)) view.capacity = b->reach;
+  if (spec->takes_u8 && slot != s->overwritten && rng_one_in(random, 3)) view.dtype = IXS_U8;
   if (s->far & BIT(slot)) c->far = far_spread(c->ctx.device, &view);
   *(ixs_tensor *)args_field(&c->args, c->subject->op, slot) = view;
 }
@@ -39,10 +39,10 @@ static void place_tensor(call *c, int slot) {
 static int64_t integer_argument(const problem *p, const suite_slot *spec, rng *random) {
   if (spec->kind == IS_SIZE) {
     const bool may_lack = p->suite->sizes[spec->bound.size].in_tensors;
-    return may_lack && rng_one_in(d, 2) ? 0 : dim_extent(spec->bound, p->sizes);
+    return may_lack && rng_one_in(random, 2) ? 0 : dim_extent(spec->bound, p->sizes);
   }
   const int position = slot_rank(&p->suite->slots[spec->partner], spec->partner_dim, p->sizes);
-  return rng_one_in(d, 2) ? position - p->arrays[spec->partner].full.rank : position;
+  return rng_one_in(random, 2) ? position - p->arrays[spec->partner].full.rank : position;
 }
 
 /* Replaces the library's own. */
@@ -114,7 +114,7 @@ void call_lend_workspace(call *c, size_t size) {
   static const size_t shifts[] = {0, 0, 1, 4, 8, 255};
   if (!size) return;
   rng *random = &c->subject->random;
-  c->workspace = buffer_of_bytes(c->ctx.device, size, RNG_PICK(d, shifts), c->guard, d);
+  c->workspace = buffer_of_bytes(c->ctx.device, size, RNG_PICK(random, shifts), c->guard, random);
   buffer_upload(&c->workspace);
   c->ctx.workspace = buffer_data(&c->workspace);
   c->ctx.workspace_size = size;

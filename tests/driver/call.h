@@ -8,7 +8,7 @@
 /* The cell that is being tested. */
 typedef struct {
   const suite_table *suite;
-  const suite_types *variant;
+  const suite_types *types;
   const ixs_op *op;
   const ixs_cell *cell;
   bool tight; /* No guard bytes, so that a memory checker sees every stray access. */

@@ -12,10 +12,10 @@
 
 static bool find_cell(subject *t, const char *name) {
   for (int i = 0; i < t->suite->cell_count; i++)
-    if (!strcmp(t->suite->cells[i].name, name)) t->variant = t->suite->cells[i].variant;
+    if (!strcmp(t->suite->cells[i].name, name)) t->types = t->suite->cells[i].types;
   for (int i = 0; i < t->op->cell_count; i++)
     if (!strcmp(ixs_op_cell(t->op, i)->name, name)) t->cell = ixs_op_cell(t->op, i);
-  if (t->variant && t->cell) return true;
+  if (t->types && t->cell) return true;
   report_failure(t->report, "the registry has no cell %s", name);
   return false;
 }
@@ -36,8 +36,9 @@ static bool check_registry(const subject *t) {
     const ixs_dtype dtype = arg->type_variable < 0 ? arg->dtype : t->cell->types[arg->type_variable];
     const bool is_tensor = spec->kind == IS_TENSOR;
     if (strcmp(arg->name, spec->name) != 0 || is_tensor != (arg->kind == IXS_ARG_TENSOR) ||
-        (is_tensor && (arg->flags & ~(uint32_t)(IXS_ARG_INOUT | IXS_ARG_UPDATED)) != flags) ||
-        (t->variant->dtypes[slot] && dtype != t->variant->dtypes[slot]))
+        (is_tensor &&
+         (arg->flags & ~(uint32_t)(IXS_ARG_INOUT | IXS_ARG_UPDATED | IXS_ARG_ADDED_TO)) != flags) ||
+        (t->types->dtypes[slot] && dtype != t->types->dtypes[slot]))
       return report_failure(t->report, "the registry describes '%s' unlike the spec", spec->name);
   }
   return true;
@@ -48,7 +49,7 @@ static ixs_status probe(subject *t, hardware_state hardware) {
   scenario s = scenario_plain(t->suite);
   problem p;
   call c;
-  draw_problem(&p, t->suite, t->variant, &s, &t->random);
+  draw_problem(&p, t->suite, t->types, &s, &t->random);
   call_open(&c, t, &p, &s, hardware == HARDWARE_NO_GPU ? IXS_CPU : t->cell->device);
   c.ctx.device = t->cell->device;
   const ixs_status status = t->cell->call(&c.ctx, &c.args);
@@ -82,10 +83,10 @@ static bool can_run(subject t) {
 static rng rng_for(const suite_table *suite, const char *name) {
   const char *seed = getenv("IXS_TEST_SEED");
   rng random = {0};
-  rng_stir(&d, suite->name);
-  rng_stir(&d, name);
-  rng_stir(&d, seed ? seed : "");
-  return d;
+  rng_stir(&random, suite->name);
+  rng_stir(&random, name);
+  rng_stir(&random, seed ? seed : "");
+  return random;
 }
 
 test_report run_random_calls(const suite_table *suite, const char *name, bool tight, long calls) {

@@ -11,11 +11,11 @@
 
 static uint64_t special_float(ixs_dtype dtype, rng *random) {
   const int mantissa = element_formats[dtype].mantissa;
-  const uint64_t largest = element_largest(dtype), payload = rng_bits(d) & (BIT(mantissa) - 1);
+  const uint64_t largest = element_largest(dtype), payload = rng_bits(random) & (BIT(mantissa) - 1);
   const uint64_t choices[] = {
-      0, 0, 1, payload, BIT(mantissa), largest, largest + 1, (largest + 1) | payload, rng_bits(d)};
-  const uint64_t magnitude = RNG_PICK(d, choices);
-  return element_low_bits(dtype, magnitude | rng_bits(d) << (8 * element_size(dtype) - 1));
+      0, 0, 1, payload, BIT(mantissa), largest, largest + 1, (largest + 1) | payload, rng_bits(random)};
+  const uint64_t magnitude = RNG_PICK(random, choices);
+  return element_low_bits(dtype, magnitude | rng_bits(random) << (8 * element_size(dtype) - 1));
 }
 
 static uint64_t draw_float(ixs_dtype dtype, value_style style, bool near_one, rng *random) {
@@ -23,53 +23,53 @@ static uint64_t draw_float(ixs_dtype dtype, value_style style, bool near_one, rn
                       scales[] = {-4, -1, -0.25, -0.03125, 0.03125, 0.25, 1, 4};
   const int size = element_size(dtype);
   switch (style) {
-  case VALUES_FEW: return element_round(dtype, RNG_PICK(d, few));
-  case VALUES_ZEROS: return rng_bits(d) & BIT(8 * size - 1);
+  case VALUES_FEW: return element_round(dtype, RNG_PICK(random, few));
+  case VALUES_ZEROS: return rng_bits(random) & BIT(8 * size - 1);
   case VALUES_TINY: {
-    const uint64_t bits = rng_bits(d), sign = BIT(8 * size - 1);
-    return bits & (rng_one_in(d, 4) ? sign : sign | (BIT(element_formats[dtype].mantissa + 1) - 1));
+    const uint64_t bits = rng_bits(random), sign = BIT(8 * size - 1);
+    return bits & (rng_one_in(random, 4) ? sign : sign | (BIT(element_formats[dtype].mantissa + 1) - 1));
   }
   case VALUES_FINITE: {
     const double limit = size == 8 ? 1024 : size == 1 ? 4 : dtype == IXS_F16 ? 16 : 128;
-    return rng_one_in(d, 8) ? 0 : element_round(dtype, limit * (2 * rng_fraction(d) - 1));
+    return rng_one_in(random, 8) ? 0 : element_round(dtype, limit * (2 * rng_fraction(random) - 1));
   }
-  case VALUES_SMOOTH: return element_round(dtype, 0.5 + rng_fraction(d));
+  case VALUES_SMOOTH: return element_round(dtype, 0.5 + rng_fraction(random));
   default: break;
   }
-  const double scale = RNG_PICK(d, scales), fraction = rng_fraction(d);
+  const double scale = RNG_PICK(random, scales), fraction = rng_fraction(random);
   return element_round(dtype, near_one ? copysign(1 + (fraction - 0.5) / 16, scale) : scale * (1 + fraction));
 }
 
 static uint64_t draw_integer(ixs_dtype dtype, value_style style, bool odd, rng *random) {
   const bool is_small = style == VALUES_FEW || style == VALUES_FINITE || style == VALUES_SMOOTH;
   const uint64_t bits =
-      is_small ? (uint64_t)(rng_below(d, 5) - element_formats[dtype].is_signed) : rng_bits(d);
+      is_small ? (uint64_t)(rng_below(random, 5) - element_formats[dtype].is_signed) : rng_bits(random);
   return element_low_bits(dtype, bits | (odd && !is_small));
 }
 
 static uint64_t special_integer(ixs_dtype dtype, rng *random) {
   const uint64_t top = BIT(8 * element_size(dtype) - 1), choices[] = {0, 1, UINT64_MAX, top, top - 1};
-  return element_low_bits(dtype, RNG_PICK(d, choices));
+  return element_low_bits(dtype, RNG_PICK(random, choices));
 }
 
 static void draw_values(uint64_t *bits, int64_t count, ixs_dtype dtype, const suite_table *suite,
                         const scenario *s, rng *random) {
   const bool is_float = element_is_float(dtype);
-  const int64_t rarity = rng_one_in(d, 2) ? 3 : 40; /* A long sum with many NaNs would show little. */
+  const int64_t rarity = rng_one_in(random, 2) ? 3 : 40; /* A long sum with many NaNs would show little. */
   for (int64_t i = 0; i < count; i++) {
-    if (s->values == VALUES_SPECIAL && rng_one_in(d, rarity))
-      bits[i] = (is_float ? special_float : special_integer)(dtype, d);
+    if (s->values == VALUES_SPECIAL && rng_one_in(random, rarity))
+      bits[i] = (is_float ? special_float : special_integer)(dtype, random);
     else
-      bits[i] = (is_float ? draw_float : draw_integer)(dtype, s->values, suite->multiplies, d);
+      bits[i] = (is_float ? draw_float : draw_integer)(dtype, s->values, suite->multiplies, random);
   }
 }
 
 /* In runs as well as singly, so that whole vectors are true or false. */
 static void make_some_false(uint64_t *bits, int64_t count, rng *random) {
-  const int64_t run = rng_one_in(d, 4) ? 50 : 1;
+  const int64_t run = rng_one_in(random, 4) ? 50 : 1;
   bool is_false = false;
   for (int64_t i = 0; i < count; i++) {
-    if (rng_one_in(d, run)) is_false = rng_one_in(d, 2);
+    if (rng_one_in(random, run)) is_false = rng_one_in(random, 2);
     if (is_false) bits[i] = 0;
   }
 }
@@ -82,25 +82,25 @@ static int compare(const void *a, const void *b) {
 
 static void spread_ids(int64_t *ids, int64_t count, int64_t bound, id_spread spread, rng *random) {
   static const int64_t lengths[] = {1, 2, 63, 64, 65, 127, 128, 129, 255, 256, 257, 385};
-  int64_t favourite = rng_below(d, bound), left_in_run = 0;
+  int64_t favourite = rng_below(random, bound), left_in_run = 0;
   for (int64_t i = 0; i < count; i++) {
     if (spread == SPREAD_LEAF_RUNS && left_in_run-- == 0) {
-      left_in_run = RNG_PICK(d, lengths) - 1;
+      left_in_run = RNG_PICK(random, lengths) - 1;
       favourite++;
     }
     ids[i] = favourite;
-    if (spread == SPREAD_EVEN) ids[i] = rng_below(d, bound);
-    if (spread == SPREAD_SKEWED) ids[i] += rng_below(d, bound) >> rng_below(d, 8);
+    if (spread == SPREAD_EVEN) ids[i] = rng_below(random, bound);
+    if (spread == SPREAD_SKEWED) ids[i] += rng_below(random, bound) >> rng_below(random, 8);
     if (bound && ids[i] >= bound) ids[i] %= bound;
   }
-  if (spread == SPREAD_LEAF_RUNS) rng_shuffle(d, ids, count);
+  if (spread == SPREAD_LEAF_RUNS) rng_shuffle(random, ids, count);
 }
 
 static int64_t bad_index(int64_t bound, rng *random) {
   const int64_t choices[] = {
       -1,        -1,        -bound,    -bound - 1, bound,           bound,      bound + 1,
-      INT64_MIN, INT64_MAX, INT32_MIN, INT32_MAX,  0x100000000 + 1, UINT32_MAX, (int64_t)rng_bits(d)};
-  return RNG_PICK(d, choices);
+      INT64_MIN, INT64_MAX, INT32_MIN, INT32_MAX,  0x100000000 + 1, UINT32_MAX, (int64_t)rng_bits(random)};
+  return RNG_PICK(random, choices);
 }
 
 static void draw_ids(int64_t *ids, int64_t count, const problem *p, int slot, const scenario *s,
@@ -112,33 +112,35 @@ static void draw_ids(int64_t *ids, int64_t count, const problem *p, int slot, co
   const bool may_wrap = s->wrap_negative && !stays_sorted && element_formats[p->arrays[slot].dtype].is_signed;
   /* Bad keys would change the lengths that these two spreads are about. */
   const bool is_exact = spec->role == ROLE_KEY && s->spread >= SPREAD_ONE_SEGMENT;
-  spread_ids(ids, count, bound, spec->role == ROLE_KEY ? s->spread : SPREAD_EVEN, d);
+  spread_ids(ids, count, bound, spec->role == ROLE_KEY ? s->spread : SPREAD_EVEN, random);
   for (int64_t i = 0; i < count; i++) {
-    if (may_wrap && rng_one_in(d, 4)) ids[i] -= bound;
-    if (s->bad_indices && !is_exact && rng_one_in(d, 7)) ids[i] = bad_index(bound, d);
+    if (may_wrap && rng_one_in(random, 4)) ids[i] -= bound;
+    if (s->bad_indices && !is_exact && rng_one_in(random, 7)) ids[i] = bad_index(bound, random);
   }
 }
 
 static void draw_offsets(int64_t *offsets, int64_t count, int64_t terms, const scenario *s, rng *random) {
   const bool is_ragged = s->bad_indices && s->spread < SPREAD_ONE_SEGMENT;
-  const int64_t before = is_ragged ? rng_below(d, terms / 4 + 1) : 0;
-  const int64_t inside = count > 1 ? terms - before - (is_ragged ? rng_below(d, terms / 4 + 1) : 0) : 0;
+  const int64_t before = is_ragged ? rng_below(random, terms / 4 + 1) : 0;
+  const int64_t inside = count > 1 ? terms - before - (is_ragged ? rng_below(random, terms / 4 + 1) : 0) : 0;
   int64_t *ids = must_have(malloc((size_t)(inside + 1) * sizeof *ids));
-  spread_ids(ids, inside, count - 1, s->spread, d);
+  spread_ids(ids, inside, count - 1, s->spread, random);
   offsets[0] = before;
   for (int64_t i = 0; i < inside; i++) offsets[ids[i] + 1]++;
   for (int64_t i = 1; i < count; i++) offsets[i] += offsets[i - 1];
   free(ids);
   for (int64_t i = 0; is_ragged && i < count; i++)
-    if (rng_one_in(d, 2 * count)) offsets[i] = bad_index(terms + 1, d);
+    if (rng_one_in(random, 2 * count)) offsets[i] = bad_index(terms + 1, random);
 }
 
 static void arrange(int64_t *values, int64_t count, id_order order, rng *random) {
-  if (order == ORDER_SHUFFLED || order == ORDER_RUNS) rng_shuffle(d, values, count);
-  const int64_t run = order == ORDER_SHUFFLED ? 1 : order == ORDER_RUNS ? 1 + rng_below(d, count) / 2 : count;
+  if (order == ORDER_SHUFFLED || order == ORDER_RUNS) rng_shuffle(random, values, count);
+  const int64_t run = order == ORDER_SHUFFLED ? 1
+                      : order == ORDER_RUNS   ? 1 + rng_below(random, count) / 2
+                                              : count;
   for (int64_t first = 0; first < count; first += run)
     qsort(values + first, (size_t)(first + run < count ? run : count - first), sizeof *values, compare);
-  int64_t at = rng_below(d, count);
+  int64_t at = rng_below(random, count);
   if (order == ORDER_PADDED)
     while (at < count) values[at++] = -1;
   if (order != ORDER_ONE_SWAP) return;
@@ -154,14 +156,14 @@ static void draw_indices(uint64_t *bits, int64_t count, const problem *p, int sl
   const ixs_dtype dtype = p->arrays[slot].dtype;
   int64_t *values = must_have(calloc((size_t)count + 1, sizeof *values));
   if (spec->role == ROLE_OFFSETS)
-    draw_offsets(values, count, dim_extent(spec->bound, p->sizes), s, d);
+    draw_offsets(values, count, dim_extent(spec->bound, p->sizes), s, random);
   else
-    draw_ids(values, count, p, slot, s, d);
+    draw_ids(values, count, p, slot, s, random);
   for (int64_t i = 0; i < count && s->random_indices; i++)
-    values[i] = (int64_t)rng_bits(d) >> (rng_one_in(d, 2) ? 0 : rng_below(d, 64));
+    values[i] = (int64_t)rng_bits(random) >> (rng_one_in(random, 2) ? 0 : rng_below(random, 64));
   for (int64_t i = 0; i < count; i++)
     values[i] = element_integer(dtype, element_low_bits(dtype, (uint64_t)values[i]));
-  if (spec->sorted && count) arrange(values, count, s->order, d);
+  if (spec->sorted && count) arrange(values, count, s->order, random);
   for (int64_t i = 0; i < count; i++) bits[i] = element_low_bits(dtype, (uint64_t)values[i]);
   free(values);
 }
@@ -173,13 +175,13 @@ static void choose_repeats(problem_array *array, const suite_slot *spec, bool na
   const int rank = array->full.rank;
   if (spec->output || !rank || (spec->sorted && rank > 1)) return;
   narrows &= spec->broadcast;
-  if (narrows || has_zero_strides) array->repeats = 1U + (unsigned)rng_below(d, (int64_t)BIT(rank) - 1);
+  if (narrows || has_zero_strides) array->repeats = 1U + (unsigned)rng_below(random, (int64_t)BIT(rank) - 1);
   if (!narrows) return;
-  if (rng_one_in(d, 4)) array->repeats = (unsigned)BIT(rank) - 1;
+  if (rng_one_in(random, 4)) array->repeats = (unsigned)BIT(rank) - 1;
   array->shown.rank = 0;
   for (int axis = 0; axis < rank; axis++) {
     const bool repeats = array->repeats >> axis & 1;
-    if (repeats && !array->shown.rank && !rng_one_in(d, 3)) continue;
+    if (repeats && !array->shown.rank && !rng_one_in(random, 3)) continue;
     array->shown.extents[array->shown.rank++] = repeats ? 1 : array->full.extents[axis];
   }
 }
@@ -188,18 +190,18 @@ static void draw_tensor(problem *p, int slot, const scenario *s, rng *random) {
   const suite_slot *spec = &p->suite->slots[slot];
   problem_array *array = &p->arrays[slot];
   if (slot != s->overwritten)
-    choose_repeats(array, spec, s->narrow & BIT(slot), s->layouts[slot] == LAYOUT_ZERO_STRIDES, d);
+    choose_repeats(array, spec, s->narrow & BIT(slot), s->layouts[slot] == LAYOUT_ZERO_STRIDES, random);
   const int64_t count = array_distinct_count(array);
   uint64_t *bits = array->repeats ? must_have(calloc((size_t)count + 1, sizeof *bits)) : array->bits;
   const bool is_poisoned =
       spec->output && !spec->inout && !spec->adds && !(spec->accumulable && p->accumulate);
   if (is_poisoned && s->values != VALUES_FINITE && s->values != VALUES_SMOOTH) {
-    for (int64_t i = 0; i < count; i++) bits[i] = element_low_bits(array->dtype, rng_bits(d));
+    for (int64_t i = 0; i < count; i++) bits[i] = element_low_bits(array->dtype, rng_bits(random));
   } else if (spec->role >= ROLE_INDEX && !element_is_float(array->dtype)) {
-    draw_indices(bits, count, p, slot, s, d);
+    draw_indices(bits, count, p, slot, s, random);
   } else {
-    draw_values(bits, count, array->dtype, p->suite, s, d);
-    if (spec->role == ROLE_CONDITION || array->dtype == IXS_BOOL) make_some_false(bits, count, d);
+    draw_values(bits, count, array->dtype, p->suite, s, random);
+    if (spec->role == ROLE_CONDITION || array->dtype == IXS_BOOL) make_some_false(bits, count, random);
   }
   if (!array->repeats) return;
   array_expand(array, bits);
@@ -211,7 +213,7 @@ static ixs_scalar draw_scalar(const problem *p, int slot, const scenario *s, rng
   const int partner = p->suite->slots[slot].partner;
   if (partner != NO_SLOT && p->arrays[partner].count) {
     const problem_array *other = &p->arrays[partner];
-    const uint64_t bits = other->bits[rng_below(d, other->count)];
+    const uint64_t bits = other->bits[rng_below(random, other->count)];
     /* Padding that equals the only id would leave nothing to reduce. */
     const bool misses = s->spread == SPREAD_ONE_SEGMENT && p->suite->slots[partner].role == ROLE_KEY;
     if (element_is_float(dtype))
@@ -220,22 +222,23 @@ static ixs_scalar draw_scalar(const problem *p, int slot, const scenario *s, rng
       return ixs_scalar_bits(element_low_bits(dtype, (uint64_t)element_integer(other->dtype, bits) + misses));
   }
   if (s->values == VALUES_SPECIAL && dtype != IXS_BOOL)
-    return ixs_scalar_bits((element_is_float(dtype) ? special_float : special_integer)(dtype, d));
-  if (element_is_float(dtype) && !rng_one_in(d, 4)) return ixs_scalar_real(0.25 + 2 * rng_fraction(d));
-  if (dtype == IXS_BOOL) return ixs_scalar_integer(rng_below(d, 2));
-  return ixs_scalar_integer(rng_below(d, 5) - element_formats[dtype].is_signed);
+    return ixs_scalar_bits((element_is_float(dtype) ? special_float : special_integer)(dtype, random));
+  if (element_is_float(dtype) && !rng_one_in(random, 4))
+    return ixs_scalar_real(0.25 + 2 * rng_fraction(random));
+  if (dtype == IXS_BOOL) return ixs_scalar_integer(rng_below(random, 2));
+  return ixs_scalar_integer(rng_below(random, 5) - element_formats[dtype].is_signed);
 }
 
-void draw_problem(problem *p, const suite_table *suite, const suite_types *variant, const scenario *s,
+void draw_problem(problem *p, const suite_table *suite, const suite_types *types, const scenario *s,
                   rng *random) {
-  problem_open(p, suite, variant, s->sizes);
+  problem_open(p, suite, types, s->sizes);
   p->wrap_negative = s->wrap_negative;
   p->accumulate = s->accumulate;
   for (int slot = 0; slot < suite->arg_count; slot++) {
     if (suite->slots[slot].kind != IS_TENSOR) continue;
-    draw_tensor(p, slot, s, d);
+    draw_tensor(p, slot, s, random);
     if (suite->slots[slot].optional && !s->all_given && slot != s->overwriter)
-      p->arrays[slot].given = !rng_one_in(d, 4);
+      p->arrays[slot].given = !rng_one_in(random, 4);
   }
   if (s->overwriter != NO_SLOT) {
     const problem_array *input = &p->arrays[s->overwritten];
@@ -244,7 +247,7 @@ void draw_problem(problem *p, const suite_table *suite, const suite_types *varia
   for (int slot = 0; slot < suite->arg_count; slot++) {
     const suite_slot *spec = &suite->slots[slot];
     const bool may_lack = !s->all_given && (spec->optional || spec->fallback.kind != IXS_SCALAR_UNSET);
-    if (spec->kind == IS_SCALAR && !(may_lack && rng_one_in(d, 3)))
-      problem_set_scalar(p, slot, draw_scalar(p, slot, s, d));
+    if (spec->kind == IS_SCALAR && !(may_lack && rng_one_in(random, 3)))
+      problem_set_scalar(p, slot, draw_scalar(p, slot, s, random));
   }
 }

@@ -53,7 +53,7 @@ static bool pair_arguments(experiment *e, const suite_table *forward, test_repor
 /* Whether the backward op has a cell for these types of the forward op, in which every gradient is f64. */
 static bool has_matching_cell(const experiment *e, const suite_types *forward) {
   for (int i = 0; i < e->backward->cell_count; i++) {
-    const ixs_dtype *dtypes = e->backward->cells[i].variant->dtypes;
+    const ixs_dtype *dtypes = e->backward->cells[i].types->dtypes;
     bool matches = true;
     for (int slot = 0; slot < e->backward->arg_count; slot++) {
       const pairing *pair = &e->pairs[slot];
@@ -92,7 +92,7 @@ static bool run_backward(experiment *e, rng *random) {
     if (pair->is_gradient) {
       pair->values = must_have(calloc((size_t)array->count + 1, sizeof *pair->values));
       for (int64_t i = 0; i < array->count && !e->backward->slots[slot].output; i++)
-        pair->values[i] = 2 * rng_fraction(d) - 1;
+        pair->values[i] = 2 * rng_fraction(random) - 1;
       *(ixs_tensor *)field = ixs_dense(pair->values, IXS_F64, array->full.rank, array->full.extents);
     } else if (kind == IS_SCALAR) {
       args_set_scalar(&args, e->op, slot, array);
@@ -153,7 +153,7 @@ static bool run_round(experiment *e, subject *t, int round) {
   s.accumulate = s.counts_faults = false;
   scenario_shrink(&s, t->suite, 0, MAX_ELEMENTS);
   problem p;
-  draw_problem(&p, t->suite, t->variant, &s, &t->random);
+  draw_problem(&p, t->suite, t->types, &s, &t->random);
   call_open(&e->forward, t, &p, &s, IXS_CPU);
   bool passed = run_forward(e) && run_backward(e, &t->random);
   for (int slot = 0; passed && slot < e->backward->arg_count; slot++)
@@ -171,13 +171,13 @@ static bool run_round(experiment *e, subject *t, int round) {
 bool check_gradient(const suite_table *backward, rng random, test_report *report) {
   experiment e = {.backward = backward, .op = ixs_op_find(backward->name)};
   subject t = {.suite = suite_find(backward->gradient_of), .op = ixs_op_find(backward->gradient_of)};
-  t.random = d;
+  t.random = random;
   t.report = report;
   if (!t.suite || !t.op) return report_skip(report, "%s is not in this build", backward->gradient_of);
   if (!pair_arguments(&e, t.suite, report)) return false;
   for (int i = 0; i < t.suite->cell_count; i++)
-    if (has_matching_cell(&e, t.suite->cells[i].variant)) t.variant = t.suite->cells[i].variant;
-  if (!t.variant) return report_skip(report, "this build has no f64 cells that both ops share");
+    if (has_matching_cell(&e, t.suite->cells[i].types)) t.types = t.suite->cells[i].types;
+  if (!t.types) return report_skip(report, "this build has no f64 cells that both ops share");
   for (int round = 1; round <= ROUNDS; round++)
     if (!run_round(&e, &t, round)) return false;
   return e.slopes || report_failure(report, "no output named grad_<argument> had a slope to compare");

@@ -45,22 +45,21 @@ int64_t dim_extent(suite_dim dim, const shape *sizes) {
   return dim.extra + (dim.size == NO_SIZE ? 0 : shape_count(&sizes[dim.size]));
 }
 
-void problem_open(problem *p, const suite_table *suite, const suite_types *variant, const shape *sizes) {
-  *p = (problem){.suite = suite, .real = variant->real};
+void problem_open(problem *p, const suite_table *suite, const suite_types *types, const shape *sizes) {
+  *p = (problem){.suite = suite, .real = types->real};
   memcpy(p->sizes, sizes, sizeof p->sizes);
   for (int slot = 0; slot < suite->slot_count; slot++) {
     problem_array *array = &p->arrays[slot];
     array->given = suite->slots[slot].kind != IS_SCALAR;
-    array->dtype = variant->dtypes[slot];
+    array->dtype = types->dtypes[slot];
     array->full = array->shown = slot_shape(&suite->slots[slot], sizes);
     array->count = shape_count(&array->full);
     array->bits = must_have(calloc((size_t)array->count + 1, sizeof *array->bits));
   }
 }
 
-void problem_open_case(problem *p, const suite_table *suite, const suite_types *variant,
-                       const suite_case *c) {
-  problem_open(p, suite, variant, c->sizes);
+void problem_open_case(problem *p, const suite_table *suite, const suite_types *types, const suite_case *c) {
+  problem_open(p, suite, types, c->sizes);
   p->wrap_negative = c->wrap_negative;
   p->accumulate = c->accumulate;
   for (int slot = 0; slot < suite->arg_count; slot++) {

@@ -36,8 +36,8 @@ shape slot_shape(const suite_slot *slot, const shape *sizes);
 int64_t dim_extent(suite_dim dim, const shape *sizes);
 
 /* Every tensor is given, full-sized and zero, and every scalar is unset. */
-void problem_open(problem *p, const suite_table *suite, const suite_types *variant, const shape *sizes);
-void problem_open_case(problem *p, const suite_table *suite, const suite_types *variant, const suite_case *c);
+void problem_open(problem *p, const suite_table *suite, const suite_types *types, const shape *sizes);
+void problem_open_case(problem *p, const suite_table *suite, const suite_types *types, const suite_case *c);
 void problem_close(problem *p);
 
 void problem_set_scalar(problem *p, int slot, ixs_scalar scalar);

@@ -266,10 +266,10 @@ static bool is_close(const problem *p, ixs_dtype dtype, uint64_t got_bits, uint6
   return isfinite(wanted) && fabs(got - wanted) <= computing + storing;
 }
 
-bool reference_check_case(const suite_table *suite, const suite_types *variant, const suite_case *c,
+bool reference_check_case(const suite_table *suite, const suite_types *types, const suite_case *c,
                           test_report *report) {
   problem p;
-  problem_open_case(&p, suite, variant, c);
+  problem_open_case(&p, suite, types, c);
   reference_run(&p);
   bool agrees = true;
   for (int slot = 0; slot < suite->arg_count; slot++) {

@@ -20,7 +20,7 @@ typedef struct {
 reference_faults reference_run(problem *p);
 
 /* Holds the reference itself against CPython's evaluation of a case. */
-bool reference_check_case(const suite_table *suite, const suite_types *variant, const suite_case *c,
+bool reference_check_case(const suite_table *suite, const suite_types *types, const suite_case *c,
                           test_report *report);
 
 #endif

@@ -213,7 +213,7 @@ static bool on_bench(subject *t, const shape *sizes, bool (*rules)(bench *)) {
   snprintf(b.scenario.name, sizeof b.scenario.name, "refusals");
   b.scenario.all_given = true;
   b.scenario.route = ROUTE_PLANNED;
-  draw_problem(&p, t->suite, t->variant, &b.scenario, &t->random);
+  draw_problem(&p, t->suite, t->types, &b.scenario, &t->random);
   call_open(&b.call, t, &p, &b.scenario, t->cell->device);
   /* The generator judged its wrong shapes beside explicit sizes, and axes counted from the front. */
   for (int slot = 0; slot < t->suite->arg_count; slot++) {

@@ -16,30 +16,31 @@ scenario scenario_random(const suite_table *suite, rng *random) {
   scenario s = scenario_plain(suite);
   for (int size = 0; size < suite->size_count; size++) {
     if (suite->sizes[size].variadic) {
-      const int rank = RNG_PICK(d, ranks), limit = scenario_rank_limit(&s, suite, size);
+      const int rank = RNG_PICK(random, ranks), limit = scenario_rank_limit(&s, suite, size);
       s.sizes[size].rank = rank < limit ? rank : limit;
     }
-    const int64_t extent = suite->sizes[size].terms ? RNG_PICK(d, term_counts) : RNG_PICK(d, extents);
-    if (s.sizes[size].rank) scenario_set_extent(&s, size, extent, d);
+    const int64_t extent =
+        suite->sizes[size].terms ? RNG_PICK(random, term_counts) : RNG_PICK(random, extents);
+    if (s.sizes[size].rank) scenario_set_extent(&s, size, extent, random);
   }
-  s.values = rng_one_in(d, 5) ? VALUES_FEW : VALUES_ORDINARY;
-  s.spread = rng_one_in(d, 3) ? SPREAD_SKEWED : SPREAD_EVEN;
-  s.bad_indices = rng_one_in(d, 2);
-  s.wrap_negative = rng_one_in(d, 3);
-  s.accumulate = suite->accumulates && rng_one_in(d, 2);
-  s.counts_faults = rng_one_in(d, 3);
+  s.values = rng_one_in(random, 5) ? VALUES_FEW : VALUES_ORDINARY;
+  s.spread = rng_one_in(random, 3) ? SPREAD_SKEWED : SPREAD_EVEN;
+  s.bad_indices = rng_one_in(random, 2);
+  s.wrap_negative = rng_one_in(random, 3);
+  s.accumulate = suite->accumulates && rng_one_in(random, 2);
+  s.counts_faults = rng_one_in(random, 3);
   /* A refusal to go without workspace would leave the scenario untried. */
-  s.route = (call_route)rng_below(d, suite->needs_no_workspace ? ROUTE_COUNT : ROUTE_NO_WORKSPACE);
-  s.threads = RNG_PICK(d, threads);
-  s.as_if_large = !rng_one_in(d, 3);
+  s.route = (call_route)rng_below(random, suite->needs_no_workspace ? ROUTE_COUNT : ROUTE_NO_WORKSPACE);
+  s.threads = RNG_PICK(random, threads);
+  s.as_if_large = !rng_one_in(random, 3);
   return s;
 }
 
 void scenario_vary_layouts(scenario *s, const suite_table *suite, rng *random) {
   for (int slot = 0; slot < suite->arg_count; slot++) {
-    s->layouts[slot] = (tensor_layout)rng_below(d, LAYOUT_COUNT);
-    if (rng_one_in(d, 3)) s->shifted |= BIT(slot);
-    if (rng_one_in(d, 3)) s->narrow |= BIT(slot);
+    s->layouts[slot] = (tensor_layout)rng_below(random, LAYOUT_COUNT);
+    if (rng_one_in(random, 3)) s->shifted |= BIT(slot);
+    if (rng_one_in(random, 3)) s->narrow |= BIT(slot);
   }
 }
 
@@ -58,10 +59,10 @@ int scenario_rank_limit(const scenario *s, const suite_table *suite, int size) {
 void scenario_set_extent(scenario *s, int size, int64_t extent, rng *random) {
   shape *own = &s->sizes[size];
   for (int axis = 0; axis < own->rank; axis++) own->extents[axis] = extent ? 1 : 2;
-  if (!extent) own->extents[rng_below(d, own->rank)] = 0;
+  if (!extent) own->extents[rng_below(random, own->rank)] = 0;
   for (int64_t factor = 2; extent > 1; factor++) {
     if (factor * factor > extent) factor = extent;
-    for (; extent % factor == 0; extent /= factor) own->extents[rng_below(d, own->rank)] *= factor;
+    for (; extent % factor == 0; extent /= factor) own->extents[rng_below(random, own->rank)] *= factor;
   }
 }
 

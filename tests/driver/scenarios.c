@@ -71,12 +71,12 @@ static bool run_extent(subject *t, scenario *s, int size, int64_t extent, int64_
 /* ---- Given values ---- */
 
 static bool cases(subject *t) {
-  for (const suite_case *c = t->variant->cases; c < t->variant->cases + t->variant->case_count; c++) {
+  for (const suite_case *c = t->types->cases; c < t->types->cases + t->types->case_count; c++) {
     scenario plain = scenario_plain(t->suite), varied = fresh(t);
     scenario_vary_layouts(&varied, t->suite, &t->random);
     snprintf(plain.name, sizeof plain.name, "%s", c->name);
     snprintf(varied.name, sizeof varied.name, "%s, with strides", c->name);
-    if (!reference_check_case(t->suite, t->variant, c, t->report) || !trial_case(t, &plain, c) ||
+    if (!reference_check_case(t->suite, t->types, c, t->report) || !trial_case(t, &plain, c) ||
         !trial_case(t, &varied, c))
       return false;
   }
@@ -219,7 +219,7 @@ static bool overwrites(subject *t, int output) {
   const suite_slot *slots = t->suite->slots;
   for (int input = 0; input < t->suite->arg_count; input++) {
     const bool is_allowed = slots[output].may_overwrite & BIT(input);
-    for (int i = 0; i < 3 && is_allowed && t->variant->dtypes[input] == t->variant->dtypes[output]; i++) {
+    for (int i = 0; i < 3 && is_allowed && t->types->dtypes[input] == t->types->dtypes[output]; i++) {
       scenario s = fresh(t);
       if (i) scenario_vary_layouts(&s, t->suite, &t->random);
       set_width(t, &s, RNG_PICK(&t->random, widths) * (1 + i));
@@ -356,16 +356,17 @@ static bool random_call(subject *t) {
   static const int64_t limits[] = {SMALL / 4, SMALL, SMALL, SMALL, SMALL, MEDIUM, MEDIUM, LONG};
   rng *random = &t->random;
   scenario s = fresh(t);
-  s.values = rng_one_in(d, 2) ? s.values : (value_style)rng_below(d, VALUES_FINITE);
-  s.spread = (id_spread)rng_below(d, SPREAD_COUNT);
-  s.random_indices = rng_one_in(d, 16);
-  s.flushes_to_zero = rng_one_in(d, 8);
-  s.order = rng_one_in(d, s.random_indices ? 2 : 4) ? any_order(t) : ORDER_SORTED;
-  if (rng_one_in(d, 2)) scenario_vary_layouts(&s, t->suite, d);
+  s.values = rng_one_in(random, 2) ? s.values : (value_style)rng_below(random, VALUES_FINITE);
+  s.spread = (id_spread)rng_below(random, SPREAD_COUNT);
+  s.random_indices = rng_one_in(random, 16);
+  s.flushes_to_zero = rng_one_in(random, 8);
+  s.order = rng_one_in(random, s.random_indices ? 2 : 4) ? any_order(t) : ORDER_SORTED;
+  if (rng_one_in(random, 2)) scenario_vary_layouts(&s, t->suite, random);
   for (int size = 0; size < t->suite->size_count; size++)
-    if (rng_one_in(d, 2)) set_extent(t, &s, size, rng_below(d, (int64_t)4 << rng_below(d, 11)));
-  const uint64_t pinned = rng_one_in(d, 3) ? set_width(t, &s, RNG_PICK(d, widths)) : 0;
-  return run(t, &s, pinned, RNG_PICK(d, limits), "random call %ld", t->compared);
+    if (rng_one_in(random, 2))
+      set_extent(t, &s, size, rng_below(random, (int64_t)4 << rng_below(random, 11)));
+  const uint64_t pinned = rng_one_in(random, 3) ? set_width(t, &s, RNG_PICK(random, widths)) : 0;
+  return run(t, &s, pinned, RNG_PICK(random, limits), "random call %ld", t->compared);
 }
 
 bool run_random_scenarios(subject *t, long calls) {

@@ -116,7 +116,7 @@ typedef struct {
 
 typedef struct {
   const char *name;
-  const suite_types *variant;
+  const suite_types *types;
 } suite_cell;
 
 /* A wrong shape or integer for one argument of a call that has the `sound_sizes`. */

@@ -190,12 +190,12 @@ static bool try_problem(subject *t, const scenario *s, problem *p) {
 
 bool trial_drawn(subject *t, const scenario *s) {
   problem p;
-  draw_problem(&p, t->suite, t->variant, s, &t->random);
+  draw_problem(&p, t->suite, t->types, s, &t->random);
   return try_problem(t, s, &p);
 }
 
 bool trial_case(subject *t, const scenario *s, const suite_case *c) {
   problem p;
-  problem_open_case(&p, t->suite, t->variant, c);
+  problem_open_case(&p, t->suite, t->types, c);
   return try_problem(t, s, &p);
 }

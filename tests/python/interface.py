@@ -36,6 +36,7 @@ def c_facts(build):
         if name not in (
             "ixs_op",
             "ixs_arg",
+            "ixs_size",
             "ixs_cell",
             "ixs_sku",
             "ixs_precision",

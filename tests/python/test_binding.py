@@ -36,7 +36,20 @@ def test_structs_and_enums_match_the_header(build, tmp_path):
     facts |= {f"IXS_ARG_{name.upper()}": 1 << bit for bit, name in enumerate(_abi.ARG_FLAGS)}
     for name, (number, size, _) in _abi.DTYPES.items():
         facts |= {f"IXS_{name.upper()}": number, f"ixs_dtype_size(IXS_{name.upper()})": size}
-    for name in ("tensor", "scalar", "context", "plan", "sku", "precision", "op", "arg", "cell"):
+    for name in (
+        "tensor",
+        "scalar",
+        "context",
+        "plan",
+        "sku",
+        "precision",
+        "op",
+        "size",
+        "dim",
+        "arg",
+        "cell",
+        "source",
+    ):
         mirror = getattr(_abi, name.title())
         facts[f"sizeof(ixs_{name})"] = ctypes.sizeof(mirror)
         facts |= {f"offsetof(ixs_{name}, {f})": getattr(mirror, f).offset for f, _ in mirror._fields_}

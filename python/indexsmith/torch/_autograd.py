@@ -1,6 +1,5 @@
-"""Wires an op to those that name it in `gradient_of`: their `grad_x` pairs with its `x`."""
+"""Wires an op to those that name it in `gradient_of`: the registry pairs their `grad_x` with its `x`."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -38,10 +37,11 @@ class Gradient:
         self._op, self._namespace = op, namespace
         self._gradients = [other for other in library.ops.values() if other.gradient_of == op.name]
         self._outputs = [output.name for output in op._signature.outputs]
-        self._read = {p.name for gradient in self._gradients for p in gradient._signature.inputs}
+        inputs = [p for gradient in self._gradients for p in gradient._signature.inputs]
+        self._read = {p.name for p in inputs}
+        self._gradients_read = {p.gradient_of for p in inputs}
         # What is only added to passes its gradient through.
-        added = re.findall(r"^(\w+)\[[^]]*\] \+= ", op.formula, re.M)
-        self._added = {name for name in added if len(re.findall(rf"\b{name}\b", op.formula)) == 1}
+        self._added = {p.name for p in op._signature.outputs if "added_to" in p.flags}
 
     def remember(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         signature = self._op._signature
@@ -62,22 +62,19 @@ class Gradient:
         names = self._op._signature.names[: len(needs)]
         wanted = [name for name, is_needed in zip(names, needs, strict=True) if is_needed]
         values = ctx.numbers | dict(zip(ctx.tensors, ctx.saved_tensors, strict=True))
-        unread = {}
+        grads, unread = {}, {}
         for name, grad, (shape, dtype, device) in zip(self._outputs, incoming, ctx.results, strict=True):
-            is_read = f"grad_{name}" in self._read
+            is_read = name in self._gradients_read
             if is_read or name in self._added:
-                values[f"grad_{name}"] = (
-                    torch.zeros(shape, dtype=dtype, device=device) if grad is None else grad
-                )
+                grads[name] = torch.zeros(shape, dtype=dtype, device=device) if grad is None else grad
             if grad is not None and not is_read:
                 unread[name] = grad
-        found = {name: values[f"grad_{name}"] for name in self._added}
+        found = {name: grads[name] for name in self._added}
         for gradient in self._gradients:
-            gives = [
-                name for name in wanted if f"grad_{name}" in (p.name for p in gradient._signature.outputs)
-            ]
+            written = {p.gradient_of for p in gradient._signature.outputs}
+            gives = [name for name in wanted if name in written]
             if gives:
-                found |= self._run(gradient, ctx, values, gives)
+                found |= self._run(gradient, ctx, values, grads, gives)
         for name in wanted:
             if name not in found:
                 raise NotImplementedError(
@@ -96,16 +93,20 @@ class Gradient:
         # A compiler traces a gradient for every output, and passes zeros for those that are not used.
         torch._assert_async((grad == 0).all(), message)
 
-    def _run(self, gradient: Op, ctx: Any, known: dict[str, Any], gives: list[str]) -> dict[str, Any]:
+    def _run(
+        self, gradient: Op, ctx: Any, known: dict[str, Any], grads: dict[str, Any], gives: list[str]
+    ) -> dict[str, Any]:
+        """`known` holds the forward op's values, and `grads` the gradients of its outputs."""
         signature = gradient._signature
         values = {p.name: known[p.name] for p in signature.inputs if p.name in known}
+        values |= {p.name: grads[p.gradient_of] for p in signature.inputs if p.gradient_of in grads}
         for name in ctx.left_out:
-            if name in values or f"grad_{name}" in values:
+            if any(name in (p.name, p.gradient_of) for p in signature.inputs):
                 raise RuntimeError(f"{self._op.name} was called without '{name}', which its gradient needs")
         tensors = {name: value for name, value in values.items() if isinstance(value, torch.Tensor)}
         shapes = {name: tensor.shape for name, tensor in tensors.items()}
         for output in signature.outputs:
-            name = output.name.removeprefix("grad_")
+            name = output.gradient_of or output.name
             shape, dtype = ctx.layouts[name]
             if "broadcast" not in self._op.parameters[name].flags:
                 shapes[output.name] = shape
@@ -117,13 +118,11 @@ class Gradient:
             if output.name in signature.switches:
                 values[signature.switches[output.name]] = name in gives
         if signature.sizes:
-            sizes = signature.shapes.solve(shapes, values, {})
+            sizes = signature.shapes.sizes(shapes, values, {})
             values |= {
                 size: sizes[size] if many else sizes[size][0] for size, many in signature.sizes.items()
             }
         results = getattr(self._namespace, gradient.name).default(**values)
-        by_name = dict(
-            zip(signature.outputs, results if isinstance(results, tuple) else (results,), strict=True)
-        )
-        grads = {output.name.removeprefix("grad_"): grad for output, grad in by_name.items()}
-        return {name: grads[name].sum_to_size(ctx.layouts[name][0]) for name in gives}
+        pairs = zip(signature.outputs, results if isinstance(results, tuple) else (results,), strict=True)
+        found = {output.gradient_of: grad for output, grad in pairs}
+        return {name: found[name].sum_to_size(ctx.layouts[name][0]) for name in gives}

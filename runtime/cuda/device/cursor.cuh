@@ -2,7 +2,7 @@
 // Columns are some lanes of a row, and read the rest.
 //
 // A generated formula calls `fetch` in one phase and `settle` in the next. Only `settle` touches what was
-// loaded, so a schedule can start the loads of several places before it waits for any.
+// loaded, so a schedule can start the loads of several cursors before it waits for any.
 #pragma once
 
 #include "core/sort.h"
@@ -92,11 +92,11 @@ enum class Layout {
   aligned,   // Lanes are adjacent and aligned as a whole, unless there is only one.
   broadcast, // The same, or else all one element.
   strided,   // The same, or else any distance apart.
-  spread,    // Any stride and alignment. Lanes are far apart, so that those of neighbouring threads are
+  striped,   // Any stride and alignment. Lanes are far apart, so that those of neighbouring threads are
              // adjacent.
   words,     // The same in four chunks, each of which is aligned as a whole.
   near,      // Like broadcast, with a stride and a column that fit in 32 bits.
-  anywhere   // One lane, or spread ones, maybe in shared memory.
+  anywhere   // One lane, or striped ones, maybe in shared memory.
 };
 
 // An axis as a value.
@@ -129,10 +129,10 @@ struct Apart {
 template <int Count, Layout How, bool Near = How == Layout::near>
 struct Columns {
   static constexpr int count = Count;
-  static constexpr bool is_spread =
-      How == Layout::spread || How == Layout::words || (How == Layout::anywhere && Count > 1);
+  static constexpr bool is_striped =
+      How == Layout::striped || How == Layout::words || (How == Layout::anywhere && Count > 1);
   static constexpr bool broadcasts = (How == Layout::broadcast || How == Layout::near) && Count > 1;
-  static constexpr int chunk = How == Layout::words ? Count / 4 : is_spread ? 1 : Count; // Adjacent lanes.
+  static constexpr int chunk = How == Layout::words ? Count / 4 : is_striped ? 1 : Count; // Adjacent lanes.
   static constexpr int chunks = Count / chunk;
   // A mask can save whole vectors, at the price of waiting for it.
   static constexpr int mask_phase = How == Layout::broadcast && Count > 1;
@@ -142,18 +142,18 @@ struct Columns {
       How == Layout::strided && sizeof(Element) < 4, Scattered<Element, Count>,
       typename Choose<broadcasts, Repeatable<Element, Count>, Lanes<Element, Count>>::type>::type;
   template <class Element>
-  using Vector = typename Choose<is_spread, Apart<Element, Count, chunk>, Packed<Element>>::type;
+  using Vector = typename Choose<is_striped, Apart<Element, Count, chunk>, Packed<Element>>::type;
   using Axis = Counter<chunk>;
 
   using Column = typename Choose<Near, int32_t, int64_t>::type;
 
   const ixsi_operand *operand;
   Column first = 0; // Counted from where the row was worked out.
-  Column step = 1;  // If spread: columns from chunk to chunk, and how many chunks are in the row.
+  Column step = 1;  // If striped: columns from chunk to chunk, and how many chunks are in the row.
   int present = chunks;
 
-  // Spreads the lanes over a row, from its column `start` on.
-  __device__ void spread(Column start, Column width) {
+  // Stripes the lanes over a row, from its column `start` on.
+  __device__ void stripe(Column start, Column width) {
     step = (width + Count - 1) / Count * chunk;
     present = 0;
     IXSI_EACH (c, chunks) present += start + c * step < width;
@@ -201,7 +201,7 @@ struct Columns {
 
   template <class Vector, class Hint>
   __device__ void fetch(Vector &into, int k, bool wanted, ixsi_address row, Hint) const {
-    // Single elements share their sectors with other places, even if no byte is read twice.
+    // Single elements share their sectors with other cursors, even if no byte is read twice.
     using Load = typename Choose<How == Layout::anywhere, Anywhere,
                                  typename Choose<(Count > 1), Hint, Cached>::type>::type;
     const ixsi_address from = address(k, row);
@@ -233,7 +233,7 @@ struct Columns {
     using Element = decltype(body.value(frame, 0));
     IXSI_EACH (c, chunks) {
       Lanes<Element, chunk> result;
-      const bool is_wanted = body.is_wanted() & (!is_spread || c < present);
+      const bool is_wanted = body.is_wanted() & (!is_striped || c < present);
       bool is_whole = true;
       IXSI_EACH (v, chunk) {
         result.set(v, body.value(frame, c * chunk + v));
@@ -306,7 +306,7 @@ IXSI_INLINE Value shuffle(const Value &own, int warp_thread) {
 
 constexpr int lane_phases = 3;
 
-// Each runs the phases of several places side by side.
+// Each runs the phases of several cursors side by side.
 template <class Body, class Cursor, int Cursors>
 IXSI_INLINE void load_rows(const ixsi_frame *frame, Body (&body)[Cursors], const Cursor (&cursor)[Cursors]) {
   IXSI_EACH (phase, Body::phases)

@@ -68,7 +68,7 @@ IXSI_INLINE int warp_sum(int value) {
 #endif
 }
 
-// Over this lane and every `step`th before it. The step is a power of two.
+// Over this thread and every `step`th before it. The step is a power of two.
 template <class Number>
 IXSI_INLINE Number warp_running_sum(Number value, int step = 1) {
   for (int distance = step; distance < 32; distance *= 2) {

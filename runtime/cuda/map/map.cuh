@@ -11,7 +11,7 @@
 
 namespace ixsi {
 
-// Moves each place to a position along the loops from `loop` up to `end`.
+// Moves each cursor to a position along the loops from `loop` up to `end`.
 template <class Cursor, int Cursors>
 IXSI_INLINE void locate(const ixsi_frame &frame, int loop, int end, uint32_t (&position)[Cursors],
                         Cursor (&cursor)[Cursors]) {
@@ -93,8 +93,8 @@ IXSI_INLINE void gather_batched(const Launch<Formula::operands> &launch) {
   cursor[0].start(launch.operand);
   cursor[0].live = position[0] < frame->elements;
   locate(*frame, 1, frame->loops, position, cursor);
-  Columns<Units, Layout::spread> columns = {launch.operand};
-  columns.spread(position[0], frame->extent[0]);
+  Columns<Units, Layout::striped> columns = {launch.operand};
+  columns.stripe(position[0], frame->extent[0]);
   typename Formula::template Store<decltype(columns)> body[1];
   follow_previous_kernel();
   load_all(frame, body, cursor, columns);

@@ -38,7 +38,7 @@ IXSI_INLINE void finish_copies() {
   __syncthreads();
 }
 
-// These select by arithmetic, since a subscript that is not constant would move the place out of registers.
+// These select by arithmetic, since a subscript that is not constant would move the cursor out of registers.
 template <int Operands>
 IXSI_INLINE ixsi_address table_at(const ixsi_table &table, const Cursor<Operands, Anywhere> &cursor) {
   ixsi_address address = 0;
@@ -195,7 +195,7 @@ IXSI_INLINE uint32_t list_picks(const ixsi_frame *frame, const Cursor &origin, P
   return count;
 }
 
-// Each lane works out the row of one listed pick, and the warp then does them one by one.
+// Each thread works out the row of one listed pick, and the warp then does them one by one.
 template <class Formula, int Threads, class Cursor>
 IXSI_INLINE void do_picks(const ixsi_frame *frame, const Cursor &origin, const PartColumn &column,
                           bool has_column, const uint32_t *list, uint32_t count) {

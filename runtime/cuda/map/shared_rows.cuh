@@ -99,7 +99,7 @@ IXSI_INLINE void map_row_words(const Launch<Formula::operands> &launch) {
 
 // Adjacent columns, some of which may lie before the row or past it. Those read its last element.
 template <int Count>
-struct UnalignedColumns : Columns<Count, Layout::spread, true> {
+struct UnalignedColumns : Columns<Count, Layout::striped, true> {
   uint32_t width;
 
   __device__ uint32_t column(int v) const { return static_cast<uint32_t>(this->first + v); }

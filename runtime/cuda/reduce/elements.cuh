@@ -49,7 +49,7 @@ IXSI_INLINE void fold_for_each_other(const ixsi_frame *frame, Cursor<Formula::op
   }
 }
 
-// What a thread has to do. Its place is at the output, and `start` at the first term unless terms were
+// What a thread has to do. Its cursor is at the output, and `start` at the first term unless terms were
 // sorted.
 template <int Operands>
 struct Task {
@@ -115,7 +115,7 @@ IXSI_INLINE bool holds_term(const ixsi_groups &groups, int64_t group, int64_t te
 }
 
 template <class Formula, int Batch>
-IXSI_INLINE void reduce_output(const Launch<Formula::operands> &launch, const Item<uint64_t> &item) {
+IXSI_INLINE void reduce_output(const Launch<Formula::operands> &launch, const WorkItem<uint64_t> &item) {
   const ixsi_frame *frame = &launch.frame;
   auto cursor = at_row<Formula>(launch, item);
   cursor.move(0, item.unit);

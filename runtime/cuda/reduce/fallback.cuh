@@ -14,7 +14,7 @@ struct AfterSort : Formula {
 };
 
 template <class Formula, int Batch>
-IXSI_INLINE void reduce_item(const Launch<Formula::operands> &launch, Item<uint64_t> item) {
+IXSI_INLINE void reduce_item(const Launch<Formula::operands> &launch, WorkItem<uint64_t> item) {
   constexpr int Count = Formula::lanes < IXSI_FALLBACK_LANES ? Formula::lanes : IXSI_FALLBACK_LANES;
   const ixsi_frame *frame = &launch.frame;
   const ixsi_groups &groups = frame->groups;
@@ -23,8 +23,8 @@ IXSI_INLINE void reduce_item(const Launch<Formula::operands> &launch, Item<uint6
   if (leaf.terms < groups.skips_empty) return;
   auto cursor = at_group<Formula>(frame, at_row<Formula>(launch, item), span.group);
   cursor.move(0, item.unit);
-  Columns<Count, Layout::spread> columns = {launch.operand};
-  columns.spread(item.unit, frame->extent[0]);
+  Columns<Count, Layout::striped> columns = {launch.operand};
+  columns.stripe(item.unit, frame->extent[0]);
   State<Formula, Count> state;
   state.clear();
   fold_leaf<Formula, Batch>(frame, cursor, columns, leaf.first, leaf.terms, state);

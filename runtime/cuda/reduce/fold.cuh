@@ -79,8 +79,8 @@ IXSI_INLINE void move_to_term(const ixsi_frame *frame, Cursor &cursor, uint32_t 
   }
 }
 
-// Spares a later thread the wait for its first load: of a sorted position, or an index. The place is `behind`
-// terms before the one at `position`.
+// Spares a later thread the wait for its first load: of a sorted position, or an index. The cursor is
+// `behind` terms before the one at `position`.
 template <class Formula>
 IXSI_INLINE void look_ahead(const ixsi_frame *frame, const Cursor<Formula::operands> &cursor,
                             uint32_t position, int behind) {

@@ -98,7 +98,7 @@ IXSI_INLINE void reduce_long_bags(const Launch<Formula::operands> &launch) {
     Waiting done = from_shared(entry);
     if (done.length > IXSI_LEAF) {
       const uint32_t first_slot = done.begin / IXSI_SLOT;
-      const Item<uint32_t> slot = {true, first_slot + done.before / IXSI_LEAF, 0, item.unit};
+      const WorkItem<uint32_t> slot = {true, first_slot + done.before / IXSI_LEAF, 0, item.unit};
       if (!merge_up_tree<12 * Batch>(groups, slot, first_slot, done.length, state)) continue;
       done = from_shared(entry);
     }

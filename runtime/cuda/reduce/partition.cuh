@@ -17,13 +17,13 @@ namespace ixsi {
 // An item's columns are dealt to subwarps: threads side by side in a warp, within one row along loop 0.
 // `Number` is uint32_t where groups.is_short allows, which halves the instructions; else uint64_t.
 template <class Number>
-struct Item {
+struct WorkItem {
   bool is_slot;
   Number number, row, unit;
 };
 
 template <class Number, bool HasRows = true>
-IXSI_INLINE Item<Number> deal(const ixsi_groups &groups, bool is_slot, Number subwarp, uint32_t member) {
+IXSI_INLINE WorkItem<Number> deal(const ixsi_groups &groups, bool is_slot, Number subwarp, uint32_t member) {
   const Number number = divide(subwarp, groups.subwarps, groups.by_subwarps);
   const Number in_item = subwarp - number * static_cast<Number>(groups.subwarps);
   const Number row = HasRows ? divide(in_item, groups.row_subwarps, groups.by_row_subwarps) : 0;
@@ -33,7 +33,7 @@ IXSI_INLINE Item<Number> deal(const ixsi_groups &groups, bool is_slot, Number su
 
 // The kinds alternate while both last: either may turn out to be idle, and the other then keeps memory busy.
 template <class Number, int Threads, bool HasRows = true>
-IXSI_INLINE Item<Number> find_item(const ixsi_groups &groups, uint32_t block = blockIdx.x) {
+IXSI_INLINE WorkItem<Number> find_item(const ixsi_groups &groups, uint32_t block = blockIdx.x) {
   const uint32_t pairs = min(groups.slot_blocks, groups.run_blocks);
   const bool is_paired = block < 2 * pairs;
   const bool is_slot = is_paired ? block % 2 == 0 : groups.slot_blocks > pairs;
@@ -103,7 +103,7 @@ struct Leaf {
 };
 
 template <class Number>
-IXSI_INLINE Leaf<Number> leaf_of(const Item<Number> &item, const Span<Number> &span) {
+IXSI_INLINE Leaf<Number> leaf_of(const WorkItem<Number> &item, const Span<Number> &span) {
   const Number leaf = item.is_slot ? item.number - span.begin / IXSI_SLOT : 0, before = leaf * IXSI_LEAF;
   const bool is_mine = item.is_slot ? span.length > IXSI_LEAF && leaf <= (span.length - 1) / IXSI_LEAF
                                     : span.length <= IXSI_LEAF && span.exists;
@@ -112,7 +112,7 @@ IXSI_INLINE Leaf<Number> leaf_of(const Item<Number> &item, const Span<Number> &s
 
 template <class Formula, class Number>
 IXSI_INLINE Cursor<Formula::operands> at_row(const Launch<Formula::operands> &launch,
-                                             const Item<Number> &item) {
+                                             const WorkItem<Number> &item) {
   Cursor<Formula::operands> cursor;
   cursor.start(launch.operand);
   cursor.locate(launch.frame, 1, launch.frame.columns, item.row);
@@ -166,7 +166,7 @@ IXSI_INLINE void merge_partials(const Partial<State> *partials, int count, int64
 // False unless this thread has ended up with the whole group's result. `start` is the group's first slot, and
 // `Bytes` of partial results are in flight at once.
 template <int Bytes = 144, class State, class Number>
-IXSI_INLINE bool merge_up_tree(const ixsi_groups &groups, const Item<Number> &item, uint32_t start,
+IXSI_INLINE bool merge_up_tree(const ixsi_groups &groups, const WorkItem<Number> &item, uint32_t start,
                                Number length, State &state) {
   const int64_t column = item.row * groups.row_units + item.unit;
   uint32_t mine = static_cast<uint32_t>(item.number) - start, level = 0,

@@ -21,7 +21,7 @@ struct Pool {
     return 3 * sum <= 32 * most && sum <= 2 * IXSI_LEAF << subwarp_bits;
   }
 
-  // `place` is at the leaf's first term, unless terms were sorted: then `first` is that term's position.
+  // `cursor` is at the leaf's first term, unless terms were sorted: then `first` is that term's position.
   template <class Formula, int Batch, class Columns>
   __device__ void fold(const ixsi_frame *frame, Cursor<Formula::operands> cursor, const Columns &columns,
                        uint32_t first, State<Formula, Columns::count> &state) const {

@@ -165,7 +165,7 @@ IXSI_INLINE void fold_own_rows(const ixsi_frame *frame, const Cursor<Formula::op
     IXSI_EACH (u, Batch) state.add(frame, term[u]);
 }
 
-// Each lane works out the row of one term, and then all read their column of those rows.
+// Each thread works out the row of one term, and then all read their column of those rows.
 template <class Formula, int Batch>
 IXSI_INLINE void fold_as_warp(const ixsi_frame *frame, const Cursor<Formula::operands> &row,
                               const OneColumn &column, const uint16_t *order, int first, int end,
@@ -192,8 +192,8 @@ IXSI_INLINE void reduce_few(const ixsi_frame *frame, Cursor<Formula::operands> c
                             const uint16_t *order, int first, int length) {
   const int64_t column = first_column + threadIdx.x % 8, left = frame->extent[0] - column;
   if (length > few_terms || (!length && frame->groups.skips_empty) || left <= 0) return;
-  const Columns<4, Layout::spread> columns = {cursor.operand, 0, 8,
-                                              static_cast<int>(min((left + 7) >> 3, int64_t{4}))};
+  const Columns<4, Layout::striped> columns = {cursor.operand, 0, 8,
+                                               static_cast<int>(min((left + 7) >> 3, int64_t{4}))};
   cursor.move(0, column);
   State<Formula, 4> state;
   state.clear();

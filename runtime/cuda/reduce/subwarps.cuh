@@ -130,7 +130,7 @@ struct ListFold {
       __syncwarp();
       int first_row = 0;
       // Vectors of many lanes are short of instructions, not of bandwidth. They get a loop free of tests.
-      if constexpr (Columns::count > 4 && !Columns::is_spread) {
+      if constexpr (Columns::count > 4 && !Columns::is_striped) {
         const int plain = 32 - warp_max(32 - __clz(__brev(~counts | ends)));
 #pragma unroll 1
         for (; first_row + Batch <= plain; first_row += Batch)
@@ -147,7 +147,7 @@ struct ListFold {
     const Pool pool(frame->groups.subwarp_bits, open ? listed[member].end : 0);
     const auto cursor = listed[member].cursor(columns.operand);
     const uint32_t first = Formula::was_sorted ? listed[member].origin : 0;
-    if constexpr (!Columns::is_spread) {
+    if constexpr (!Columns::is_striped) {
       if (pool.pays(Batch / 2)) return pool.fold<Formula, Batch / 2>(frame, cursor, columns, first, state);
     }
     constexpr int batch = Formula::was_sorted || Formula::shares_rows ? Batch / 2 : Batch;
@@ -156,12 +156,12 @@ struct ListFold {
 };
 
 // The group or slot of a run that one member looks at. They lie far apart, since busy ones come together.
-IXSI_INLINE Item<uint32_t> of_member(const ixsi_groups &groups, Item<uint32_t> item, int member) {
+IXSI_INLINE WorkItem<uint32_t> of_member(const ixsi_groups &groups, WorkItem<uint32_t> item, int member) {
   item.number += member * static_cast<uint32_t>(groups.runs[item.is_slot]);
   return item;
 }
 
-IXSI_INLINE bool has_member(const ixsi_groups &groups, const Item<uint32_t> &item, int member) {
+IXSI_INLINE bool has_member(const ixsi_groups &groups, const WorkItem<uint32_t> &item, int member) {
   return member < groups.run[item.is_slot] && item.number < static_cast<uint32_t>(groups.runs[item.is_slot]);
 }
 
@@ -202,8 +202,8 @@ IXSI_INLINE void reduce_in_subwarps(const Launch<Formula::operands> &launch) {
   ListFold<Formula, Batch, Columns<Count, How, true>> fold = {
       frame, {launch.operand}, item.unit < row_units, listed + subwarp.leader()};
   fold.columns.first = static_cast<int>(min(item.unit, row_units - 1) - first_unit) * fold.columns.chunk;
-  if (fold.columns.is_spread)
-    fold.columns.spread(fold.columns.first,
+  if (fold.columns.is_striped)
+    fold.columns.stripe(fold.columns.first,
                         min(static_cast<int>(frame->extent[0] - first_unit * Count), Count * subwarp.size));
 
   fold.state.clear();
@@ -245,7 +245,7 @@ IXSI_INLINE void reduce_words(const Launch<Formula::operands> &launch) {
 
 template <class Formula, int Threads, int Batch>
 IXSI_INLINE void reduce_striped(const Launch<Formula::operands> &launch) {
-  reduce_in_subwarps<Formula, Threads, Batch, Layout::spread>(launch);
+  reduce_in_subwarps<Formula, Threads, Batch, Layout::striped>(launch);
 }
 
 } // namespace ixsi

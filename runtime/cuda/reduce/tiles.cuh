@@ -267,7 +267,7 @@ IXSI_INLINE void reduce_tiles(const Launch<Formula::operands> &launch) {
     auto state = values.fold(first - IXSI_LEAF, min(end - IXSI_LEAF, first) - 1, column);
     if (group >= static_cast<uint32_t>(groups.count)) continue;
     const uint32_t length = end - begin, first_slot = static_cast<uint32_t>(origin + begin) / IXSI_SLOT;
-    const Item<uint32_t> slot = {true, first_slot + (first - begin) / IXSI_LEAF, 0, column};
+    const WorkItem<uint32_t> slot = {true, first_slot + (first - begin) / IXSI_LEAF, 0, column};
     if (!merge_up_tree(groups, slot, first_slot, length, state)) continue;
     Cursor<Formula::operands> cursor;
     cursor.start(launch.operand);
