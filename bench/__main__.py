@@ -4,8 +4,6 @@ import argparse
 import json
 import sys
 import time
-from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 # Where the binding is not installed, take the checkout's. The worker inherits this path.
@@ -19,7 +17,7 @@ from .results import Settings
 from .summary import describe_losses, describe_means, read_rows
 from .sweep import sweep_cases
 from .worker import StartError, Worker
-from .workloads import SHIPPED, Workload, WorkloadError, read_workloads
+from .workloads import SHIPPED, Workload, WorkloadError, choose_workloads, read_workloads
 
 
 def peer_names(text: str) -> tuple[str, ...]:
@@ -46,6 +44,8 @@ def parse_options() -> argparse.Namespace:
     add("--threads", type=int, default=0, metavar="N", help="the most CPU threads to use")
     add("--no-workspace", action="store_true", help="plan without scratch memory")
     add("--allow-atomics", action="store_true", help="let plans use float atomics")
+    add("--force", action="append", default=[], metavar="VARIANT", help="launch it wherever it can run")
+    add("--exclude", action="append", default=[], metavar="VARIANT", help="never launch it")
     add("--scale", type=float, default=1, metavar="X", help="multiply the workloads' main sizes by X")
     add("--repeats", type=int, metavar="N", help="timed calls for each median (default: 15; 5 in a sweep)")
     add("--timeout", type=float, default=90, metavar="SECONDS", help="for each workload (default: 90)")
@@ -61,14 +61,6 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def choose(workloads: list[Workload], patterns: Sequence[str]) -> list[Workload]:
-    patterns = patterns or ["*"]
-    for pattern in patterns:
-        if not any(fnmatchcase(workload.name, pattern) for workload in workloads):
-            raise WorkloadError(f"no workload matches '{pattern}'. --list prints their names.")
-    return [w for w in workloads if any(fnmatchcase(w.name, pattern) for pattern in patterns)]
-
-
 def save(report: Report, path: Path | None) -> None:
     if path:
         path.write_text(json.dumps(report.as_json(), indent=2) + "\n", encoding="utf-8")
@@ -77,7 +69,7 @@ def save(report: Report, path: Path | None) -> None:
 def run(options: argparse.Namespace) -> int:
     cases = sweep_cases(options.scale) if options.sweep else []
     offered = [case.workload for case in cases] or read_workloads(options.workloads, options.scale)
-    workloads = choose(offered, options.patterns)
+    workloads = choose_workloads(offered, options.patterns)
     if options.list:
         print("\n".join(workload.name for workload in workloads))
         return 0
@@ -88,6 +80,8 @@ def run(options: argparse.Namespace) -> int:
         threads=options.threads,
         no_workspace=options.no_workspace,
         allow_atomics=options.allow_atomics,
+        forced=tuple(options.force),
+        excluded=tuple(options.exclude),
         repeats=options.repeats,
     )
     with private_cache() as cache:

@@ -90,9 +90,9 @@ def find_reference(
         terms = max((t.numel() for t in inputs.values() if not t.is_floating_point()), default=0)
         return Reference("PyTorch", {outputs[0]: expected}, tolerance, terms)
     copies = {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
-    op.call(op.bind(**copies, **scalars), Context(arch="scalar"))
+    op.call(op.bind(**copies, **scalars), Context(arch=op.cells[0].arch))
     results = {name: copies[name].to(tensors[name].device) for name in outputs}
-    return Reference("the scalar back end", results, None if precision.bit_stable else tolerance)
+    return Reference(f"the {op.cells[0].arch} back end", results, None if precision.bit_stable else tolerance)
 
 
 def _sum_bags(

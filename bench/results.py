@@ -13,6 +13,8 @@ class Settings:
     no_workspace: bool
     allow_atomics: bool
     repeats: int
+    forced: tuple[str, ...] = ()  # These two name kernel variants.
+    excluded: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Timing:
     skipped: str | None = None
     failed: str | None = None
     sku: str | None = None
+    variants: tuple[str, ...] = ()
     workspace_bytes: int | None = None
 
 

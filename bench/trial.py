@@ -26,6 +26,7 @@ class Trial:
     def __init__(self, workload: Workload, clock: Clock, settings: Settings) -> None:
         self._workload = workload
         self._clock = clock
+        self._settings = settings
         self._context = indexsmith.Context(
             device=clock.device,
             stream=clock.stream,
@@ -43,7 +44,7 @@ class Trial:
 
     def time_libraries(self, libraries: Sequence[indexsmith.Library]) -> Result:
         ops = [library.ops.get(self._workload.op) for library in libraries]
-        timings = [Timing(skipped=_why_missing(op, self._workload)) for op in ops]
+        timings = [Timing(skipped=why_missing(op, self._workload)) for op in ops]
         present = [(op, timing) for op, timing in zip(ops, timings, strict=True) if op and not timing.skipped]
         if not present:
             return Result(timings)
@@ -85,7 +86,8 @@ class Trial:
         """Plans a call, checks its result, and returns the call."""
         tensors, scalars = self._tensors, self._workload.scalars
         args = op.bind(**tensors, **scalars)
-        plan = op.plan(args, self._context)
+        plan = op.plan(args, self._context, force=self._settings.forced, exclude=self._settings.excluded)
+        timing.variants = plan.variants(args, self._context)
         timing.sku, timing.workspace_bytes = plan.sku.name, plan.workspace_size
         workspace = torch.empty(plan.workspace_size, dtype=torch.uint8, device=self._context.device)
         poison(workspace)
@@ -103,7 +105,7 @@ class Trial:
         return call
 
 
-def _why_missing(op: indexsmith.Op | None, workload: Workload) -> str | None:
+def why_missing(op: indexsmith.Op | None, workload: Workload) -> str | None:
     if op is None:
         return f"the build has no {workload.op}"
     wanted = {

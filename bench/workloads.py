@@ -1,8 +1,9 @@
 """Reads a workloads file, whose form is described at the top of workloads.yaml."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -155,3 +156,11 @@ def _mapping(node: Any, what: str, keys: Collection[str] | None = None) -> dict[
         if keys is not None and key not in keys:
             raise WorkloadError(f"{what} has the unknown key '{key}'; choose from {', '.join(keys)}")
     return node
+
+
+def choose_workloads(workloads: list[Workload], patterns: Sequence[str]) -> list[Workload]:
+    patterns = patterns or ["*"]
+    for pattern in patterns:
+        if not any(fnmatchcase(workload.name, pattern) for workload in workloads):
+            raise WorkloadError(f"no workload matches '{pattern}'. --list prints their names.")
+    return [w for w in workloads if any(fnmatchcase(w.name, pattern) for pattern in patterns)]

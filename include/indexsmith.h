@@ -268,6 +268,9 @@ typedef struct ixs_arg {
   const char *gradient_of; /* "x" for the tensor grad_x of an op that has gradient_of; else NULL. */
 } ixs_arg;
 
+/* A set of kernel variants. See "Kernel variants" below. */
+typedef uint64_t ixs_variants;
+
 /* One choice of types on one arch. */
 typedef struct ixs_cell {
   const char *name; /* "bf16_i64_sm90" */
@@ -275,6 +278,7 @@ typedef struct ixs_cell {
   ixs_device device;
   const ixs_dtype *types;                                       /* One for each type variable. */
   ixs_status (*call)(const ixs_context *ctx, const void *args); /* Calls ixs_<op>_<name>. */
+  ixs_variants variants;                                        /* Those that its calls can launch. */
 } ixs_cell;
 
 /* These three link every op into the program. The last two answer NULL if there is no such op. */
@@ -294,6 +298,36 @@ IXS_API ixs_status ixs_op_can_implement(const ixs_op *op, const ixs_plan *plan, 
                                         const void *args);
 IXS_API ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx,
                               const void *args);
+
+/* ---- Kernel variants ----
+ *
+ * A stage of an op has several kernels, which give the same bits. The library picks one by the shapes,
+ * strides and alignment. These functions let tests and benchmarks see that choice, and change it. The
+ * variants' names and numbers may differ from one version to the next.
+ */
+
+#define IXS_VARIANT_BIT(number) ((ixs_variants)1 << (number))
+
+typedef struct ixs_variant {
+  const char *name; /* "map_vectors" */
+  const char *doc;
+  ixs_device device;
+  bool is_optional; /* Others can do its work, so it may be excluded. */
+} ixs_variant;
+
+IXS_API int ixs_variant_count(void);
+IXS_API const ixs_variant *ixs_variant_at(int number);   /* NULL if `number` is out of range. */
+IXS_API ixs_variants ixs_variant_find(const char *name); /* The set of that one, or 0 if there is none. */
+
+/* As ixs_op_plan. The plan launches a forced variant wherever that can run, and else its stage's most general
+ * one. It never launches an excluded variant. */
+IXS_API ixs_status ixs_op_plan_with(const ixs_op *op, const ixs_context *ctx, const void *args,
+                                    ixs_variants forced, ixs_variants excluded, ixs_plan *plan);
+
+/* Tells which variants ixs_op_run would launch, if ids that are declared sorted are in order. It needs the
+ * data pointers for their alignment, but reads no data and needs no workspace. */
+IXS_API ixs_status ixs_op_variants(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx,
+                                   const void *args, ixs_variants *launched);
 
 /* ---- The shapes of outputs ----
  *

@@ -175,7 +175,7 @@ Test(contexts, bad_fields_are_named) {
   const ixs_segment_sum_args args = small_sum();
   REFUSED(IXS_INVALID, "ctx.device", ixs_segment_sum(&(ixs_context){.device = (ixs_device)7}, &args));
   REFUSED(IXS_INVALID, "ctx.threads", ixs_segment_sum(&(ixs_context){.threads = -1}, &args));
-  REFUSED(IXS_UNSUPPORTED, "has: scalar", ixs_segment_sum(&(ixs_context){.arch = "avx9"}, &args));
+  REFUSED(IXS_UNSUPPORTED, "this build has: ", ixs_segment_sum(&(ixs_context){.arch = "avx9"}, &args));
   const ixs_context shifted = {.faults = (ixs_faults *)(HOST(char, 2 * sizeof(ixs_faults)) + 4)};
   REFUSED(IXS_MISALIGNED, "ctx.faults", ixs_segment_sum(&shifted, &args));
   REFUSED(IXS_MISALIGNED, "ctx.faults", ixs_faults_check(&shifted));

@@ -16,7 +16,12 @@ class Arch:
     features: tuple[str, ...] = ()
     sm: int = 0  # 0 for a CPU.
     has_ptx: bool = False
-    tuning: dict[str, int] = field(default_factory=dict)
+    tuning: dict[str, int] = field(default_factory=dict)  # It shapes the kernels.
+    launch_tuning: dict[str, int] = field(default_factory=dict)  # It chooses among a GPU's at run time.
+
+    @property
+    def device(self) -> str:
+        return "cuda" if self.sm else "cpu"
 
 
 def _table(device: str) -> dict[Any, dict[str, Any]]:
@@ -37,16 +42,23 @@ def cpu_archs(machine: str) -> list[Arch]:
     ]
 
 
+def launch_tuning_names() -> list[str]:
+    table = _table("cuda")
+    return list(table[min(table)]["launch"])
+
+
 def cuda_archs(numbers: Sequence[int]) -> list[Arch]:
     """Oldest first. The newest also carries PTX, which later GPUs compile when they load it."""
     rows = sorted(_table("cuda").items())
     archs = []
     for sm in sorted(set(numbers)):
-        tuning = dict(rows[0][1])
-        for _, row in (entry for entry in rows if entry[0] <= sm):
-            tuning |= row
+        kernels: dict[str, int] = {}
+        launch: dict[str, int] = {}
+        for row in (rows[0][1], *(row for number, row in rows if number <= sm)):
+            kernels |= row.get("kernels", {})
+            launch |= row.get("launch", {})
         has_ptx = sm == max(numbers)
         codes = [f"sm_{sm}", *([f"compute_{sm}"] if has_ptx else [])]
         flags = tuple(f"-gencode=arch=compute_{sm},code={code}" for code in codes)
-        archs.append(Arch(f"sm{sm}", flags, (), sm, has_ptx, tuning))
+        archs.append(Arch(f"sm{sm}", flags, (), sm, has_ptx, kernels, launch))
     return archs

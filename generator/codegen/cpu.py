@@ -18,14 +18,14 @@ class CpuKernels:
     lanes: int
     strip: int
     held: tuple[int, ...]  # Counts of chunks, falling, that have a loop with accumulators in registers.
-    touches_held: bool  # Whether the first of several such loops may look up a table's pages in batches.
+    touches_rows: bool  # Whether the first of several such loops may look up a table's pages in batches.
     ids: tuple[int, ...]  # Operands whose dtype is tested once, before a held loop for each signed dtype.
     store: Chunk
     term: Chunk | None
 
     @property
     def id_dtypes(self) -> tuple[str, ...]:
-        return ("IXS_I32", "IXS_I64") if self.ids else ("",)
+        return ("IXS_I32", "IXS_I64") if self.ids else ()
 
 
 def cpu_kernels(program: Program, arch: Arch) -> CpuKernels:
@@ -45,7 +45,7 @@ def cpu_kernels(program: Program, arch: Arch) -> CpuKernels:
         strip=min(strip, most),
         held=tuple(n for n in (8, 4, 2, 1) if is_held and n * chunk_bytes <= arch.tuning["held_bytes"]),
         # Rows that need no widening take so few instructions that several are waited for at once.
-        touches_held=is_held and reduction.shares_rows and chunk_bytes > _CHUNK_BYTES,
+        touches_rows=is_held and reduction.shares_rows and chunk_bytes > _CHUNK_BYTES,
         ids=_ids(reduction.term),
         store=store,
         term=lift_conversions(reduction.term.value, lane_bytes),

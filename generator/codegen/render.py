@@ -11,6 +11,7 @@ from ..ir.formula_printer import print_line
 from ..source_tree import ROOT
 from .c_printer import c_expression, c_type
 from .cuda_rows import packed_tests
+from .variants import c_set, variants_of
 
 
 def c_string(text: str | None) -> str:
@@ -44,6 +45,8 @@ def _environment() -> jinja2.Environment:
         "c": c_expression,
         "c_type": c_type,
         "packed_tests": packed_tests,
+        "variants": variants_of,
+        "variant_set": c_set,
         "c_string": c_string,
         "comment": comment,
         "dtype": _dtype_constant,

@@ -2,7 +2,7 @@
 
 from ..errors import SourceLocation, SpecError
 
-# runtime/core/launch.h holds the same numbers, but for that of the type variables.
+# runtime/core/nest.h holds the same numbers, but for that of the type variables.
 LIMITS = {
     "arguments": 24,
     "type variables": 24,

@@ -16,7 +16,7 @@ from ..ir.op import Op
 from ..source_tree import ROOT, read_version
 from . import arithmetic, lock
 from .options import Options
-from .sources import ARCHS, REGISTRY, kernels_path, launcher_path, tests_path
+from .sources import ARCHS, MANIFEST, MANIFEST_HEADER, REGISTRY, kernels_path, launcher_path, tests_path
 from .toolchain import find_flock
 
 PACKAGE = "build/package"  # Where the files for `install` and `dist` wait.
@@ -127,7 +127,12 @@ class Build:
 
     def commands(self) -> dict[str, list[str]]:
         # These precede the user's flags, which may name a folder where another version is installed.
-        includes = [f"-I{self.root / 'include'}", "-Igenerated/include", f"-I{self.root / 'runtime'}"]
+        includes = [
+            f"-I{self.root / 'include'}",
+            "-Igenerated/include",
+            f"-I{self.root / 'runtime'}",
+            "-Igenerated/src",
+        ]
         warnings = ["-Wall", "-Wextra", *(["-Werror"] if self.options.werror else [])]
         tools = self.compiler
         cc = [*tools.command, "-std=c11", "-O2", *warnings, *includes, *tools.cppflags, *tools.cflags]
@@ -154,7 +159,12 @@ class Build:
     def dist_files(self) -> list[str]:
         """The tarball's sources and headers."""
         headers = [*self._own("include/**/*.h"), *self._runtime("h", "cuh")]
-        return [*headers, "generated/include", *(unit.source for unit in self.library_units())]
+        return [
+            *headers,
+            "generated/include",
+            MANIFEST_HEADER,
+            *(unit.source for unit in self.library_units()),
+        ]
 
     def library_units(self) -> list[Unit]:
         hidden = ("-fPIC", "-fvisibility=hidden")
@@ -166,7 +176,7 @@ class Build:
                 units.append(
                     self._unit(kernels_path(op, arch), arch.flags if arch.sm else kernel + arch.flags)
                 )
-        plain = [*map(launcher_path, self.ops), REGISTRY, ARCHS, *self._runtime("c")]
+        plain = [*map(launcher_path, self.ops), REGISTRY, ARCHS, MANIFEST, *self._runtime("c")]
         if self.options.cuda:
             every_gpu = [flag for arch in self.archs if arch.sm for flag in arch.flags]
             units += [self._unit(source, every_gpu) for source in self._runtime("cu")]
@@ -220,7 +230,7 @@ class Build:
                 *self.options.arguments(),
             ],
             watched=list(dict.fromkeys([*inputs, *source_folders, *generated, GENERATION])),
-            cuda_headers=[*self._own("include/*.h"), *self._runtime("h", "cuh")],
+            cuda_headers=[*self._own("include/*.h"), *self._runtime("h", "cuh"), MANIFEST_HEADER],
         )
 
     def compile_commands(self) -> str:

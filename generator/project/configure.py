@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..codegen.archs import Arch, cpu_archs, cuda_archs
+from ..codegen.archs import Arch, cuda_archs
 from ..errors import Report, run_for_user
 from ..ir.op import Op
 from ..ir.printer import print_spec
@@ -40,7 +40,7 @@ def configure(options: Options) -> None:
         report.raise_any()
     names = None if options.has_all_ops else [*(options.ops or ()), *catalog.ops_of(options.sources)]
     ops = select_ops(catalog, names, options.dtypes)
-    archs = [*cpu_archs(options.compiler.machine), *cuda_archs(options.sms)]
+    archs = [*options.cpus, *cuda_archs(options.sms)]
     makers = sorted(
         p
         for pattern in ("generator/**/*.py", "generator/*.yaml", "templates/**/*.j2")

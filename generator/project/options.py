@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import UserError
+from ..codegen.archs import Arch, cpu_archs
+from ..errors import UserError, choose_from
 from ..frontend.dtype_names import find_dtype, suggest_dtype
 from ..ir.dtypes import DType
 from .toolchain import Compiler, Cuda, find_compiler, find_cuda, gpus_present
@@ -19,6 +20,7 @@ class Options:
     folder: Path
     compiler: Compiler
     cuda: Cuda | None
+    cpus: tuple[Arch, ...]
     sms: tuple[int, ...]
     specs: tuple[Path, ...]
     sources: tuple[Path, ...]  # Specs whose ops are built, beside `ops`.
@@ -38,6 +40,7 @@ class Options:
         """A command line that gives these options again in their folder, whichever GPU is then present."""
         words = [str(source) for source in self.sources]
         words += [f"--arch={','.join(f'sm_{sm}' for sm in self.sms)}" if self.cuda else "--no-cuda"]
+        words += [f"--cpu={','.join(arch.name for arch in self.cpus)}"]
         words += [f"--specs={folder}" for folder in self.specs]
         words += [f"--ops={','.join(self.ops)}"] if self.ops else []
         words += [f"--dtypes={','.join(dtype.name for dtype in self.dtypes)}"] if self.dtypes else []
@@ -70,6 +73,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     lists = {
         "--arch": "GPU archs, like sm_80,sm_90 (default: the GPU present, else those two)",
+        "--cpu": "CPU archs, like avx2,scalar; native is this CPU's best alone (default: all)",
         "--ops": "build only these ops, like a,b",
         "--dtypes": "build only these dtypes, like f32,bf16",
     }
@@ -114,6 +118,7 @@ def options_from(given: argparse.Namespace) -> Options:
         folder=given.build_dir.expanduser().resolve(),
         compiler=compiler,
         cuda=cuda,
+        cpus=_cpus(given.cpu, compiler),
         sms=sms,
         specs=tuple(folder.expanduser().resolve() for folder in given.specs or ()),
         sources=tuple(source.expanduser().resolve() for source in given.sources),
@@ -131,6 +136,26 @@ def _dtype(word: str) -> DType:
     if dtype := find_dtype(word):
         return dtype
     raise UserError(f"error: --dtypes: there is no dtype '{word}'. {suggest_dtype(word)}")
+
+
+def _cpus(words: list[str] | None, compiler: Compiler) -> tuple[Arch, ...]:
+    known = {arch.name: arch for arch in cpu_archs(compiler.machine)}
+    names = {_native_cpu(compiler) if word.lower() == "native" else word.lower() for word in words or known}
+    for name in sorted(names - known.keys()):
+        raise UserError(
+            f"error: --cpu: {compiler.machine} has no arch '{name}'. {choose_from(name, [*known, 'native'])}"
+        )
+    return tuple(arch for name, arch in known.items() if name in names)
+
+
+def _native_cpu(compiler: Compiler) -> str:
+    archs = cpu_archs(compiler.machine)
+    macros = compiler.native_macros()
+    if macros is None:
+        raise UserError(
+            "error: --cpu: the C compiler cannot tell what this CPU has. Name an arch in place of native."
+        )
+    return [arch.name for arch in archs if all(f"__{name.upper()}__" in macros for name in arch.features)][-1]
 
 
 def _native_sms(cuda: Cuda, notices: list[str]) -> list[int]:

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 
-from ..codegen.archs import Arch
+from ..codegen.archs import Arch, launch_tuning_names
 from ..codegen.cells import cells_of
 from ..codegen.cpu import cpu_kernels
-from ..codegen.cuda import has_gates, kernels_of
+from ..codegen.cuda import has_gates
 from ..codegen.descriptors import Tables
 from ..codegen.render import comment, render
+from ..codegen.variants import VARIANTS
 from ..ir.op import Op
 from ..reference.suite import describe_suite
 from .lowered import LoweredOp
 
 REGISTRY, ARCHS = "generated/src/registry.c", "generated/src/archs.c"
+MANIFEST, MANIFEST_HEADER = "generated/src/manifest.c", "generated/src/manifest.h"
 
 
 def launcher_path(op: Op) -> str:
@@ -31,7 +33,12 @@ def op_sources(lowered: LoweredOp, archs: Sequence[Arch]) -> dict[str, str]:
     op, schedule, accesses = lowered.op, lowered.schedule, lowered.accesses
     programs, lowerings = lowered.programs, lowered.lowerings
     banner = render("banner.j2", op=op, source=comment(op.file_name)).rstrip()
-    shared = {"op": op, "banner": banner, "archs": archs, "cells": cells_of(op, archs)}
+    shared = {
+        "op": op,
+        "banner": banner,
+        "archs": archs,
+        "cells": cells_of(lowerings, programs, accesses, archs),
+    }
     tables = Tables(op, schedule, accesses)
     files = {
         f"generated/include/indexsmith/ops/{op.name}.h": render("header.h.j2", tables=tables, **shared),
@@ -46,7 +53,6 @@ def op_sources(lowered: LoweredOp, archs: Sequence[Arch]) -> dict[str, str]:
             template,
             arch=arch,
             programs=programs,
-            kernels_of=kernels_of,
             has_gates=has_gates(op, programs),
             cpu_kernels=cpu_kernels,
             **shared,
@@ -58,5 +64,7 @@ def library_sources(ops: Sequence[Op], archs: Sequence[Arch]) -> dict[str, str]:
     return {
         "generated/include/indexsmith/ops.h": render("ops.h.j2", ops=ops),
         REGISTRY: render("registry.c.j2", ops=ops),
+        MANIFEST: render("manifest.c.j2", variants=VARIANTS),
+        MANIFEST_HEADER: render("manifest.h.j2", variants=VARIANTS, tuning_names=launch_tuning_names()),
         ARCHS: render("archs.c.j2", archs=archs),
     }

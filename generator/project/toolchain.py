@@ -38,6 +38,11 @@ class Compiler:
         usual = _output(*probe)
         return [flag for flag in flags if _output(*probe, flag) == usual]
 
+    def native_macros(self) -> set[str] | None:
+        """The words of what it defines for this very CPU, or None if it builds for another machine."""
+        text = _output(*self.command, "-march=native", "-dM", "-E", "-x", "c", os.devnull)
+        return None if text is None else set(text.split())
+
     def has_openmp(self) -> bool:
         with tempfile.TemporaryDirectory() as folder:
             source = Path(folder) / "probe.c"

@@ -26,7 +26,7 @@ from ..ir.expressions import (
 from ..ir.op import Op
 from .stages import COUNT, LENGTH, Stage
 
-MAX_OPERANDS = 24  # As in runtime/core/launch.h.
+MAX_OPERANDS = 24  # As in runtime/core/nest.h.
 
 
 @dataclass(frozen=True)

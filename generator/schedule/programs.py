@@ -24,13 +24,22 @@ Kind = Literal["map", "audit", "atomic", "segments", "rows"]
 
 
 @dataclass(frozen=True)
+class Table:
+    """A tensor that is read through indices."""
+
+    has_lanes: bool
+    may_be_transposed: bool  # It has one index, which may run along adjacent elements.
+
+
+@dataclass(frozen=True)
 class Program:
     name: str
     kind: Kind
     text: str  # For a comment.
     operands: int
     has_lanes: bool
-    gathers: bool
+    tables: tuple[Table, ...]  # In the order of the operands.
+    needs_atomics: bool  # Whether it runs only on the route with atomics.
     computes: bool  # Whether what it stores went through arithmetic.
     lanes: int
     store: Body
@@ -124,12 +133,18 @@ class _StageLowering:
             text=stage.text,
             operands=len(self.accesses.operands),
             has_lanes=lanes.axis is not None,
-            gathers=any(load.indices for load in loads),
+            tables=tuple(self._table(load) for load in loads if load.indices),
+            needs_atomics=stage.route == "atomic",
             computes=self.store.computes,
             lanes=VECTOR_BYTES // max(sizes, default=VECTOR_BYTES),
             store=store,
             reduction=reduction,
         )
+
+    def _table(self, load: Load) -> Table:
+        has_any_strides = load.tensor in self.op.args  # A temporary is dense.
+        may_be_adjacent = has_any_strides or load.subscripts[-1] in load.indices
+        return Table(self.accesses.lanes.vary(load), len(load.indices) == 1 and may_be_adjacent)
 
     def _store(self) -> tuple[Kind, Body]:
         stage, store = self.stage, self.store

@@ -31,6 +31,8 @@ class Reduction:
     has_ids: bool
     was_sorted: bool
     has_batches: bool
+    may_skip_empty: bool  # In some calls, elements with no terms are left as they are,
+    may_visit_empty: bool  # and in some they are written.
     may_update: bool  # In some calls, the result depends on what the output held.
     reads_group: bool  # A term depends on the output that it goes to, and not only on its column.
 
@@ -97,6 +99,8 @@ class FoldLowering:
             has_ids=isinstance(fold.key, IdKey),
             was_sorted=fold.sort is not None,
             has_batches=isinstance(fold.key, IdKey) and axes_of(fold.key.ids) != (fold.axis,),
+            may_skip_empty=self.stage.skips_empty != FALSE,
+            may_visit_empty=self.stage.skips_empty != TRUE,
             may_update=self.stage.updates or self.stage.skips_empty != FALSE,
             reads_group=any(groups.intersection(axes_of(step.node)) for step in accesses.term_steps),
         )

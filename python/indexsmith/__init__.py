@@ -14,6 +14,7 @@ from ._library import Library
 from ._op import Args, Op, Plan, Precision, Sku
 from ._registry import Cell, Parameter
 from ._status import Error, Status
+from ._variants import Variant
 from ._view import View, view
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "Precision",
     "Sku",
     "Status",
+    "Variant",
     "View",
     "checking_indices",
     "view",

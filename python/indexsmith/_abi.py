@@ -141,7 +141,12 @@ class Cell(Structure):
         ("device", c_int),
         ("types", POINTER(c_int)),
         ("call", c_void_p),
+        ("variants", c_uint64),
     )
+
+
+class Variant(Structure):
+    _fields_ = (("name", c_char_p), ("doc", c_char_p), ("device", c_int), ("is_optional", c_bool))
 
 
 _OP, _CONTEXT, _PLAN = POINTER(Op), POINTER(Context), POINTER(Plan)
@@ -161,7 +166,11 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "ixs_op_size": (POINTER(Size), _OP, c_int),
     "ixs_op_cell": (POINTER(Cell), _OP, c_int),
     "ixs_op_call": (c_int, _OP, _CONTEXT, c_void_p),
-    "ixs_op_plan": (c_int, _OP, _CONTEXT, c_void_p, _PLAN),
+    "ixs_op_plan_with": (c_int, _OP, _CONTEXT, c_void_p, c_uint64, c_uint64, _PLAN),
+    "ixs_op_variants": (c_int, _OP, _PLAN, _CONTEXT, c_void_p, POINTER(c_uint64)),
+    "ixs_variant_count": (c_int,),
+    "ixs_variant_at": (POINTER(Variant), c_int),
+    "ixs_variant_find": (c_uint64, c_char_p),
     "ixs_op_can_implement": (c_int, _OP, _PLAN, _CONTEXT, c_void_p),
     "ixs_op_run": (c_int, _OP, _PLAN, _CONTEXT, c_void_p),
     "ixs_op_size_sources": (c_int, _OP, c_void_p, POINTER(c_int32), POINTER(Source), POINTER(c_int32)),

@@ -8,6 +8,7 @@ from ._faults import raise_deferred
 from ._loader import NAME, find_library, load_library
 from ._op import Op
 from ._status import check
+from ._variants import Variant, read_variants
 
 
 class Library:
@@ -26,6 +27,7 @@ class Library:
             raise OSError(f"{error}. {remedy}") from None
         ops = (Op(dll, dll.ixs_op_at(i).contents) for i in range(dll.ixs_op_count()))
         self.ops: Mapping[str, Op] = {op.name: op for op in ops}
+        self.variants: Mapping[str, Variant] = {variant.name: variant for variant in read_variants(dll)}
 
     def check_faults(self, context: Context) -> None:
         """Waits for the context's stream, zeroes its fault record, and raises if that held a bad index."""

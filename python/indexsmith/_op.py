@@ -1,6 +1,7 @@
 """An op, its bound arguments and its plans."""
 
 import ctypes
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -15,6 +16,7 @@ from ._shapes import Shapes
 from ._signature import Signature
 from ._status import check
 from ._tracking import tensors_in, track_writes
+from ._variants import bits_of, names_in
 from ._view import layout_of
 
 _CPU = Context()
@@ -117,10 +119,24 @@ class Op:
         struct = args._for_run(self, context.device)
         check(self._dll, self._dll.ixs_op_call(self._struct, context._checked_struct(), struct))
 
-    def plan(self, args: "Args", context: Context = _CPU) -> "Plan":
-        """Reads no data, so the tensors may be on any device, or on PyTorch's "meta"."""
+    def plan(
+        self,
+        args: "Args",
+        context: Context = _CPU,
+        *,
+        force: str | Iterable[str] = (),
+        exclude: str | Iterable[str] = (),
+    ) -> "Plan":
+        """Reads no data, so the tensors may be on any device, or on PyTorch's "meta".
+
+        `force` and `exclude` name kernel variants, as for ixs_op_plan_with.
+        """
+        forced, excluded = bits_of(self._dll, force), bits_of(self._dll, exclude)
         struct, packed = _abi.Plan(), args._current(self, None)
-        check(self._dll, self._dll.ixs_op_plan(self._struct, context._struct, packed, struct))
+        check(
+            self._dll,
+            self._dll.ixs_op_plan_with(self._struct, context._struct, packed, forced, excluded, struct),
+        )
         return Plan(self, struct)
 
 
@@ -197,6 +213,16 @@ class Plan:
         op = self._op
         struct = args._current(op, context.device)
         return not op._dll.ixs_op_can_implement(op._struct, self._struct, context._checked_struct(), struct)
+
+    def variants(self, args: Args, context: Context = _CPU) -> tuple[str, ...]:
+        """The kernel variants that `run` would launch. The context needs no workspace."""
+        op, launched = self._op, ctypes.c_uint64()
+        struct = args._current(op, context.device)
+        check(
+            op._dll,
+            op._dll.ixs_op_variants(op._struct, self._struct, context._checked_struct(), struct, launched),
+        )
+        return names_in(op._dll, launched.value)
 
     def run(self, args: Args, context: Context = _CPU) -> None:
         """Never allocates: the context brings `workspace_size` bytes."""

@@ -4,6 +4,7 @@ import ctypes
 from dataclasses import dataclass
 
 from . import _abi
+from ._variants import names_in
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Cell:
     arch: str
     device: str
     types: tuple[str | None, ...]  # One for each of the op's type variables.
+    variants: tuple[str, ...] = ()  # The kernel variants that its calls can launch.
 
 
 def read_sizes(dll: ctypes.CDLL, op: _abi.Op) -> dict[str, bool]:
@@ -68,4 +70,6 @@ def read_parameter(dll: ctypes.CDLL, op: _abi.Op, number: int, sizes: dict[str, 
 def read_cell(dll: ctypes.CDLL, op: _abi.Op, number: int) -> Cell:
     cell = dll.ixs_op_cell(op, number).contents
     types = tuple(_abi.dtype_name(dll, cell.types[i]) for i in range(op.type_count))
-    return Cell(cell.name.decode(), cell.arch.decode(), _abi.DEVICES[cell.device], types)
+    return Cell(
+        cell.name.decode(), cell.arch.decode(), _abi.DEVICES[cell.device], types, names_in(dll, cell.variants)
+    )

@@ -6,19 +6,19 @@
 #include "core/sort.h"
 
 typedef struct ixsi_backend {
-  /* The current GPU's compute capability, as in sm_90; 0 on the CPU. */
-  ixs_status (*identify)(const char *who, int *sm);
+  /* Describes the current GPU. */
+  ixs_status (*identify)(const char *who, ixsi_gpu *gpu);
 
   /* Takes from `arena` what `run` will, from shapes alone. */
-  void (*reserve)(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
-                  ixsi_arena *arena);
+  void (*reserve)(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena);
 
-  /* Runs the loops in call->launch, which it may change. */
-  ixs_status (*run)(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program, ixsi_arena *arena);
+  /* Runs the loops in call->nest, which it may change. */
+  ixs_status (*run)(ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena);
 
-  /* Optional. The first may set the fast path's kernel, which the second then runs. */
-  void (*plan_fast_path)(ixsi_fast_path *fast_path);
-  ixs_status (*run_fast_path)(const ixsi_fast_path *fast_path, const ixsi_address *base);
+  /* Optional, for a stage that is one call of a function on this thread. The first describes that call in
+   * `room`, if it can, and the second makes it. */
+  bool (*plan_direct_call)(const ixsi_call *call, const ixsi_stage *stage, ixsi_direct_call *room);
+  ixs_status (*run_direct_call)(const ixsi_direct_call *room, const ixsi_address *base);
 
   /* Whether `run` does a keyed stage with no sort before it, and leaves what it reserved unused. */
   bool (*works_alone)(const ixsi_call *call, const ixsi_stage *stage);
@@ -27,7 +27,7 @@ typedef struct ixsi_backend {
   bool (*prefers_atomics)(const ixsi_call *call);
 
   /* The first reads only the counts in `keys`. */
-  void (*reserve_sort)(const ixsi_keys *keys, ixsi_arena *arena);
+  void (*reserve_sort)(const ixsi_call *call, const ixsi_keys *keys, ixsi_arena *arena);
   ixs_status (*sort)(const ixsi_call *call, const ixsi_keys *keys, ixsi_address pairs, ixsi_arena *arena);
   ixs_status (*write_grouping)(const ixsi_call *call, const ixsi_grouping *grouping);
 

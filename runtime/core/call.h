@@ -20,6 +20,12 @@ typedef struct ixsi_view {
   bool present;
 } ixsi_view;
 
+/* What a call knows of its GPU. All is 0 for the CPU. */
+typedef struct ixsi_gpu {
+  int32_t sm; /* The compute capability, as in sm_90. */
+  int32_t multiprocessors, l2_bytes;
+} ixsi_gpu;
+
 typedef struct ixsi_call {
   const ixsi_op *op;
   const ixs_context *ctx;
@@ -28,9 +34,15 @@ typedef struct ixsi_call {
   const ixsi_cell *cell;
   bool no_workspace, uses_atomics;
   bool has_run; /* Whether any of its stages has. */
+  ixsi_gpu gpu;
+  ixs_variants forced, excluded;
+  ixs_variants
+      *dry_run;      /* If set, no kernel runs, and this gets the variants that each stage would launch. */
+  ixsi_address gate; /* If set, a GPU kernel leaves at once unless all IXSI_GATE_BYTES there are 0. */
   ixsi_extent size[IXSI_MAX_SIZES];
   ixsi_view view[IXSI_MAX_ARGS + IXSI_MAX_TEMPORARIES];
-  ixsi_launch launch;
+  ixsi_groups groups; /* These two describe the stage that is running. */
+  ixsi_nest nest;
 } ixsi_call;
 
 static inline int64_t ixsi_ceil_div(int64_t count, int64_t by) {
@@ -61,8 +73,8 @@ static inline int ixsi_rank_of(const ixsi_call *call, const ixs_dim *dim) {
   return dim->size < 0 ? 1 : call->size[dim->size].rank;
 }
 
-static inline const ixsi_program *ixsi_program_of(const ixsi_call *call, int stage) {
-  return &call->cell->programs[call->cell->signature->programs[stage]];
+static inline const ixsi_program *ixsi_program_of(const ixsi_call *call, const ixsi_stage *stage) {
+  return call->cell->programs[call->cell->signature->programs[stage - call->op->stages]];
 }
 
 /* Hands out aligned pieces of the workspace. With a base of 0 it only measures. */
@@ -103,7 +115,7 @@ ixs_status ixsi_check_dtypes_agree(const ixsi_call *call);
 ixs_status ixsi_choose_arch(ixsi_call *call);
 ixs_status ixsi_choose_cell(ixsi_call *call);
 ixs_status ixsi_check_cell(const ixsi_call *call);
-ixs_status ixsi_check_hardware(const ixsi_call *call);
+ixs_status ixsi_check_hardware(ixsi_call *call);
 const struct ixsi_backend *ixsi_backend_for(const char *who, ixs_device device, ixs_status *status);
 
 /* ranks.c. `given` has a bit for each tensor that is present. */
@@ -139,7 +151,7 @@ ixs_status ixsi_check_overlap(const ixsi_call *call);
 ixs_status ixsi_check_term_axes(const ixsi_call *call);
 bool ixsi_build_loops(ixsi_call *call, const ixsi_stage *stage);
 
-bool ixsi_has_rows(const ixsi_stage *stage, const ixsi_launch *launch);
+bool ixsi_has_rows(const ixsi_stage *stage, const ixsi_nest *nest);
 ixsi_counts ixsi_counts_of(const ixsi_call *call, const ixsi_stage *stage);
 ixsi_keys ixsi_keys_of(const ixsi_call *call, const ixsi_stage *stage);
 
@@ -152,8 +164,8 @@ ixs_status ixsi_check_order(const ixsi_call *call);
 
 /* reorder.c */
 int64_t ixsi_index_reach(const ixsi_call *call, const ixsi_access *access, const ixsi_operand *operand);
-void ixsi_split_loop(ixsi_launch *launch, int operands, int loop, int64_t inner, int to);
-void ixsi_swap_loops(ixsi_launch *launch, int operands, int a, int b);
+void ixsi_split_loop(ixsi_nest *nest, int operands, int loop, int64_t inner, int to);
+void ixsi_swap_loops(ixsi_nest *nest, int operands, int a, int b);
 
 /* workspace.c */
 ixsi_arena ixsi_arena_in(void *workspace);

@@ -81,10 +81,10 @@ static bool can_run(const ixsi_arch *arch, int sm) {
   return sm >= arch->sm && (arch->has_ptx || sm / 10 == arch->sm / 10);
 }
 
-ixs_status ixsi_check_hardware(const ixsi_call *call) {
+ixs_status ixsi_check_hardware(ixsi_call *call) {
   const ixsi_arch *arch = call->arch;
-  int sm = 0;
-  IXSI_TRY(arch->backend->identify(call->op->info.name, &sm));
+  IXSI_TRY(arch->backend->identify(call->op->info.name, &call->gpu));
+  const int sm = call->gpu.sm;
   if (can_run(arch, sm)) return IXS_OK;
   if (!sm) return IXSI_REFUSE(call, IXS_UNSUPPORTED, "this CPU cannot run %s code", arch->name);
   return IXSI_REFUSE(call, IXS_UNSUPPORTED, "this GPU is sm%d, and cannot run %s code", sm, arch->name);
@@ -120,12 +120,14 @@ ixs_status ixsi_choose_arch(ixsi_call *call) {
   const ixsi_backend *backend = ixsi_backend_for(call->op->info.name, call->ctx->device, &status);
   if (!backend) return status;
   if (call->ctx->arch) return choose_named_arch(call);
-  int sm = 0;
-  IXSI_TRY(backend->identify(call->op->info.name, &sm));
+  IXSI_TRY(backend->identify(call->op->info.name, &call->gpu));
+  const int sm = call->gpu.sm;
   for (int arch = ixsi_arch_count - 1; arch >= 0; arch--) {
     call->arch = &ixsi_archs[arch];
     if (call->arch->backend == backend && can_run(call->arch, sm)) return IXS_OK;
   }
+  if (!sm)
+    return IXSI_REFUSE(call, IXS_NO_DEVICE, "this build has no code for this CPU: add scalar to --cpu");
   return IXSI_REFUSE(call, IXS_NO_DEVICE, "this build has no code for this GPU: add --arch sm_%d", sm);
 }
 

@@ -2,7 +2,7 @@
 #ifndef IXSI_DTYPES_H
 #define IXSI_DTYPES_H
 
-#include "core/launch.h"
+#include "core/nest.h"
 
 typedef struct ixsi_dtype {
   const char *name;

@@ -1,6 +1,7 @@
 /* The ways in: one call, one cell, and plans. */
 #include "core/backend.h"
 #include "core/fast_path.h"
+#include "core/variants.h"
 
 #include <string.h>
 
@@ -12,6 +13,8 @@ typedef struct __attribute__((may_alias)) plan_contents {
   const ixsi_cell *cell;
   size_t workspace_size;
   bool no_workspace, uses_atomics;
+  ixsi_gpu gpu;
+  ixs_variants forced, excluded;
   ixs_sku sku;
   ixs_precision precision;
   ixsi_extent size[IXSI_MAX_SIZES];
@@ -32,7 +35,9 @@ ixs_status ixsi_begin(ixsi_call *call, const ixs_op *op, const ixs_context *ctx,
   call->args = args;
   call->no_workspace = call->ctx->no_workspace;
   call->has_run = false;
-  call->launch.frame.gate = 0;
+  call->forced = call->excluded = 0;
+  call->dry_run = NULL;
+  call->gate = 0;
   if (!op) return ixsi_fail(IXS_INVALID, "indexsmith", "op is NULL"), IXS_INVALID;
   if (!args) return IXSI_REFUSE(call, IXS_INVALID, "args is NULL");
   if (call->ctx->threads < 0) {
@@ -78,12 +83,35 @@ ixs_status ixsi_call_cell(const ixsi_op *op, int cell, const ixs_context *ctx, c
   return check_and_run(&call);
 }
 
+ixs_status ixsi_dry_run_cell(const ixsi_op *op, int cell, const ixs_context *ctx, const void *args,
+                             ixs_variants forced, ixs_variants *launched) {
+  static const ixsi_gpu typical = {.multiprocessors = 128, .l2_bytes = 48 << 20};
+  ixsi_call call;
+  size_t needed = 0;
+  IXSI_TRY(ixsi_begin(&call, &op->info, ctx, args));
+  call.cell = &op->cells[cell];
+  call.arch = call.cell->arch;
+  call.gpu = typical;
+  IXSI_TRY(ixsi_restrict_variants(&call, forced, 0));
+  IXSI_TRY(ixsi_check_cell(&call));
+  IXSI_TRY(ixsi_bind_shapes(&call));
+  IXSI_TRY(ixsi_measure_workspace(&call, &needed));
+  IXSI_TRY(bind_data(&call));
+  return ixsi_dry_run(&call, launched);
+}
+
 ixs_status ixs_op_plan(const ixs_op *op, const ixs_context *ctx, const void *args, ixs_plan *plan) {
+  return ixs_op_plan_with(op, ctx, args, 0, 0, plan);
+}
+
+ixs_status ixs_op_plan_with(const ixs_op *op, const ixs_context *ctx, const void *args, ixs_variants forced,
+                            ixs_variants excluded, ixs_plan *plan) {
   ixsi_call call;
   if (plan) plan->opaque[0] = 0;
   IXSI_TRY(ixsi_begin(&call, op, ctx, args));
   if (!plan) return IXSI_REFUSE(&call, IXS_INVALID, "plan is NULL");
   plan_contents *contents = (plan_contents *)plan;
+  IXSI_TRY(ixsi_restrict_variants(&call, forced, excluded));
   IXSI_TRY(ixsi_choose_cell(&call));
   IXSI_TRY(ixsi_bind_shapes(&call));
   IXSI_TRY(ixsi_measure_workspace(&call, &contents->workspace_size));
@@ -91,6 +119,9 @@ ixs_status ixs_op_plan(const ixs_op *op, const ixs_context *ctx, const void *arg
   contents->cell = call.cell;
   contents->no_workspace = call.no_workspace;
   contents->uses_atomics = call.uses_atomics;
+  contents->gpu = call.gpu;
+  contents->forced = call.forced;
+  contents->excluded = call.excluded;
   contents->sku = call.cell->sku;
   contents->precision = call.cell->signature->precision;
   if (call.uses_atomics) {
@@ -126,6 +157,9 @@ static inline ixs_status adopt_plan(ixsi_call *call, const plan_contents *plan) 
   call->arch = plan->cell->arch;
   call->no_workspace = plan->no_workspace;
   call->uses_atomics = plan->uses_atomics;
+  call->gpu = plan->gpu;
+  call->forced = plan->forced;
+  call->excluded = plan->excluded;
   return IXS_OK;
 }
 
@@ -154,13 +188,27 @@ ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_context 
   const ixsi_fast_path *fast_path = &contents->fast_path;
   ixsi_address base[IXSI_MAX_OPERANDS];
   if (ixsi_fits_fast_path(&call, fast_path, base)) {
-    if (fast_path->kernel) return call.arch->backend->run_fast_path(fast_path, base);
+    if (fast_path->is_direct) return call.arch->backend->run_direct_call(&fast_path->direct_call, base);
     memcpy(call.size, contents->size, (size_t)call.op->info.size_count * sizeof *call.size);
     return ixsi_run_fast_path(&call, fast_path, base);
   }
   IXSI_TRY(bind_to_plan(&call, contents));
   IXSI_TRY(ixsi_check_workspace(&call, ixs_plan_workspace_size(plan)));
   return ixsi_run_stages(&call, call.ctx->workspace);
+}
+
+ixs_status ixs_op_variants(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx, const void *args,
+                           ixs_variants *launched) {
+  ixsi_call call;
+  IXSI_TRY(ixsi_begin(&call, op, ctx, args));
+  if (!launched) return IXSI_REFUSE(&call, IXS_INVALID, "launched is NULL");
+  IXSI_TRY(adopt_plan(&call, open_plan(plan)));
+  IXSI_TRY(bind_to_plan(&call, open_plan(plan)));
+  ixs_variants of_stage[call.op->stage_count];
+  IXSI_TRY(ixsi_dry_run(&call, of_stage));
+  *launched = 0;
+  for (int stage = 0; stage < call.op->stage_count; stage++) *launched |= of_stage[stage];
+  return IXS_OK;
 }
 
 size_t ixs_plan_workspace_size(const ixs_plan *plan) {

@@ -74,7 +74,7 @@ static bool note_arguments(ixsi_call *call, ixsi_fast_path *fast_path) {
 }
 
 static bool fill(ixsi_call *call, ixsi_fast_path *fast_path, int number) {
-  const ixsi_frame *frame = &call->launch.frame;
+  const ixsi_frame *frame = &call->nest.frame;
   fast_path->stage = &call->op->stages[number];
   if (!note_arguments(call, fast_path) || !ixsi_try_scalars(call) ||
       !ixsi_build_loops(call, fast_path->stage))
@@ -82,11 +82,11 @@ static bool fill(ixsi_call *call, ixsi_fast_path *fast_path, int number) {
   int64_t elements = 1;
   for (int loop = 0; loop < frame->loops; loop++) elements *= frame->extent[loop];
   if (elements > MOST_ELEMENTS) return false;
-  call->launch.frame.wraps = call->ctx->wrap_negative;
-  fast_path->launch = call->launch;
-  fast_path->program = ixsi_program_of(call, number);
-  fast_path->kernel = NULL;
-  if (call->arch->backend->plan_fast_path) call->arch->backend->plan_fast_path(fast_path);
+  fast_path->wraps = call->nest.frame.wraps = call->ctx->wrap_negative;
+  const ixsi_backend *backend = call->arch->backend;
+  fast_path->is_direct =
+      backend->plan_direct_call && backend->plan_direct_call(call, fast_path->stage, &fast_path->direct_call);
+  if (!fast_path->is_direct) fast_path->nest = call->nest;
   return true;
 }
 
@@ -99,7 +99,7 @@ bool ixsi_fits_fast_path(const ixsi_call *call, const ixsi_fast_path *fast_path,
                          ixsi_address base[IXSI_MAX_OPERANDS]) {
   const ixs_context *ctx = call->ctx;
   if (!fast_path->stage || ctx->faults || ctx->device != call->arch->device ||
-      ctx->wrap_negative != fast_path->launch.frame.wraps)
+      ctx->wrap_negative != fast_path->wraps)
     return false;
   const char *args = call->args;
   uint64_t differences = 0;
@@ -128,8 +128,7 @@ bool ixsi_fits_fast_path(const ixsi_call *call, const ixsi_fast_path *fast_path,
 
 ixs_status ixsi_run_fast_path(ixsi_call *call, const ixsi_fast_path *fast_path, const ixsi_address *base) {
   const int operands = fast_path->stage->access_count;
-  memcpy(&call->launch, &fast_path->launch,
-         offsetof(ixsi_launch, operand) + (size_t)operands * sizeof(ixsi_operand));
-  for (int k = 0; k < operands; k++) call->launch.operand[k].base = base[k];
-  return call->arch->backend->run(call, fast_path->stage, fast_path->program, NULL);
+  memcpy(&call->nest, &fast_path->nest, ixsi_nest_bytes(operands));
+  for (int k = 0; k < operands; k++) call->nest.operand[k].base = base[k];
+  return call->arch->backend->run(call, fast_path->stage, NULL);
 }

@@ -1,7 +1,7 @@
 /* The fast way through a plan for a small map, where checking would cost more than the work.
  *
- * A plan keeps the launch for the arguments that it was made with. A run that differs from those only in its
- * pointers, and whose buffers are plainly sound, needs nothing else. Any other run takes the full checks.
+ * A plan keeps the loop nest for the arguments that it was made with. A run that differs from those only in
+ * its pointers, and whose buffers are plainly sound, needs nothing else. Any other run takes the full checks.
  */
 #ifndef IXSI_FAST_PATH_H
 #define IXSI_FAST_PATH_H
@@ -21,18 +21,22 @@ typedef struct ixsi_buffer {
   uint64_t misaligned;   /* The bits that the pointer must not have. */
 } ixsi_buffer;
 
+/* Room for a back end's own description of a call; see plan_direct_call in backend.h. */
+typedef struct ixsi_direct_call {
+  uint64_t opaque[sizeof(ixsi_nest) / 8 + 48];
+} ixsi_direct_call;
+
 typedef struct ixsi_fast_path {
   const ixsi_stage *stage; /* NULL if there is no fast path. */
-  const ixsi_program *program;
+  bool wraps, is_direct;
   int32_t words, buffers; /* The first buffer is the output. */
   ixsi_word word[IXSI_FAST_PATH_WORDS];
   ixsi_buffer buffer[IXSI_FAST_PATH_TENSORS];
   uint8_t buffer_of[IXSI_MAX_OPERANDS]; /* Or IXSI_FAST_PATH_TENSORS for an axis. */
-  ixsi_launch launch;
-
-  /* Set by a back end for which the launch is one call of a function on this thread. */
-  ixsi_function kernel;
-  int64_t step[IXSI_MAX_OPERANDS], rows;
+  union {
+    ixsi_nest nest;
+    ixsi_direct_call direct_call;
+  };
 } ixsi_fast_path;
 
 /* For a call whose shapes are bound. */

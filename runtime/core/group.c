@@ -55,7 +55,7 @@ static ixs_status bind(ixsi_call *call, const ixs_context *ctx, const ixs_group_
 static size_t measure(const ixsi_call *call, const ixsi_keys *keys) {
   ixsi_arena arena = {0};
   ixsi_take(&arena, keys->count, 1, sizeof(uint64_t));
-  call->arch->backend->reserve_sort(keys, &arena);
+  call->arch->backend->reserve_sort(call, keys, &arena);
   return ixsi_workspace_for(&arena);
 }
 

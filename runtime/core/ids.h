@@ -2,7 +2,7 @@
 #ifndef IXSI_IDS_H
 #define IXSI_IDS_H
 
-#include "core/launch.h"
+#include "core/nest.h"
 
 IXSI_INLINE int64_t ixsi_read_id(ixsi_address address, ixs_dtype dtype) {
   if (dtype == IXS_I64) return *(const int64_t *)address;

@@ -10,11 +10,11 @@ typedef struct loop {
   int64_t stride[IXSI_MAX_OPERANDS];
 } loop;
 
-typedef struct nest {
+typedef struct axis_list {
   loop loops[IXS_MAX_RANK];
   int count;
   int first[IXSI_MAX_SIZES]; /* The first loop of each of the stage's sizes. */
-} nest;
+} axis_list;
 
 /* The one stride that walks all axes of a size in row-major order, if there is one. */
 static bool merge_strides(const ixsi_extent *extent, const int64_t *strides, int64_t *merged) {
@@ -57,11 +57,11 @@ ixs_status ixsi_check_term_axes(const ixsi_call *call) {
   return IXS_OK;
 }
 
-static void place_tensor(ixsi_call *call, const ixsi_stage *stage, int number, nest *all) {
+static void place_tensor(ixsi_call *call, const ixsi_stage *stage, int number, axis_list *all) {
   const ixsi_access *access = &stage->accesses[number];
   const ixs_arg *declared = &call->op->args[access->tensor].info;
   const ixsi_view *view = &call->view[access->tensor];
-  ixsi_operand *operand = &call->launch.operand[number];
+  ixsi_operand *operand = &call->nest.operand[number];
   operand->base = view->base;
   operand->low = view->low;
   operand->high = view->high;
@@ -85,11 +85,11 @@ static void place_tensor(ixsi_call *call, const ixsi_stage *stage, int number, n
   }
 }
 
-static void place_counter(ixsi_call *call, const ixsi_stage *stage, int number, nest *all) {
+static void place_counter(ixsi_call *call, const ixsi_stage *stage, int number, axis_list *all) {
   const ixsi_access *access = &stage->accesses[number];
-  call->launch.operand[number] = (ixsi_operand){0};
+  call->nest.operand[number] = (ixsi_operand){0};
   if (access->tensor == IXSI_AXIS && access->size == stage->term_axis) {
-    call->launch.operand[number].term_stride = 1;
+    call->nest.operand[number].term_stride = 1;
     return;
   }
   const int first = access->tensor == IXSI_AXIS ? all->first[access->size] : 0;
@@ -101,7 +101,7 @@ static void place_counter(ixsi_call *call, const ixsi_stage *stage, int number, 
   }
 }
 
-static bool list_loops(const ixsi_call *call, const ixsi_stage *stage, nest *all) {
+static bool list_loops(const ixsi_call *call, const ixsi_stage *stage, axis_list *all) {
   all->count = 0;
   for (const int32_t *size = stage->axes; size < stage->axes + stage->axis_count; size++) {
     const ixsi_extent *extent = &call->size[*size];
@@ -122,7 +122,7 @@ static int64_t output_step(const loop *axis) {
   return axis->stride[0] < 0 ? -axis->stride[0] : axis->stride[0];
 }
 
-static int sort_columns(const nest *all, const loop *sorted[IXS_MAX_RANK]) {
+static int sort_columns(const axis_list *all, const loop *sorted[IXS_MAX_RANK]) {
   int count = 0;
   for (int from = all->count - 1; from >= 0; from--) {
     const loop *next = &all->loops[from];
@@ -134,78 +134,77 @@ static int sort_columns(const nest *all, const loop *sorted[IXS_MAX_RANK]) {
   return count;
 }
 
-static bool continues_last(const ixsi_launch *launch, int operands, const loop *next) {
-  const int last = launch->frame.loops - 1;
+static bool continues_last(const ixsi_nest *nest, int operands, const loop *next) {
+  const int last = nest->frame.loops - 1;
   for (int number = 0; number < operands; number++) {
-    const uint64_t reach =
-        (uint64_t)launch->operand[number].stride[last] * (uint64_t)launch->frame.extent[last];
+    const uint64_t reach = (uint64_t)nest->operand[number].stride[last] * (uint64_t)nest->frame.extent[last];
     if ((uint64_t)next->stride[number] != reach) return false;
   }
   return true;
 }
 
 /* Merges `next` into the last loop if it can, unless that lies below `floor`. */
-static void push_loop(ixsi_launch *launch, int operands, const loop *next, int floor) {
-  const int at = launch->frame.loops;
-  if (at > floor && continues_last(launch, operands, next)) {
-    launch->frame.extent[at - 1] *= next->extent;
+static void push_loop(ixsi_nest *nest, int operands, const loop *next, int floor) {
+  const int at = nest->frame.loops;
+  if (at > floor && continues_last(nest, operands, next)) {
+    nest->frame.extent[at - 1] *= next->extent;
     return;
   }
-  launch->frame.loops++;
-  launch->frame.extent[at] = next->extent;
-  for (int number = 0; number < operands; number++) launch->operand[number].stride[at] = next->stride[number];
+  nest->frame.loops++;
+  nest->frame.extent[at] = next->extent;
+  for (int number = 0; number < operands; number++) nest->operand[number].stride[at] = next->stride[number];
 }
 
 /* A row reduction's lanes run along its terms, so those are loop 0. */
-static void push_terms(ixsi_launch *launch, const ixsi_stage *stage) {
-  launch->frame.extent[launch->frame.loops++] = launch->frame.size[stage->term_axis];
+static void push_terms(ixsi_nest *nest, const ixsi_stage *stage) {
+  nest->frame.extent[nest->frame.loops++] = nest->frame.size[stage->term_axis];
   for (int number = 0; number < stage->access_count; number++) {
-    launch->operand[number].stride[0] = launch->operand[number].term_stride;
-    launch->operand[number].term_stride = 0;
+    nest->operand[number].stride[0] = nest->operand[number].term_stride;
+    nest->operand[number].term_stride = 0;
   }
 }
 
 /* In the declared order, not by stride, so that stages which share a sort number their groups alike. */
-static void push_groups(ixsi_launch *launch, int operands, const nest *all) {
-  int floor = launch->frame.loops;
+static void push_groups(ixsi_nest *nest, int operands, const axis_list *all) {
+  int floor = nest->frame.loops;
   for (int from = all->count - 1; from >= 0; from--) {
     const loop *next = &all->loops[from];
     if (next->role == SEGMENT) {
-      launch->frame.segment_loop = launch->frame.loops;
-      floor = launch->frame.loops + 1;
+      nest->frame.segment_loop = nest->frame.loops;
+      floor = nest->frame.loops + 1;
     }
     if (next->role == SEGMENT || (next->role == BATCH && next->extent > 1))
-      push_loop(launch, operands, next, floor);
+      push_loop(nest, operands, next, floor);
   }
 }
 
 /* False if there is nothing to write. */
 bool ixsi_build_loops(ixsi_call *call, const ixsi_stage *stage) {
   static const loop single = {.extent = 1};
-  ixsi_launch *launch = &call->launch;
+  ixsi_nest *nest = &call->nest;
   const int operands = stage->access_count;
-  nest all;
+  axis_list all;
   if (!list_loops(call, stage, &all)) return false;
   for (int number = 0; number < operands; number++) {
-    launch->operand[number].term_stride = launch->operand[number].stride[1] = 0;
+    nest->operand[number].term_stride = nest->operand[number].stride[1] = 0;
     (stage->accesses[number].tensor < 0 ? place_counter : place_tensor)(call, stage, number, &all);
   }
 
   const loop *sorted[IXS_MAX_RANK] = {&single};
   const int count = sort_columns(&all, sorted);
-  launch->frame.loops = 0;
-  if (stage->schedule == IXSI_ROWS) push_terms(launch, stage);
-  const int floor = launch->frame.loops;
-  for (int at = 0; at < count || !at; at++) push_loop(launch, operands, sorted[at], floor);
-  launch->frame.columns = launch->frame.loops;
-  push_groups(launch, operands, &all);
+  nest->frame.loops = 0;
+  if (stage->schedule == IXSI_ROWS) push_terms(nest, stage);
+  const int floor = nest->frame.loops;
+  for (int at = 0; at < count || !at; at++) push_loop(nest, operands, sorted[at], floor);
+  nest->frame.columns = nest->frame.loops;
+  push_groups(nest, operands, &all);
   return true;
 }
 
 /* Whether lanes can run along loop 0: what is read once for a row must not move along it. */
-bool ixsi_has_rows(const ixsi_stage *stage, const ixsi_launch *launch) {
+bool ixsi_has_rows(const ixsi_stage *stage, const ixsi_nest *nest) {
   for (int number = 0; number < stage->access_count; number++) {
-    if (!stage->accesses[number].has_lanes && launch->operand[number].stride[0]) return false;
+    if (!stage->accesses[number].has_lanes && nest->operand[number].stride[0]) return false;
   }
   return stage->has_lanes;
 }
@@ -226,17 +225,17 @@ ixsi_counts ixsi_counts_of(const ixsi_call *call, const ixsi_stage *stage) {
 
 /* The ids of a stage whose loops and groups are set. */
 ixsi_keys ixsi_keys_of(const ixsi_call *call, const ixsi_stage *stage) {
-  const ixsi_frame *frame = &call->launch.frame;
-  const ixsi_operand *key = &call->launch.operand[stage->access_count - 1];
+  const ixsi_frame *frame = &call->nest.frame;
+  const ixsi_operand *key = &call->nest.operand[stage->access_count - 1];
   ixsi_keys keys = {
       .base = key->base,
       .dtype = key->dtype,
-      .wraps = frame->groups.ids_wrap,
+      .wraps = call->groups.ids_wrap,
       .loops = frame->loops - frame->columns,
       .term_loop = frame->segment_loop - frame->columns,
-      .count = (uint32_t)frame->groups.terms,
+      .count = (uint32_t)call->groups.terms,
       .segments = (uint32_t)frame->size[stage->segment_axis],
-      .groups = (uint32_t)frame->groups.count,
+      .groups = (uint32_t)call->groups.count,
   };
   for (int loop = 0; loop < keys.loops; loop++) {
     const bool is_term = loop == keys.term_loop;

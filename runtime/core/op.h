@@ -2,7 +2,7 @@
 #ifndef IXSI_OP_H
 #define IXSI_OP_H
 
-#include "core/launch.h"
+#include "core/program.h"
 
 /* The tensor whose axes a position counts, and the dim that it points at. */
 typedef struct ixsi_anchor {
@@ -72,6 +72,7 @@ typedef struct ixsi_arch {
   bool (*cpu_has_it)(void);
   int32_t sm;
   bool has_ptx;
+  const ixsi_gpu_tuning *tuning; /* NULL for a CPU. */
 } ixsi_arch;
 
 typedef struct ixsi_cell {
@@ -79,7 +80,7 @@ typedef struct ixsi_cell {
   ixs_sku sku;
   const ixsi_signature *signature;
   const ixsi_arch *arch;
-  const ixsi_program *programs;
+  const ixsi_program *const *programs;
   const char *atomic_name; /* The SKU's name with atomics; NULL if the cell has no such route. */
 } ixsi_cell;
 

@@ -34,7 +34,7 @@ static uint32_t ordered_args(const ixsi_call *call) {
 bool ixsi_is_updated(const ixsi_call *call, int arg) {
   const uint32_t flags = call->op->args[arg].info.flags;
   return (flags & IXS_ARG_UPDATED) ||
-         ((flags & IXS_ARG_ACCUMULABLE) && call->launch.frame.scalar[call->op->accumulate_slot]);
+         ((flags & IXS_ARG_ACCUMULABLE) && call->nest.frame.scalar[call->op->accumulate_slot]);
 }
 
 /* Whether a GPU's kernels must wait for the check. If they only overwrite, it can follow them, and needs no

@@ -1,4 +1,4 @@
-/* What both back ends need to put a launch's loops in a better order. */
+/* What both back ends need to put a nest's loops in a better order. */
 #include "core/call.h"
 
 /* The bytes that an operand's indices can reach from its base; 0 if that is backwards or nowhere. */
@@ -16,15 +16,15 @@ int64_t ixsi_index_reach(const ixsi_call *call, const ixsi_access *access, const
 }
 
 /* Leaves `inner` steps in `loop`, and makes a loop at `to` of the rest. */
-void ixsi_split_loop(ixsi_launch *launch, int operands, int loop, int64_t inner, int to) {
-  ixsi_frame *frame = &launch->frame;
+void ixsi_split_loop(ixsi_nest *nest, int operands, int loop, int64_t inner, int to) {
+  ixsi_frame *frame = &nest->frame;
   for (int at = frame->loops++; at > to; at--) {
     frame->extent[at] = frame->extent[at - 1];
-    for (int k = 0; k < operands; k++) launch->operand[k].stride[at] = launch->operand[k].stride[at - 1];
+    for (int k = 0; k < operands; k++) nest->operand[k].stride[at] = nest->operand[k].stride[at - 1];
   }
   frame->extent[to] = frame->extent[loop] / inner;
   frame->extent[loop] = inner;
-  for (int k = 0; k < operands; k++) launch->operand[k].stride[to] = launch->operand[k].stride[loop] * inner;
+  for (int k = 0; k < operands; k++) nest->operand[k].stride[to] = nest->operand[k].stride[loop] * inner;
 }
 
 static void swap(int64_t *values, int a, int b) {
@@ -33,7 +33,7 @@ static void swap(int64_t *values, int a, int b) {
   values[b] = kept;
 }
 
-void ixsi_swap_loops(ixsi_launch *launch, int operands, int a, int b) {
-  swap(launch->frame.extent, a, b);
-  for (int k = 0; k < operands; k++) swap(launch->operand[k].stride, a, b);
+void ixsi_swap_loops(ixsi_nest *nest, int operands, int a, int b) {
+  swap(nest->frame.extent, a, b);
+  for (int k = 0; k < operands; k++) swap(nest->operand[k].stride, a, b);
 }

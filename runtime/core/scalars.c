@@ -109,7 +109,7 @@ static uint64_t read_number(const void *field, int size) {
 
 /* Gives the first argument that cannot be converted, or -1. */
 static int convert_all(ixsi_call *call) {
-  ixsi_frame *frame = &call->launch.frame;
+  ixsi_frame *frame = &call->nest.frame;
   for (int arg = 0; arg < call->op->info.arg_count; arg++) {
     const ixsi_arg *declared = &call->op->args[arg];
     const int slot = declared->slot;

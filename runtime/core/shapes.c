@@ -161,7 +161,6 @@ ixs_status ixsi_bind_shapes(ixsi_call *call) {
     }
   }
   for (int stage = 0; stage < op->stage_count; stage++) IXSI_TRY(check_stage(call, &op->stages[stage]));
-  for (int size = 0; size < op->info.size_count; size++)
-    call->launch.frame.size[size] = call->size[size].count;
+  for (int size = 0; size < op->info.size_count; size++) call->nest.frame.size[size] = call->size[size].count;
   return IXS_OK;
 }

@@ -51,18 +51,18 @@ ixs_status ixsi_check_sort(const ixsi_call *call, int ids, int64_t terms, int64_
                      ixsi_arg_name(call, ids), terms, groups);
 }
 
-static ixs_status reserve(const ixsi_call *call, int number, const ixsi_arena *lasting, ixsi_arena *most) {
-  const ixsi_stage *stage = &call->op->stages[number];
+static ixs_status reserve(const ixsi_call *call, const ixsi_stage *stage, const ixsi_arena *lasting,
+                          ixsi_arena *most) {
   const ixsi_backend *backend = call->arch->backend;
   ixsi_arena turns[2] = {*lasting, *lasting};
   if (stage->schedule == IXSI_BY_SORTING) {
     const ixsi_counts counts = ixsi_counts_of(call, stage);
     IXSI_TRY(
         ixsi_check_sort(call, stage->accesses[stage->access_count - 1].tensor, counts.terms, counts.groups));
-    backend->reserve_sort(&(ixsi_keys){.count = (uint32_t)counts.terms, .groups = (uint32_t)counts.groups},
-                          turns);
+    backend->reserve_sort(
+        call, &(ixsi_keys){.count = (uint32_t)counts.terms, .groups = (uint32_t)counts.groups}, turns);
   }
-  backend->reserve(call, stage, ixsi_program_of(call, number), &turns[1]);
+  backend->reserve(call, stage, &turns[1]);
   for (int turn = 0; turn < 2; turn++) {
     if (turns[turn].overflowed)
       return IXSI_REFUSE(call, IXS_INVALID, "the workspace's size overflows 64 bits");
@@ -89,7 +89,7 @@ ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size) {
   place_sorts(call, &lasting, pairs);
   place_gate(call, &lasting);
   for (int stage = 0; stage < op->stage_count; stage++) {
-    if (is_on_route(call, &op->stages[stage])) IXSI_TRY(reserve(call, stage, &lasting, &most));
+    if (is_on_route(call, &op->stages[stage])) IXSI_TRY(reserve(call, &op->stages[stage], &lasting, &most));
   }
   *size = ixsi_workspace_for(&most);
   return IXS_OK;
@@ -105,15 +105,15 @@ bool ixsi_uses_workspace(const ixsi_call *call) {
 }
 
 static bool skips_empty(const ixsi_call *call, const ixsi_stage *stage) {
-  if (stage->skips_empty == IXSI_IF_ACCUMULATING) return call->launch.frame.scalar[call->op->accumulate_slot];
+  if (stage->skips_empty == IXSI_IF_ACCUMULATING) return call->nest.frame.scalar[call->op->accumulate_slot];
   return stage->skips_empty == IXSI_ALWAYS;
 }
 
 static void describe_groups(ixsi_call *call, const ixsi_stage *stage, const ixsi_address *pairs) {
-  ixsi_frame *frame = &call->launch.frame;
-  const ixsi_operand *key = &call->launch.operand[stage->access_count - 1];
+  const ixsi_frame *frame = &call->nest.frame;
+  const ixsi_operand *key = &call->nest.operand[stage->access_count - 1];
   const ixsi_counts counts = ixsi_counts_of(call, stage);
-  ixsi_groups *groups = &frame->groups;
+  ixsi_groups *groups = &call->groups;
   *groups = (ixsi_groups){.count = counts.groups,
                           .terms = counts.terms,
                           .skips_empty = skips_empty(call, stage),
@@ -130,7 +130,7 @@ static void describe_groups(ixsi_call *call, const ixsi_stage *stage, const ixsi
 
 static ixs_status sort(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena arena) {
   const ixsi_keys keys = ixsi_keys_of(call, stage);
-  return call->arch->backend->sort(call, &keys, call->launch.frame.groups.pairs, &arena);
+  return call->arch->backend->sort(call, &keys, call->groups.pairs, &arena);
 }
 
 static bool is_wanted(const ixsi_call *call, const ixsi_stage *stage) {
@@ -147,23 +147,23 @@ ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
   bool is_sorted[IXSI_MAX_LINES] = {false};
   place_temporaries(call, &lasting);
   place_sorts(call, &lasting, pairs);
-  call->launch.frame.wraps = call->ctx->wrap_negative;
-  call->launch.frame.faults = call->ctx->faults;
-  call->launch.frame.gate = place_gate(call, &lasting);
-  const bool checks_first = call->launch.frame.gate || call->arch->device == IXS_CPU;
-  if (checks_first) IXSI_TRY(ixsi_check_order(call));
+  call->nest.frame.wraps = call->ctx->wrap_negative;
+  call->nest.frame.faults = call->ctx->faults;
+  call->gate = place_gate(call, &lasting);
+  const bool checks_first = call->gate || call->arch->device == IXS_CPU;
+  if (checks_first && !call->dry_run) IXSI_TRY(ixsi_check_order(call));
   for (int number = 0; number < op->stage_count; number++) {
     const ixsi_stage *stage = &op->stages[number];
     if (!is_wanted(call, stage) || !ixsi_build_loops(call, stage)) continue;
     if (stage->segment_axis >= 0) describe_groups(call, stage, pairs);
-    if (stage->schedule == IXSI_BY_SORTING && !is_sorted[stage->sort] &&
+    if (stage->schedule == IXSI_BY_SORTING && !is_sorted[stage->sort] && !call->dry_run &&
         !call->arch->backend->works_alone(call, stage)) {
       IXSI_TRY(sort(call, stage, lasting));
       is_sorted[stage->sort] = true;
     }
     ixsi_arena arena = lasting;
-    IXSI_TRY(call->arch->backend->run(call, stage, ixsi_program_of(call, number), &arena));
+    IXSI_TRY(call->arch->backend->run(call, stage, &arena));
     call->has_run = true;
   }
-  return checks_first ? IXS_OK : ixsi_check_order(call);
+  return checks_first || call->dry_run ? IXS_OK : ixsi_check_order(call);
 }

@@ -5,24 +5,23 @@
 
 #include <stdlib.h>
 
-static ixs_status identify(const char *who, int *sm) {
+static ixs_status identify(const char *who, ixsi_gpu *gpu) {
   (void)who;
-  *sm = 0;
+  *gpu = (ixsi_gpu){0};
   return IXS_OK;
 }
 
-static void reserve(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
-                    ixsi_arena *arena) {
+static void reserve(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
   if (ixsi_may_sort(call, stage)) {
     const ixsi_keys keys = {.count = (uint32_t)ixsi_counts_of(call, stage).terms};
     ixsi_take(arena, keys.count, 1, sizeof(uint64_t));
-    ixsi_cpu_reserve_sort(&keys, arena);
+    ixsi_cpu_reserve_sort(call, &keys, arena);
   }
-  if (stage->segment_axis >= 0) ixsi_cpu_reserve_segments(call, stage, program, arena);
+  if (stage->segment_axis >= 0) ixsi_cpu_reserve_segments(call, stage, arena);
 }
 
 static ixs_status sort_if_out_of_order(ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
-  ixsi_groups *groups = &call->launch.frame.groups;
+  ixsi_groups *groups = &call->groups;
   const ixsi_sequence ids = ixsi_sequence_of(groups);
   if (ixsi_cpu_first_out_of_order(call->ctx, &ids) < 0) return IXS_OK;
   const ixsi_keys keys = ixsi_keys_of(call, stage);
@@ -31,13 +30,12 @@ static ixs_status sort_if_out_of_order(ixsi_call *call, const ixsi_stage *stage,
   return ixsi_cpu_sort(call, &keys, groups->pairs, arena);
 }
 
-static ixs_status run(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
-                      ixsi_arena *arena) {
-  if (ixsi_may_sort(call, stage)) IXSI_TRY(sort_if_out_of_order(call, stage, arena));
+static ixs_status run(ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
+  if (ixsi_may_sort(call, stage) && !call->dry_run) IXSI_TRY(sort_if_out_of_order(call, stage, arena));
   if (stage->segment_axis < 0) {
-    ixsi_cpu_map(call, stage, program);
+    ixsi_cpu_map(call, stage);
   } else {
-    ixsi_cpu_segments(call, stage, program, arena);
+    ixsi_cpu_segments(call, stage, arena);
   }
   return IXS_OK;
 }
@@ -68,8 +66,8 @@ const ixsi_backend ixsi_cpu_backend = {
     .identify = identify,
     .reserve = reserve,
     .run = run,
-    .plan_fast_path = ixsi_cpu_plan_fast_path,
-    .run_fast_path = ixsi_cpu_run_fast_path,
+    .plan_direct_call = ixsi_cpu_plan_direct_call,
+    .run_direct_call = ixsi_cpu_run_direct_call,
     .works_alone = works_alone,
     .reserve_sort = ixsi_cpu_reserve_sort,
     .sort = ixsi_cpu_sort,

@@ -29,7 +29,7 @@ enum { IXSI_CHUNK_BYTES = 64, IXSI_STRIP_BYTES = 4096 };
 extern const uint64_t ixsi_zeros[IXSI_STRIP_BYTES / 8];
 void ixsi_pack(void *buffer, ixsi_address from, int64_t stride, int size, int count);
 void ixsi_unpack(const void *buffer, ixsi_address to, int64_t stride, int size, int count);
-void ixsi_fill(const ixsi_operand *output, ixsi_address to, uint64_t element, int count);
+void ixsi_fill(int store_mode, int size, ixsi_address to, uint64_t element, int count);
 void ixsi_copy_short(void *to, const void *from, int bytes);
 
 /* The lanes of one operand, side by side. A load that is skipped is given the address of ixsi_zeros. */

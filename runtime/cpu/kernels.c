@@ -50,12 +50,12 @@ void ixsi_unpack(const void *buffer, ixsi_address to, int64_t stride, int size, 
   copy(size, to, stride, (uintptr_t)buffer, size, count);
 }
 
-void ixsi_fill(const ixsi_operand *output, ixsi_address to, uint64_t element, int count) {
+void ixsi_fill(int store_mode, int size, ixsi_address to, uint64_t element, int count) {
   uint64_t chunk[IXSI_CHUNK_BYTES / 8];
-  for (int word = 0; word < IXSI_CHUNK_BYTES / 8; word++) chunk[word] = repeated(element, output->size);
-  int left = count * output->size;
+  for (int word = 0; word < IXSI_CHUNK_BYTES / 8; word++) chunk[word] = repeated(element, size);
+  int left = count * size;
   for (; left >= IXSI_CHUNK_BYTES; left -= IXSI_CHUNK_BYTES, to += IXSI_CHUNK_BYTES)
-    ixsi_put_chunk(output->store_mode, to, chunk, 1, IXSI_CHUNK_BYTES);
+    ixsi_put_chunk(store_mode, to, chunk, 1, IXSI_CHUNK_BYTES);
   if (left) ixsi_copy_short((void *)to, chunk, left);
 }
 

@@ -9,6 +9,7 @@
 
 #include "core/sort.h"
 #include "cpu/chunks.h"
+#include "cpu/launch.h"
 #include "math/elementary.h"
 
 /* An output may be the very same view as an input, but lanes never touch each other. */
@@ -19,28 +20,6 @@
 #define IXSI_EACH(v, count) IXSI_PRAGMA(GCC ivdep) for (int v = 0; (v) < (count); (v)++)
 #endif
 
-enum { IXSI_MOST_TAGS = 512 };
-
-/* A partial result for each lane of a strip. The generator keeps strips short enough. */
-typedef struct ixsi_state {
-  _Alignas(64) uint64_t value[1024]; /* Holds the accumulator's type, packed. */
-  int64_t tag[IXSI_MOST_TAGS];
-} ixsi_state;
-
-typedef void ixsi_map_kernel(const ixsi_launch *launch, const ixsi_address *start, const int64_t *step,
-                             int64_t rows, int64_t width);
-typedef void ixsi_merge_kernel(int count, ixsi_state *state, const ixsi_state *next);
-
-/* Some terms of a group. */
-typedef struct ixsi_span {
-  int64_t group, first, length;
-} ixsi_span;
-
-/* These fold one leaf of each of some groups, or store their results. `at` is in the first group. The groups
- * lie one after the other in the state, each from a whole chunk on. */
-typedef void ixsi_groups_kernel(const ixsi_launch *launch, const ixsi_address *at, int count,
-                                const ixsi_span *spans, int groups, ixsi_state *state);
-
 /* What a formula may take for granted. The fewer instructions a row takes, the more rows a CPU can wait for
  * at once. */
 enum {
@@ -49,13 +28,10 @@ enum {
   IXSI_STREAMED_ROWS /* They are adjacent and fill whole chunks, and the output is streamed. */
 };
 
-IXSI_INLINE int ixsi_store_mode_of(const ixsi_operand *output, int form, int lanes) {
-  if (form == IXSI_ANY_ROWS && lanes > 1) return output->store_mode;
+IXSI_INLINE int ixsi_store_mode_of(const ixsi_cpu_launch *launch, int form, int lanes) {
+  if (form == IXSI_ANY_ROWS && lanes > 1) return launch->store_mode;
   return form == IXSI_STREAMED_ROWS ? IXSI_STREAMED : IXSI_CACHED;
 }
-
-#define IXSI_KERNEL(name)                                                                                    \
-  { .function = (ixsi_function)(name) }
 
 void ixsi_count_fault(ixs_faults *faults, int64_t position, int64_t value, int64_t bound);
 
@@ -73,9 +49,9 @@ IXSI_INLINE void ixsi_prefetch_ids(ixsi_address id) {
   __builtin_prefetch((const void *)(id + 1024));
 }
 
-typedef void ixsi_term_formula(const ixsi_launch *launch, const ixsi_address *at, const ixsi_address *later,
-                               int lanes, int count, void *values, int64_t *tags);
-typedef void ixsi_term_touch(const ixsi_launch *launch, const ixsi_address *at);
+typedef void ixsi_term_formula(const ixsi_cpu_launch *launch, const ixsi_address *at,
+                               const ixsi_address *later, int lanes, int count, void *values, int64_t *tags);
+typedef void ixsi_term_touch(const ixsi_cpu_launch *launch, const ixsi_address *at);
 typedef void ixsi_merge_formula(int count, void *values, int64_t *tags, const void *next_values,
                                 const int64_t *next_tags);
 
@@ -85,7 +61,7 @@ IXSI_INLINE void ixsi_move(int operands, const ixsi_address *from, const int64_t
   for (int k = 0; k < operands; k++) to[k] = from[k] + (uint64_t)(steps * step[k]);
 }
 
-IXSI_INLINE void ixsi_move_lanes(const ixsi_launch *launch, int operands, const ixsi_address *from,
+IXSI_INLINE void ixsi_move_lanes(const ixsi_cpu_launch *launch, int operands, const ixsi_address *from,
                                  int64_t lanes, ixsi_address *to) {
   IXSI_PRAGMA(GCC unroll 24)
   for (int k = 0; k < operands; k++) to[k] = from[k] + (uint64_t)(lanes * launch->operand[k].stride[0]);
@@ -93,10 +69,10 @@ IXSI_INLINE void ixsi_move_lanes(const ixsi_launch *launch, int operands, const 
 
 /* The stores might change the launch, for all that the compiler knows. They cannot change a copy. */
 #define IXSI_ELEMENTS_KERNEL(name, operands)                                                                 \
-  static void name##_elements(const ixsi_launch *given, const ixsi_address *start, const int64_t *step,      \
+  static void name##_elements(const ixsi_cpu_launch *given, const ixsi_address *start, const int64_t *step,  \
                               int64_t rows, int64_t width) {                                                 \
-    ixsi_launch launch;                                                                                      \
-    memcpy(&launch, given, offsetof(ixsi_launch, operand) + (operands) * sizeof(ixsi_operand));              \
+    ixsi_cpu_launch launch;                                                                                  \
+    memcpy(&launch, given, ixsi_cpu_launch_bytes(operands));                                                 \
     for (int64_t row = 0; row < rows; row++) {                                                               \
       ixsi_address at[operands];                                                                             \
       ixsi_move(operands, start, step, row, at);                                                             \
@@ -111,34 +87,33 @@ IXSI_INLINE void ixsi_move_lanes(const ixsi_launch *launch, int operands, const 
  * is so short that the CPU can look up the pages of many at once. */
 enum { IXSI_MOST_LEAD = 32, IXSI_ROW_BATCH = 32, IXSI_ROW_RING = 64 };
 
-IXSI_INLINE int ixsi_form_of(const ixsi_launch *launch, int lanes, int64_t width) {
-  if (!launch->frame.is_dense) return IXSI_ANY_ROWS;
-  if (launch->operand[0].store_mode == IXSI_CACHED) return IXSI_DENSE_ROWS;
-  return launch->operand[0].store_mode == IXSI_STREAMED && width % lanes == 0 ? IXSI_STREAMED_ROWS
-                                                                              : IXSI_ANY_ROWS;
+IXSI_INLINE int ixsi_form_of(const ixsi_cpu_launch *launch, int lanes, int64_t width) {
+  if (!launch->is_dense) return IXSI_ANY_ROWS;
+  if (launch->store_mode == IXSI_CACHED) return IXSI_DENSE_ROWS;
+  return launch->store_mode == IXSI_STREAMED && width % lanes == 0 ? IXSI_STREAMED_ROWS : IXSI_ANY_ROWS;
 }
 
 #define IXSI_STRIPS_KERNEL(name, operands, lanes)                                                            \
   __attribute__((noinline)) static void name##_find_rows(                                                    \
-      const ixsi_launch *restrict launch, const ixsi_address *start, const int64_t *restrict step,           \
+      const ixsi_cpu_launch *restrict launch, const ixsi_address *start, const int64_t *restrict step,       \
       int64_t first, int64_t count, name##_row *restrict rows) {                                             \
     ixsi_address at[operands];                                                                               \
     ixsi_move(operands, start, step, first, at);                                                             \
     for (int64_t row = 0; row < count; row++) {                                                              \
       name##_find(launch, at, &rows[row]);                                                                   \
-      name##_touch(launch->frame.fetches_near, &rows[row]);                                                  \
+      name##_touch(launch->fetches_near, &rows[row]);                                                        \
       ixsi_move(operands, at, step, 1, at);                                                                  \
     }                                                                                                        \
   }                                                                                                          \
-  IXSI_INLINE void name##_rows(const ixsi_launch *restrict launch, const name##_row *ring, int64_t row,      \
+  IXSI_INLINE void name##_rows(const ixsi_cpu_launch *restrict launch, const name##_row *ring, int64_t row,  \
                                int64_t end, int64_t found, int form, int width) {                            \
-    for (const int64_t lead = launch->frame.lead; row < end; row++) {                                        \
+    for (const int64_t lead = launch->lead; row < end; row++) {                                              \
       const uint64_t later = (uint64_t)(row + lead < found ? row + lead : row);                              \
       name##_lanes(launch, &ring[(uint64_t)row % IXSI_ROW_RING], &ring[later % IXSI_ROW_RING], form, lanes,  \
                    width);                                                                                   \
     }                                                                                                        \
   }                                                                                                          \
-  static void name##_strips(const ixsi_launch *restrict launch, const ixsi_address *start,                   \
+  static void name##_strips(const ixsi_cpu_launch *restrict launch, const ixsi_address *start,               \
                             const int64_t *step, int64_t rows, int64_t width) {                              \
     name##_row ring[IXSI_ROW_RING];                                                                          \
     const int form = ixsi_form_of(launch, lanes, width);                                                     \
@@ -146,7 +121,7 @@ IXSI_INLINE int ixsi_form_of(const ixsi_launch *launch, int lanes, int64_t width
       const int64_t count = rows - found < IXSI_ROW_BATCH ? rows - found : IXSI_ROW_BATCH;                   \
       name##_find_rows(launch, start, step, found, count, ring + (uint64_t)found % IXSI_ROW_RING);           \
       found += count;                                                                                        \
-      end = found == rows ? rows : found - launch->frame.lead;                                               \
+      end = found == rows ? rows : found - launch->lead;                                                     \
       if (form == IXSI_STREAMED_ROWS) {                                                                      \
         name##_rows(launch, ring, row, end, found, IXSI_STREAMED_ROWS, (int)width);                          \
       } else if (form == IXSI_DENSE_ROWS) {                                                                  \
@@ -157,14 +132,14 @@ IXSI_INLINE int ixsi_form_of(const ixsi_launch *launch, int lanes, int64_t width
     }                                                                                                        \
   }
 
-IXSI_INLINE void ixsi_move_to_term(const ixsi_launch *launch, int operands, bool was_sorted,
+IXSI_INLINE void ixsi_move_to_term(const ixsi_cpu_launch *launch, int operands, bool was_sorted,
                                    const ixsi_address *start, int64_t position, ixsi_address *at) {
-  const int64_t term = was_sorted ? ixsi_term_at(launch->frame.groups.pairs, position) : position;
+  const int64_t term = was_sorted ? ixsi_term_at(launch->groups.pairs, position) : position;
   IXSI_PRAGMA(GCC unroll 24)
   for (int k = 0; k < operands; k++) at[k] = start[k] + (uint64_t)(term * launch->operand[k].term_stride);
 }
 
-IXSI_INLINE void ixsi_move_to_group(const ixsi_launch *launch, int operands, const ixsi_address *from,
+IXSI_INLINE void ixsi_move_to_group(const ixsi_cpu_launch *launch, int operands, const ixsi_address *from,
                                     const ixsi_span *spans, int number, ixsi_address *to) {
   const int64_t steps = spans[number].group - spans[0].group;
   IXSI_PRAGMA(GCC unroll 24)
@@ -180,9 +155,10 @@ IXSI_INLINE int ixsi_lane_of(int number, int lanes, int count) {
 /* A long row of a table fills the reorder buffer, so each one's page would be looked up alone. This touches a
  * batch of them now and then. */
 IXSI_INLINE void ixsi_touch_terms(ixsi_term_touch *touch, int operands, bool was_sorted,
-                                  const ixsi_launch *launch, const ixsi_address *start, int64_t position) {
+                                  const ixsi_cpu_launch *launch, const ixsi_address *start,
+                                  int64_t position) {
   const int64_t first = position + IXSI_ROW_BATCH, end = first + IXSI_ROW_BATCH;
-  if (position % IXSI_ROW_BATCH || end > launch->frame.groups.terms) return;
+  if (position % IXSI_ROW_BATCH || end > launch->groups.terms) return;
   IXSI_PRAGMA(GCC unroll 1)
   for (position = first; position < end; position++) {
     ixsi_address at[IXSI_MAX_OPERANDS];
@@ -194,10 +170,10 @@ IXSI_INLINE void ixsi_touch_terms(ixsi_term_touch *touch, int operands, bool was
 /* Folds one leaf of terms, in order. It prefetches past the leaf's end: the next group's terms follow. */
 IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, ixsi_term_touch *touch, bool touches,
                                  bool prefetches, int operands, bool was_sorted, int lanes,
-                                 const ixsi_launch *launch, const ixsi_address *start, int count,
+                                 const ixsi_cpu_launch *launch, const ixsi_address *start, int count,
                                  const ixsi_span *span, void *values, int64_t *tags) {
   const int64_t end = span->first + span->length;
-  const int64_t lead = end + launch->frame.lead <= launch->frame.groups.terms ? launch->frame.lead : 0;
+  const int64_t lead = end + launch->lead <= launch->groups.terms ? launch->lead : 0;
   for (int64_t position = span->first; position < end; position++) {
     ixsi_address at[IXSI_MAX_OPERANDS], later[IXSI_MAX_OPERANDS];
     ixsi_move_to_term(launch, operands, was_sorted, start, position + lead, later);
@@ -208,7 +184,7 @@ IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, ixsi_term_touch *to
 }
 
 /* For single elements in order, where a prefetch for each term would cost more than the term. */
-IXSI_INLINE void ixsi_prefetch_terms(const ixsi_launch *launch, int operands, const ixsi_address *start,
+IXSI_INLINE void ixsi_prefetch_terms(const ixsi_cpu_launch *launch, int operands, const ixsi_address *start,
                                      int64_t first) {
   ixsi_address at[IXSI_MAX_OPERANDS];
   ixsi_move_to_term(launch, operands, false, start, first + 1024, at);
@@ -220,10 +196,10 @@ enum { IXSI_INTERLEAVED = 4 };
 
 /* The length of the longest of IXSI_INTERLEAVED groups, or -1 if the last has not that many terms from its
  * start on. */
-IXSI_INLINE int64_t ixsi_steps_interleaved(const ixsi_launch *launch, const ixsi_span *spans) {
+IXSI_INLINE int64_t ixsi_steps_interleaved(const ixsi_cpu_launch *launch, const ixsi_span *spans) {
   int64_t steps = 0;
   for (int k = 0; k < IXSI_INTERLEAVED; k++) steps = spans[k].length > steps ? spans[k].length : steps;
-  return spans[IXSI_INTERLEAVED - 1].first + steps <= launch->frame.groups.terms ? steps : -1;
+  return spans[IXSI_INTERLEAVED - 1].first + steps <= launch->groups.terms ? steps : -1;
 }
 
 /* The accumulators that a row reduction needs: the rest would hold the identity, and change nothing. */
@@ -235,7 +211,7 @@ IXSI_INLINE int ixsi_row_accumulators(int64_t length) {
 
 /* Folds a row into its accumulators, and those in halves into the first. */
 IXSI_INLINE void ixsi_fold_row(ixsi_term_formula *formula, ixsi_merge_formula *merge, int operands, int lanes,
-                               const ixsi_launch *launch, const ixsi_address *start,
+                               const ixsi_cpu_launch *launch, const ixsi_address *start,
                                const ixsi_address *ahead, void *values, size_t size, int64_t *tags) {
   const int64_t length = launch->frame.extent[0];
   const int step = lanes > 1 ? IXSI_ROW_ACCUMULATORS : 1;

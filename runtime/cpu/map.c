@@ -13,13 +13,13 @@ enum {
 };
 
 typedef struct map {
-  const ixsi_launch *launch;
+  const ixsi_cpu_launch *launch;
   int operands;
   ixsi_map_kernel *kernel;
   int64_t rows;      /* Along all loops but the first. */
   int64_t strip;     /* The most columns that the kernel takes. */
   int64_t tile_rows; /* Unless 0, this many rows at most are done for one strip before the next. */
-  int transposed;    /* Unless 0, a transposed operand that is turned round for the kernel. */
+  int transposed;    /* Unless 0, a transposed operand that is transposed into a buffer for the kernel. */
   int table;         /* Unless 0, an operand that each row picks from all over, */
   int64_t slice;     /* within so many bytes. */
   int parts, ranges; /* A piece is one part of each of a range of rows. */
@@ -36,7 +36,7 @@ static void run_over_slices(const map *m, ixsi_address *at, const int64_t *down,
     for (int64_t column = 0; column < width;
          column += SLICE_PICKS, next += (uint64_t)bytes - IXSI_CHUNK_BYTES) {
       for (int64_t byte = 0; byte < bytes && row + 1 < rows; byte += IXSI_CHUNK_BYTES)
-        ixsi_prefetch(m->launch->frame.fetches_near, true, next, byte);
+        ixsi_prefetch(m->launch->fetches_near, true, next, byte);
       ixsi_move_lanes(m->launch, m->operands, at, column, from);
       m->kernel(m->launch, from, down, 1, ixsi_clamp(width - column, 1, SLICE_PICKS));
     }
@@ -102,19 +102,21 @@ static void run_piece(const void *work, int piece) {
            column, end - column);
 }
 
-static map describe(const ixsi_launch *launch, const ixsi_stage *stage, const ixsi_program *program) {
-  const bool in_strips = launch->frame.extent[0] > 1 && ixsi_has_rows(stage, launch);
-  return (map){.launch = launch,
-               .operands = stage->access_count,
-               .kernel = (ixsi_map_kernel *)program->kernel[in_strips ? IXSI_STRIPS : IXSI_ELEMENTS].function,
-               .strip = in_strips && program->lanes ? program->lanes : INT64_MAX,
-               .rows = ixsi_cpu_positions(&launch->frame, 1, launch->frame.loops)};
+static map describe(const ixsi_call *call, const ixsi_stage *stage) {
+  const ixsi_cpu_program *program = ixsi_cpu_program_of(call, stage);
+  const ixsi_frame *frame = &call->nest.frame;
+  const bool in_strips = ixsi_may_launch(call, &program->base, IXSI_CPU_MAP_STRIPS) && frame->extent[0] > 1 &&
+                         ixsi_has_rows(stage, &call->nest);
+  return (map){.operands = stage->access_count,
+               .kernel = in_strips ? program->strips : program->elements,
+               .strip = in_strips ? program->strip : INT64_MAX,
+               .rows = ixsi_cpu_positions(frame, 1, frame->loops)};
 }
 
 static void find_slices(const ixsi_call *call, const ixsi_stage *stage, map *m) {
-  const ixsi_frame *frame = &call->launch.frame;
+  const ixsi_frame *frame = &call->nest.frame;
   for (int k = 1; k < m->operands && frame->loops > 1 && frame->extent[0] >= SLICE_PICKS; k++) {
-    const ixsi_operand *operand = &call->launch.operand[k];
+    const ixsi_operand *operand = &call->nest.operand[k];
     if (!stage->accesses[k].indirect || operand->stride[0] || !operand->stride[1]) continue;
     m->slice = ixsi_index_reach(call, &stage->accesses[k], operand);
     const bool is_covered = m->slice <= frame->extent[0] * IXSI_CHUNK_BYTES / 2;
@@ -125,9 +127,9 @@ static void find_slices(const ixsi_call *call, const ixsi_stage *stage, map *m) 
 
 /* A line of a transposed input serves several rows, so those should come soon after each other. True if that
  * is all rows, since any of them may pick it. */
-static bool find_tiles(ixsi_launch *launch, const ixsi_stage *stage, map *m) {
+static bool find_tiles(ixsi_nest *nest, const ixsi_stage *stage, map *m) {
   for (int k = 1; k < m->operands; k++) {
-    const ixsi_operand *operand = &launch->operand[k];
+    const ixsi_operand *operand = &nest->operand[k];
     if (!stage->accesses[k].has_lanes || !operand->size || llabs(operand->stride[0]) < IXSI_CHUNK_BYTES)
       continue;
     if (stage->accesses[k].indirect && llabs(operand->index_stride[0]) < IXSI_CHUNK_BYTES) {
@@ -135,9 +137,9 @@ static bool find_tiles(ixsi_launch *launch, const ixsi_stage *stage, map *m) {
       m->tile_rows = INT64_MAX;
       return true;
     }
-    for (int loop = 1; loop < launch->frame.loops; loop++) {
+    for (int loop = 1; loop < nest->frame.loops; loop++) {
       if (!operand->stride[loop] || llabs(operand->stride[loop]) >= IXSI_CHUNK_BYTES) continue;
-      ixsi_swap_loops(launch, m->operands, 1, loop);
+      ixsi_swap_loops(nest, m->operands, 1, loop);
       const bool can_transpose = !stage->accesses[k].indirect && stage->schedule == IXSI_MAP;
       m->transposed = can_transpose ? k : 0;
       m->strip = can_transpose ? ixsi_clamp(IXSI_TRANSPOSED_BYTES / operand->size, 1, m->strip) : COLUMN_STEP;
@@ -148,16 +150,20 @@ static bool find_tiles(ixsi_launch *launch, const ixsi_stage *stage, map *m) {
   return false;
 }
 
-void ixsi_cpu_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
-  ixsi_launch *launch = &call->launch;
-  const int64_t width = launch->frame.extent[0];
-  map m = describe(launch, stage, program);
+void ixsi_cpu_map(ixsi_call *call, const ixsi_stage *stage) {
+  ixsi_cpu_launch launch;
+  const int64_t width = call->nest.frame.extent[0];
+  map m = describe(call, stage);
   const bool in_strips = m.strip < INT64_MAX, is_row_reduction = stage->schedule == IXSI_ROWS;
-  const bool prefers_columns = in_strips && find_tiles(launch, stage, &m);
+  const ixsi_variant variant =
+      in_strips ? IXSI_CPU_MAP_STRIPS : ixsi_general_variant(ixsi_program_of(call, stage));
+  if (!ixsi_note_launch(call, stage, variant)) return;
+  const bool prefers_columns = in_strips && find_tiles(&call->nest, stage, &m);
   if (!in_strips && !is_row_reduction) find_slices(call, stage, &m);
-  ixsi_cpu_choose_prefetch(launch, stage, true);
-  if (m.tile_rows) launch->frame.lead = IXSI_MOST_LEAD / (m.transposed ? 8 : 2);
-  ixsi_sharing sharing = ixsi_share(call->ctx, (double)m.rows * ixsi_cpu_row_bytes(launch, stage));
+  ixsi_cpu_prepare_launch(call, stage, true, &launch);
+  m.launch = &launch;
+  if (m.tile_rows) launch.lead = IXSI_MOST_LEAD / (m.transposed ? 8 : 2);
+  ixsi_sharing sharing = ixsi_share(call->ctx, (double)m.rows * ixsi_cpu_row_bytes(&launch, stage));
   const int64_t most_parts = is_row_reduction ? 1 : ixsi_clamp(width / COLUMN_STEP, 1, sharing.pieces);
   const int64_t most_ranges = m.tile_rows ? m.rows / TILE_ROWS : m.rows;
   m.ranges = (int)ixsi_clamp(most_ranges, 1, prefers_columns ? sharing.pieces / most_parts : sharing.pieces);
@@ -166,21 +172,30 @@ void ixsi_cpu_map(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *
   ixsi_run_pieces(call->ctx, sharing, run_piece, &m);
 }
 
-void ixsi_cpu_plan_fast_path(ixsi_fast_path *fast_path) {
-  ixsi_launch *launch = &fast_path->launch;
-  const map m = describe(launch, fast_path->stage, fast_path->program);
-  const int64_t width = launch->frame.extent[0];
-  if (launch->frame.loops > 2 || width > m.strip || m.rows * width > FEW_ELEMENTS) return;
-  ixsi_cpu_choose_prefetch(launch, fast_path->stage, false);
-  for (int k = 0; k < m.operands; k++) fast_path->step[k] = launch->operand[k].stride[1];
-  fast_path->rows = m.rows;
-  fast_path->kernel = (ixsi_function)m.kernel;
+typedef struct __attribute__((may_alias)) direct_call {
+  ixsi_map_kernel *kernel;
+  int64_t rows, step[IXSI_MAX_OPERANDS];
+  ixsi_cpu_launch launch;
+} direct_call;
+
+_Static_assert(sizeof(direct_call) <= sizeof(ixsi_direct_call), "a plan must have room for it");
+
+bool ixsi_cpu_plan_direct_call(const ixsi_call *call, const ixsi_stage *stage, ixsi_direct_call *room) {
+  direct_call *direct = (direct_call *)room;
+  const map m = describe(call, stage);
+  const int64_t width = call->nest.frame.extent[0];
+  if (call->nest.frame.loops > 2 || width > m.strip || m.rows * width > FEW_ELEMENTS) return false;
+  ixsi_cpu_prepare_launch(call, stage, false, &direct->launch);
+  for (int k = 0; k < m.operands; k++) direct->step[k] = call->nest.operand[k].stride[1];
+  direct->rows = m.rows;
+  direct->kernel = m.kernel;
+  return true;
 }
 
-ixs_status ixsi_cpu_run_fast_path(const ixsi_fast_path *fast_path, const ixsi_address *base) {
+ixs_status ixsi_cpu_run_direct_call(const ixsi_direct_call *room, const ixsi_address *base) {
+  const direct_call *direct = (const direct_call *)room;
   const uint64_t mode = ixsi_enter_standard_mode();
-  ((ixsi_map_kernel *)fast_path->kernel)(&fast_path->launch, base, fast_path->step, fast_path->rows,
-                                         fast_path->launch.frame.extent[0]);
+  direct->kernel(&direct->launch, base, direct->step, direct->rows, direct->launch.frame.extent[0]);
   ixsi_leave_standard_mode(mode);
   return IXS_OK;
 }

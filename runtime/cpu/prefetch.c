@@ -3,12 +3,11 @@
 
 enum {
   LEAD_BYTES = 16 << 10,
-  HELD_BYTES = 1024,        /* Longer rows are better read whole, one after the other. */
   STREAMED_BYTES = 16 << 20 /* A smaller output may still be in cache for whoever reads it next. */
 };
 
 /* Lines that are written in part would go to memory in pieces. */
-static bool has_whole_lines(const ixsi_launch *launch) {
+static bool has_whole_lines(const ixsi_cpu_launch *launch) {
   const ixsi_operand *output = launch->operand;
   const int64_t row_bytes = launch->frame.extent[0] * output->size;
   const bool is_long = row_bytes >= IXSI_STRIP_BYTES;
@@ -46,33 +45,30 @@ static bool gains_by_touching(void) {
 #endif
 }
 
-void ixsi_cpu_choose_prefetch(ixsi_launch *launch, const ixsi_stage *stage, bool may_stream) {
-  ixsi_frame *frame = &launch->frame;
+void ixsi_cpu_prepare_launch(const ixsi_call *call, const ixsi_stage *stage, bool may_stream,
+                             ixsi_cpu_launch *launch) {
+  const ixsi_frame *frame = &launch->frame;
   const ixsi_operand *output = launch->operand;
+  launch->frame = call->nest.frame;
+  memcpy(launch->operand, call->nest.operand, (size_t)stage->access_count * sizeof *output);
+  if (stage->segment_axis >= 0) launch->groups = call->groups;
   bool reads_output = false;
-  int64_t lane_bytes = 1;
-  bool has_dense_terms = true;
-  frame->splits_lines = false;
-  frame->is_dense = true;
+  launch->splits_lines = false;
+  launch->is_dense = true;
   for (int k = 1; k < stage->access_count; k++) {
     const ixsi_operand *operand = &launch->operand[k];
-    if (stage->accesses[k].has_lanes && operand->size > lane_bytes) lane_bytes = operand->size;
-    const bool has_gaps =
-        stage->accesses[k].has_lanes && operand->size && operand->stride[0] != operand->size;
-    frame->is_dense &= !has_gaps;
-    has_dense_terms &= !(has_gaps && stage->accesses[k].in_terms);
-    frame->splits_lines |= splits_lines(frame, &stage->accesses[k], operand);
+    launch->is_dense &= !ixsi_cpu_has_gaps(&stage->accesses[k], operand);
+    launch->splits_lines |= splits_lines(frame, &stage->accesses[k], operand);
     reads_output |= operand->base == output->base;
   }
-  frame->fetches_near = prefers_first_cache();
-  frame->touches_held = gains_by_touching();
-  frame->holds_terms = has_dense_terms && frame->extent[0] * lane_bytes <= HELD_BYTES;
-  frame->lead = (int32_t)ixsi_clamp(LEAD_BYTES / lane_bytes / (frame->extent[0] + !frame->extent[0]), 1,
-                                    IXSI_MOST_LEAD);
+  launch->fetches_near = prefers_first_cache();
+  launch->touches_rows = gains_by_touching();
+  const int64_t row_bytes = ixsi_cpu_lane_bytes(launch, stage) * (frame->extent[0] + !frame->extent[0]);
+  launch->lead = (int32_t)ixsi_clamp(LEAD_BYTES / row_bytes, 1, IXSI_MOST_LEAD);
 
   const bool is_large = output->high - output->low >= STREAMED_BYTES || ixsi_treats_all_as_large();
   const bool streams = may_stream && is_large && !reads_output && has_whole_lines(launch);
-  launch->operand[0].store_mode = output->stride[0] != output->size ? IXSI_SCATTERED
-                                  : streams                         ? IXSI_STREAMED
-                                                                    : IXSI_CACHED;
+  launch->store_mode = output->stride[0] != output->size ? IXSI_SCATTERED
+                       : streams                         ? IXSI_STREAMED
+                                                         : IXSI_CACHED;
 }

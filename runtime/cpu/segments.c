@@ -10,14 +10,15 @@
 #include "cpu/schedules.h"
 
 enum {
-  FILLED_BYTES = 1024, /* An empty group's row of this many is filled with one element. */
-  MOST_LISTED = 64,    /* Short groups go to a kernel together, */
-  LISTED_TERMS = 256   /* as long as their rows stay in cache from one stretch of columns to the next. */
+  REGISTER_ROW_BYTES = 1024, /* Longer rows are better read whole, one after the other. */
+  FILLED_BYTES = 1024,       /* An empty group's row of this many is filled with one element. */
+  MOST_LISTED = 64,          /* Short groups go to a kernel together, */
+  LISTED_TERMS = 256 /* as long as their rows stay in cache from one stretch of columns to the next. */
 };
 
 typedef struct reduction {
-  const ixsi_launch *launch;
-  const ixsi_program *program;
+  const ixsi_cpu_launch *launch;
+  const ixsi_cpu_program *program;
   int operands, strip;
   int64_t rows, strips; /* Of columns in one group, and of those in one row. */
   int most_listed;      /* Groups whose strips fit in one state. */
@@ -43,7 +44,7 @@ typedef struct strip {
 } strip;
 
 IXSI_INLINE void find_strip(const reduction *r, int64_t group, int64_t number, strip *s) {
-  const ixsi_launch *launch = r->launch;
+  const ixsi_cpu_launch *launch = r->launch;
   const ixsi_frame *frame = &launch->frame;
   const int64_t row = r->rows > 1 ? number / r->strips : 0, first = (number - row * r->strips) * r->strip;
   const bool has_batches = frame->loops > frame->columns + 1;
@@ -69,7 +70,7 @@ __attribute__((noinline)) static void reduce_column(const reduction *r, const st
   r->fold(r->launch, s->at, 1, leaves, count, state);
   ixsi_state next;
   for (int leaf = 1; leaf < count; leaf++) {
-    memcpy(next.value, (char *)state->value + (int64_t)leaf * r->program->state_size, sizeof *next.value);
+    memcpy(next.value, (char *)state->value + (int64_t)leaf * r->program->value_size, sizeof *next.value);
     next.tag[0] = state->tag[leaf];
     r->merge(1, state, &next);
   }
@@ -99,22 +100,22 @@ static void reduce(const reduction *r, const strip *s, int64_t first, int64_t le
 
 static char *slot_of(const reduction *r, const ixsi_span *group, int64_t leaf, const strip *s) {
   const int64_t slot = group->first / IXSI_SLOT + leaf, columns = r->rows * r->launch->frame.extent[0];
-  return (char *)r->slots + (slot * columns + s->column) * (r->program->state_size + r->program->tag_size);
+  return (char *)r->slots + (slot * columns + s->column) * (r->program->value_size + r->program->tag_size);
 }
 
 /* A strip is longer than a state has tags only if its lanes share one. */
 static size_t tag_bytes(const reduction *r, int count) {
-  return (size_t)(r->program->lanes > IXSI_MOST_TAGS ? 1 : count) * (size_t)r->program->tag_size;
+  return (size_t)(r->program->strip > IXSI_MOST_TAGS ? 1 : count) * (size_t)r->program->tag_size;
 }
 
 static void save(const reduction *r, int count, const ixsi_state *state, char *slot) {
-  const size_t values = (size_t)count * (size_t)r->program->state_size;
+  const size_t values = (size_t)count * (size_t)r->program->value_size;
   memcpy(slot, state->value, values);
   memcpy(slot + values, state->tag, tag_bytes(r, count));
 }
 
 static void restore(const reduction *r, int count, const char *slot, ixsi_state *state) {
-  const size_t values = (size_t)count * (size_t)r->program->state_size;
+  const size_t values = (size_t)count * (size_t)r->program->value_size;
   memcpy(state->value, slot, values);
   memcpy(state->tag, slot + values, tag_bytes(r, count));
 }
@@ -191,7 +192,7 @@ static void fill_group(const reduction *r, int64_t group, int64_t first_strip, i
   strip s;
   for (int64_t number = first_strip; number < end_strip; number++) {
     find_strip(r, group, number, &s);
-    ixsi_fill(r->launch->operand, s.at[0], r->empty, s.count);
+    ixsi_fill(r->launch->store_mode, r->launch->operand->size, s.at[0], r->empty, s.count);
   }
 }
 
@@ -202,7 +203,7 @@ static void fold_piece(const void *work, int piece) {
                 high = ixsi_piece_start(r->line, r->stretches, stretch + 1);
   const int64_t first_strip = ixsi_piece_start(r->rows * r->strips, r->parts, part);
   const int64_t end_strip = ixsi_piece_start(r->rows * r->strips, r->parts, part + 1);
-  const ixsi_groups *groups = &r->launch->frame.groups;
+  const ixsi_groups *groups = &r->launch->groups;
   const int64_t listed_terms = r->rows * r->launch->frame.extent[0] == 1 ? INT64_MAX : LISTED_TERMS;
   ixsi_span list[MOST_LISTED];
   int listed = 0;
@@ -242,8 +243,8 @@ static void find_empty(reduction *r) {
   strip s;
   find_strip(r, 0, 0, &s);
   s.at[0] = (uintptr_t)&r->empty;
-  ((ixsi_groups_kernel *)r->program->kernel[IXSI_FOLD_ONE].function)(r->launch, s.at, 1, &none, 1, &state);
-  ((ixsi_groups_kernel *)r->program->kernel[IXSI_FINISH_ONE].function)(r->launch, s.at, 1, &none, 1, &state);
+  r->program->fold_elements(r->launch, s.at, 1, &none, 1, &state);
+  r->program->finish_elements(r->launch, s.at, 1, &none, 1, &state);
   ixsi_leave_standard_mode(mode);
 }
 
@@ -254,16 +255,15 @@ static int most_listed(const ixsi_frame *frame, int strip) {
   return strip == 1 ? MOST_LISTED : (int)ixsi_clamp(strip / room, 1, MOST_LISTED);
 }
 
-static ixsi_address take_slots(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
-                               ixsi_arena *arena) {
+static ixsi_address take_slots(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
+  const ixsi_cpu_program *program = ixsi_cpu_program_of(call, stage);
   const int64_t slots = call->no_workspace ? 0 : counts.terms / IXSI_SLOT;
-  return ixsi_take(arena, slots, counts.columns, program->state_size + program->tag_size);
+  return ixsi_take(arena, slots, counts.columns, program->value_size + program->tag_size);
 }
 
-void ixsi_cpu_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
-                               ixsi_arena *arena) {
-  take_slots(call, stage, program, arena);
+void ixsi_cpu_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
+  take_slots(call, stage, arena);
 }
 
 ixsi_sharing ixsi_cpu_share_segments(const ixsi_call *call, const ixsi_stage *stage) {
@@ -272,32 +272,53 @@ ixsi_sharing ixsi_cpu_share_segments(const ixsi_call *call, const ixsi_stage *st
                     ((double)counts.terms + (double)counts.groups) * 4 * ((double)counts.columns + 2));
 }
 
-void ixsi_cpu_segments(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
-                       ixsi_arena *arena) {
-  ixsi_launch *launch = &call->launch;
-  const ixsi_groups *groups = &launch->frame.groups;
-  const bool in_strips = launch->frame.extent[0] > 1 && ixsi_has_rows(stage, launch);
+static ixsi_variant choose_variant(const ixsi_call *call, const ixsi_stage *stage,
+                                   const ixsi_cpu_launch *launch) {
+  const ixsi_program *program = ixsi_program_of(call, stage);
+  const int64_t width = launch->frame.extent[0];
+  if (width == 1 || !ixsi_has_rows(stage, &call->nest)) return IXSI_CPU_REDUCE_ELEMENTS;
+  /* Ids that are declared sorted may have needed a sort after all, and that kernel cannot follow one. */
+  bool fits_registers = stage->schedule == IXSI_BY_SORTING || !launch->groups.pairs;
+  for (int k = 1; k < stage->access_count; k++)
+    fits_registers &=
+        !stage->accesses[k].in_terms || !ixsi_cpu_has_gaps(&stage->accesses[k], &launch->operand[k]);
+  const bool is_short = width * ixsi_cpu_lane_bytes(launch, stage) <= REGISTER_ROW_BYTES;
+  if (fits_registers && ixsi_should_launch(call, program, IXSI_CPU_REDUCE_IN_REGISTERS, is_short))
+    return IXSI_CPU_REDUCE_IN_REGISTERS;
+  return ixsi_may_launch(call, program, IXSI_CPU_REDUCE_STRIPS) ? IXSI_CPU_REDUCE_STRIPS
+                                                                : IXSI_CPU_REDUCE_ELEMENTS;
+}
+
+void ixsi_cpu_segments(ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
+  const ixsi_cpu_program *program = ixsi_cpu_program_of(call, stage);
+  const ixsi_groups *groups = &call->groups;
+  ixsi_cpu_launch launch[1];
+  ixsi_cpu_prepare_launch(call, stage, !groups->skips_empty, launch);
+  const ixsi_variant variant = choose_variant(call, stage, launch);
+  if (!ixsi_note_launch(call, stage, variant)) return;
+  const bool in_strips = variant != IXSI_CPU_REDUCE_ELEMENTS;
   ixsi_span long_groups[IXSI_MOST_PIECES];
   reduction r = {
       .launch = launch,
       .program = program,
       .operands = stage->access_count,
-      .strip = in_strips ? program->lanes : 1,
+      .strip = in_strips ? program->strip : 1,
       .rows = ixsi_cpu_positions(&launch->frame, 1, launch->frame.columns),
-      .fold = (ixsi_groups_kernel *)program->kernel[in_strips ? IXSI_FOLD : IXSI_FOLD_ONE].function,
-      .merge = (ixsi_merge_kernel *)program->kernel[IXSI_MERGE].function,
-      .finish = (ixsi_groups_kernel *)program->kernel[in_strips ? IXSI_FINISH : IXSI_FINISH_ONE].function,
+      .fold = !in_strips                          ? program->fold_elements
+              : variant == IXSI_CPU_REDUCE_STRIPS ? program->fold_strips
+                                                  : program->fold_in_registers,
+      .finish = in_strips ? program->finish_strips : program->finish_elements,
+      .merge = program->merge,
       .weight = !(groups->ids.dtype && groups->skips_empty),
-      .slots = take_slots(call, stage, program, arena),
+      .slots = take_slots(call, stage, arena),
       .long_groups = long_groups,
   };
   r.strips = ixsi_ceil_div(launch->frame.extent[0], r.strip);
   r.most_listed = most_listed(&launch->frame, r.strip);
   r.line = r.weight * groups->count + groups->terms;
-  ixsi_cpu_choose_prefetch(launch, stage, !groups->skips_empty);
   const ixsi_operand *output = launch->operand;
   r.fills_empty = program->has_one_default && !groups->skips_empty && in_strips &&
-                  output->store_mode != IXSI_SCATTERED &&
+                  launch->store_mode != IXSI_SCATTERED &&
                   (launch->frame.extent[0] * output->size >= FILLED_BYTES || ixsi_treats_all_as_large());
   if (r.fills_empty) find_empty(&r);
 

@@ -28,7 +28,8 @@ static uint64_t *take_room(const ixsi_keys *keys, ixsi_arena *arena, uint32_t **
   return (uint64_t *)ixsi_take(arena, keys->count, 1, sizeof(uint64_t));
 }
 
-void ixsi_cpu_reserve_sort(const ixsi_keys *keys, ixsi_arena *arena) {
+void ixsi_cpu_reserve_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_arena *arena) {
+  (void)call;
   uint32_t *counts = NULL;
   take_room(keys, arena, &counts);
 }

@@ -6,7 +6,7 @@
 #ifndef IXSI_NUMBERS_H
 #define IXSI_NUMBERS_H
 
-#include "core/launch.h"
+#include "core/nest.h"
 
 #include <math.h>
 #include <string.h>

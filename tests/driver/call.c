@@ -68,7 +68,8 @@ void call_open(call *c, subject *t, problem *p, const scenario *s, ixs_device de
                          .threads = s->threads,
                          .parallel_for = s->as_if_large ? run_tasks_in_turn : NULL,
                          .wrap_negative = p->wrap_negative,
-                         .no_workspace = s->route == ROUTE_NO_WORKSPACE};
+                         .no_workspace = s->route == ROUTE_NO_WORKSPACE,
+                         .allow_atomics = s->allows_atomics};
   for (int slot = 0; slot < suite->arg_count; slot++) {
     switch (suite->slots[slot].kind) {
     case IS_TENSOR:
@@ -107,7 +108,7 @@ ixs_status call_plan(const call *c, ixs_plan *plan) {
   ctx.arch = t->cell->arch;
   for (int slot = 0; slot < t->suite->arg_count; slot++)
     if (t->suite->slots[slot].kind == IS_TENSOR) ((ixs_tensor *)args_field(&args, t->op, slot))->data = NULL;
-  return ixs_op_plan(t->op, &ctx, &args, plan);
+  return ixs_op_plan_with(t->op, &ctx, &args, c->scenario->forced, 0, plan);
 }
 
 void call_lend_workspace(call *c, size_t size) {

@@ -5,6 +5,7 @@
 #include "gradient.h"
 #include "refusals.h"
 #include "scenarios.h"
+#include "variants.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -101,6 +102,17 @@ test_report run_random_calls(const suite_table *suite, const char *name, bool ti
   return report;
 }
 
+static void test_cell(subject *t) {
+  if (can_run(*t)) {
+    if (run_all_scenarios(t) && try_every_variant(t, true)) check_refusals(t);
+    return;
+  }
+  if (t->report->outcome == TEST_FAILED || !variants_are_required()) return;
+  const test_report skip = *t->report;
+  *t->report = (test_report){TEST_PASSED, ""};
+  if (try_every_variant(t, false)) *t->report = skip;
+}
+
 test_report run_cell_test(const suite_table *suite, const char *name, bool tight) {
   test_report report = {TEST_PASSED, ""};
   subject t = {.suite = suite,
@@ -112,7 +124,7 @@ test_report run_cell_test(const suite_table *suite, const char *name, bool tight
     report_failure(&report, "the registry has no op %s", suite->name);
   else if (!strcmp(name, GRADIENT_TEST))
     check_gradient(suite, t.random, &report);
-  else if (find_cell(&t, name) && check_registry(&t) && can_run(t) && run_all_scenarios(&t))
-    check_refusals(&t);
+  else if (find_cell(&t, name) && check_registry(&t))
+    test_cell(&t);
   return report;
 }

@@ -65,6 +65,8 @@ typedef struct {
   tensor_layout layouts[MAX_SLOTS];
   int overwriter, overwritten; /* An output that is the very same view as an input, or NO_SLOT. */
   call_route route;
+  ixs_variants forced; /* If there are any, the call goes through a plan. */
+  bool allows_atomics;
   int threads;
 } scenario;
 

@@ -6,6 +6,7 @@
 #include "order.h"
 #include "reference.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -65,25 +66,35 @@ static bool check_plan(const call *c, const ixs_plan *plan) {
   const ixs_sku *sku = ixs_plan_sku(plan);
   const ixs_precision *precision = ixs_plan_precision(plan);
   char name[256];
-  snprintf(name, sizeof name, "%s_%s", t->op->name, t->cell->name);
+  snprintf(name, sizeof name, "%s_%s%s", t->op->name, t->cell->name, c->ctx.allow_atomics ? "_atomic" : "");
   if (!sku || strcmp(sku->name, name) != 0 || strcmp(sku->arch, t->cell->arch) != 0)
     return report_failure(t->report, "the plan's SKU is %s, not %s", sku ? sku->name : "NULL", name);
-  if (!precision || !precision->deterministic || !precision->bit_stable)
-    return report_failure(t->report, "the plan does not promise the same bits everywhere");
+  if (!precision || precision->deterministic == c->ctx.allow_atomics ||
+      precision->bit_stable == c->ctx.allow_atomics)
+    return report_failure(t->report, "the plan must promise the same bits everywhere, unless it has atomics");
   return !c->ctx.no_workspace || !ixs_plan_workspace_size(plan) ||
          report_failure(t->report, "a plan made with no_workspace asks for a workspace");
+}
+
+static bool launches_forced(const call *c, const ixs_plan *plan) {
+  const ixs_variants forced = c->scenario->forced;
+  ixs_variants launched = 0;
+  return call_expect(c, "ixs_op_variants",
+                     ixs_op_variants(c->subject->op, plan, &c->ctx, &c->args, &launched), IXS_OK) &&
+         ((launched & forced) == forced ||
+          report_failure(c->subject->report, "the plan would not launch what was forced"));
 }
 
 /* False if the test has failed. Else `status` is the answer of `function`, the last one called. */
 static bool enter(call *c, const char **function, ixs_status *status) {
   const subject *t = c->subject;
-  const call_route route = c->scenario->route;
+  const call_route route = c->scenario->forced ? ROUTE_PLANNED : c->scenario->route;
   ixs_plan plan;
   if (route != ROUTE_CELL) {
     *function = "plan";
     *status = call_plan(c, &plan);
     if (*status != IXS_OK) return true;
-    if (!check_plan(c, &plan)) return false;
+    if (!check_plan(c, &plan) || (c->scenario->forced && !launches_forced(c, &plan))) return false;
     call_lend_workspace(c, ixs_plan_workspace_size(&plan));
   }
   if (route == ROUTE_PLANNED) {
@@ -143,6 +154,18 @@ static bool check_finite(const problem *p, test_report *report) {
   return true;
 }
 
+/* Atomics give another NaN, and flush what is subnormal in f32. */
+static bool suits_atomics(const problem *p) {
+  for (int slot = 0; slot < p->suite->arg_count; slot++) {
+    const problem_array *array = &p->arrays[slot];
+    for (int64_t i = 0; p->suite->slots[slot].output && i < array->count; i++) {
+      const double size = fabs(element_real(array->dtype, array->bits[i]));
+      if (size != 0 && !(size >= FLT_MIN)) return false;
+    }
+  }
+  return true;
+}
+
 static bool check_out_of_order(call *c, const char *function, ixs_status status, int64_t position) {
   test_report *report = c->subject->report;
   if (c->ctx.device == IXS_CPU) {
@@ -170,6 +193,7 @@ static bool check(call *c) {
   if (out_of_order >= 0) return check_out_of_order(c, function, status, out_of_order);
   if (!call_expect(c, function, status, IXS_OK)) return false;
   const reference_faults faults = reference_run(p);
+  if (s->allows_atomics && !suits_atomics(p)) return true;
   c->subject->compared++;
   for (int slot = 0; slot < p->suite->arg_count; slot++)
     if (p->suite->slots[slot].output && p->arrays[slot].given) call_want(c, slot);

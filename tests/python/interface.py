@@ -38,6 +38,7 @@ def c_facts(build):
             "ixs_arg",
             "ixs_size",
             "ixs_cell",
+            "ixs_variant",
             "ixs_sku",
             "ixs_precision",
         ):  # The library owns those.

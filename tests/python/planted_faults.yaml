@@ -1,7 +1,7 @@
 # For each file: a text that it holds once, and what that becomes. @ is the text itself.
 # IS(frame, FAULT) tells whether a fault is on.
 
-runtime/core/launch.h:
+runtime/core/nest.h:
   - ["  bool wraps;", "@ int planted;"]
   - - "/* One load or store"
     - |

@@ -60,7 +60,7 @@ struct Cursor {
 
   // Moves to a row-major position along the loops from `first` up to `end`.
   template <class Number>
-  __device__ void locate(const ixsi_frame &frame, int first, int end, Number position) {
+  __device__ void locate(const Frame &frame, int first, int end, Number position) {
 #pragma unroll 1
     for (int loop = first; loop < end - 1; loop++) {
       const Number outer = divide(position, frame.extent[loop], frame.divisor[loop]);
@@ -229,7 +229,7 @@ struct Columns {
 
   // Evaluates what a formula stores, and stores it. `to` is the address of the first lane.
   template <class Body>
-  __device__ void store(const ixsi_frame *frame, const Body &body, ixsi_address to) const {
+  __device__ void store(const Frame *frame, const Body &body, ixsi_address to) const {
     using Element = decltype(body.value(frame, 0));
     IXSI_EACH (c, chunks) {
       Lanes<Element, chunk> result;
@@ -308,20 +308,20 @@ constexpr int lane_phases = 3;
 
 // Each runs the phases of several cursors side by side.
 template <class Body, class Cursor, int Cursors>
-IXSI_INLINE void load_rows(const ixsi_frame *frame, Body (&body)[Cursors], const Cursor (&cursor)[Cursors]) {
+IXSI_INLINE void load_rows(const Frame *frame, Body (&body)[Cursors], const Cursor (&cursor)[Cursors]) {
   IXSI_EACH (phase, Body::phases)
     IXSI_EACH (u, Cursors) body[u].load_row(phase, frame, cursor[u]);
 }
 
 template <class Body, class Columns, int Cursors>
-IXSI_INLINE void load_lanes(const ixsi_frame *frame, Body (&body)[Cursors], const Columns &columns) {
+IXSI_INLINE void load_lanes(const Frame *frame, Body (&body)[Cursors], const Columns &columns) {
   IXSI_EACH (phase, lane_phases)
     IXSI_EACH (u, Cursors) body[u].load_lanes(phase, frame, columns);
 }
 
 // For a thread that works out its own rows.
 template <class Body, class Cursor, int Cursors, class Columns>
-IXSI_INLINE void load_all(const ixsi_frame *frame, Body (&body)[Cursors], const Cursor (&cursor)[Cursors],
+IXSI_INLINE void load_all(const Frame *frame, Body (&body)[Cursors], const Cursor (&cursor)[Cursors],
                           const Columns &columns) {
   load_rows(frame, body, cursor);
   load_lanes(frame, body, columns);

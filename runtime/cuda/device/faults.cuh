@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/faults.h"
-#include "core/launch.h"
+#include "cuda/parameters.h"
 
 namespace ixsi {
 

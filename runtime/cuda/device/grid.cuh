@@ -1,7 +1,7 @@
-// A thread's place in a launch, and a launch's place in its stream.
+// A thread's position in a launch, and the order of launches in a stream.
 #pragma once
 
-#include "core/launch.h"
+#include "cuda/parameters.h"
 
 #define IXSI_EACH(v, count) _Pragma("unroll") for (int v = 0; (v) < (count); (v)++)
 
@@ -23,10 +23,13 @@ constexpr int resident_blocks([[maybe_unused]] int threads, int wanted) {
   return wanted < most ? wanted : most;
 }
 
-// The front of an ixsi_launch.
+struct Frame : ixsi_grid, ixsi_frame {};
+static_assert(sizeof(Frame) == sizeof(ixsi_grid) + sizeof(ixsi_frame), "the host sends one after the other");
+
+// A kernel declares only as many operands as it uses, so only those are sent.
 template <int Operands>
 struct Launch {
-  ixsi_frame frame;
+  Frame frame;
   ixsi_operand operand[Operands];
 };
 

@@ -2,7 +2,7 @@
 #ifndef IXSI_CUDA_ORDER_H
 #define IXSI_CUDA_ORDER_H
 
-#include "core/ids.h"
+#include "cuda/parameters.h"
 
 enum {
   IXSI_FALLBACK_LANES = 4

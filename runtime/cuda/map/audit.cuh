@@ -7,7 +7,7 @@
 namespace ixsi {
 
 template <class Formula, int Threads, int Units>
-IXSI_INLINE void audit(const Launch<Formula::operands> &launch) {
+IXSI_INLINE void audit_indices(const Launch<Formula::operands> &launch) {
   static_assert(Units == 1, "a warp counts one position for each thread");
   Cursor<Formula::operands> cursor[1];
   typename Formula::template Store<OneColumn> body[1];

@@ -1,19 +1,13 @@
 // Maps and gathers. Threads take the elements in the order of the loops, so narrow rows share a warp.
-//
-//   elements  any layout
-//   vectors   aligned rows, 16 bytes at a time
-//   strided   the same for the output, while inputs may have any stride
-//   across    picks along the output's last axis; a thread repeats its pick in several outer rows
 #pragma once
 
 #include "cuda/device/cursor.cuh"
-#include "cuda/map/small_map.cuh"
 
 namespace ixsi {
 
 // Moves each cursor to a position along the loops from `loop` up to `end`.
 template <class Cursor, int Cursors>
-IXSI_INLINE void locate(const ixsi_frame &frame, int loop, int end, uint32_t (&position)[Cursors],
+IXSI_INLINE void locate(const Frame &frame, int loop, int end, uint32_t (&position)[Cursors],
                         Cursor (&cursor)[Cursors]) {
 #pragma unroll 1
   for (; loop < end - 1; loop++) {
@@ -84,10 +78,11 @@ IXSI_INLINE void map_strided(const Launch<Formula::operands> &launch) {
   map<Formula, Threads, Units, Formula::lanes, Layout::strided>(launch);
 }
 
-// Threads run along the loops from 1 on, the last of which is the first stretch of loop 0.
+// A thread repeats its pick in several outer rows. Threads run along the loops from 1 on, the last of which
+// is the first stretch of loop 0.
 template <class Formula, int Threads, int Units>
 IXSI_INLINE void gather_batched(const Launch<Formula::operands> &launch) {
-  const ixsi_frame *frame = &launch.frame;
+  const Frame *frame = &launch.frame;
   uint32_t position[1] = {blockIdx.x * Threads + threadIdx.x};
   Cursor<Formula::operands> cursor[1];
   cursor[0].start(launch.operand);

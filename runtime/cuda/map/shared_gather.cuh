@@ -1,10 +1,5 @@
 // Gathers of single elements, from pieces of a table that are first copied to shared memory. The caches
 // deliver far fewer scattered sectors than shared memory delivers words.
-//
-//   slices  a block has all that some picks can reach, unless they are few and close together
-//   stacks the same for a few small slices with the same picks, which are then worked out once
-//   parts  for a transposed table: a block lists the picks that fall in its range of rows, and does
-//          them for 32 columns at a time
 #pragma once
 
 #include "cuda/map/map.cuh"
@@ -52,7 +47,7 @@ IXSI_INLINE void move_table(const ixsi_table &table, Cursor<Operands, Anywhere> 
 }
 
 template <int Threads, class Cursor, int Units>
-IXSI_INLINE void take_picks(const ixsi_frame *frame, int first_loop, uint32_t first, const Cursor &origin,
+IXSI_INLINE void take_picks(const Frame *frame, int first_loop, uint32_t first, const Cursor &origin,
                             Cursor (&cursor)[Units]) {
   uint32_t position[Units];
   IXSI_EACH (u, Units) {
@@ -78,7 +73,7 @@ struct LookingColumn : Columns<1, Layout::anywhere> {
 
 // Whether a sample of the picks lies within half of the slice. Every warp takes the same one.
 template <class Formula, class Cursor>
-IXSI_INLINE bool are_clustered(const ixsi_frame *frame, const Cursor &origin) {
+IXSI_INLINE bool are_clustered(const Frame *frame, const Cursor &origin) {
   const ixsi_table &table = frame->table;
   const LookingColumn column = {{origin.operand}, table.operand, table_at(table, origin)};
   Cursor cursor[1];
@@ -89,10 +84,11 @@ IXSI_INLINE bool are_clustered(const ixsi_frame *frame, const Cursor &origin) {
   return warp_max(column.at) + warp_max(column.at < 0 ? -bytes : -column.at) < bytes / 2;
 }
 
+// A block copies a slice, which is all that some picks can reach, unless they are few and close together.
 template <class Formula, int Threads, int Units>
 IXSI_INLINE void gather_shared(const Launch<Formula::operands> &launch) {
   extern __shared__ uint4 shared[];
-  const ixsi_frame *frame = &launch.frame;
+  const Frame *frame = &launch.frame;
   const ixsi_table &table = frame->table;
   Cursor<Formula::operands, Anywhere> origin;
   origin.start(launch.operand);
@@ -115,13 +111,14 @@ IXSI_INLINE void gather_shared(const Launch<Formula::operands> &launch) {
   }
 }
 
+// A block takes a few small slices with the same picks, which it then works out once.
 // Loop 0 runs from slice to slice, and the table's stride along it is that of the copies.
 template <class Formula, int Threads, int Slices>
 IXSI_INLINE void gather_shared_batched(const Launch<Formula::operands> &launch) {
   constexpr int units = 4;
   using Batch = Columns<Slices, Layout::anywhere, true>;
   extern __shared__ uint4 shared[];
-  const ixsi_frame *frame = &launch.frame;
+  const Frame *frame = &launch.frame;
   const ixsi_table &table = frame->table;
   const int first_slice = blockIdx.x % table.tiles * Slices;
   const Batch batch = {launch.operand, 0, 1, min(static_cast<int>(frame->extent[0]) - first_slice, Slices)};
@@ -171,8 +168,8 @@ struct PartColumn : Columns<1, Layout::anywhere> {
 
 // Lists the picks from `first` on that are this block's, until the list may overflow. Gives their count.
 template <class Formula, int Threads, int Units, class Cursor>
-IXSI_INLINE uint32_t list_picks(const ixsi_frame *frame, const Cursor &origin, PartColumn column,
-                                uint32_t &first, uint32_t *list) {
+IXSI_INLINE uint32_t list_picks(const Frame *frame, const Cursor &origin, PartColumn column, uint32_t &first,
+                                uint32_t *list) {
   static_assert(Threads * Units <= IXSI_PART_PICKS, "one look must fit in the list");
   __shared__ uint32_t taken;
   if (!threadIdx.x) taken = 0;
@@ -197,8 +194,8 @@ IXSI_INLINE uint32_t list_picks(const ixsi_frame *frame, const Cursor &origin, P
 
 // Each thread works out the row of one listed pick, and the warp then does them one by one.
 template <class Formula, int Threads, class Cursor>
-IXSI_INLINE void do_picks(const ixsi_frame *frame, const Cursor &origin, const PartColumn &column,
-                          bool has_column, const uint32_t *list, uint32_t count) {
+IXSI_INLINE void do_picks(const Frame *frame, const Cursor &origin, const PartColumn &column, bool has_column,
+                          const uint32_t *list, uint32_t count) {
   using Body = typename Formula::template Store<PartColumn>;
 #pragma unroll 1
   for (uint32_t done = 0; !done || done < count; done += Threads) {
@@ -222,12 +219,14 @@ IXSI_INLINE void do_picks(const ixsi_frame *frame, const Cursor &origin, const P
   __syncthreads();
 }
 
+// A block lists the picks that fall in its range of rows of a transposed table, and does them for 32 columns
+// at a time.
 template <class Formula, int Threads, int Units>
 IXSI_INLINE void gather_shared_transposed(const Launch<Formula::operands> &launch) {
   constexpr int pitch = IXSI_PART_BYTES / 16 + 1;
   extern __shared__ uint4 shared[];
   auto *list = reinterpret_cast<uint32_t *>(shared + IXSI_PART_COLUMNS * pitch);
-  const ixsi_frame *frame = &launch.frame;
+  const Frame *frame = &launch.frame;
   const ixsi_table &table = frame->table;
   const uint32_t start = blockIdx.x % table.parts * IXSI_PART_BYTES,
                  strip = blockIdx.x / table.parts % table.strips;

@@ -1,9 +1,4 @@
 // Maps with a dense output, whose rows have any length. A block works each row out once, in shared memory.
-//
-//   rows      a thread takes single elements
-//   row words a thread takes two or four, where rows are aligned to that many
-//   clipped   a thread takes the elements of an aligned word of the output that lie in one row. It reads them
-//             one by one. Rows are counted as padded to all the words that they may touch
 #pragma once
 
 #include "cuda/map/map.cuh"
@@ -30,7 +25,7 @@ template <class Body, int Threads, bool FromBlock, int Operands, class Portion>
 IXSI_INLINE const typename Body::Row *share_rows(const Launch<Operands> &launch, const Portion block) {
   extern __shared__ uint4 shared[];
   auto *rows = reinterpret_cast<typename Body::Row *>(shared);
-  const ixsi_frame *frame = &launch.frame;
+  const Frame *frame = &launch.frame;
   follow_previous_kernel();
 
   // Rows past the end are there too, with every test false, so that no element needs a check of its own.
@@ -49,7 +44,7 @@ IXSI_INLINE const typename Body::Row *share_rows(const Launch<Operands> &launch,
   }
   // The last threads, which often have no row, spare a later block the wait for its indices.
   if (const uint32_t row = Threads - 1 - threadIdx.x; Body::phases > 1 && row < block.row_count) {
-    uint32_t position[1] = {block.first_row + row + frame->lead};
+    uint32_t position[1] = {block.first_row + row + frame->lead_rows};
     Cursor<Operands, Ahead> cursor[1];
     cursor[0].start(launch.operand);
     cursor[0].live = uint64_t{position[0]} * block.width.by < frame->elements;
@@ -65,7 +60,7 @@ IXSI_INLINE void map_shared_rows(const Launch<Formula::operands> &launch) {
   constexpr uint32_t stretch = Threads * Count, in_block = stretch * Units;
   using Word = Columns<Count, Layout::near>;
   using Body = typename Formula::template Store<Word>;
-  const ixsi_frame *frame = &launch.frame;
+  const Frame *frame = &launch.frame;
   const Portion<in_block> block = {frame->divisor[0]};
   const auto *rows = share_rows<Body, Threads, true>(launch, block);
 
@@ -92,6 +87,7 @@ IXSI_INLINE void map_shared_rows(const Launch<Formula::operands> &launch) {
   }
 }
 
+// A thread takes two or four elements at a time, where rows are aligned to that many.
 template <class Formula, int Threads, int Units>
 IXSI_INLINE void map_row_words(const Launch<Formula::operands> &launch) {
   map_shared_rows<Formula, Threads, Units, (Formula::lanes > 8 ? 4 : 2)>(launch);
@@ -115,7 +111,7 @@ struct UnalignedColumns : Columns<Count, Layout::striped, true> {
   }
 
   template <class Body>
-  __device__ void store(const ixsi_frame *frame, const Body &body, ixsi_address to) const {
+  __device__ void store(const Frame *frame, const Body &body, ixsi_address to) const {
     using Element = decltype(body.value(frame, 0));
     Lanes<Element, Count> result;
     Lanes<Element, 1> each[Count];
@@ -132,12 +128,14 @@ struct UnalignedColumns : Columns<Count, Layout::striped, true> {
   }
 };
 
+// A thread takes the elements of an aligned word of the output that lie in one row, and reads them one by
+// one. Rows are counted as padded to all the words that they may touch.
 template <class Formula, int Threads, int Units>
 IXSI_INLINE void map_unaligned_words(const Launch<Formula::operands> &launch) {
   constexpr uint32_t Count = Formula::lanes / 2, stretch = Threads * Count, in_block = stretch * Units;
   constexpr uint32_t size = sizeof(typename Formula::Output);
   using Body = typename Formula::template Store<UnalignedColumns<Count>>;
-  const ixsi_frame *frame = &launch.frame;
+  const Frame *frame = &launch.frame;
   const Portion<in_block> block = {frame->divisor[0]};
   const auto *rows = share_rows<Body, Threads, false>(launch, block);
 

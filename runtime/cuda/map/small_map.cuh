@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/device/cursor.cuh"
-#include "cuda/map/small_map.h"
+#include "cuda/map/small_map_parameters.h"
 
 namespace ixsi {
 

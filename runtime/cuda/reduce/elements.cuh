@@ -9,7 +9,7 @@ namespace ixsi {
 // Where rows have a few bytes, the threads of a warp would each read a different sector. So half-warps
 // evaluate 16 consecutive terms of one thread's leaf at a time, and hand them over in shared memory.
 template <class Formula, int Threads, int Batch>
-IXSI_INLINE void fold_for_each_other(const ixsi_frame *frame, Cursor<Formula::operands> start, uint32_t first,
+IXSI_INLINE void fold_for_each_other(const Frame *frame, Cursor<Formula::operands> start, uint32_t first,
                                      const Pool &pool, State<Formula, 1> &state) {
   constexpr int stretch = 16;
   __shared__ State<Formula, 1> staged[Threads][stretch + 1];
@@ -62,7 +62,7 @@ struct Task {
 
 template <class Number, int Threads, class Formula>
 IXSI_INLINE Task<Formula::operands> find_task(const Launch<Formula::operands> &launch) {
-  const ixsi_groups &groups = launch.frame.groups;
+  const ixsi_partition &groups = launch.frame.groups;
   const auto item = find_item<Number, Threads>(groups);
   auto cursor = at_row<Formula>(launch, item);
   cursor.move(0, item.unit);
@@ -85,8 +85,8 @@ IXSI_INLINE Task<Formula::operands> find_task(const Launch<Formula::operands> &l
 template <class Formula, int Threads, int Batch>
 IXSI_INLINE void reduce_elements(const Launch<Formula::operands> &launch) {
   constexpr int few = 4;
-  const ixsi_frame *frame = &launch.frame;
-  const ixsi_groups &groups = frame->groups;
+  const Frame *frame = &launch.frame;
+  const ixsi_partition &groups = frame->groups;
   const auto task = groups.is_short ? find_task<uint32_t, Threads, Formula>(launch)
                                     : find_task<uint64_t, Threads, Formula>(launch);
   if (__all_sync(~0U, task.terms < 0)) return;
@@ -109,14 +109,14 @@ IXSI_INLINE void reduce_elements(const Launch<Formula::operands> &launch) {
 }
 
 // False only where ids or offsets are out of order.
-IXSI_INLINE bool holds_term(const ixsi_groups &groups, int64_t group, int64_t term) {
+IXSI_INLINE bool holds_term(const ixsi_partition &groups, int64_t group, int64_t term) {
   return group == (groups.ids.dtype ? ixsi_id_at(&groups.ids, term)
                                     : ixsi_find_segment(&groups.offsets, groups.count, term));
 }
 
 template <class Formula, int Batch>
 IXSI_INLINE void reduce_output(const Launch<Formula::operands> &launch, const WorkItem<uint64_t> &item) {
-  const ixsi_frame *frame = &launch.frame;
+  const Frame *frame = &launch.frame;
   auto cursor = at_row<Formula>(launch, item);
   cursor.move(0, item.unit);
   const auto span = find_span(frame->groups, false, item.number);
@@ -149,10 +149,11 @@ IXSI_INLINE void reduce_output(const Launch<Formula::operands> &launch, const Wo
 
 template <class Formula, int Threads, int Batch>
 IXSI_INLINE void reduce_no_workspace(const Launch<Formula::operands> &launch) {
-  const ixsi_groups &groups = launch.frame.groups;
+  const ixsi_partition &groups = launch.frame.groups;
   follow_previous_kernel();
   if (Formula::may_update && groups.checks_order) {
-    const ixsi_sequence sequence = ixsi_sequence_of(&groups);
+    const ixsi_sequence sequence = groups.ids.dtype ? ixsi_sequence{groups.ids, groups.terms, groups.ids_wrap}
+                                                    : ixsi_sequence{groups.offsets, groups.count + 1, false};
     if (__syncthreads_or(first_out_of_order<4>(sequence, threadIdx.x, sequence.count, Threads) <
                          sequence.count))
       return;

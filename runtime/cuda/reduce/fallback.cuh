@@ -16,8 +16,8 @@ struct AfterSort : Formula {
 template <class Formula, int Batch>
 IXSI_INLINE void reduce_item(const Launch<Formula::operands> &launch, WorkItem<uint64_t> item) {
   constexpr int Count = Formula::lanes < IXSI_FALLBACK_LANES ? Formula::lanes : IXSI_FALLBACK_LANES;
-  const ixsi_frame *frame = &launch.frame;
-  const ixsi_groups &groups = frame->groups;
+  const Frame *frame = &launch.frame;
+  const ixsi_partition &groups = frame->groups;
   const auto span = find_span(groups, item.is_slot, item.number);
   const auto leaf = leaf_of(item, span);
   if (leaf.terms < groups.skips_empty) return;
@@ -41,7 +41,7 @@ IXSI_INLINE void reduce_item(const Launch<Formula::operands> &launch, WorkItem<u
 
 template <class Formula, int Threads, int Batch>
 IXSI_INLINE void reduce_after_sort(const Launch<Formula::operands> &launch) {
-  const ixsi_groups &groups = launch.frame.groups;
+  const ixsi_partition &groups = launch.frame.groups;
   if (!is_closed(groups.verdict + offsetof(ixsi_verdict, gate))) return;
   const uint64_t in_slots = groups.slots * groups.subwarps, all = in_slots + groups.runs[0] * groups.subwarps;
 #pragma unroll 1

@@ -7,26 +7,24 @@
 #ifndef IXSI_CUDA_FALLBACK_H
 #define IXSI_CUDA_FALLBACK_H
 
+#include "cuda/launch.h"
 #include "cuda/reduce/fallback_sort.h"
-#include "cuda/schedules.h"
 
 typedef struct ixsi_fallback {
   ixsi_fallback_sort sort; /* Its verdict is 0 if the stage has no fallback. */
   ixsi_address pairs;
   ixsi_arena arena; /* Both reductions take their slots and offsets from here on. */
-  ixsi_groups groups;
+  ixsi_partition groups;
 } ixsi_fallback;
 
 /* To measure the workspace, the counts in `keys` are enough. */
 void ixsi_take_fallback(const ixsi_call *call, const ixsi_stage *stage, const ixsi_keys *keys,
                         ixsi_arena *arena, ixsi_fallback *fallback);
 
-/* Follows a kernel in which so many blocks gave their verdict. Until ixsi_reduce_if_out_of_order, the call's
+/* Follows a kernel in which so many blocks gave their verdict. Until ixsi_reduce_if_out_of_order, the job's
  * launches then run only if the ids are in order. */
-ixs_status ixsi_sort_if_out_of_order(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
-                                     ixsi_fallback *fallback, uint32_t checkers);
+ixs_status ixsi_sort_if_out_of_order(ixsi_job *job, ixsi_fallback *fallback, uint32_t checkers);
 
-ixs_status ixsi_reduce_if_out_of_order(ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
-                                       const ixsi_fallback *fallback);
+ixs_status ixsi_reduce_if_out_of_order(ixsi_job *job, const ixsi_fallback *fallback);
 
 #endif

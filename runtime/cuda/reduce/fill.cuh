@@ -9,7 +9,7 @@ namespace ixsi {
 template <class Formula, int Threads, int Units>
 IXSI_INLINE void fill_empty(const Launch<Formula::operands> &launch) {
   using Output = typename Formula::Output;
-  const ixsi_frame *frame = &launch.frame;
+  const Frame *frame = &launch.frame;
   Cursor<Formula::operands> cursor[1];
   typename Formula::template Store<OneColumn> body[1];
   cursor[0].start(launch.operand);

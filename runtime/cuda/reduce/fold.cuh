@@ -51,7 +51,7 @@ struct State : TagArray<Formula::tags == Tags::none     ? 0
 
   // The identity, for a term that does not count.
   template <class Term>
-  static __device__ State of(const ixsi_frame *frame, const Term &term) {
+  static __device__ State of(const Frame *frame, const Term &term) {
     State state;
     state.clear();
     IXSI_EACH (v, Count) {
@@ -63,13 +63,13 @@ struct State : TagArray<Formula::tags == Tags::none     ? 0
   }
 
   template <class Term>
-  __device__ void add(const ixsi_frame *frame, const Term &term) {
+  __device__ void add(const Frame *frame, const Term &term) {
     if (term.is_wanted()) merge(of(frame, term));
   }
 };
 
 template <class Formula, class Cursor>
-IXSI_INLINE void move_to_term(const ixsi_frame *frame, Cursor &cursor, uint32_t position) {
+IXSI_INLINE void move_to_term(const Frame *frame, Cursor &cursor, uint32_t position) {
   if constexpr (Formula::was_sorted) {
     uint32_t term = 0;
     load_if<4>(Cached{}, cursor.live, frame->groups.pairs + 8 * uint64_t{position}, &term);
@@ -82,23 +82,23 @@ IXSI_INLINE void move_to_term(const ixsi_frame *frame, Cursor &cursor, uint32_t 
 // Spares a later thread the wait for its first load: of a sorted position, or an index. The cursor is
 // `behind` terms before the one at `position`.
 template <class Formula>
-IXSI_INLINE void look_ahead(const ixsi_frame *frame, const Cursor<Formula::operands> &cursor,
-                            uint32_t position, int behind) {
-  const uint32_t later = position + frame->lead;
-  const bool exists = (later < frame->groups.terms) & (frame->lead != 0);
+IXSI_INLINE void look_ahead(const Frame *frame, const Cursor<Formula::operands> &cursor, uint32_t position,
+                            int behind) {
+  const uint32_t later = position + frame->groups.lead_terms;
+  const bool exists = (later < frame->groups.terms) & (frame->groups.lead_terms != 0);
   if constexpr (Formula::was_sorted) {
     prefetch_if(exists, frame->groups.pairs + 8 * uint64_t{later});
   } else if constexpr (Formula::shares_rows) {
     Cursor<Formula::operands, Ahead> ahead = {cursor.operand, {}, exists};
     IXSI_EACH (k, Formula::operands) ahead.at[k] = cursor.at[k];
-    ahead.move_terms(static_cast<uint32_t>(frame->lead + behind));
+    ahead.move_terms(static_cast<uint32_t>(frame->groups.lead_terms + behind));
     typename Formula::template Term<OneColumn>().load_row(0, frame, ahead);
   }
 }
 
 // `Batch` terms are in flight at once; they are still folded one by one, in order.
 template <int Batch, class Formula, int Count, class Columns>
-IXSI_INLINE void fold_batch(const ixsi_frame *frame, Cursor<Formula::operands> &next, const Columns &columns,
+IXSI_INLINE void fold_batch(const Frame *frame, Cursor<Formula::operands> &next, const Columns &columns,
                             int64_t first, int terms, State<Formula, Count> &state) {
   Cursor<Formula::operands> cursor[Batch];
   typename Formula::template Term<Columns> term[Batch];
@@ -116,7 +116,7 @@ IXSI_INLINE void fold_batch(const ixsi_frame *frame, Cursor<Formula::operands> &
 }
 
 template <class Formula, int Batch, int Count, class Columns>
-IXSI_INLINE void fold_leaf(const ixsi_frame *frame, Cursor<Formula::operands> cursor, const Columns &columns,
+IXSI_INLINE void fold_leaf(const Frame *frame, Cursor<Formula::operands> cursor, const Columns &columns,
                            int64_t first, int terms, State<Formula, Count> &state) {
   if (!Formula::was_sorted) cursor.move_terms(first);
 #pragma unroll 1
@@ -134,7 +134,7 @@ struct ColumnAhead : OneColumn {
 
 // For formulas whose rows take no load to work out.
 template <class Formula>
-IXSI_INLINE void prefetch_term(const ixsi_frame *frame, const Cursor<Formula::operands> &at, int64_t column) {
+IXSI_INLINE void prefetch_term(const Frame *frame, const Cursor<Formula::operands> &at, int64_t column) {
   const Cursor<Formula::operands> cursor[1] = {at};
   typename Formula::template Term<ColumnAhead> term[1];
   load_rows(frame, term, cursor);
@@ -152,7 +152,7 @@ IXSI_INLINE void hand_over(const State<Formula, Count> &state, int64_t length, S
 
 // Runs the rest of the formula's line on a finished reduction, and stores it.
 template <class Formula, int Count, Layout How, bool Near>
-IXSI_INLINE void finish(const ixsi_frame *frame, const Cursor<Formula::operands> &at,
+IXSI_INLINE void finish(const Frame *frame, const Cursor<Formula::operands> &at,
                         const Columns<Count, How, Near> &of_terms, const State<Formula, Count> &state,
                         int64_t length) {
   using Stored =

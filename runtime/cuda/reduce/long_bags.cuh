@@ -17,7 +17,7 @@ constexpr int rows_each = 2;
 
 // Each member works out the rows of a few terms, and then all read their lanes of those rows.
 template <class Formula, int Batch, class Columns>
-IXSI_INLINE void fold_shared_rows(const ixsi_frame *frame, const Subwarp &subwarp, const Waiting *entry,
+IXSI_INLINE void fold_shared_rows(const Frame *frame, const Subwarp &subwarp, const Waiting *entry,
                                   const Columns &columns, typename Formula::TermRow *rows,
                                   State<Formula, Columns::count> &state) {
   constexpr int tested = Columns::count > 4 && Batch > 4 ? Batch / 2 : Batch;
@@ -67,8 +67,8 @@ IXSI_INLINE void reduce_long_bags(const Launch<Formula::operands> &launch) {
   constexpr int Count = Formula::lanes;
   __shared__ Waiting waiting[Threads + Threads / 32]; // Each warp has an empty one, for its idle subwarps.
   alignas(16) __shared__ typename Formula::TermRow rows[rows_each * Threads];
-  const ixsi_frame *frame = &launch.frame;
-  const ixsi_groups &groups = frame->groups;
+  const Frame *frame = &launch.frame;
+  const ixsi_partition &groups = frame->groups;
   const Subwarp subwarp(groups);
   const auto item = find_item<uint32_t, Threads, false>(groups);
   const auto own = of_member(groups, item, subwarp.member);

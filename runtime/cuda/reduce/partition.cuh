@@ -23,7 +23,8 @@ struct WorkItem {
 };
 
 template <class Number, bool HasRows = true>
-IXSI_INLINE WorkItem<Number> deal(const ixsi_groups &groups, bool is_slot, Number subwarp, uint32_t member) {
+IXSI_INLINE WorkItem<Number> deal(const ixsi_partition &groups, bool is_slot, Number subwarp,
+                                  uint32_t member) {
   const Number number = divide(subwarp, groups.subwarps, groups.by_subwarps);
   const Number in_item = subwarp - number * static_cast<Number>(groups.subwarps);
   const Number row = HasRows ? divide(in_item, groups.row_subwarps, groups.by_row_subwarps) : 0;
@@ -33,7 +34,7 @@ IXSI_INLINE WorkItem<Number> deal(const ixsi_groups &groups, bool is_slot, Numbe
 
 // The kinds alternate while both last: either may turn out to be idle, and the other then keeps memory busy.
 template <class Number, int Threads, bool HasRows = true>
-IXSI_INLINE WorkItem<Number> find_item(const ixsi_groups &groups, uint32_t block = blockIdx.x) {
+IXSI_INLINE WorkItem<Number> find_item(const ixsi_partition &groups, uint32_t block = blockIdx.x) {
   const uint32_t pairs = min(groups.slot_blocks, groups.run_blocks);
   const bool is_paired = block < 2 * pairs;
   const bool is_slot = is_paired ? block % 2 == 0 : groups.slot_blocks > pairs;
@@ -59,7 +60,7 @@ IXSI_INLINE Number clamped_id(const ixsi_ids &ids, Number position, Number below
 }
 
 template <class Number>
-IXSI_INLINE Span<Number> find_offsets(const ixsi_groups &groups, Number group) {
+IXSI_INLINE Span<Number> find_offsets(const ixsi_partition &groups, Number group) {
   const auto terms = static_cast<Number>(groups.terms);
   const Number begin = clamped_id<Number>(groups.offsets, group, 0, terms);
   return {true, group, begin, max(clamped_id<Number>(groups.offsets, group + 1, 0, terms), begin) - begin};
@@ -68,7 +69,7 @@ IXSI_INLINE Span<Number> find_offsets(const ixsi_groups &groups, Number group) {
 // Finds the group of a slot, or of one place in a run. Where groups far outnumber terms there are no
 // offsets, and the ids are searched.
 template <bool MaySearch = true, class Number>
-IXSI_INLINE Span<Number> find_span(const ixsi_groups &groups, bool is_slot, Number number) {
+IXSI_INLINE Span<Number> find_span(const ixsi_partition &groups, bool is_slot, Number number) {
   const auto count = static_cast<Number>(groups.count), terms = static_cast<Number>(groups.terms);
   const bool has_offsets = !MaySearch || groups.offsets.dtype,
              is_head = MaySearch && !is_slot && groups.by_heads;
@@ -84,8 +85,8 @@ IXSI_INLINE Span<Number> find_span(const ixsi_groups &groups, bool is_slot, Numb
   }
   if (group >= count) return {};
   if (has_offsets) {
-    const Number later = group + groups.lead;
-    prefetch_if(groups.lead && later < count,
+    const Number later = group + groups.lead_groups;
+    prefetch_if(groups.lead_groups && later < count,
                 groups.offsets.base + static_cast<uint64_t>(groups.offsets.stride) * later);
     return find_offsets(groups, group);
   }
@@ -120,7 +121,7 @@ IXSI_INLINE Cursor<Formula::operands> at_row(const Launch<Formula::operands> &la
 }
 
 template <class Formula, class Cursor, class Number>
-IXSI_INLINE Cursor at_group(const ixsi_frame *frame, Cursor cursor, Number group) {
+IXSI_INLINE Cursor at_group(const Frame *frame, Cursor cursor, Number group) {
   if (Formula::has_batches) {
     cursor.locate(*frame, frame->columns, frame->loops, group);
   } else {
@@ -166,7 +167,7 @@ IXSI_INLINE void merge_partials(const Partial<State> *partials, int count, int64
 // False unless this thread has ended up with the whole group's result. `start` is the group's first slot, and
 // `Bytes` of partial results are in flight at once.
 template <int Bytes = 144, class State, class Number>
-IXSI_INLINE bool merge_up_tree(const ixsi_groups &groups, const WorkItem<Number> &item, uint32_t start,
+IXSI_INLINE bool merge_up_tree(const ixsi_partition &groups, const WorkItem<Number> &item, uint32_t start,
                                Number length, State &state) {
   const int64_t column = item.row * groups.row_units + item.unit;
   uint32_t mine = static_cast<uint32_t>(item.number) - start, level = 0,

@@ -23,7 +23,7 @@ struct Pool {
 
   // `cursor` is at the leaf's first term, unless terms were sorted: then `first` is that term's position.
   template <class Formula, int Batch, class Columns>
-  __device__ void fold(const ixsi_frame *frame, Cursor<Formula::operands> cursor, const Columns &columns,
+  __device__ void fold(const Frame *frame, Cursor<Formula::operands> cursor, const Columns &columns,
                        uint32_t first, State<Formula, Columns::count> &state) const {
     const int warp_thread = threadIdx.x % 32, subwarp_size = 1 << subwarp_bits, subwarps = 32 >> subwarp_bits;
     const int end = warp_running_sum(terms, subwarp_size);

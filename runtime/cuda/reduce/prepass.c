@@ -1,12 +1,7 @@
 #include "cuda/reduce/prepass.h"
 
-enum {
-  SPARSE = 8,             /* With more groups per term than this, offsets would outweigh the ids. */
-  LONGEST_FILL = 1 << 16, /* One warp writes this many offsets in the time of a search for long gaps. */
-  FILLED_BYTES = 1 << 20  /* Of an output, from which filling it first is worth a launch. */
-};
-
-void ixsi_form_subwarps(ixsi_groups *groups, int64_t columns, int64_t width, int lanes, int least, int most) {
+void ixsi_form_subwarps(ixsi_partition *groups, int64_t columns, int64_t width, int lanes, int least,
+                        int most) {
   groups->row_units = ixsi_ceil_div(width, lanes);
   groups->units = columns / width * groups->row_units;
   int subwarp = least;
@@ -18,10 +13,13 @@ void ixsi_form_subwarps(ixsi_groups *groups, int64_t columns, int64_t width, int
   groups->by_row_subwarps = ixsi_make_divisor(groups->row_subwarps);
 }
 
-void ixsi_add_unit_loop(ixsi_launch *launch, int operands) {
-  ixsi_split_loop(launch, operands, 0, 1, 1);
-  launch->frame.columns++;
-  launch->frame.segment_loop++;
+void ixsi_require_rows(ixsi_job *job) {
+  if (!ixsi_has_rows(job->stage, job->nest)) {
+    ixsi_split_loop(job->nest, job->stage->access_count, 0, 1, 1);
+    job->nest->frame.columns++;
+    job->nest->frame.segment_loop++;
+  }
+  ixsi_set_divisors(job);
 }
 
 static int64_t slots_of_all_levels(int64_t terms) {
@@ -30,8 +28,9 @@ static int64_t slots_of_all_levels(int64_t terms) {
   return slots;
 }
 
-void ixsi_take_slots(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program,
-                     ixsi_arena *arena, ixsi_groups *groups) {
+void ixsi_take_slots(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena,
+                     ixsi_partition *groups) {
+  const ixsi_cuda_program *program = ixsi_cuda_program_of(call, stage);
   const int64_t columns = ixsi_counts_of(call, stage).columns, slots = slots_of_all_levels(groups->terms);
   groups->slots = groups->terms / IXSI_SLOT;
   groups->partials =
@@ -40,10 +39,10 @@ void ixsi_take_slots(const ixsi_call *call, const ixsi_stage *stage, const ixsi_
   groups->arrival_vectors = ixsi_ceil_div(slots * groups->units, 16);
 }
 
-void ixsi_take_offsets(const ixsi_stage *stage, ixsi_arena *arena, ixsi_groups *groups) {
+void ixsi_take_offsets(const ixsi_stage *stage, ixsi_arena *arena, ixsi_partition *groups) {
   const bool fits_32_bits = groups->terms <= UINT32_MAX && groups->count < INT32_MAX - IXSI_CHUNK;
   const bool has_ids = stage->schedule != IXSI_BY_OFFSETS;
-  if (has_ids && fits_32_bits && groups->count / SPARSE <= groups->terms && !groups->by_heads) {
+  if (has_ids && fits_32_bits && groups->count / IXSI_SPARSE <= groups->terms && !groups->by_heads) {
     groups->offsets = (ixsi_ids){ixsi_take(arena, groups->count + 1, 1, 4), 4, IXS_U32};
   } else if (has_ids) {
     const ixsi_ids ids = groups->ids;
@@ -54,7 +53,7 @@ void ixsi_take_offsets(const ixsi_stage *stage, ixsi_arena *arena, ixsi_groups *
   if (!has_ids || groups->offsets.dtype) groups->owners = (ixsi_ids){owners + 4, 4, IXS_U32};
 }
 
-ixsi_prepass ixsi_prepass_of(const ixsi_groups *groups) {
+ixsi_prepass ixsi_prepass_of(const ixsi_job *job, const ixsi_partition *groups) {
   ixsi_prepass p = {.arrivals = groups->arrivals,
                     .arrival_vectors = groups->arrival_vectors,
                     .verdict = groups->verdict,
@@ -75,7 +74,8 @@ ixsi_prepass ixsi_prepass_of(const ixsi_groups *groups) {
     p.last = (int32_t)groups->slots;
     p.firsts = (uint32_t *)groups->owners.base - 1;
   }
-  if (p.last > LONGEST_FILL || ixsi_treats_all_as_large()) p.chunks = (uint32_t)(p.last + 1) / IXSI_CHUNK;
+  if (p.last > job->tuning->longest_gap || ixsi_treats_all_as_large())
+    p.chunks = (uint32_t)(p.last + 1) / IXSI_CHUNK;
   p.chunk_blocks = (uint32_t)ixsi_ceil_div(p.chunks, IXSI_PREPASS_THREADS / 32);
   return p;
 }
@@ -85,43 +85,23 @@ uint32_t ixsi_prepass_pieces(const ixsi_prepass *p, int steps) {
   return p->values.dtype ? p->chunk_blocks + (uint32_t)ixsi_ceil_div(p->count + 1, per_block) : 0;
 }
 
-ixs_status ixsi_run_prepass(const ixsi_call *call, uint32_t *pieces) {
-  ixsi_prepass p = ixsi_prepass_of(&call->launch.frame.groups);
-  const bool is_many = p.count / 8 >= IXSI_BUSY_THREADS && p.count >= p.last / 2;
-  const ixsi_kernel *kernel = &ixsi_prepass_kernels[is_many ? 2 : p.count >= IXSI_BUSY_THREADS];
+ixs_status ixsi_run_prepass(const ixsi_job *job, uint32_t *pieces) {
+  ixsi_prepass p = ixsi_prepass_of(job, &job->grid.groups);
+  const int64_t busy = ixsi_busy_threads(job->call);
+  const bool is_many = p.count / 8 >= busy && p.count >= p.last / 2;
+  const ixsi_kernel *kernel = &ixsi_prepass_kernels[is_many ? 2 : p.count >= busy];
   *pieces = p.pieces = ixsi_prepass_pieces(&p, kernel->units);
   const int64_t for_zeroing = ixsi_ceil_div(p.arrival_vectors, (int64_t)4 * IXSI_PREPASS_THREADS);
-  return ixsi_cuda_launch(call, kernel, p.pieces > for_zeroing ? p.pieces : for_zeroing, &p);
+  return ixsi_launch_kernel(job->call, kernel, p.pieces > for_zeroing ? p.pieces : for_zeroing, 0, &p);
 }
 
-bool ixsi_can_fill(const ixsi_call *call, const ixsi_stage *stage, const ixsi_program *program) {
-  const ixsi_groups *groups = &call->launch.frame.groups;
-  const ixsi_operand *output = &call->launch.operand[0];
-  if (!program->kernel[IXSI_DEFAULTS].function || groups->skips_empty || !groups->ids.dtype) return false;
-  for (int k = 1; k < stage->access_count; k++) {
-    const ixsi_operand *input = &call->launch.operand[k];
-    if (input->low < output->high && output->low < input->high && stage->accesses[k].tensor != stage->target)
-      return false;
-  }
-  return (int64_t)(output->high - output->low) ==
-         groups->count * ixsi_counts_of(call, stage).columns * output->size;
-}
-
-/* The rows with terms are written twice. That costs least where visiting a row costs most. */
-bool ixsi_filling_pays(const ixsi_call *call, const ixsi_stage *stage, int variant) {
-  const ixsi_groups *groups = &call->launch.frame.groups;
-  const int64_t row_bytes = ixsi_counts_of(call, stage).columns * call->launch.operand[0].size;
-  const int groups_per_term = row_bytes < 128 ? 2 : variant != IXSI_VECTORS ? 4 : SPARSE + 1;
-  return variant != IXSI_SOLO && groups->count / groups_per_term >= groups->terms &&
-         (groups->count * row_bytes >= FILLED_BYTES || ixsi_treats_all_as_large());
-}
-
-ixs_status ixsi_fill_empty(ixsi_call *call, const ixsi_kernel *kernel) {
-  const ixsi_operand *output = &call->launch.operand[0];
-  ixsi_groups *groups = &call->launch.frame.groups;
+ixs_status ixsi_fill_empty(ixsi_job *job) {
+  const ixsi_kernel *kernel = ixsi_kernel_of(job, IXSI_FILL_EMPTY);
+  const ixsi_operand *output = &job->nest->operand[0];
+  ixsi_partition *groups = &job->grid.groups;
   const int64_t filled = (int64_t)(output->high - output->low), zeroed = 16 * groups->arrival_vectors;
   const int64_t in_block = (int64_t)16 * kernel->threads * kernel->units;
   groups->skips_empty = true;
-  return ixsi_cuda_launch(call, kernel, ixsi_ceil_div(filled > zeroed ? filled : zeroed, in_block),
-                          &call->launch);
+  return ixsi_launch_variant(job, IXSI_FILL_EMPTY, ixsi_ceil_div(filled > zeroed ? filled : zeroed, in_block),
+                             0);
 }

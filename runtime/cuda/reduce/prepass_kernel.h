@@ -2,7 +2,7 @@
 #ifndef IXSI_CUDA_PREPASS_KERNEL_H
 #define IXSI_CUDA_PREPASS_KERNEL_H
 
-#include "core/launch.h"
+#include "cuda/parameters.h"
 
 enum {
   IXSI_PREPASS_THREADS = 256,

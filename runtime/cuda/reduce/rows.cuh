@@ -7,14 +7,14 @@
 namespace ixsi {
 
 template <class Formula, int Threads, int Count>
-IXSI_INLINE void reduce_rows(const Launch<Formula::operands> &launch) {
+IXSI_INLINE void row_reduce_vectors(const Launch<Formula::operands> &launch) {
   constexpr int stretch =
       Count < 4 ? 32 * Count : IXSI_ROW_ACCUMULATORS; // Terms that a full subwarp reads at once.
   constexpr int parts = IXSI_ROW_ACCUMULATORS / stretch, batch = 4;
-  const ixsi_frame *frame = &launch.frame;
-  const int subwarp = 1 << frame->groups.subwarp_bits, member = static_cast<int>(threadIdx.x) & (subwarp - 1);
-  const int64_t row = (int64_t{blockIdx.x} * Threads + threadIdx.x) >> frame->groups.subwarp_bits;
-  const bool has_row = row < frame->groups.count;
+  const Frame *frame = &launch.frame;
+  const int subwarp = 1 << frame->rows.subwarp_bits, member = static_cast<int>(threadIdx.x) & (subwarp - 1);
+  const int64_t row = (int64_t{blockIdx.x} * Threads + threadIdx.x) >> frame->rows.subwarp_bits;
+  const bool has_row = row < frame->rows.count;
   Cursor<Formula::operands> next;
   next.start(launch.operand);
   next.locate(*frame, 1, frame->loops, row);
@@ -50,6 +50,11 @@ IXSI_INLINE void reduce_rows(const Launch<Formula::operands> &launch) {
 
   // What is stored does not move along the row, so the cursor still points at it.
   if (has_row && !member) finish<Formula>(frame, next, OneColumn{launch.operand}, lane[0], frame->extent[0]);
+}
+
+template <class Formula, int Threads, int Count>
+IXSI_INLINE void row_reduce_elements(const Launch<Formula::operands> &launch) {
+  row_reduce_vectors<Formula, Threads, 1>(launch);
 }
 
 } // namespace ixsi

@@ -35,8 +35,8 @@ constexpr int no_group = 0xffff;
 // Gives each term its group's place in the range, or none. A warp has the terms `first + 32 * u`, for u below
 // `steps`.
 template <int Threads>
-IXSI_INLINE void read_groups(const ixsi_groups &groups, int64_t first_group, int count, int first, int steps,
-                             int (&group)[IXSI_SMALL_TERMS / Threads]) {
+IXSI_INLINE void read_groups(const ixsi_partition &groups, int64_t first_group, int count, int first,
+                             int steps, int (&group)[IXSI_SMALL_TERMS / Threads]) {
   constexpr int items = IXSI_SMALL_TERMS / Threads;
   const ixsi_ids &ids = groups.ids;
   const int terms = static_cast<int>(groups.terms), segments = static_cast<int>(groups.count);
@@ -131,9 +131,8 @@ IXSI_INLINE void list_tasks(int length, SmallGroups<Threads> &sorted) {
 // Every lane holds a row that can be read, so the loads need no tests. A bit of `counts` tells whether a
 // lane's term counts.
 template <class Formula, int Batch>
-IXSI_INLINE void fold_warp_rows(const ixsi_frame *frame, const typename Formula::TermRow &own,
-                                int first_thread, unsigned counts, const OneColumn &column,
-                                State<Formula, 1> &state) {
+IXSI_INLINE void fold_warp_rows(const Frame *frame, const typename Formula::TermRow &own, int first_thread,
+                                unsigned counts, const OneColumn &column, State<Formula, 1> &state) {
   constexpr int piece = 8;
   typename Formula::template Term<OneColumn> term[Batch / piece][piece];
   IXSI_EACH (p, Batch / piece) {
@@ -150,7 +149,7 @@ IXSI_INLINE void fold_warp_rows(const ixsi_frame *frame, const typename Formula:
 }
 
 template <class Formula, int Batch, class Columns>
-IXSI_INLINE void fold_own_rows(const ixsi_frame *frame, const Cursor<Formula::operands> &row,
+IXSI_INLINE void fold_own_rows(const Frame *frame, const Cursor<Formula::operands> &row,
                                const Columns &column, const uint16_t *order, int first, int end,
                                State<Formula, Columns::count> &state) {
   Cursor<Formula::operands> cursor[Batch];
@@ -167,7 +166,7 @@ IXSI_INLINE void fold_own_rows(const ixsi_frame *frame, const Cursor<Formula::op
 
 // Each thread works out the row of one term, and then all read their column of those rows.
 template <class Formula, int Batch>
-IXSI_INLINE void fold_as_warp(const ixsi_frame *frame, const Cursor<Formula::operands> &row,
+IXSI_INLINE void fold_as_warp(const Frame *frame, const Cursor<Formula::operands> &row,
                               const OneColumn &column, const uint16_t *order, int first, int end,
                               State<Formula, 1> &state) {
 #pragma unroll 1
@@ -188,7 +187,7 @@ IXSI_INLINE void fold_as_warp(const ixsi_frame *frame, const Cursor<Formula::ope
 
 // Eight threads do a group of a few terms, each with four of the block's columns.
 template <class Formula>
-IXSI_INLINE void reduce_few(const ixsi_frame *frame, Cursor<Formula::operands> cursor, int64_t first_column,
+IXSI_INLINE void reduce_few(const Frame *frame, Cursor<Formula::operands> cursor, int64_t first_column,
                             const uint16_t *order, int first, int length) {
   const int64_t column = first_column + threadIdx.x % 8, left = frame->extent[0] - column;
   if (length > few_terms || (!length && frame->groups.skips_empty) || left <= 0) return;
@@ -209,12 +208,12 @@ IXSI_INLINE void reduce_small(const Launch<Formula::operands> &launch) {
     SmallSort<Threads> sort;
     State<Formula, 1> partials[small_slots][32];
   } room;
-  const ixsi_frame *frame = &launch.frame;
-  const ixsi_groups &groups = frame->groups;
+  const Frame *frame = &launch.frame;
+  const ixsi_partition &groups = frame->groups;
   const int warp_thread = threadIdx.x % 32, warp = threadIdx.x / 32;
   const auto item = deal(groups, false, blockIdx.x, warp_thread);
-  const int64_t first_group = item.number * groups.run[0];
-  const int count = static_cast<int>(min(groups.count - first_group, int64_t{groups.run[0]}));
+  const int64_t first_group = item.number * groups.block_groups;
+  const int count = static_cast<int>(min(groups.count - first_group, int64_t{groups.block_groups}));
   const OneColumn column = {launch.operand, min(int64_t{item.unit}, groups.row_units - 1)};
   const auto row = at_row<Formula>(launch, item);
   if (!threadIdx.x) sorted.terms = sorted.slots = sorted.listed_count = 0, sorted.taken = warps;
@@ -227,10 +226,10 @@ IXSI_INLINE void reduce_small(const Launch<Formula::operands> &launch) {
   const int terms = static_cast<int>(groups.terms);
   // Between them, the blocks start every term on its way from memory, while they wait for the ids.
   if constexpr (!Formula::shares_rows) {
-    const uint32_t term = item.number * frame->lead + threadIdx.x;
+    const uint32_t term = item.number * groups.block_terms + threadIdx.x;
     auto cursor = at_group<Formula>(frame, row, static_cast<uint32_t>(first_group));
     cursor.move_terms(term);
-    cursor.live = threadIdx.x < frame->lead && term < terms;
+    cursor.live = threadIdx.x < groups.block_terms && term < terms;
     prefetch_term<Formula>(frame, cursor, item.unit - warp_thread);
   }
   int own_length = 0;

@@ -13,7 +13,7 @@ namespace ixsi {
 struct Subwarp {
   int size, member;
 
-  __device__ explicit Subwarp(const ixsi_groups &groups)
+  __device__ explicit Subwarp(const ixsi_partition &groups)
       : size(1 << groups.subwarp_bits), member(static_cast<int>(threadIdx.x) & (size - 1)) {}
   __device__ int leader() const { return static_cast<int>(threadIdx.x) - member; }
   __device__ int from(int other, int value) const { return __shfl_sync(~0U, value, leader() + other); }
@@ -43,7 +43,7 @@ IXSI_INLINE void adopt_rows(Term (&term)[Batch], const typename Term::Row *share
 
 // For terms that all count, and end no group.
 template <int Batch, class Formula, class Columns>
-IXSI_INLINE void fold_plain_batch(const ixsi_frame *frame, const Columns &columns,
+IXSI_INLINE void fold_plain_batch(const Frame *frame, const Columns &columns,
                                   const typename Formula::TermRow *rows,
                                   State<Formula, Columns::count> &state) {
   typename Formula::template Term<Columns> term[Batch];
@@ -75,7 +75,7 @@ struct ListFold {
   using Term = typename Formula::template Term<Columns>;
   static constexpr unsigned whole = ~0U >> (32 - Batch);
 
-  const ixsi_frame *frame;
+  const Frame *frame;
   Columns columns;
   bool has_column;
   const Listed<Formula::operands> *listed; // One for each member.
@@ -156,12 +156,12 @@ struct ListFold {
 };
 
 // The group or slot of a run that one member looks at. They lie far apart, since busy ones come together.
-IXSI_INLINE WorkItem<uint32_t> of_member(const ixsi_groups &groups, WorkItem<uint32_t> item, int member) {
+IXSI_INLINE WorkItem<uint32_t> of_member(const ixsi_partition &groups, WorkItem<uint32_t> item, int member) {
   item.number += member * static_cast<uint32_t>(groups.runs[item.is_slot]);
   return item;
 }
 
-IXSI_INLINE bool has_member(const ixsi_groups &groups, const WorkItem<uint32_t> &item, int member) {
+IXSI_INLINE bool has_member(const ixsi_partition &groups, const WorkItem<uint32_t> &item, int member) {
   return member < groups.run[item.is_slot] && item.number < static_cast<uint32_t>(groups.runs[item.is_slot]);
 }
 
@@ -170,8 +170,8 @@ IXSI_INLINE void reduce_in_subwarps(const Launch<Formula::operands> &launch) {
   constexpr int Count = Formula::lanes;
   __shared__ Listed<Formula::operands> listed[Threads];
   alignas(16) __shared__ typename Formula::TermRow rows[Threads];
-  const ixsi_frame *frame = &launch.frame;
-  const ixsi_groups &groups = frame->groups;
+  const Frame *frame = &launch.frame;
+  const ixsi_partition &groups = frame->groups;
   const Subwarp subwarp(groups);
   const auto item = find_item<uint32_t, Threads>(groups);
   const int run = groups.run[item.is_slot];

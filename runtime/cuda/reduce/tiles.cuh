@@ -30,7 +30,7 @@ IXSI_INLINE uint32_t key_of(uint32_t low, uint32_t high) {
 }
 
 template <class Formula>
-IXSI_INLINE uint32_t key_at(const ixsi_groups &groups, int position) {
+IXSI_INLINE uint32_t key_at(const ixsi_partition &groups, int position) {
   const bool exists = static_cast<uint32_t>(position) < static_cast<uint32_t>(groups.terms);
   const ixsi_address from = multiply_add(static_cast<int32_t>(groups.ids.stride), position, groups.ids.base);
   uint32_t low = ~0U, high = 0;
@@ -42,7 +42,7 @@ IXSI_INLINE uint32_t key_at(const ixsi_groups &groups, int position) {
 // Each thread marks the ids in 64 bytes, where they take `Words` each. It gives whether they are out of
 // order.
 template <class Formula, int Threads, int Words, class Marks>
-IXSI_INLINE bool mark_heads(const ixsi_groups &groups, int origin, int window, Marks *marks) {
+IXSI_INLINE bool mark_heads(const ixsi_partition &groups, int origin, int window, Marks *marks) {
   constexpr int count = 16 / Words;
   const ixsi_address base = Formula::was_sorted ? groups.pairs : groups.ids.base;
   const bool is_dense = groups.ids.stride == 4 * Words && base % 16 == 0;
@@ -106,7 +106,7 @@ IXSI_INLINE void list_heads(int words, Heads<Window> &heads) {
 // For a warp: where the group of the term at `inside` starts, or ends. All blocks cut the whole range of
 // terms in the same way, so their first probes are in cache.
 template <class Formula>
-IXSI_INLINE int find_edge(const ixsi_groups &groups, int inside, bool is_end) {
+IXSI_INLINE int find_edge(const ixsi_partition &groups, int inside, bool is_end) {
   const uint32_t key = key_at<Formula>(groups, inside);
   if (key >= groups.count) return inside;
   int low = 0;
@@ -150,8 +150,8 @@ struct Values {
 template <class Formula, int Threads, int Batch>
 IXSI_INLINE void read_elements(const Launch<Formula::operands> &launch, int first, uint32_t elements,
                                const Values<Formula> &values) {
-  const ixsi_frame *frame = &launch.frame;
-  const ixsi_groups &groups = frame->groups;
+  const Frame *frame = &launch.frame;
+  const ixsi_partition &groups = frame->groups;
 #pragma unroll 1
   for (uint32_t own = threadIdx.x; own < elements; own += Batch * Threads) {
     Cursor<Formula::operands> cursor[Batch];
@@ -200,7 +200,7 @@ struct LongRow {
     load_all(&launch.frame, term, cursor, Vector{launch.operand});
   }
 
-  __device__ void finish(const ixsi_frame *frame, const Values<Formula> &values) const {
+  __device__ void finish(const Frame *frame, const Values<Formula> &values) const {
     IXSI_EACH (u, vectors) {
       const auto read = State<Formula, lanes>::of(frame, term[u]);
       auto *to = values.of_element((u * Threads + threadIdx.x) * lanes);
@@ -215,14 +215,14 @@ IXSI_INLINE void reduce_tiles(const Launch<Formula::operands> &launch) {
   constexpr bool is_plain = !Formula::was_sorted && !Formula::shares_rows && !Formula::reads_group;
   __shared__ Heads<room> heads;
   __shared__ State<Formula, 1> states[room + room / 32];
-  const ixsi_frame *frame = &launch.frame;
-  const ixsi_groups &groups = frame->groups;
+  const Frame *frame = &launch.frame;
+  const ixsi_partition &groups = frame->groups;
   const Values<Formula> values = {states, frame->divisor[0]};
   const int tile = groups.tile, start = static_cast<int>(blockIdx.x) * tile, origin = start - IXSI_LEAF;
   const int words = tile / 32 + 2 * margin, warp = threadIdx.x / 32;
   const int rows = min(tile + IXSI_LEAF, static_cast<int>(groups.terms) - start);
   const uint32_t width = frame->divisor[0].by, elements = rows * width;
-  const bool is_one_row = is_plain && frame->is_dense && rows == tile + IXSI_LEAF;
+  const bool is_one_row = is_plain && frame->groups.has_dense_terms && rows == tile + IXSI_LEAF;
   values.clear_gaps(elements);
   follow_previous_kernel();
 

@@ -1,7 +1,7 @@
-/* Launches the check of offsets, or of ids that cannot be sorted. See check_order_kernel.cu. */
+#include "cuda/sort/check_order.h"
+
 #include "core/dtypes.h"
 #include "cuda/device/order.h"
-#include "cuda/schedules.h"
 
 #include <stdlib.h>
 
@@ -43,7 +43,7 @@ ixs_status ixsi_cuda_require_order(const ixsi_call *call, int arg, const ixsi_se
   (void)arg;
   ixsi_order_check check = {.sequence = *sequence,
                             .faults = call->ctx->faults,
-                            .gate = (uint8_t *)call->launch.frame.gate,
+                            .gate = (uint8_t *)call->gate,
                             .opens_gate = is_first,
                             .reads_early = call->has_run};
   for (int output = 0; output < call->op->info.arg_count; output++) {
@@ -55,5 +55,5 @@ ixs_status ixsi_cuda_require_order(const ixsi_call *call, int arg, const ixsi_se
   }
   /* Each block has at least one byte of the gate. */
   const int64_t blocks = ixsi_ceil_div(sequence->count, ixsi_order_kernel.threads);
-  return ixsi_cuda_launch(call, &ixsi_order_kernel, ixsi_clamp(blocks, 1, IXSI_GATE_BYTES), &check);
+  return ixsi_launch_kernel(call, &ixsi_order_kernel, ixsi_clamp(blocks, 1, IXSI_GATE_BYTES), 0, &check);
 }

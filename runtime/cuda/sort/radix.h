@@ -3,6 +3,7 @@
 #define IXSI_CUDA_RADIX_H
 
 #include "core/sort.h"
+#include "cuda/parameters.h"
 
 enum {
   IXSI_SORT_THREADS = 256,

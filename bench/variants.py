@@ -1,0 +1,144 @@
+"""Shows what each kernel variant earns: how much longer the calls that launch it would take without it."""
+
+import argparse
+import json
+import statistics
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+
+# Where the binding is not installed, take the checkout's.
+sys.path.append(str(Path(__file__).resolve().parent.parent / "python"))
+
+import torch
+
+import indexsmith
+
+from .checking import Reference, poison
+from .clocks import Call, Clock, CpuClock, CudaClock
+from .sweep import sweep_cases
+from .tensors import draw_tensors
+from .trial import why_missing
+from .workloads import SHIPPED, Workload, WorkloadError, choose_workloads, read_workloads
+
+_FILES = (SHIPPED, SHIPPED.with_name("small.yaml"), SHIPPED.with_name("layouts.yaml"))
+_LEAST_GAIN = 1.1  # A variant that never earns this much is not worth its code and build time.
+_SHORT_MICROSECONDS, _SHORT_REPEATS = (
+    50,
+    5,
+)  # Calls this short are noisy, so they get so many times the repeats.
+
+
+@dataclass(frozen=True)
+class Earning:
+    variant: str
+    workload: str
+    microseconds: float
+    without: float  # The time of the same call, planned with the variant excluded.
+    replaced_by: tuple[str, ...]
+
+    @property
+    def gain(self) -> float:
+        return self.without / self.microseconds
+
+
+class WrongResult(Exception):
+    """Two variants have given different bits."""
+
+
+def measure(
+    library: indexsmith.Library, workload: Workload, clock: Clock, context: indexsmith.Context
+) -> Iterator[Earning]:
+    op, tensors = library.ops[workload.op], draw_tensors(workload, clock.device)
+    args = op.bind(**tensors, **workload.scalars)
+    outputs = {name: tensors[name] for name in tensors if "output" in op.parameters[name].flags}
+
+    def run_once(plan: indexsmith.Plan) -> Call:
+        workspace = torch.empty(plan.workspace_size, dtype=torch.uint8, device=clock.device)
+        for tensor in (workspace, *outputs.values()):
+            poison(tensor)
+        call = partial(plan.run, args, replace(context, workspace=workspace))
+        call()
+        return call
+
+    usual = op.plan(args, context)
+    launched = usual.variants(args, context)
+    rivals = {
+        name: op.plan(args, context, exclude=name) for name in launched if library.variants[name].is_optional
+    }
+    calls = [run_once(usual)]
+    reference = Reference("the usual plan", {name: tensor.clone() for name, tensor in outputs.items()}, None)
+    for name, plan in rivals.items():
+        calls.append(run_once(plan))
+        if usual.precision.bit_stable and (mismatch := reference.mismatch(tensors)):
+            raise WrongResult(f"{workload.name}, without {name}: {mismatch}")
+    times = clock.medians(calls) if rivals else [0.0]
+    if rivals and times[0] < _SHORT_MICROSECONDS:
+        times = clock.medians(calls, _SHORT_REPEATS * clock.repeats)
+    for (name, plan), time in zip(rivals.items(), times[1:], strict=True):
+        others = tuple(other for other in plan.variants(args, context) if other not in launched)
+        yield Earning(name, workload.name, times[0], time, others)
+
+
+def describe(variants: Sequence[str], earnings: Sequence[Earning]) -> Iterator[str]:
+    yield f"{'variant':26}{'calls':>6}{'least':>7}{'median':>7}{'most':>7}  where it earns most"
+    for variant in variants:
+        own = sorted((earning for earning in earnings if earning.variant == variant), key=lambda e: e.gain)
+        if not own:
+            yield f"{variant:26}{0:6}"
+            continue
+        gains = (own[0].gain, statistics.median(earning.gain for earning in own), own[-1].gain)
+        note = f"  (under {_LEAST_GAIN} everywhere)" if own[-1].gain < _LEAST_GAIN else ""
+        yield f"{variant:26}{len(own):6}{''.join(f'{gain:7.2f}' for gain in gains)}  {own[-1].workload}{note}"
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench.variants", description=__doc__)
+    add = parser.add_argument
+    add("patterns", nargs="*", metavar="GLOB", help="which workloads, such as 'embedding/*' (default: all)")
+    add("--library", type=Path, default=Path("build/libindexsmith.so"), metavar="SO")
+    add("--json", type=Path, metavar="FILE", help="also write each call's times here")
+    add("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
+    add("--allow-atomics", action="store_true", help="let plans use float atomics")
+    add("--scale", type=float, default=1, metavar="X", help="multiply the workloads' main sizes by X")
+    add("--repeats", type=int, default=5, metavar="N", help="timed calls for each median (default: 5)")
+    options = parser.parse_intermixed_args()
+    if not (options.scale > 0 and options.repeats > 0):
+        parser.error("--scale and --repeats must be above 0")
+    return options
+
+
+def _optional(variants: Mapping[str, indexsmith.Variant], device: str) -> list[str]:
+    return [name for name, variant in variants.items() if variant.is_optional and variant.device == device]
+
+
+def run(options: argparse.Namespace) -> None:
+    library = indexsmith.Library(options.library)
+    offered = [workload for path in _FILES for workload in read_workloads(path, options.scale)]
+    offered += [case.workload for case in sweep_cases(options.scale)]
+    chosen = choose_workloads(offered, options.patterns)
+    workloads = [workload for workload in chosen if not why_missing(library.ops.get(workload.op), workload)]
+    clock = CudaClock(options.repeats) if options.device == "cuda" else CpuClock(options.repeats)
+    context = indexsmith.Context(clock.device, stream=clock.stream, allow_atomics=options.allow_atomics)
+    lacking = len(chosen) - len(workloads)
+    print(f"{clock.hardware}; {len(workloads)} workloads, and {lacking} that the build lacks.")
+    print("A gain is the time without a variant over the time with it.", flush=True)
+    earnings: list[Earning] = []
+    try:
+        for workload in workloads:
+            earnings += measure(library, workload, clock, context)
+    finally:  # A run that fails or is interrupted keeps its results so far.
+        print(*describe(_optional(library.variants, clock.device), earnings), sep="\n")
+        if options.json:
+            options.json.write_text(
+                json.dumps([asdict(e) for e in earnings], indent=1) + "\n", encoding="utf-8"
+            )
+
+
+if __name__ == "__main__":
+    try:
+        run(parse_options())
+    except (WorkloadError, WrongResult, indexsmith.Error, OSError) as error:
+        sys.exit(f"error: {error}")

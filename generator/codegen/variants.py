@@ -1,0 +1,341 @@
+"""The manifest of kernel variants. The C enum, the registry's table and each op's kernels all come from it.
+
+A GPU variant's skeleton is the template of the same name in its header. The runtime chooses among a
+program's variants: see runtime/cuda/map/map.c, runtime/cuda/reduce/choice.c and runtime/cpu/.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ..schedule.programs import Kind, Program
+from ..schedule.reductions import Reduction
+from . import cuda
+from .archs import Arch
+from .cpu import cpu_kernels
+
+Test = Callable[[Program, Arch], object]
+
+
+class Role(Enum):
+    GENERAL = auto()  # It takes any call of its kind of stage.
+    ALTERNATIVE = auto()  # It replaces the general variant, where it can run and is faster.
+    COMPANION = auto()  # It runs before another, where that is faster.
+    REQUIRED = auto()  # It is the only one for its job.
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    kind: Kind
+    role: Role
+    doc: str
+    is_for: Test = lambda program, arch: True  # Which programs of its kind get it.
+    header: str = ""  # These two are a GPU variant's.
+    shape: Callable[[Program, cuda.Tuning], cuda.Shape] | None = None
+    needs_signed_ids: bool = False  # A cell whose ids are u32, or of several dtypes, cannot use it.
+
+    @property
+    def device(self) -> str:
+        return "cuda" if self.shape else "cpu"
+
+    @property
+    def is_optional(self) -> bool:
+        return self.role in (Role.ALTERNATIVE, Role.COMPANION)
+
+    @property
+    def rivals(self) -> "list[Variant]":
+        """Those that may not run while it is forced."""
+        competes = self.role in (Role.GENERAL, Role.ALTERNATIVE)
+        peers = (v for v in VARIANTS if (v.device, v.kind) == (self.device, self.kind) and v != self)
+        return [peer for peer in peers if competes and peer.role == Role.ALTERNATIVE]
+
+
+def _has_lanes(program: Program, arch: Arch) -> bool:
+    return program.has_lanes
+
+
+def _has_any_rows(program: Program, arch: Arch) -> bool:
+    """The stage that clears an output for atomics writes whole vectors, or else has little to write."""
+    return program.has_lanes and not program.needs_atomics
+
+
+def _reduces(test: Callable[[Reduction], object]) -> Test:
+    return lambda program, arch: program.reduction and test(program.reduction)
+
+
+def _suits_long_bags(program: Program, arch: Arch) -> bool:
+    reduction = program.reduction
+    return bool(
+        reduction
+        and program.has_lanes
+        and reduction.jumps
+        and not reduction.has_ids
+        and cuda.has_room_for_long_bags(reduction, arch.tuning)
+    )
+
+
+def _picks_rows(program: Program, arch: Arch) -> bool:
+    """Whether its first table has lanes. Several lanes then share one pick."""
+    return bool(program.tables) and program.tables[0].has_lanes
+
+
+# A kind's general variant comes first.
+VARIANTS = (
+    Variant(
+        "map_elements",
+        "map",
+        Role.GENERAL,
+        "Takes one element at a time, in any layout.",
+        header="map/map.cuh",
+        shape=cuda.map_elements,
+    ),
+    Variant(
+        "map_vectors",
+        "map",
+        Role.ALTERNATIVE,
+        "Takes aligned rows 16 bytes at a time, and skips vectors that a mask rules out.",
+        _has_lanes,
+        "map/map.cuh",
+        cuda.map_vectors,
+    ),
+    Variant(
+        "map_small",
+        "map",
+        Role.ALTERNATIVE,
+        "Gives each vector of a small call a thread, and has a short parameter.",
+        _has_any_rows,
+        "map/small_map.cuh",
+        cuda.map_small,
+    ),
+    Variant(
+        "map_strided",
+        "map",
+        Role.ALTERNATIVE,
+        "Stores vectors from inputs of any stride, such as transposed ones.",
+        _has_any_rows,
+        "map/map.cuh",
+        cuda.map_strided,
+    ),
+    Variant(
+        "map_shared_rows",
+        "map",
+        Role.ALTERNATIVE,
+        "Works out each row of an odd width once, in shared memory.",
+        _has_any_rows,
+        "map/shared_rows.cuh",
+        cuda.map_shared_rows,
+    ),
+    Variant(
+        "map_row_words",
+        "map",
+        Role.ALTERNATIVE,
+        "Shares rows that are aligned to two or four elements, and takes that many at a time.",
+        lambda p, arch: _has_any_rows(p, arch) and p.lanes > 2,
+        "map/shared_rows.cuh",
+        cuda.map_row_words,
+    ),
+    Variant(
+        "map_unaligned_words",
+        "map",
+        Role.ALTERNATIVE,
+        "Shares long unaligned rows of narrow elements, and stores aligned words.",
+        lambda p, _: p.has_lanes and p.lanes > 4 and not cuda.has_small_rows(p),
+        "map/shared_rows.cuh",
+        cuda.map_unaligned_words,
+    ),
+    Variant(
+        "gather_batched",
+        "map",
+        Role.ALTERNATIVE,
+        "Repeats a pick along the last axis in several short rows.",
+        lambda p, _: p.has_lanes and p.tables,
+        "map/map.cuh",
+        cuda.gather_batched,
+    ),
+    Variant(
+        "gather_shared",
+        "map",
+        Role.ALTERNATIVE,
+        "Copies a slice of the table to shared memory, and picks single elements there.",
+        lambda p, _: p.tables,
+        "map/shared_gather.cuh",
+        cuda.map_elements,
+    ),
+    Variant(
+        "gather_shared_batched",
+        "map",
+        Role.ALTERNATIVE,
+        "Copies four small slices that have the same picks.",
+        _picks_rows,
+        "map/shared_gather.cuh",
+        cuda.gather_shared_batched,
+    ),
+    Variant(
+        "gather_shared_transposed",
+        "map",
+        Role.ALTERNATIVE,
+        "Copies a range of rows of a transposed table, 32 columns at a time.",
+        lambda p, arch: _picks_rows(p, arch) and p.tables[0].may_be_transposed and arch.sm >= 80,
+        "map/shared_gather.cuh",
+        cuda.map_elements,
+    ),
+    Variant(
+        "audit_indices",
+        "audit",
+        Role.REQUIRED,
+        "Counts bad indices, if the call has a fault record.",
+        header="map/audit.cuh",
+        shape=cuda.audit_indices,
+    ),
+    Variant(
+        "scatter_atomic",
+        "atomic",
+        Role.ALTERNATIVE,
+        "Sums with float atomics, if the caller allows them.",
+        header="map/atomic.cuh",
+        shape=cuda.map_elements,
+    ),
+    Variant(
+        "reduce_elements",
+        "segments",
+        Role.GENERAL,
+        "Gives each output a thread, in any layout.",
+        header="reduce/elements.cuh",
+        shape=cuda.reduce_elements,
+    ),
+    Variant(
+        "reduce_vectors",
+        "segments",
+        Role.ALTERNATIVE,
+        "Gives each stretch of an aligned row a subwarp, which lists the terms of short groups.",
+        _has_lanes,
+        "reduce/subwarps.cuh",
+        cuda.reduce_vectors,
+    ),
+    Variant(
+        "reduce_words",
+        "segments",
+        Role.ALTERNATIVE,
+        "Has subwarps read rows of narrow elements that are aligned to 4 bytes.",
+        lambda p, _: p.has_lanes and p.lanes > 4,
+        "reduce/subwarps.cuh",
+        cuda.reduce_words,
+    ),
+    Variant(
+        "reduce_striped",
+        "segments",
+        Role.ALTERNATIVE,
+        "Has subwarps read rows of any stride and alignment.",
+        _has_lanes,
+        "reduce/subwarps.cuh",
+        cuda.reduce_striped,
+    ),
+    Variant(
+        "reduce_long_bags",
+        "segments",
+        Role.ALTERNATIVE,
+        "Has subwarps fold long bags of aligned rows, with no list of terms.",
+        _suits_long_bags,
+        "reduce/long_bags.cuh",
+        cuda.reduce_long_bags,
+    ),
+    Variant(
+        "reduce_tiles",
+        "segments",
+        Role.ALTERNATIVE,
+        "Reads ids and rows of up to four elements in one pass, with no offsets.",
+        _reduces(lambda r: r.has_ids and (r.has_one_default or r.may_skip_empty)),
+        "reduce/tiles.cuh",
+        cuda.reduce_tiles,
+    ),
+    Variant(
+        "reduce_small",
+        "segments",
+        Role.ALTERNATIVE,
+        "Sorts and reduces up to 4,096 terms in one launch.",
+        header="reduce/small.cuh",
+        shape=cuda.reduce_small,
+    ),
+    Variant(
+        "fill_empty",
+        "segments",
+        Role.COMPANION,
+        "Fills the output first, so that empty groups can be skipped.",
+        _reduces(lambda r: r.has_ids and r.has_one_default and r.may_visit_empty),
+        "reduce/fill.cuh",
+        cuda.fill_empty,
+    ),
+    Variant(
+        "reduce_no_workspace",
+        "segments",
+        Role.REQUIRED,
+        "Gives each output a thread, and needs no workspace.",
+        _reduces(lambda r: not r.was_sorted),
+        "reduce/elements.cuh",
+        cuda.reduce_no_workspace,
+    ),
+    Variant(
+        "reduce_after_sort",
+        "segments",
+        Role.REQUIRED,
+        "Reduces by ids that are declared sorted but are not. Otherwise it leaves at once.",
+        _reduces(lambda r: r.may_sort),
+        "reduce/fallback.cuh",
+        cuda.reduce_after_sort,
+    ),
+    Variant(
+        "row_reduce_elements",
+        "rows",
+        Role.GENERAL,
+        "Gives each row up to a warp, in any layout.",
+        header="reduce/rows.cuh",
+        shape=cuda.row_reduce_elements,
+    ),
+    Variant(
+        "row_reduce_vectors",
+        "rows",
+        Role.ALTERNATIVE,
+        "Reads aligned rows 16 bytes at a time.",
+        lambda p, _: p.has_lanes and p.lanes > 1,
+        "reduce/rows.cuh",
+        cuda.row_reduce_vectors,
+    ),
+    Variant("cpu_map_elements", "map", Role.GENERAL, "Takes one element at a time, in any layout."),
+    Variant(
+        "cpu_map_strips",
+        "map",
+        Role.ALTERNATIVE,
+        "Takes rows in chunks of 64 bytes, and prefetches later ones.",
+        _has_lanes,
+    ),
+    Variant(
+        "cpu_audit_indices", "audit", Role.REQUIRED, "Counts bad indices, if the call has a fault record."
+    ),
+    Variant("cpu_reduce_elements", "segments", Role.GENERAL, "Folds one column at a time, in any layout."),
+    Variant(
+        "cpu_reduce_strips", "segments", Role.ALTERNATIVE, "Folds rows in chunks of 64 bytes.", _has_lanes
+    ),
+    Variant(
+        "cpu_reduce_in_registers",
+        "segments",
+        Role.ALTERNATIVE,
+        "Folds a few chunks at a time, with the accumulators in registers.",
+        lambda p, arch: cpu_kernels(p, arch).held,
+        needs_signed_ids=True,
+    ),
+    Variant("cpu_row_reduce", "rows", Role.REQUIRED, "Folds a row into 128 accumulators."),
+)
+
+
+def variants_of(program: Program, arch: Arch) -> list[Variant]:
+    """In the manifest's order."""
+    if program.needs_atomics and not arch.sm:
+        return []
+    of_kind = (v for v in VARIANTS if (v.device, v.kind) == (arch.device, program.kind))
+    return [variant for variant in of_kind if variant.is_for(program, arch)]
+
+
+def c_set(variants: Iterable[Variant]) -> str:
+    """Spells an ixs_variants."""
+    return " | ".join(f"IXS_VARIANT_BIT(IXSI_{variant.name.upper()})" for variant in variants) or "0"

@@ -1,0 +1,106 @@
+/* What a GPU kernel is told besides its loop nest, and the kernels that a stage has. For C and CUDA. */
+#ifndef IXSI_CUDA_PARAMETERS_H
+#define IXSI_CUDA_PARAMETERS_H
+
+#include "core/ids.h"
+#include "core/program.h"
+
+enum {
+  IXSI_TILE_VECTORS = 8,  /* The width of a tile of a map with a transposed input, */
+  IXSI_TILE_ROWS = 64,    /* and its height. */
+  IXSI_SMALL_TERMS = 4096 /* The most that a block sorts for itself. */
+};
+
+/* Divides numbers below 2^31 with a multiplication. */
+typedef struct ixsi_divisor {
+  uint32_t by, magic, shift;
+} ixsi_divisor;
+
+/* The groups of a keyed reduction, and how its work is dealt to threads; see reduce/partition.cuh. A unit is
+ * the columns of one thread. */
+typedef struct ixsi_partition {
+  /* These start as in ixsi_groups. The prepass may add offsets, and a fill may leave empty groups to skip. */
+  int64_t count, terms;
+  ixsi_ids ids, offsets;
+  ixsi_address pairs;
+  bool skips_empty, ids_wrap;
+
+  bool checks_order;    /* With no memory for a gate, each block checks the ids or offsets for itself. */
+  bool by_heads;        /* Runs are made of terms, each standing for the group that starts there, if any. */
+  bool has_wide_rows;   /* Neighbouring threads read neighbouring columns, and not terms. */
+  bool has_dense_terms; /* All that the terms read lies end to end, and is aligned. */
+  bool is_short;        /* Terms, groups and subwarps can be counted in 31 bits. */
+  int32_t subwarp_bits;
+  int32_t lead_groups, lead_terms;   /* How far ahead offsets are prefetched, and indices. */
+  int32_t run[2];                    /* Groups, and slots, that one subwarp looks at. */
+  int32_t block_groups, block_terms; /* A block's share, in reduce/small.cuh. */
+  int32_t tile;                      /* Terms, for reduce/tiles.cuh. */
+  int64_t runs[2], slots;
+  int64_t units, row_units, subwarps, row_subwarps; /* In a work item, and in one of its rows. */
+  ixsi_divisor by_subwarps, by_row_subwarps;
+  uint32_t slot_blocks, run_blocks;
+  ixsi_ids owners; /* The group that holds the last term of each slot; plus 1 if there are offsets. */
+  ixsi_address partials, arrivals;
+  int64_t arrival_vectors; /* Of 16 bytes. */
+  ixsi_address verdict;    /* An ixsi_verdict on ids that are declared sorted; see device/order.h. */
+} ixsi_partition;
+
+/* The table of a gather that goes through shared memory, one slice after the other. */
+typedef struct ixsi_table {
+  int32_t operand, loops; /* A slice serves the loops below `loops`. */
+  bool is_sampled;        /* Its picks are so few that they may leave most of a slice unread. */
+  uint32_t picks, slice_bytes;
+  int32_t slice_stride; /* In memory, where a block has several slices. */
+  uint32_t tiles;       /* Of loop 0. */
+  uint32_t parts;       /* For a transposed table, whose slice is one of its columns. */
+  uint32_t strips;      /* A block takes one in so many tiles. */
+} ixsi_table;
+
+/* A part of a transposed table has this many bytes of each of this many columns. */
+enum {
+  IXSI_PART_BYTES = 2048,
+  IXSI_PART_COLUMNS = 32,
+  IXSI_PART_PICKS = 2048, /* That a block lists at a time. */
+  IXSI_PART_ROOM = IXSI_PART_COLUMNS * (IXSI_PART_BYTES + 16) + 4 * IXSI_PART_PICKS
+};
+
+/* A row reduction gives each row a subwarp. */
+typedef struct ixsi_rows {
+  int64_t count;
+  int32_t subwarp_bits;
+} ixsi_rows;
+
+/* How a stage's work is dealt to threads. A kernel's parameter is this, followed by the front of an
+ * ixsi_nest. */
+typedef struct ixsi_grid {
+  ixsi_address gate;                    /* See ixsi_call. */
+  ixsi_divisor divisor[IXSI_MAX_LOOPS]; /* For each loop's extent. */
+
+  /* Of a map. */
+  uint32_t elements;
+  uint32_t row_inverse; /* 2^32 over the elements of one row that fit in a block, rounded up. */
+  int32_t lead_rows;    /* How far ahead indices are prefetched. */
+
+  union {
+    ixsi_partition groups;
+    ixsi_table table;
+    ixsi_rows rows;
+  };
+} ixsi_grid;
+
+typedef void (*ixsi_function)(void);
+
+typedef struct ixsi_kernel {
+  ixsi_function function;
+  int32_t threads, units; /* Threads in a block, and units of work in a thread. */
+} ixsi_kernel;
+
+typedef struct ixsi_cuda_program {
+  ixsi_program base;
+  const ixsi_kernel *kernels; /* One for each of its variants, in their order. */
+  int32_t lanes;              /* Elements in a vector. */
+  int32_t row_size;           /* Bytes of what a map's row shares with its lanes. */
+  int32_t state_size;         /* Bytes of a reduction's partial result for one element. */
+} ixsi_cuda_program;
+
+#endif
