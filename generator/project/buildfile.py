@@ -120,8 +120,7 @@ class Build:
         return [
             *("-std=c++17", *arithmetic.NVCC_FLAGS, f"-Xcompiler={_HOST}"),
             "--diag-suppress=128,177,186,514,550",  # The counterparts of _QUIET.
-            # Drivers before 12.4 cannot load what the first of these compresses.
-            "--compress-mode=size" if version >= (13, 0) else "-Xfatbin=-compress-all",
+            "-Xfatbin=-compress-all",
             *(["-Xptxas=--split-compile=2"] if version >= (12, 8) else []),
         ]
 

@@ -1,4 +1,4 @@
-"""Small random calls for CPython to evaluate. The same op and types always draw the same ones."""
+"""Small random calls for the Python reference. The same op and types always draw the same ones."""
 
 import math
 import random
@@ -30,7 +30,7 @@ def draw_calls(op: Op, roles: Roles, signature: Signature) -> list[Call]:
 class _Draw:
     def __init__(self, op: Op, roles: Roles, signature: Signature, number: int, is_long: bool) -> None:
         self.op, self.roles, self.signature, self.is_long = op, roles, signature, is_long
-        self.name = f"CPython case {number + 1}"
+        self.name = f"Python case {number + 1}"
         self.random = random.Random(f"{op.name} {signature.name} {number}")
         # Special values would drown a long sum, and have no tolerance around them.
         self.style = (

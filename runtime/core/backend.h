@@ -2,8 +2,12 @@
 #ifndef IXSI_BACKEND_H
 #define IXSI_BACKEND_H
 
-#include "core/fast_path.h"
-#include "core/sort.h"
+#include "core/call.h"
+
+/* Room for a back end's own description of a call; see plan_direct_call. */
+typedef struct ixsi_direct_call {
+  uint64_t opaque[sizeof(ixsi_nest) / 8 + 48];
+} ixsi_direct_call;
 
 typedef struct ixsi_backend {
   /* Describes the current GPU. */

@@ -1,5 +1,4 @@
 #include "core/fast_path.h"
-#include "core/backend.h"
 #include "core/dtypes.h"
 
 #include <string.h>

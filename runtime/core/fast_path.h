@@ -6,7 +6,7 @@
 #ifndef IXSI_FAST_PATH_H
 #define IXSI_FAST_PATH_H
 
-#include "core/call.h"
+#include "core/backend.h"
 
 enum { IXSI_FAST_PATH_TENSORS = 12, IXSI_FAST_PATH_WORDS = 80 };
 
@@ -20,11 +20,6 @@ typedef struct ixsi_buffer {
   uint64_t below, above; /* Its reach around the data pointer. */
   uint64_t misaligned;   /* The bits that the pointer must not have. */
 } ixsi_buffer;
-
-/* Room for a back end's own description of a call; see plan_direct_call in backend.h. */
-typedef struct ixsi_direct_call {
-  uint64_t opaque[sizeof(ixsi_nest) / 8 + 48];
-} ixsi_direct_call;
 
 typedef struct ixsi_fast_path {
   const ixsi_stage *stage; /* NULL if there is no fast path. */

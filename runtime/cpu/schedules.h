@@ -2,7 +2,7 @@
 #ifndef IXSI_CPU_SCHEDULES_H
 #define IXSI_CPU_SCHEDULES_H
 
-#include "core/fast_path.h"
+#include "core/backend.h"
 #include "core/variants.h"
 #include "cpu/kernels.h"
 #include "cpu/threads.h"

@@ -255,7 +255,7 @@ reference_faults reference_run(problem *p) {
   return faults;
 }
 
-/* ---- CPython's cases ---- */
+/* ---- The Python reference's cases ---- */
 
 /* A few last bits of exp or log can grow in later steps, and can tip the rounding at the store. */
 static bool is_close(const problem *p, ixs_dtype dtype, uint64_t got_bits, uint64_t wanted_bits) {
@@ -280,7 +280,7 @@ bool reference_check_case(const suite_table *suite, const suite_types *types, co
         agrees =
             report_failure(report,
                            "%s: element %" PRId64 " of %s is %.17g (0x%" PRIx64 ") by the C reference, "
-                           "but %.17g (0x%" PRIx64 ") by CPython",
+                           "but %.17g (0x%" PRIx64 ") in Python",
                            c->name, i, suite->slots[slot].name, element_real(array->dtype, array->bits[i]),
                            array->bits[i], element_real(array->dtype, wanted[i]), wanted[i]);
   }

@@ -19,7 +19,7 @@ typedef struct {
 /* Replaces the old contents of the problem's outputs with the right ones. */
 reference_faults reference_run(problem *p);
 
-/* Holds the reference itself against CPython's evaluation of a case. */
+/* Holds the reference itself against the Python reference's evaluation of a case. */
 bool reference_check_case(const suite_table *suite, const suite_types *types, const suite_case *c,
                           test_report *report);
 

@@ -98,7 +98,7 @@ typedef struct {
   const uint64_t *bits, *wanted;
 } suite_array;
 
-/* A call that CPython has evaluated. */
+/* A call that the Python reference has evaluated. */
 typedef struct {
   const char *name;
   shape sizes[MAX_SIZES];
@@ -130,7 +130,7 @@ typedef struct {
 typedef struct {
   const char *name, *gradient_of;
   bool keeps_bad, finite, accumulates, needs_no_workspace;
-  bool approximate; /* It has exp or log, where CPython's bits may differ. */
+  bool approximate; /* It has exp or log, where Python's bits may differ. */
   bool multiplies;  /* Its long products need terms near 1. */
   int size_count, slot_count, arg_count, line_count, cell_count, refusal_count;
   suite_size sizes[MAX_SIZES];

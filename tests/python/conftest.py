@@ -66,9 +66,9 @@ def torch_ops(whole):
 
 
 def pytest_terminal_summary(terminalreporter):
-    """Prints what tests have recorded as their `tally`."""
+    """Prints what tests have recorded as their `count_line`."""
     reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
     for line in sorted(
-        value for report in reports for name, value in report.user_properties if name == "tally"
+        value for report in reports for name, value in report.user_properties if name == "count_line"
     ):
         terminalreporter.write_line(line)

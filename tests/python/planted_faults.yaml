@@ -10,18 +10,22 @@ runtime/core/nest.h:
       @
 runtime/core/entry.c:
   - ["#include <string.h>", "@\n#include <stdlib.h>"]
-  - ["call->args = args;", '@ call->launch.frame.planted = atoi(getenv("PLANTED"));']
+  - ["call->args = args;", '@ call->nest.frame.planted = atoi(getenv("PLANTED"));']
 
 # ---- Both devices ----
 
-generator/schedule/bodies.py:
-  - - row.size(node.bound), wraps
-    - 'f"{row.size(node.bound)} + IS(*frame, BAD_BOUNDS)", wraps'
-  - - return " + ".join(moves) or "0"
-    - 'return "(IS(*frame, BAD_OFFSET) ? (uint32_t)({0}) : {0})".format(" + ".join(moves)) if moves else "0"'
+generator/codegen/c_printer.py:
+  - - "            case Intrinsic():"
+    - |2
+                  case Intrinsic(name="index"):
+                      return "ixsi_index({}, {} + IS(*frame, BAD_BOUNDS), {})".format(*map(self.operand, value.args))
+      @
+  - - '" + ".join(f"{self.operand(i)} * {strides}[{k}]" for k, i in enumerate(value.args))'
+    - '"(IS(*frame, BAD_OFFSET) ? (uint32_t)({0}) : {0})".format(@)'
 generator/schedule/programs.py:
-  - - spell.body(stage.writes, spell.stored(stage.value, self.output))
-    - 'spell.body(stage.writes, f"(IS(*frame, BAD_ZEROS) ? 0 : {spell.stored(stage.value, self.output)})")'
+  - ["from .bodies import Body", "@\nfrom .kernel_ir import Variable, constant, operation"]
+  - - store.stored(stage.value, self.output)
+    - 'operation("select", Variable(BOOL, "!IS(*frame, BAD_ZEROS)"), value := @, constant(0, value.dtype))'
 runtime/core/loops.c:
   - [".segments = ", "@ IS(*frame, BAD_BOUNDS) ? UINT32_MAX : "]
 
@@ -47,7 +51,7 @@ runtime/cpu/kernels.h:
 
 runtime/cuda/map/map.cuh:
   - ["position[u] < launch.frame.elements", "IS(launch.frame, BAD_TAIL) * Count + @"]
-runtime/cuda/map/small_map.h:
+runtime/cuda/map/small_map_parameters.h:
   - ["  uint32_t elements;", "@ int planted;"]
 runtime/cuda/map/small_map.c:
   - [".wraps = frame->wraps", "@, .planted = frame->planted"]
@@ -55,7 +59,7 @@ runtime/cuda/map/small_map.cuh:
   - ["launch.frame.wraps = frame.wraps;", "@ launch.frame.planted = frame.planted;"]
   - ["position < small_map.frame.elements", "IS(small_map.frame, BAD_TAIL) * Formula::lanes + @"]
 runtime/cuda/map/map.c:
-  - ["if (far >= 0", "@ && !IS(launch->frame, BAD_OFFSET)"]
+  - ["if (far >= 0", "@ && !IS(job->nest->frame, BAD_OFFSET)"]
 runtime/cuda/reduce/fold.cuh:
   - - cursor.move_terms(term);
     - |
@@ -76,4 +80,4 @@ runtime/cuda/reduce/rows.cuh:
   - ["= u * stretch < left;", "= u * stretch + IS(*frame, BAD_TAIL) * Count < left;"]
   - ["(threadIdx.x) + distance)", "(threadIdx.x) + (IS(*frame, BAD_ORDER) ? subwarp / 2 / distance : distance))"]
 templates/cuda/atomic.j2:
-  - ["offset(const ixsi_operand *operand) const {", "@ const auto *frame = (const ixsi_frame *)operand - 1;"]
+  - ["offset(const ixsi_operand *operand) const {", "@ const auto *frame = (const Frame *)operand - 1;"]

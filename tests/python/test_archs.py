@@ -115,6 +115,20 @@ def test_a_gpu_for_which_the_build_has_no_code_is_named(tmp_path):
     assert error.value.status == indexsmith.Status.NO_DEVICE
 
 
+def test_a_build_may_have_only_this_cpus_arch(tmp_path, library):
+    values = np.ones(1, np.float32)
+    arguments = {"cond": values > 0, "a": values, "b": values, "out": values}
+    best = library.ops["where"].plan(library.ops["where"].bind(**arguments)).sku.arch
+    build = Build(tmp_path)
+    assert "Did you mean" in build.configure("--no-cuda", "--cpu", "nativ", *NARROW, status=1)
+    build.configure("--no-cuda", "--cpu", "native", *NARROW)
+    build.ninja()
+    where = indexsmith.Library(build.shared_library).ops["where"]
+    assert [cell.arch for cell in where.cells] == [best]
+    assert where(values > 0, values, -values).tolist() == [1]
+    assert "no work to do" in build.ninja()
+
+
 def test_with_no_nvcc_the_build_is_for_the_cpu_and_says_so(awkward, tmp_path):
     tools = tmp_path / "bin"
     tools.mkdir()

@@ -14,7 +14,7 @@ from generator.frontend.checks import check_spec
 from generator.frontend.spec import read_spec
 from generator.project.files import write_together
 from generator.project.lowered import try_lowering
-from generator.project.sources import op_sources
+from generator.project.sources import MANIFEST_HEADER, library_sources, op_sources
 
 COUNT = int(os.environ.get("IXS_DAMAGED_SPECS", "1500"))
 SPECS = [path.read_text() for path in sorted([*ROOT.glob("specs/*.yaml"), *ROOT.glob("tests/specs/*.yaml")])]
@@ -58,7 +58,7 @@ def generate(path):
         op = check_spec(spec, report)
         lowered = op and try_lowering(op, report)
     report.raise_any()
-    return op_sources(lowered, cpu_archs("any"))
+    return op_sources(lowered, cpu_archs("any")) | {MANIFEST_HEADER: library_sources([], [])[MANIFEST_HEADER]}
 
 
 def essence(text):
@@ -85,7 +85,13 @@ def test_damaged_specs(tmp_path, record_property):
         except Exception as error:
             raise AssertionError(text) from error
         write_together({tmp_path / name: source for name, source in files.items()})
-        folders = [ROOT / "include", ROOT / "runtime", ROOT / "tests", tmp_path / "generated/include"]
+        folders = [
+            ROOT / "include",
+            ROOT / "runtime",
+            ROOT / "tests",
+            tmp_path / "generated/include",
+            tmp_path / "generated/src",
+        ]
         quiet = [
             "-Wno-unused",
             "-Wno-unused-parameter",
@@ -96,5 +102,5 @@ def test_damaged_specs(tmp_path, record_property):
         flags = ["-std=c11", "-DIXSI_WITHOUT_OPS", *WARNINGS, *quiet, *(f"-I{folder}" for folder in folders)]
         run("gcc", "-fsyntax-only", *flags, *(tmp_path / name for name in files if name.endswith(".c")))
         compiled += 1
-    record_property("tally", f"damaged specs: {refused} refused, {compiled} compiled")
+    record_property("count_line", f"damaged specs: {refused} refused, {compiled} compiled")
     assert refused > COUNT / 3 and compiled > COUNT / 100

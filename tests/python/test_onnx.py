@@ -111,4 +111,4 @@ def test_node_cases(cases, call, device, op_type, record_property):
             np.testing.assert_allclose(
                 result.astype(float), wanted.astype(float), rtol=1e-6, err_msg=case.name
             )
-    record_property("tally", f"ONNX {device} {op_type}: {len(own)} passed")
+    record_property("count_line", f"ONNX {device} {op_type}: {len(own)} passed")

@@ -118,6 +118,6 @@ def test_samples(op_db, whole, device, name, record_property):
                     failures.append(f"{args} {options}: {error!r}")
     tally = f"{counts['passed']} passed ({counts['gradients']} with gradients)"
     tally += f", {counts['unsupported']} unsupported, {len(failures)} failed"
-    record_property("tally", f"OpInfo {device} {short_name}: {tally}")
+    record_property("count_line", f"OpInfo {device} {short_name}: {tally}")
     assert not failures, failures[0]
     assert counts["passed"]

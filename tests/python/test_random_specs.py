@@ -30,4 +30,4 @@ def test_random_specs(tmp_path, record_property):
     with ThreadPoolExecutor(SHARDS) as pool:
         cells = sum(pool.map(passed, runs)) // 2
     assert cells >= COUNT
-    record_property("tally", f"random specs: {COUNT} specs in {cells} cells passed")
+    record_property("count_line", f"random specs: {COUNT} specs in {cells} cells passed")

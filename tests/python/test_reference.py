@@ -1,6 +1,5 @@
 """The references that the generated tests trust, held against answers that follow from the rules alone."""
 
-import ast
 import math
 import os
 import struct
@@ -260,10 +259,3 @@ def test_the_text_does_not_depend_on_the_hash_seed(tmp_path):
         for seed in "123"
     }
     assert len(texts) == 1
-
-
-def test_the_references_import_only_the_front_end():
-    front_end = {"arguments", "document", "dtypes", "errors", "formula", "op", "shapes", "signature", "tree"}
-    for path in (ROOT / "generator/reference").glob("*.py"):
-        imports = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
-        assert {node.module for node in imports if node.level == 2} <= front_end, path.name

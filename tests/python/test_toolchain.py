@@ -169,12 +169,10 @@ def nvcc_command() -> str:
     return next(" ".join(entry["arguments"]) for entry in entries if entry["file"].endswith(".cu"))
 
 
-@pytest.mark.parametrize(("version", "compresses"), [("12.0", False), ("12.9", False), ("13.0", True)])
-def test_only_cuda_13_gets_the_compression_that_old_drivers_lack(
-    version: str, compresses: bool, tmp_path: Path
-) -> None:
+@pytest.mark.parametrize("version", ["12.0", "12.9", "13.0"])
+def test_no_toolkit_is_asked_for_a_compression_that_old_drivers_lack(version: str, tmp_path: Path) -> None:
     Build(tmp_path).configure(*NARROW, env={"NVCC": str(mock_toolkit(tmp_path / "cuda", version))})
-    assert ("--compress-mode" in nvcc_command()) == compresses
+    assert "--compress-mode" not in nvcc_command()
     for name in ("Makefile", "CMakeLists.txt"):
         assert not re.search("compress-mode|split-compile", Path("build/package", name).read_text())
 
