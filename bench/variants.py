@@ -15,13 +15,14 @@ sys.path.append(str(Path(__file__).resolve().parent.parent / "python"))
 import torch
 
 import indexsmith
+from indexsmith._abi import DTYPES
 
 from .checking import Reference, poison
 from .clocks import Call, Clock, CpuClock, CudaClock
 from .sweep import sweep_cases
 from .tensors import draw_tensors
 from .trial import why_missing
-from .workloads import SHIPPED, Workload, WorkloadError, choose_workloads, read_workloads
+from .workloads import SHIPPED, Recipe, Workload, WorkloadError, choose_workloads, read_workloads
 
 _FILES = (SHIPPED, SHIPPED.with_name("small.yaml"), SHIPPED.with_name("layouts.yaml"))
 _LEAST_GAIN = 1.1  # A variant that never earns this much is not worth its code and build time.
@@ -35,6 +36,7 @@ _SHORT_MICROSECONDS, _SHORT_REPEATS = (
 class Earning:
     variant: str
     workload: str
+    dtype: str  # Of the workload's last tensor, which is an output.
     microseconds: float
     without: float  # The time of the same call, planned with the variant excluded.
     replaced_by: tuple[str, ...]
@@ -77,21 +79,27 @@ def measure(
     times = clock.medians(calls) if rivals else [0.0]
     if rivals and times[0] < _SHORT_MICROSECONDS:
         times = clock.medians(calls, _SHORT_REPEATS * clock.repeats)
+    dtype = list(workload.tensors.values())[-1].dtype
     for (name, plan), time in zip(rivals.items(), times[1:], strict=True):
         others = tuple(other for other in plan.variants(args, context) if other not in launched)
-        yield Earning(name, workload.name, times[0], time, others)
+        yield Earning(name, workload.name, dtype, times[0], time, others)
 
 
 def describe(variants: Sequence[str], earnings: Sequence[Earning]) -> Iterator[str]:
-    yield f"{'variant':26}{'calls':>6}{'least':>7}{'median':>7}{'most':>7}  where it earns most"
+    """Gives a row for each variant and width of element."""
+    yield f"{'variant':26}{'bytes':>6}{'calls':>6}{'least':>7}{'median':>7}{'most':>7}  where it earns most"
     for variant in variants:
-        own = sorted((earning for earning in earnings if earning.variant == variant), key=lambda e: e.gain)
-        if not own:
-            yield f"{variant:26}{0:6}"
-            continue
-        gains = (own[0].gain, statistics.median(earning.gain for earning in own), own[-1].gain)
-        note = f"  (under {_LEAST_GAIN} everywhere)" if own[-1].gain < _LEAST_GAIN else ""
-        yield f"{variant:26}{len(own):6}{''.join(f'{gain:7.2f}' for gain in gains)}  {own[-1].workload}{note}"
+        by_width: dict[int, list[Earning]] = {}
+        for earning in sorted(earnings, key=lambda earning: earning.gain):
+            if earning.variant == variant:
+                by_width.setdefault(DTYPES[earning.dtype][1], []).append(earning)
+        if not by_width:
+            yield f"{variant:32}{0:6}"
+        for width, own in sorted(by_width.items()):
+            gains = (own[0].gain, statistics.median(earning.gain for earning in own), own[-1].gain)
+            figures = "".join(f"{gain:7.2f}" for gain in gains)
+            note = f"  (under {_LEAST_GAIN} everywhere)" if own[-1].gain < _LEAST_GAIN else ""
+            yield f"{variant:26}{width:6}{len(own):6}{figures}  {own[-1].workload}{note}"
 
 
 def parse_options() -> argparse.Namespace:
@@ -102,6 +110,7 @@ def parse_options() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help="also write each call's times here")
     add("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
     add("--allow-atomics", action="store_true", help="let plans use float atomics")
+    add("--also", choices=DTYPES, metavar="DTYPE", help="repeat the f32 workloads in this dtype")
     add("--scale", type=float, default=1, metavar="X", help="multiply the workloads' main sizes by X")
     add("--repeats", type=int, default=5, metavar="N", help="timed calls for each median (default: 5)")
     options = parser.parse_intermixed_args()
@@ -114,11 +123,25 @@ def _optional(variants: Mapping[str, indexsmith.Variant], device: str) -> list[s
     return [name for name, variant in variants.items() if variant.is_optional and variant.device == device]
 
 
+def _recast(workloads: Sequence[Workload], dtype: str) -> list[Workload]:
+    def tensors(workload: Workload) -> dict[str, Recipe]:
+        return {
+            name: replace(r, dtype=dtype) if r.dtype == "f32" else r for name, r in workload.tensors.items()
+        }
+
+    return [
+        replace(w, name=f"{w.name} in {dtype}", tensors=tensors(w))
+        for w in workloads
+        if tensors(w) != w.tensors
+    ]
+
+
 def run(options: argparse.Namespace) -> None:
     library = indexsmith.Library(options.library)
     offered = [workload for path in _FILES for workload in read_workloads(path, options.scale)]
     offered += [case.workload for case in sweep_cases(options.scale)]
     chosen = choose_workloads(offered, options.patterns)
+    chosen += _recast(chosen, options.also) if options.also else []
     workloads = [workload for workload in chosen if not why_missing(library.ops.get(workload.op), workload)]
     clock = CudaClock(options.repeats) if options.device == "cuda" else CpuClock(options.repeats)
     context = indexsmith.Context(clock.device, stream=clock.stream, allow_atomics=options.allow_atomics)

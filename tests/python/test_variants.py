@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,9 +12,11 @@ from builds import ROOT, needs, run
 from generator.codegen import variants
 from generator.codegen.archs import cuda_archs
 from generator.errors import STRICT
+from generator.frontend.checks import check_spec
+from generator.frontend.spec import read_spec
 from generator.project.lowered import try_lowering
 from generator.project.sources import MANIFEST_HEADER, kernels_path, library_sources, op_sources
-from spec_texts import op_of
+from spec_texts import spec_file
 
 
 @pytest.fixture
@@ -93,8 +96,8 @@ def test_every_skeleton_assembles_at_each_width(tmp_path, monkeypatch, dtype, wi
     wanted = [variant.name for variant in left if width in WIDTHS.get(variant.name, [width])]
     texts = []
     for number, (args, formula, bad_index) in enumerate(SKELETONS):
-        keys = {"op": f"trial{number}", "types": {"T": [dtype]}, "examples": []}
-        op = op_of(tmp_path, args, formula, **keys, **({"bad_index": bad_index} if bad_index else {}))
+        spec = read_spec(spec_file(tmp_path, args, formula, op=f"trial{number}", types={"T": [dtype]}))
+        op = check_spec(replace(spec, examples=(), bad_index=bad_index))
         lowered = try_lowering(op, STRICT)
         monkeypatch.setattr(variants, "VARIANTS", left)
         texts.append(op_sources(lowered, [arch])[kernels_path(op, arch)])
