@@ -28,7 +28,12 @@ static ixs_variants launched_with(const ixs_context *ctx, ixs_variants forced, i
   MUST(ixs_op_variants(op, &plan, ctx, &args, &launched));
   EXPECT_POISON(args.out);
   MUST(ixs_op_run(op, &plan, ctx, &args));
-  EXPECT(sliced(args.out, 1, 0, 2, WIDTH - 1), 2 * WIDTH, 3 * WIDTH - 1, 0, WIDTH - 1);
+  float rows[2][WIDTH];
+  for (int k = 0; k < WIDTH; k++) {
+    rows[0][k] = (float)(2 * WIDTH + k);
+    rows[1][k] = (float)k;
+  }
+  EXPECT_BYTES(args.out, rows);
   return launched;
 }
 
