@@ -69,13 +69,15 @@ static ixs_variants variants_of(const ixsi_cell *cell, int stage) {
 /* `calls` counts, for each stage, those that have launched the variant there. */
 static bool try_variant(subject *t, ixsi_variant variant, int stage, int *calls, bool runs) {
   const ixsi_op *op = (const ixsi_op *)t->op;
-  ixs_variants launched[op->stage_count];
+  const int stages = op->stage_count;
+  ixs_variants launched[stages];
   for (int candidate = 0; candidate < MOST_CANDIDATES && calls[stage] < (runs ? CALLS_OF_EACH : 1);
        candidate++) {
     const scenario s = draw_candidate(t, variant, op->stages[stage].route == IXSI_ATOMIC);
     if (!find_launches(*t, &s, launched) || !(launched[stage] & IXS_VARIANT_BIT(variant))) continue;
     if (runs && !trial_drawn(t, &s)) return false;
-    for (int other = 0; other < op->stage_count; other++) calls[other] += (launched[other] >> variant) & 1;
+    for (int other = 0; other < stages; other++)
+      calls[other] += (launched[other] & IXS_VARIANT_BIT(variant)) != 0;
   }
   return calls[stage] || !variants_are_required() ||
          report_failure(t->report, "stage %d has the variant %s, but none of %d calls would launch it", stage,
@@ -86,7 +88,7 @@ bool try_every_variant(subject *t, bool runs) {
   const int stages = ((const ixsi_op *)t->op)->stage_count;
   for (int variant = 0; variant < IXSI_VARIANT_COUNT; variant++) {
     int calls[stages];
-    for (int stage = 0; stage < stages; stage++) calls[stage] = 0;
+    memset(calls, 0, sizeof calls);
     for (int stage = 0; stage < stages; stage++) {
       const bool is_built = variants_of((const ixsi_cell *)t->cell, stage) & IXS_VARIANT_BIT(variant);
       if (is_built && !try_variant(t, (ixsi_variant)variant, stage, calls, runs)) return false;
