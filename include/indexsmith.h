@@ -301,9 +301,9 @@ IXS_API ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_
 
 /* ---- Kernel variants ----
  *
- * A stage of an op has several kernels, which give the same bits. The library picks one by the shapes,
- * strides and alignment. These functions let tests and benchmarks see that choice, and change it. The
- * variants' names and numbers may differ from one version to the next.
+ * Most stages of an op have several kernels, which give the same bits unless they use atomics. The library
+ * picks one by the shapes, strides and alignment. These functions let tests and benchmarks see that choice,
+ * and change it. The variants' names and numbers may differ from one version to the next.
  */
 
 #define IXS_VARIANT_BIT(number) ((ixs_variants)1 << (number))

@@ -82,7 +82,7 @@ ON_EACH_ARCH(lengths, narrow_rows) {
     expect_reductions(ctx, &random, COUNT, 1 + c / COUNT_OF(mixes), c % COUNT_OF(mixes));
 }
 
-/* With this many terms, tiles have their full size, and teams take the wider rows. */
+/* With this many terms, tiles have their full size, and subwarps take the wider rows. */
 ON_GPU(lengths, many_narrow_rows) {
   rng random = {5};
   for (int c = 0; c < 5 * COUNT_OF(mixes); c++) {

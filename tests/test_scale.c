@@ -145,7 +145,7 @@ ON_EACH_ARCH(scale, many_sorted_ids_with_and_without_gaps) {
   }
 }
 
-/* With this many short segments, a GPU's team of threads takes several at once. */
+/* With this many short segments, a GPU's subwarp takes several at once. */
 ON_EACH_ARCH(scale, many_short_segments) {
   static const int64_t widths[] = {8, 32, 50, 128};
   rng random = {9};

@@ -19,7 +19,7 @@ class CpuKernels:
     strip: int
     held: tuple[int, ...]  # Counts of chunks, falling, that have a loop with accumulators in registers.
     touches_rows: bool  # Whether the first of several such loops may look up a table's pages in batches.
-    ids: tuple[int, ...]  # Operands whose dtype is tested once, before a held loop for each signed dtype.
+    ids: tuple[int, ...]  # Operands whose dtype is tested once, before a register loop for each signed dtype.
     store: Chunk
     term: Chunk | None
 

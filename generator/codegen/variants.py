@@ -1,7 +1,7 @@
 """The manifest of kernel variants. The C enum, the registry's table and each op's kernels all come from it.
 
 A GPU variant's skeleton is the template of the same name in its header. The runtime chooses among a
-program's variants: see runtime/cuda/map/map.c, runtime/cuda/reduce/choice.c and runtime/cpu/.
+program's variants; docs/architecture.md says where.
 """
 
 from collections.abc import Callable, Iterable

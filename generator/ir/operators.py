@@ -1,7 +1,7 @@
 """The one table of a formula's operators and functions.
 
-The parser, the type rules and both printers read it. A new function `f` is a row here, `ixsi_f_<dtype>` in
-runtime/math/, and one definition in each reference: reference/number.py and tests/driver/value.c.
+The parser, the type rules and both printers read it. docs/architecture.md says what else a new
+function needs.
 """
 
 from dataclasses import dataclass

@@ -42,7 +42,7 @@ def index_uses(line: Line) -> list[Use]:
     for index, conditions in _uses(line.value, (), {}):
         if not any(isinstance(node, SegmentOf | Reduce) for node in walk(index)):
             tests = [_may_hold(condition, set(axes_of(index))) for condition in conditions]
-            uses.append(Use(index, _join("&&", tests)))
+            uses.append(Use(index, _join("&&", tests) or "true"))
     return list(dict.fromkeys(uses))
 
 
@@ -79,13 +79,13 @@ def _uses(node: Expr, path: _Path, seen: dict[Expr, list[_Path]]) -> Iterator[tu
                     yield child, path
 
 
-def _may_hold(condition: _Condition, known: set[str]) -> str:
-    """What depends on an axis that is not `known` may go either way."""
+def _may_hold(condition: _Condition, known: set[str]) -> str | None:
+    """None means always. What depends on an axis that is not `known` may go either way."""
     if isinstance(condition, _InBag):
         test = f"ref_find_segment(s, SLOT_{condition.offsets}, s->at[AXIS_{condition.axis}]) >= 0"
-        return test if condition.axis in known else "true"
+        return test if condition.axis in known else None
     if isinstance(condition, IdKey):
-        return f"{c_position(condition.index)} >= 0" if known.issuperset(axes_of(condition.ids)) else "true"
+        return f"{c_position(condition.index)} >= 0" if known.issuperset(axes_of(condition.ids)) else None
     node, outcome = condition
     match node:
         case Apply("not", (operand,)):
@@ -94,12 +94,12 @@ def _may_hold(condition: _Condition, known: set[str]) -> str:
             needs_all = (node.op == "and") == outcome
             return _join("&&" if needs_all else "||", [_may_hold((arg, outcome), known) for arg in args])
     if set(axes_of(node)) - known or any(isinstance(part, Reduce) for part in walk(node)):
-        return "true"
+        return None
     return f"ref_may_hold(s, {'' if outcome else '!'}{c_test(node)})"
 
 
-def _join(operator: str, tests: list[str]) -> str:
-    open_tests = [test for test in dict.fromkeys(tests) if test != "true"]
-    if not open_tests or (operator == "||" and "true" in tests):
-        return "true"
+def _join(operator: str, tests: list[str | None]) -> str | None:
+    open_tests = [test for test in dict.fromkeys(tests) if test]
+    if not open_tests or (operator == "||" and None in tests):
+        return None
     return open_tests[0] if len(open_tests) == 1 else "(" + f" {operator} ".join(open_tests) + ")"

@@ -2,7 +2,7 @@
 #ifndef IXSI_FAULTS_H
 #define IXSI_FAULTS_H
 
-/* Cursors in `reserved`. Position, value and bound change together, under the lock. */
+/* Indices into `reserved`. Position, value and bound change together, under the lock. */
 enum { IXSI_FAULT_LOCK, IXSI_FAULT_KIND };
 
 /* What stands at `position`. A later kind replaces an earlier one. For values out of order, `bound` is the

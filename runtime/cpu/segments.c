@@ -6,7 +6,7 @@
  * rounds merge those, one level of the tree each.
  */
 #include "cpu/float_mode.h"
-#include "cpu/runs.h"
+#include "cpu/group_iterator.h"
 #include "cpu/schedules.h"
 
 enum {
@@ -208,24 +208,24 @@ static void fold_piece(const void *work, int piece) {
   ixsi_span list[MOST_LISTED];
   int listed = 0;
   int64_t ends[IXSI_SEARCHES];
-  ixsi_runs runs = ixsi_runs_around(groups, r->weight, low, ends);
+  ixsi_group_iterator it = ixsi_groups_around(groups, r->weight, low, ends);
   const int64_t weight = r->weight, shortest_listed = r->fills_empty || groups->skips_empty;
-  while (ixsi_next_run(&runs)) {
-    const int64_t start = weight * runs.group + runs.first, length = runs.end - runs.first;
+  while (ixsi_next_group(&it)) {
+    const int64_t start = weight * it.group + it.first, length = it.end - it.first;
     if (start >= high) break;
     if (__builtin_expect(start >= low && length >= shortest_listed && length <= IXSI_LEAF, 1)) {
-      list[listed++] = (ixsi_span){runs.group, runs.first, length};
-      if (listed < r->most_listed && runs.end - list->first < listed_terms) continue;
+      list[listed++] = (ixsi_span){it.group, it.first, length};
+      if (listed < r->most_listed && it.end - list->first < listed_terms) continue;
       reduce_groups(r, list, listed, first_strip, end_strip);
       listed = 0;
       continue;
     }
-    const ixsi_span group = {runs.group, runs.first, length};
+    const ixsi_span group = {it.group, it.first, length};
     if (length > r->longest) {
       fold_leaves(r, &group, low - start, high - start, first_strip, end_strip);
       if (start >= low && !part) r->long_groups[stretch] = group;
     } else if (start < low) {
-      ixsi_skip_empty_runs(&runs, weight, low);
+      ixsi_skip_empty_groups(&it, weight, low);
     } else if (length) {
       reduce_groups(r, &group, 1, first_strip, end_strip);
     } else if (r->fills_empty) {

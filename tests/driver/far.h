@@ -4,13 +4,14 @@
 
 #include "suite.h"
 
-/* The slabs along a dense tensor's outermost axis, and where their copies lie. No slabs if it was not moved.
+/* The slices along a dense tensor's outermost axis, and where their copies lie. No slices if it was not
+ * moved.
  */
 typedef struct {
   ixs_device device;
   char *near, *far;
-  int64_t slabs;
-  size_t slab_bytes, pitch;
+  int64_t slices;
+  size_t slice_bytes, pitch;
 } far_copy;
 
 /* Copies the tensor and points `view` at the copy, unless it has no short axis to spread or there is no room.

@@ -29,7 +29,7 @@ IXSI_INLINE void keep_lowest_fault(volatile ixs_faults *faults, uint32_t kind, i
   }
 }
 
-// For a whole warp, whose positions rise with the lane: its first fault is its lowest.
+// For a whole warp, whose positions rise from thread to thread: its first fault is its lowest.
 IXSI_INLINE void count_faults(ixs_faults *faults, bool is_bad, int64_t position, int64_t value,
                               int64_t bound) {
   const unsigned bad = __ballot_sync(~0U, is_bad), negative = __ballot_sync(~0U, value < 0) & bad;

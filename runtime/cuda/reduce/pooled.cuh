@@ -1,5 +1,5 @@
 // Where rows are narrow, a warp holds many subwarps, and waits for the one with the longest leaf. If the
-// leaves differ much in length, the subwarps pool them: each reads every so-manyth term, and hands it to its
+// leaves differ much in length, the subwarps pool them: each reads every k-th term, and hands it to its
 // owner.
 #pragma once
 

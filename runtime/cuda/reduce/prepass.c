@@ -40,7 +40,7 @@ void ixsi_take_slots(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena 
 }
 
 void ixsi_take_offsets(const ixsi_stage *stage, ixsi_arena *arena, ixsi_partition *groups) {
-  const bool fits_32_bits = groups->terms <= UINT32_MAX && groups->count < INT32_MAX - IXSI_CHUNK;
+  const bool fits_32_bits = groups->terms <= UINT32_MAX && groups->count < INT32_MAX - IXSI_SECTION;
   const bool has_ids = stage->schedule != IXSI_BY_OFFSETS;
   if (has_ids && fits_32_bits && groups->count / IXSI_SPARSE <= groups->terms && !groups->by_heads) {
     groups->offsets = (ixsi_ids){ixsi_take(arena, groups->count + 1, 1, 4), 4, IXS_U32};
@@ -75,14 +75,14 @@ ixsi_prepass ixsi_prepass_of(const ixsi_job *job, const ixsi_partition *groups) 
     p.firsts = (uint32_t *)groups->owners.base - 1;
   }
   if (p.last > job->tuning->longest_gap || ixsi_treats_all_as_large())
-    p.chunks = (uint32_t)(p.last + 1) / IXSI_CHUNK;
-  p.chunk_blocks = (uint32_t)ixsi_ceil_div(p.chunks, IXSI_PREPASS_THREADS / 32);
+    p.sections = (uint32_t)(p.last + 1) / IXSI_SECTION;
+  p.section_blocks = (uint32_t)ixsi_ceil_div(p.sections, IXSI_PREPASS_THREADS / 32);
   return p;
 }
 
 uint32_t ixsi_prepass_pieces(const ixsi_prepass *p, int steps) {
   const int64_t per_block = (int64_t)IXSI_PREPASS_THREADS * steps;
-  return p->values.dtype ? p->chunk_blocks + (uint32_t)ixsi_ceil_div(p->count + 1, per_block) : 0;
+  return p->values.dtype ? p->section_blocks + (uint32_t)ixsi_ceil_div(p->count + 1, per_block) : 0;
 }
 
 ixs_status ixsi_run_prepass(const ixsi_job *job, uint32_t *pieces) {

@@ -18,17 +18,17 @@ IXSI_INLINE void fill(uint32_t *firsts, uint32_t low, uint32_t high, uint32_t po
     reinterpret_cast<uint4 *>(firsts)[vector] = {position, position, position, position};
 }
 
-// Whole chunks are left to fill_chunk, if it runs.
+// Whole sections are left to fill_section, if it runs.
 IXSI_INLINE void fill_gap(const ixsi_prepass &p, uint32_t low, uint32_t high, uint32_t position) {
-  const uint32_t chunks_start = (low + IXSI_CHUNK - 1) / IXSI_CHUNK * IXSI_CHUNK,
-                 chunks_end = high / IXSI_CHUNK * IXSI_CHUNK;
-  const bool has_chunks = p.chunks && chunks_start < chunks_end;
-  fill(p.firsts, low, has_chunks ? chunks_start : high, position);
-  if (has_chunks) fill(p.firsts, chunks_end, high, position);
+  const uint32_t sections_start = (low + IXSI_SECTION - 1) / IXSI_SECTION * IXSI_SECTION,
+                 sections_end = high / IXSI_SECTION * IXSI_SECTION;
+  const bool has_sections = p.sections && sections_start < sections_end;
+  fill(p.firsts, low, has_sections ? sections_start : high, position);
+  if (has_sections) fill(p.firsts, sections_end, high, position);
 }
 
-IXSI_INLINE void fill_chunk(const ixsi_prepass &p, uint32_t chunk) {
-  const int64_t first = int64_t{chunk} * IXSI_CHUNK;
+IXSI_INLINE void fill_section(const ixsi_prepass &p, uint32_t section) {
+  const int64_t first = int64_t{section} * IXSI_SECTION;
   int64_t low = 0, high = p.count;
   while (low < high) { // A search that cuts in 32 at each step.
     const int64_t step = (high - low + 31) / 32, probe = low + step * (threadIdx.x % 32 + 1) - 1;
@@ -36,8 +36,8 @@ IXSI_INLINE void fill_chunk(const ixsi_prepass &p, uint32_t chunk) {
     low += step * __popc(__ballot_sync(~0U, is_before));
     high = min(high, low + step - 1);
   }
-  if (low == p.count || ixsi_id_at(&p.values, low) >> p.shift >= first + IXSI_CHUNK - 1) {
-    fill(p.firsts, chunk * IXSI_CHUNK, (chunk + 1) * IXSI_CHUNK, static_cast<uint32_t>(low));
+  if (low == p.count || ixsi_id_at(&p.values, low) >> p.shift >= first + IXSI_SECTION - 1) {
+    fill(p.firsts, section * IXSI_SECTION, (section + 1) * IXSI_SECTION, static_cast<uint32_t>(low));
   }
 }
 
@@ -136,14 +136,14 @@ IXSI_INLINE bool scan(const ixsi_prepass &p, int64_t start) {
 template <int Steps>
 IXSI_INLINE bool read_piece(const ixsi_prepass &p, uint32_t number) {
   const int64_t warp = int64_t{number} * (threads / 32) + threadIdx.x / 32;
-  const int64_t start = (warp - int64_t{p.chunk_blocks} * (threads / 32)) * 32 * Steps;
+  const int64_t start = (warp - int64_t{p.section_blocks} * (threads / 32)) * 32 * Steps;
   if (start > p.count) return false;
   if (!p.firsts) {
     const int64_t end = min(start + 32 * Steps, p.count);
     return first_out_of_order<4>({p.values, p.count, p.wraps}, start + threadIdx.x % 32, end, 32) < end;
   }
   if (start >= 0) return scan<Steps>(p, start);
-  if (warp < p.chunks) fill_chunk(p, static_cast<uint32_t>(warp));
+  if (warp < p.sections) fill_section(p, static_cast<uint32_t>(warp));
   return false;
 }
 

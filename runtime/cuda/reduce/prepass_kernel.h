@@ -6,7 +6,7 @@
 
 enum {
   IXSI_PREPASS_THREADS = 256,
-  IXSI_CHUNK = 1024 /* A gap of this many between two values is filled by a warp of its own. */
+  IXSI_SECTION = 1024 /* Of `firsts`. One that lies between two values is filled by a warp of its own. */
 };
 
 /* For each k up to `last`, finds the first position whose value, shifted right, is k or more. That turns
@@ -17,8 +17,8 @@ typedef struct ixsi_prepass {
   int32_t shift, last;
   uint32_t *owners; /* If set, gets the last value of each slot, plus 1. */
   uint32_t *firsts; /* NULL if the values are only checked. */
-  uint32_t chunks, chunk_blocks;
-  uint32_t pieces; /* Of work, for a block each. They include `chunk_blocks`. */
+  uint32_t sections, section_blocks;
+  uint32_t pieces; /* Of work, for a block each. They include `section_blocks`. */
 
   ixsi_address verdict; /* If set, the values are ids that may be out of order; see cuda/device/order.h. */
   bool wraps;

@@ -128,8 +128,8 @@ IXSI_INLINE void list_tasks(int length, SmallGroups<Threads> &sorted) {
   __syncthreads();
 }
 
-// Every lane holds a row that can be read, so the loads need no tests. A bit of `counts` tells whether a
-// lane's term counts.
+// Every thread holds a row that can be read, so the loads need no tests. A bit of `counts` tells whether a
+// thread's term counts.
 template <class Formula, int Batch>
 IXSI_INLINE void fold_warp_rows(const Frame *frame, const typename Formula::TermRow &own, int first_thread,
                                 unsigned counts, const OneColumn &column, State<Formula, 1> &state) {

@@ -22,7 +22,7 @@ static __device__ __noinline__ uint64_t batched_pair(const ixsi_keys &keys, uint
   return ixsi_pair_at(&keys, position);
 }
 
-// Cursors past `size` get the last pair again, so that no load needs a branch.
+// Positions past `size` get the last pair again, so that no load needs a branch.
 template <int Items>
 IXSI_INLINE void read_pairs(const ixsi_sort_pass &pass, bool packs, uint32_t first, uint32_t offset,
                             uint32_t step, uint32_t size, uint64_t (&pair)[Items]) {
@@ -131,7 +131,7 @@ IXSI_INLINE void find_starts(const ixsi_sort_pass &pass, uint32_t number, uint32
   IXSI_EACH (j, digits_each) start[j] += before[j];
 }
 
-// The lanes of the warp that hold the same digit. One vote a bit beats __match_any_sync on varied digits.
+// The threads of the warp that hold the same digit. One vote a bit beats __match_any_sync on varied digits.
 IXSI_INLINE unsigned threads_with_digit(uint32_t digit) {
   unsigned peers = ~0U;
   IXSI_EACH (bit, IXSI_SORT_BITS) {
@@ -172,7 +172,7 @@ IXSI_INLINE void move_pairs(const ixsi_sort_pass &pass, uint32_t number) {
     IXSI_EACH (j, digits_each) shift[threadIdx.x * digits_each + j] = start[j];
   __syncthreads();
 
-  // Cursors past the end take the highest digit, so they sort last and are not written.
+  // Positions past the end take the highest digit, so they sort last and are not written.
   if (size < tile)
     IXSI_EACH (u, Items) pair[u] = offset + 32 * u < size ? pair[u] : UINT64_MAX;
   uint32_t rank[Items];

@@ -1,24 +1,24 @@
 /* Walks a reduction's groups in order, and finds the terms of each. */
-#ifndef IXSI_CPU_RUNS_H
-#define IXSI_CPU_RUNS_H
+#ifndef IXSI_CPU_GROUP_ITERATOR_H
+#define IXSI_CPU_GROUP_ITERATOR_H
 
 #include "core/ids.h"
 
 enum { IXSI_SEARCHES = 8, IXSI_SEARCHED_BYTES = 4096 };
 
-typedef struct ixsi_runs {
+typedef struct ixsi_group_iterator {
   const ixsi_groups *groups;
   int64_t group, first, end;
   int64_t window;       /* Terms that mostly hold IXSI_SEARCHES groups. */
   int64_t found, *ends; /* Those of the IXSI_SEARCHES groups below `found`. */
-} ixsi_runs;
+} ixsi_group_iterator;
 
 /* Starts just before the last group with `weight * group + first` at or below `point`, or an earlier one with
  * only empty groups in between. `ends` has room for IXSI_SEARCHES. */
-static inline ixsi_runs ixsi_runs_around(const ixsi_groups *groups, int64_t weight, int64_t point,
-                                         int64_t *ends) {
+static inline ixsi_group_iterator ixsi_groups_around(const ixsi_groups *groups, int64_t weight, int64_t point,
+                                                     int64_t *ends) {
   const int64_t usual = ixsi_clamp(groups->terms / groups->count, 0, IXSI_LEAF) + 1;
-  ixsi_runs runs = {.groups = groups, .window = usual * IXSI_SEARCHES * 5 / 4, .ends = ends};
+  ixsi_group_iterator it = {.groups = groups, .window = usual * IXSI_SEARCHES * 5 / 4, .ends = ends};
   const bool has_ids = groups->ids.dtype;
   int64_t low = 0, high = !point ? 0 : has_ids ? groups->terms : groups->count;
   while (low < high) {
@@ -34,10 +34,10 @@ static inline ixsi_runs ixsi_runs_around(const ixsi_groups *groups, int64_t weig
   const int64_t group = !low      ? 0
                         : has_ids ? ixsi_clamp(ixsi_id_at(&groups->ids, low - 1), 0, groups->count)
                                   : low - 1;
-  runs.group = group - 1;
-  runs.end = has_ids ? ixsi_first_above(&groups->ids, 0, group ? low : groups->terms, group - 1)
-                     : ixsi_offset_of(groups, group);
-  return runs;
+  it.group = group - 1;
+  it.end = has_ids ? ixsi_first_above(&groups->ids, 0, group ? low : groups->terms, group - 1)
+                   : ixsi_offset_of(groups, group);
+  return it;
 }
 
 IXSI_INLINE void ixsi_find_ends_in(const ixsi_ids ids, int64_t terms, int64_t group, int64_t first,
@@ -84,34 +84,33 @@ __attribute__((noinline)) static void ixsi_find_ends(const ixsi_groups *groups, 
   }
 }
 
-IXSI_INLINE bool ixsi_next_run(ixsi_runs *runs) {
-  const ixsi_groups *groups = runs->groups;
-  runs->first = runs->end;
-  if (++runs->group >= groups->count) return false;
+IXSI_INLINE bool ixsi_next_group(ixsi_group_iterator *it) {
+  const ixsi_groups *groups = it->groups;
+  it->first = it->end;
+  if (++it->group >= groups->count) return false;
   if (!groups->ids.dtype) {
-    runs->end = ixsi_clamp(ixsi_id_at(&groups->offsets, runs->group + 1), runs->first, groups->terms);
+    it->end = ixsi_clamp(ixsi_id_at(&groups->offsets, it->group + 1), it->first, groups->terms);
     return true;
   }
   if (groups->skips_empty) {
-    if (runs->first == groups->terms) return false;
-    runs->group = ixsi_clamp(ixsi_id_at(&groups->ids, runs->first), runs->group, groups->count);
-    if (runs->group == groups->count) return false;
+    if (it->first == groups->terms) return false;
+    it->group = ixsi_clamp(ixsi_id_at(&groups->ids, it->first), it->group, groups->count);
+    if (it->group == groups->count) return false;
   }
-  if (runs->group >= runs->found) {
-    ixsi_find_ends(groups, runs->group, runs->first, runs->window, runs->ends);
-    runs->found = runs->group + IXSI_SEARCHES;
+  if (it->group >= it->found) {
+    ixsi_find_ends(groups, it->group, it->first, it->window, it->ends);
+    it->found = it->group + IXSI_SEARCHES;
   }
-  runs->end = ixsi_clamp(runs->ends[runs->group + IXSI_SEARCHES - runs->found], runs->first, INT64_MAX);
+  it->end = ixsi_clamp(it->ends[it->group + IXSI_SEARCHES - it->found], it->first, INT64_MAX);
   return true;
 }
 
 /* Passes over the empty groups that follow and lie before `point`. */
-static inline void ixsi_skip_empty_runs(ixsi_runs *runs, int64_t weight, int64_t point) {
-  const ixsi_groups *groups = runs->groups;
+static inline void ixsi_skip_empty_groups(ixsi_group_iterator *it, int64_t weight, int64_t point) {
+  const ixsi_groups *groups = it->groups;
   if (!weight || !groups->ids.dtype) return;
-  const int64_t next = runs->end < groups->terms ? ixsi_id_at(&groups->ids, runs->end) : groups->count;
-  runs->group =
-      ixsi_clamp(point - runs->end, runs->group + 1, ixsi_clamp(next, runs->group + 1, groups->count)) - 1;
+  const int64_t next = it->end < groups->terms ? ixsi_id_at(&groups->ids, it->end) : groups->count;
+  it->group = ixsi_clamp(point - it->end, it->group + 1, ixsi_clamp(next, it->group + 1, groups->count)) - 1;
 }
 
 #endif
