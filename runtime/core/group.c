@@ -16,10 +16,12 @@ static const ixsi_arg arguments[] = {
     {.info = {TENSOR(offsets, "J[S + 1]", IXS_ARG_OUTPUT, 1, S, 1)}},
 };
 
+static const ixs_size sizes[] = {{"N", false}, {"S", false}};
+
 static const ixsi_op op = {
     .info = {.name = "group", .arg_count = 3, .size_count = 2},
     .args = arguments,
-    .sizes = (const ixs_size[]){{"N", false}, {"S", false}},
+    .sizes = sizes,
 };
 
 static ixs_status check_dtypes(const ixsi_call *call) {
