@@ -92,7 +92,7 @@ def is_bad(node: Expr) -> Expr:
     """True where evaluating `node` meets a bad index. Terms of a reducer are dropped instead."""
     match node:
         case Load():
-            return any_of(*(any_of(is_bad(i.value), negate(Apply("valid", (i,)))) for i in node.indices))
+            return any_of(*map(_is_bad_index, node.indices))
         case SegmentOf():
             return Apply("lt", (node, Integer(0)))
         case Apply("checked", (Load() as load,)):
@@ -108,6 +108,13 @@ def is_bad(node: Expr) -> Expr:
         case Reduce():
             return FALSE
     return any_of(*map(is_bad, children(node)))
+
+
+def _is_bad_index(index: Index) -> Expr:
+    is_outside = negate(Apply("valid", (index,)))
+    if isinstance(index.value, SegmentOf) and not index.wraps:
+        return is_outside  # A search that fails gives -1.
+    return any_of(is_bad(index.value), is_outside)
 
 
 def may_be_bad(node: Expr) -> bool:

@@ -68,6 +68,13 @@ def test_embedding_tests_its_padding_once(shipped):
         assert is_set == 1
 
 
+def test_a_search_that_picks_a_row_is_tested_only_by_its_range(shipped):
+    programs = try_lowering(shipped["csr_max_backward"], STRICT).programs
+    tests = [shared.value for program in programs for shared in program.store.tests]
+    operations = {v.op for v in values_in(tuple(tests)) if isinstance(v, Operation)}
+    assert operations == {"ge"}
+
+
 def test_selects_with_one_fallback_are_joined(tmp_path):
     formula = "out[n] = 0 if x[n] < 1 else (0 if x[n] > 2 else x[n] * x[n])"
     op = op_of(tmp_path, "x: f32[N]; out: f32[N]", formula, examples=[{"x": [0, 2, 3], "out": [0, 4, 0]}])
