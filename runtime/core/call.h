@@ -136,9 +136,6 @@ ixs_status ixsi_bind_scalars(ixsi_call *call);
 bool ixsi_try_scalars(ixsi_call *call);  /* The same, with no message. */
 uint64_t ixsi_nan_bits(ixs_dtype dtype); /* 0 for an integer. */
 
-/* thresholds.c. Tests replace it, to send small calls down the paths of large ones. */
-bool ixsi_treats_all_as_large(void);
-
 /* views.c */
 bool ixsi_place_view(ixsi_call *call, int arg, ixsi_address base);
 ixs_status ixsi_bind_views(ixsi_call *call);

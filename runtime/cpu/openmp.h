@@ -2,7 +2,7 @@
 #ifndef IXSI_CPU_OPENMP_H
 #define IXSI_CPU_OPENMP_H
 
-#include "core/call.h"
+#include <indexsmith.h>
 
 /* 1 in a build without OpenMP. */
 int ixsi_openmp_threads(void);

@@ -1,6 +1,8 @@
 /* Chooses what a CPU kernel prefetches, and whether its output goes past the caches. */
 #include "cpu/schedules.h"
 
+#include "core/thresholds.h"
+
 enum {
   LEAD_BYTES = 16 << 10,
   STREAMED_BYTES = 16 << 20 /* A smaller output may still be in cache for whoever reads it next. */

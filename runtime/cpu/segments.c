@@ -5,6 +5,7 @@
  * leaves that start on it, and leaves their results in slots, placed as in cuda/reduce/partition.cuh. Later
  * rounds merge those, one level of the tree each.
  */
+#include "core/thresholds.h"
 #include "cpu/float_mode.h"
 #include "cpu/group_iterator.h"
 #include "cpu/schedules.h"

@@ -1,4 +1,5 @@
 #include "cpu/threads.h"
+#include "core/thresholds.h"
 #include "cpu/float_mode.h"
 #include "cpu/openmp.h"
 

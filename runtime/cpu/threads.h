@@ -2,7 +2,7 @@
 #ifndef IXSI_CPU_THREADS_H
 #define IXSI_CPU_THREADS_H
 
-#include "core/call.h"
+#include <indexsmith.h>
 
 enum { IXSI_MOST_PIECES = 512 };
 

@@ -1,5 +1,6 @@
 #include "cuda/map/small_map.h"
 
+#include "core/thresholds.h"
 #include "cuda/map/small_map_parameters.h"
 
 #include <string.h>

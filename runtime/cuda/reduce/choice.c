@@ -1,5 +1,6 @@
 #include "cuda/reduce/choice.h"
 
+#include "core/thresholds.h"
 #include "cuda/reduce/prepass.h"
 #include "cuda/vectors.h"
 

@@ -1,5 +1,7 @@
 #include "cuda/reduce/prepass.h"
 
+#include "core/thresholds.h"
+
 void ixsi_form_subwarps(ixsi_partition *groups, int64_t columns, int64_t width, int lanes, int least,
                         int most) {
   groups->row_units = ixsi_ceil_div(width, lanes);
