@@ -1,7 +1,7 @@
 """What the library's registry says of an op's sizes, parameters and cells."""
 
 import ctypes
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from . import _abi
 from ._variants import names_in
@@ -36,7 +36,7 @@ class Cell:
     arch: str
     device: str
     types: tuple[str | None, ...]  # One for each of the op's type variables.
-    variants: tuple[str, ...] = ()  # The kernel variants that its calls can launch.
+    variants: tuple[str, ...] = field(default=(), compare=False)  # Those that its calls can launch.
 
 
 def read_sizes(dll: ctypes.CDLL, op: _abi.Op) -> dict[str, bool]:

@@ -32,16 +32,16 @@ class Draft:
     gathers_terms: bool = False
 
     def chance(self, share):
-        return self.random.random() < share
+        return self.rng.random() < share
 
     def one_of(self, words):
-        return self.random.choice(words.split(", "))
+        return self.rng.choice(words.split(", "))
 
     def declare(self, prefix, declaration):
         """Now and then it gives one that was declared before."""
         alike = [name for name, old in self.args.items() if old == declaration and name.startswith(prefix)]
         if alike and (self.chance(0.4) or len(self.args) > 8):
-            return self.random.choice(alike)
+            return self.rng.choice(alike)
         self.args[name := f"{prefix}{len(self.args)}"] = declaration
         return name
 
@@ -49,7 +49,7 @@ class Draft:
         return ", ".join(axis.upper() + "..." * (axis in self.variadic) for axis in axes)
 
     def load(self, dtype, axes, prefix="x"):
-        own = [axis for axis in axes if self.chance(0.8)] or [self.random.choice(axes)]
+        own = [axis for axis in axes if self.chance(0.8)] or [self.rng.choice(axes)]
         if self.chance(0.1):
             own.reverse()
         word = " broadcast" * self.chance(0.1)
@@ -57,13 +57,13 @@ class Draft:
 
     def index(self, axes):
         index = self.load(
-            self.random.choice(["i32", "i64", "i64", "u32", "i16"]),
+            self.rng.choice(["i32", "i64", "i64", "u32", "i16"]),
             axes if self.chance(0.2) else axes[:1],
             "pick",
         )
         if self.indices and "n" in axes and self.chance(0.7):
-            index = self.random.choice(self.indices)
-        return f"{index} {self.random.choice(['+ 1', '- 2', '* 2'])}" if self.chance(0.15) else index
+            index = self.rng.choice(self.indices)
+        return f"{index} {self.rng.choice(['+ 1', '- 2', '* 2'])}" if self.chance(0.15) else index
 
     def gather(self, dtype, axes):
         self.gathers_terms = True
@@ -71,26 +71,26 @@ class Draft:
         return f"{table}[{self.index(axes)}, {axes[-1]}]"
 
     def leaf(self, axes, is_real):
-        dtype = self.real if is_real and self.chance(0.8) else self.random.choice(WHOLES + REALS * is_real)
+        dtype = self.real if is_real and self.chance(0.8) else self.rng.choice(WHOLES + REALS * is_real)
         usable = [text for text, needed in self.temporaries if set(needed) <= set(axes) and is_real]
-        return self.random.choices(
+        return self.rng.choices(
             [
                 lambda: self.load(dtype, axes),
                 lambda: self.gather(dtype, axes),
                 lambda: self.declare(
-                    "k", self.random.choice(["f32", "f32 = 0.25"] if is_real else ["i64", "i32 = 3"])
+                    "k", self.rng.choice(["f32", "f32 = 0.25"] if is_real else ["i64", "i32 = 3"])
                 ),
-                lambda: self.random.choice(
+                lambda: self.rng.choice(
                     ["0", "1", "-3", *(["0.1", "-0.0", "1e-3", "inf"] if is_real else [])]
                 ),
-                lambda: self.random.choice([*axes, axes[0].upper()]),
-                lambda: self.random.choice(usable),
+                lambda: self.rng.choice([*axes, axes[0].upper()]),
+                lambda: self.rng.choice(usable),
             ],
             [10, 4, 2, 2, 1, 8 * bool(usable)],
         )[0]()
 
     def test(self, axes, depth):
-        match self.random.randrange(6):
+        match self.rng.randrange(6):
             case 0:
                 return self.load("bool", axes, "mask")
             case 1:
@@ -104,21 +104,21 @@ class Draft:
         def part():
             return self.value(axes, is_real, depth - 1)
 
-        match self.random.randrange(7) if depth else None:
+        match self.rng.randrange(7) if depth else None:
             case 0 | 1 | 2:
-                return f"({part()} {self.random.choice('+-*' + '/' * is_real)} {part()})"
+                return f"({part()} {self.rng.choice('+-*' + '/' * is_real)} {part()})"
             case 3:
                 return f"({part()} if {self.test(axes, depth - 1)} else {part()})"
             case 4 if self.chance(0.3):
                 return f"({part()} {self.one_of('and, or')} {part()})"
             case 4:
-                return f"{self.random.choice(['minimum', 'maximum'])}({part()}, {part()})"
+                return f"{self.rng.choice(['minimum', 'maximum'])}({part()}, {part()})"
             case 5:
                 return f"{self.one_of('abs, -' + ', sqrt, exp, log' * is_real)}({part()})"
         return self.leaf(axes, is_real)
 
     def key(self, kind):
-        ids = self.random.choice(["i32", "i64", "u32"])
+        ids = self.rng.choice(["i32", "i64", "u32"])
         if kind == "offsets":
             name = self.declare("ends", f"{ids}[S + 1] sorted")
             return f"{name}[s] <= n < {name}[s + 1]"
@@ -129,15 +129,15 @@ class Draft:
         return f"{self.declare('ids', f'{ids}[N]' + ' sorted' * (kind == 'sorted'))}[n] == s"
 
     def reduction(self, kind, is_real, may_keep):
-        reducer = self.random.choice([name for name in REDUCERS if is_real or name != "mean"])
-        term = self.value("nd", is_real, self.random.randrange(3))
+        reducer = self.rng.choice([name for name in REDUCERS if is_real or name != "mean"])
+        term = self.value("nd", is_real, self.rng.randrange(3))
         tests = ([] if kind == "row" else [self.key(kind)]) + [
             self.test("nd", 1) for _ in range(self.chance(0.4))
         ]
         loop = (
             f"{term} for {'d in D' if kind == 'row' else 'n in N'}{''.join(f' if {test}' for test in tests)}"
         )
-        default = self.random.choice(["", "", "", ", default=7", ", default=keep" * may_keep])
+        default = self.rng.choice(["", "", "", ", default=7", ", default=keep" * may_keep])
         return f"{reducer}(({loop}){default})"
 
 

@@ -138,13 +138,13 @@ int main(void) {
     const suite_table *suite = suite_at(number);
     reference_faults faults = {.position = -1};
     for (int i = 0; i < suite->cell_count; i++) {
-      const suite_types *variant = suite->cells[i].variant;
-      for (const suite_case *c = variant->cases; c < variant->cases + variant->case_count; c++) {
+      const suite_types *types = suite->cells[i].types;
+      for (const suite_case *c = types->cases; c < types->cases + types->case_count; c++) {
         test_report report = {0};
-        if (!reference_check_case(suite, variant, c, &report))
+        if (!reference_check_case(suite, types, c, &report))
           fprintf(stderr, "%s/%s: %s\n", suite->name, suite->cells[i].name, report.text);
         problem p;
-        problem_open_case(&p, suite, variant, c);
+        problem_open_case(&p, suite, types, c);
         if (c->name[0] == 'e') faults = reference_run(&p);
         problem_close(&p);
       }

@@ -54,9 +54,9 @@ def test_an_excluded_variant_is_replaced(library, segment_sum):
 def test_the_benchmarks_force_variants_and_show_what_each_earns(build, tmp_path):
     pytest.importorskip("torch")
     common = ("--library", build.shared_library, "--device", "cpu", "--repeats", "1", "--scale", "0.001")
-    common += ("--json", tmp_path / "out.json", "embedding/gpt2")
+    common += ("--json", tmp_path / "out.json", "embedding/glove-50")
     run(sys.executable, "-m", "bench", *common, "--force", "cpu_map_elements", cwd=ROOT)
-    (timing,) = json.loads((tmp_path / "out.json").read_text())["workloads"]["embedding/gpt2"]["timings"]
+    (timing,) = json.loads((tmp_path / "out.json").read_text())["workloads"]["embedding/glove-50"]["timings"]
     assert timing["variants"] == ["cpu_map_elements"]
 
     assert "cpu_map_strips" in run(sys.executable, "-m", "bench.variants", *common, cwd=ROOT)
