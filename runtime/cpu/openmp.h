@@ -2,7 +2,7 @@
 #ifndef IXSI_CPU_OPENMP_H
 #define IXSI_CPU_OPENMP_H
 
-#include <indexsmith.h>
+#include "core/nest.h"
 
 /* 1 in a build without OpenMP. */
 int ixsi_openmp_threads(void);

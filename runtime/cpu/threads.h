@@ -2,7 +2,7 @@
 #ifndef IXSI_CPU_THREADS_H
 #define IXSI_CPU_THREADS_H
 
-#include <indexsmith.h>
+#include "core/nest.h"
 
 enum { IXSI_MOST_PIECES = 512 };
 
