@@ -26,17 +26,15 @@ from .workloads import SHIPPED, Recipe, Workload, WorkloadError, choose_workload
 
 _FILES = (SHIPPED, SHIPPED.with_name("small.yaml"), SHIPPED.with_name("layouts.yaml"))
 _LEAST_GAIN = 1.1  # A variant that never earns this much is not worth its code and build time.
-_SHORT_MICROSECONDS, _SHORT_REPEATS = (
-    50,
-    5,
-)  # Calls this short are noisy, so they get so many times the repeats.
+_SHORT_MICROSECONDS = 50  # Calls this short are noisy,
+_SHORT_REPEATS = 5  # so they get this many times the repeats.
 
 
 @dataclass(frozen=True)
 class Earning:
     variant: str
     workload: str
-    dtype: str  # Of the workload's last tensor, which is an output.
+    dtype: str  # Of the op's first output.
     microseconds: float
     without: float  # The time of the same call, planned with the variant excluded.
     replaced_by: tuple[str, ...]
@@ -79,7 +77,7 @@ def measure(
     times = clock.medians(calls) if rivals else [0.0]
     if rivals and times[0] < _SHORT_MICROSECONDS:
         times = clock.medians(calls, _SHORT_REPEATS * clock.repeats)
-    dtype = list(workload.tensors.values())[-1].dtype
+    dtype = workload.tensors[next(name for name in op.parameters if name in outputs)].dtype
     for (name, plan), time in zip(rivals.items(), times[1:], strict=True):
         others = tuple(other for other in plan.variants(args, context) if other not in launched)
         yield Earning(name, workload.name, dtype, times[0], time, others)
