@@ -6,6 +6,7 @@
 
 enum {
   FEW_ELEMENTS = 8192, /* Too few for threads or tiles. */
+  SHORT_ROW = 6,
   SLICE_PICKS = 256,
   MOST_SLICE_BYTES = 256 << 10, /* Two stay in the second cache. */
   TILE_ROWS = 256,
@@ -102,11 +103,24 @@ static void run_piece(const void *work, int piece) {
            column, end - column);
 }
 
+/* Strips repeat a broadcast element in a buffer for each row. On short rows that costs more than it saves,
+ * unless the rows are looked up, and so gain from the prefetch. */
+static bool strips_pay(const ixsi_stage *stage, const ixsi_nest *nest) {
+  bool broadcasts = false, looks_up = false;
+  for (int k = 1; k < stage->access_count; k++) {
+    const ixsi_access *access = &stage->accesses[k];
+    broadcasts |= access->has_lanes && nest->operand[k].size && !nest->operand[k].stride[0];
+    looks_up |= access->indirect;
+  }
+  return nest->frame.extent[0] > SHORT_ROW || !broadcasts || looks_up;
+}
+
 static map describe(const ixsi_call *call, const ixsi_stage *stage) {
   const ixsi_cpu_program *program = ixsi_cpu_program_of(call, stage);
   const ixsi_frame *frame = &call->nest.frame;
-  const bool in_strips = ixsi_may_launch(call, &program->base, IXSI_CPU_MAP_STRIPS) && frame->extent[0] > 1 &&
-                         ixsi_has_rows(stage, &call->nest);
+  const bool pays = strips_pay(stage, &call->nest);
+  const bool in_strips = ixsi_should_launch(call, &program->base, IXSI_CPU_MAP_STRIPS, pays) &&
+                         frame->extent[0] > 1 && ixsi_has_rows(stage, &call->nest);
   return (map){.operands = stage->access_count,
                .kernel = in_strips ? program->strips : program->elements,
                .strip = in_strips ? program->strip : INT64_MAX,

@@ -41,6 +41,14 @@ def test_each_variant_that_a_cell_lists_can_be_forced_and_gives_the_same_bits(se
     assert len(results) >= 2 and len(set(results.values())) == 1
 
 
+@pytest.mark.parametrize(("width", "variant"), [(3, "cpu_map_elements"), (64, "cpu_map_strips")])
+def test_short_rows_with_a_broadcast_mask_go_by_elements(library, width, variant):
+    op, rows = library.ops["where"], np.zeros((100, width), np.float32)
+    args = op.bind(cond=np.ones((100, 1), bool), a=rows, b=rows, out=np.empty_like(rows))
+    assert op.plan(args).variants(args) == (variant,)
+    assert op.plan(args, force="cpu_map_strips").variants(args) == ("cpu_map_strips",)
+
+
 def test_an_excluded_variant_is_replaced(library, segment_sum):
     op, args, _ = segment_sum
     optional = [name for name, variant in library.variants.items() if variant.is_optional]
