@@ -6,13 +6,8 @@
 #ifndef IXSI_CPU_CHUNKS_H
 #define IXSI_CPU_CHUNKS_H
 
+#include "cpu/intrinsics.h"
 #include "math/numbers.h"
-
-#if defined(__AVX__)
-#include <immintrin.h>
-#elif defined(__x86_64__)
-#include <emmintrin.h>
-#endif
 
 #define IXSI_PRAGMA(text) _Pragma(#text)
 
