@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ..schedule.bodies import Body
 from ..schedule.kernel_ir import Convert, Value, walk_values
 from ..schedule.programs import VECTOR_BYTES, Program
+from ..schedule.reductions import Reduction
 from .archs import Arch
 from .cpu_chunks import Chunk, lift_conversions
 
@@ -37,8 +38,7 @@ def cpu_kernels(program: Program, arch: Arch) -> CpuKernels:
     if not reduction:
         return CpuKernels(lanes, strip, (), False, (), store, None)
     most = _STATE_TAGS if reduction.tags == "each" else _STATE_BYTES // reduction.accumulator_bytes
-    is_simple = reduction.tags != "each" and _steps(reduction.term.value) <= _MOST_HELD_STEPS
-    is_held = program.kind == "segments" and program.has_lanes and is_simple
+    is_held = program.kind == "segments" and program.has_lanes and _suits_registers(reduction)
     chunk_bytes = lanes * reduction.accumulator_bytes
     return CpuKernels(
         lanes=lanes,
@@ -50,6 +50,13 @@ def cpu_kernels(program: Program, arch: Arch) -> CpuKernels:
         store=store,
         term=lift_conversions(reduction.term.value, lane_bytes),
     )
+
+
+def _suits_registers(reduction: Reduction) -> bool:
+    """Other terms cost much more than their accumulators' loads and stores."""
+    term = reduction.term
+    is_light = sum(bool(read.element) for read in term.lane_reads) <= 1 and _steps(term.value) <= _MOST_HELD_STEPS
+    return is_light and reduction.tags != "each" and (reduction.accumulator_bytes <= 4 or reduction.shares_rows)
 
 
 def _steps(value: Value) -> int:

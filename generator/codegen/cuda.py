@@ -54,7 +54,7 @@ def map_strided(program: Program, tuning: Tuning) -> Shape:
     return Shape(tuning["map_threads"], 2 if _loads(program.store) == 1 else 1)
 
 
-def has_small_rows(program: Program) -> bool:
+def _has_small_rows(program: Program) -> bool:
     """Whether a row shares no more than one address, or some values, with its lanes."""
     return _loads(program.store) == 1 and not (program.store.first_load and program.store.values)
 
@@ -67,7 +67,7 @@ def _row_elements(program: Program, tuning: Tuning) -> int:
 def map_shared_rows(program: Program, tuning: Tuning) -> Shape:
     threads, elements = tuning["row_threads"], _row_elements(program, tuning)
     # Narrow elements need more in flight for the same bytes, if their rows leave the registers for it.
-    units = elements * 3 // 2 if program.lanes >= 8 and has_small_rows(program) else elements
+    units = elements * 3 // 2 if program.lanes >= 8 and _has_small_rows(program) else elements
     # A choice between a few loads fits in the 32 registers that fill a multiprocessor. nvcc takes just more.
     is_choice = 1 < _loads(program.store) <= 3 and not (
         program.computes or program.tables or program.store.values
@@ -76,12 +76,7 @@ def map_shared_rows(program: Program, tuning: Tuning) -> Shape:
 
 
 def map_row_words(program: Program, tuning: Tuning) -> Shape:
-    elements = _row_elements(program, tuning)
-    return Shape(tuning["row_threads"], elements // 2 if program.lanes == 4 else elements * 3 // 4)
-
-
-def map_unaligned_words(program: Program, tuning: Tuning) -> Shape:
-    return Shape(tuning["row_threads"], max(2 * tuning["row_elements"] // program.lanes, 1))
+    return Shape(tuning["row_threads"], _row_elements(program, tuning) * 3 // 4)
 
 
 def gather_batched(program: Program, tuning: Tuning) -> Shape:

@@ -55,6 +55,12 @@ def _has_lanes(program: Program, arch: Arch) -> bool:
     return program.has_lanes
 
 
+def _is_wide(program: Program) -> bool:
+    """Whether all that its lanes load has 8 bytes. Single elements then move nearly as fast as vectors."""
+    body = program.reduction.term if program.reduction else program.store
+    return min((read.element.size for read in body.lane_reads if read.element), default=program.output.size) == 8
+
+
 def _has_any_rows(program: Program, arch: Arch) -> bool:
     """The stage that clears an output for atomics writes whole vectors, or else has little to write."""
     return program.has_lanes and not program.needs_atomics
@@ -122,7 +128,7 @@ VARIANTS = (
         "map",
         Role.ALTERNATIVE,
         "Works out each row of an odd width once, in shared memory.",
-        _has_any_rows,
+        lambda p, arch: _has_any_rows(p, arch) and not _is_wide(p),
         "map/shared_rows.cuh",
         cuda.map_shared_rows,
     ),
@@ -131,25 +137,16 @@ VARIANTS = (
         "map",
         Role.ALTERNATIVE,
         "Shares rows that are aligned to two or four elements, and takes that many at a time.",
-        lambda p, arch: _has_any_rows(p, arch) and p.lanes > 2,
+        lambda p, arch: _has_any_rows(p, arch) and p.lanes > 4,
         "map/shared_rows.cuh",
         cuda.map_row_words,
-    ),
-    Variant(
-        "map_unaligned_words",
-        "map",
-        Role.ALTERNATIVE,
-        "Shares long unaligned rows of narrow elements, and stores aligned words.",
-        lambda p, _: p.has_lanes and p.lanes > 4 and not cuda.has_small_rows(p),
-        "map/shared_rows.cuh",
-        cuda.map_unaligned_words,
     ),
     Variant(
         "gather_batched",
         "map",
         Role.ALTERNATIVE,
         "Repeats a pick along the last axis in several short rows.",
-        lambda p, _: p.has_lanes and p.tables,
+        lambda p, _: p.has_lanes and p.tables and not _is_wide(p),
         "map/map.cuh",
         cuda.gather_batched,
     ),
@@ -209,7 +206,7 @@ VARIANTS = (
         "segments",
         Role.ALTERNATIVE,
         "Gives each stretch of an aligned row a subwarp, which lists the terms of short groups.",
-        _has_lanes,
+        lambda p, _: p.has_lanes and not _is_wide(p),
         "reduce/subwarps.cuh",
         cuda.reduce_vectors,
     ),

@@ -8,7 +8,6 @@
 enum {
   MOST_ELEMENTS = 1 << 30,  /* Kernels count and step in 32 bits, so larger loops are cut up. */
   NARROWEST_ROW = 2,        /* A row of one element has nothing to share. */
-  NARROWEST_UNALIGNED = 64, /* Below this, a row's partial words cost more than its whole ones save. */
   MOST_ROW_BYTES = 16 << 10 /* Of shared memory, for the rows of one block. */
 };
 
@@ -23,7 +22,6 @@ static bool has_dense_rows(const ixsi_nest *nest) {
 
 static int lanes_of(const ixsi_job *job, ixsi_variant variant) {
   const int lanes = job->program->lanes;
-  if (variant == IXSI_MAP_UNALIGNED_WORDS) return lanes / 2;
   if (variant == IXSI_MAP_ROW_WORDS) return lanes > 8 ? 4 : 2;
   return variant == IXSI_MAP_VECTORS || variant == IXSI_MAP_STRIDED ? lanes : 1;
 }
@@ -56,8 +54,6 @@ static ixsi_variant choose_for_rows(const ixsi_job *job) {
     if (can_share_rows(job, IXSI_MAP_ROW_WORDS) &&
         ixsi_has_whole_vectors(stage, nest, lanes_of(job, IXSI_MAP_ROW_WORDS)))
       return IXSI_MAP_ROW_WORDS;
-    if (can_share_rows(job, IXSI_MAP_UNALIGNED_WORDS) && width >= NARROWEST_UNALIGNED)
-      return IXSI_MAP_UNALIGNED_WORDS;
     if (can_share_rows(job, IXSI_MAP_SHARED_ROWS)) return IXSI_MAP_SHARED_ROWS;
   }
   ixsi_find_vectors(stage, nest, lanes);
@@ -87,16 +83,11 @@ static ixs_status launch_choice(ixsi_job *job, ixsi_choice choice) {
 static ixs_status launch_sharing_rows(ixsi_job *job, ixsi_variant variant) {
   ixsi_grid *grid = &job->grid;
   const int64_t width = job->nest->frame.extent[0], in_block = elements_in_block(job, variant);
-  /* An unaligned row may start anywhere in its first word, so it is counted with some padding. */
-  const int64_t word = variant == IXSI_MAP_UNALIGNED_WORDS ? lanes_of(job, variant) : 1;
-  const int64_t padded = ixsi_ceil_div(width + word - 1, word) * word;
   ixsi_set_divisors(job);
-  grid->divisor[0] = ixsi_make_divisor(padded);
-  grid->elements = (uint32_t)(grid->elements / width * padded);
-  grid->lead_rows = (int32_t)(ixsi_per_gpu(job->call, job->tuning->lead_blocks) * in_block / padded);
-  grid->row_inverse = UINT32_MAX / (uint32_t)(padded < in_block ? padded : in_block) + 1;
+  grid->lead_rows = (int32_t)(ixsi_per_gpu(job->call, job->tuning->lead_blocks) * in_block / width);
+  grid->row_inverse = UINT32_MAX / (uint32_t)(width < in_block ? width : in_block) + 1;
   return ixsi_launch_variant(job, variant, ixsi_ceil_div(grid->elements, in_block),
-                             row_bytes(job, variant, padded));
+                             row_bytes(job, variant, width));
 }
 
 static ixs_status launch_map(ixsi_job *job, int64_t elements) {
@@ -105,7 +96,7 @@ static ixs_status launch_map(ixsi_job *job, int64_t elements) {
   if (variant == IXSI_MAP_SMALL) return ixsi_launch_small_map(job);
   const ixsi_choice for_picks = choose_for_picks(job, variant);
   if (for_picks.blocks) return launch_choice(job, for_picks);
-  if (variant == IXSI_MAP_SHARED_ROWS || variant == IXSI_MAP_ROW_WORDS || variant == IXSI_MAP_UNALIGNED_WORDS)
+  if (variant == IXSI_MAP_SHARED_ROWS || variant == IXSI_MAP_ROW_WORDS)
     return launch_sharing_rows(job, variant);
   return launch_choice(job,
                        (ixsi_choice){variant, ixsi_ceil_div(elements, elements_in_block(job, variant)), 0});

@@ -20,8 +20,8 @@ struct Portion {
   }
 };
 
-// If `FromBlock`, lanes are counted from the block's first element, in every row.
-template <class Body, int Threads, bool FromBlock, int Operands, class Portion>
+// Lanes are counted from the block's first element, in every row.
+template <class Body, int Threads, int Operands, class Portion>
 IXSI_INLINE const typename Body::Row *share_rows(const Launch<Operands> &launch, const Portion block) {
   extern __shared__ uint4 shared[];
   auto *rows = reinterpret_cast<typename Body::Row *>(shared);
@@ -38,7 +38,7 @@ IXSI_INLINE const typename Body::Row *share_rows(const Launch<Operands> &launch,
     cursor[0].start(launch.operand);
     cursor[0].live = start < frame->elements;
     locate(*frame, 1, frame->loops, position, cursor); // With a single loop, the strides of loop 1 are 0.
-    if (FromBlock) cursor[0].move_near(0, static_cast<int32_t>(block.first - start));
+    cursor[0].move_near(0, static_cast<int32_t>(block.first - start));
     load_rows(frame, body, cursor);
     rows[row] = body[0].row();
   }
@@ -62,7 +62,7 @@ IXSI_INLINE void map_shared_rows(const Launch<Formula::operands> &launch) {
   using Body = typename Formula::template Store<Word>;
   const Frame *frame = &launch.frame;
   const Portion<in_block> block = {frame->divisor[0]};
-  const auto *rows = share_rows<Body, Threads, true>(launch, block);
+  const auto *rows = share_rows<Body, Threads>(launch, block);
 
   const uint32_t own = threadIdx.x * Count, start = block.from_first_row(own);
   Body body[Units];
@@ -91,73 +91,6 @@ IXSI_INLINE void map_shared_rows(const Launch<Formula::operands> &launch) {
 template <class Formula, int Threads, int Units>
 IXSI_INLINE void map_row_words(const Launch<Formula::operands> &launch) {
   map_shared_rows<Formula, Threads, Units, (Formula::lanes > 8 ? 4 : 2)>(launch);
-}
-
-// Adjacent columns, some of which may lie before the row or past it. Those read its last element.
-template <int Count>
-struct UnalignedColumns : Columns<Count, Layout::striped, true> {
-  uint32_t width;
-
-  __device__ uint32_t column(int v) const { return static_cast<uint32_t>(this->first + v); }
-
-  template <class Vector, class Hint>
-  __device__ void fetch(Vector &into, int k, bool wanted, ixsi_address row, Hint) const {
-    const auto stride = static_cast<int32_t>(this->operand[k].stride[0]);
-    IXSI_EACH (v, Count) {
-      const ixsi_address from = multiply_add(stride, static_cast<int32_t>(min(column(v), width - 1)), row);
-      into.each[v].clear();
-      load_if<Vector::size>(Cached{}, wanted, from, into.each[v].word);
-    }
-  }
-
-  template <class Body>
-  __device__ void store(const Frame *frame, const Body &body, ixsi_address to) const {
-    using Element = decltype(body.value(frame, 0));
-    Lanes<Element, Count> result;
-    Lanes<Element, 1> each[Count];
-    bool is_whole = column(0) <= width - Count;
-    IXSI_EACH (v, Count) {
-      each[v].set(0, body.value(frame, v));
-      result.set(v, each[v][0]);
-      is_whole &= body.writes(frame, v);
-    }
-    store_if<result.bytes>(body.is_wanted() & is_whole, to, result.word);
-    if (!body.is_wanted() || is_whole) return;
-    IXSI_EACH (v, Count)
-      store_if<result.size>((column(v) < width) & body.writes(frame, v), to + v * result.size, each[v].word);
-  }
-};
-
-// A thread takes the elements of an aligned word of the output that lie in one row, and reads them one by
-// one. Rows are counted as padded to all the words that they may touch.
-template <class Formula, int Threads, int Units>
-IXSI_INLINE void map_unaligned_words(const Launch<Formula::operands> &launch) {
-  constexpr uint32_t Count = Formula::lanes / 2, stretch = Threads * Count, in_block = stretch * Units;
-  constexpr uint32_t size = sizeof(typename Formula::Output);
-  using Body = typename Formula::template Store<UnalignedColumns<Count>>;
-  const Frame *frame = &launch.frame;
-  const Portion<in_block> block = {frame->divisor[0]};
-  const auto *rows = share_rows<Body, Threads, false>(launch, block);
-
-  const ixsi_address base = launch.operand[0].base;
-  const auto width = static_cast<uint32_t>(frame->extent[0]), skew = static_cast<uint32_t>(base) / size;
-  const uint32_t own = threadIdx.x * Count, start = block.from_first_row(own);
-  UnalignedColumns<Count> columns[Units];
-  int32_t stored[Units]; // Where each word lies in the output.
-  Body body[Units];
-  IXSI_EACH (u, Units) {
-    const uint32_t row = __umulhi(start + u * stretch, frame->row_inverse), number = block.first_row + row;
-    const uint32_t padded_column = block.first + own + u * stretch - number * block.width.by;
-    const uint32_t before = number * width, column = padded_column - (before + skew) % Count;
-    columns[u] = {{launch.operand, static_cast<int32_t>(column)}, width};
-    stored[u] = static_cast<int32_t>(before + column);
-    body[u].adopt(from_shared(rows + row));
-    body[u].load_lanes(0, frame, columns[u]);
-  }
-  IXSI_EACH (u, Units) {
-    body[u].load_lanes(1, frame, columns[u]);
-    columns[u].store(frame, body[u], multiply_add(stored[u], size, base));
-  }
 }
 
 } // namespace ixsi

@@ -67,7 +67,7 @@ IXSI_INLINE Task<Formula::operands> find_task(const Launch<Formula::operands> &l
   auto cursor = at_row<Formula>(launch, item);
   cursor.move(0, item.unit);
   follow_previous_kernel();
-  const auto span = find_span(groups, item.is_slot, item.number);
+  const auto span = find_span<Formula::has_ids>(groups, item.is_slot, item.number);
   const auto leaf = leaf_of(item, span);
   cursor = at_group<Formula>(&launch.frame, cursor, span.group);
   auto start = cursor;
@@ -109,8 +109,9 @@ IXSI_INLINE void reduce_elements(const Launch<Formula::operands> &launch) {
 }
 
 // False only where ids or offsets are out of order.
+template <class Formula>
 IXSI_INLINE bool holds_term(const ixsi_partition &groups, int64_t group, int64_t term) {
-  return group == (groups.ids.dtype ? ixsi_id_at(&groups.ids, term)
+  return group == (Formula::has_ids ? read_id(groups.ids, term)
                                     : ixsi_find_segment(&groups.offsets, groups.count, term));
 }
 
@@ -119,7 +120,7 @@ IXSI_INLINE void reduce_output(const Launch<Formula::operands> &launch, const Wo
   const Frame *frame = &launch.frame;
   auto cursor = at_row<Formula>(launch, item);
   cursor.move(0, item.unit);
-  const auto span = find_span(frame->groups, false, item.number);
+  const auto span = find_span<Formula::has_ids>(frame->groups, false, item.number);
   if (!span.exists || (!span.length && frame->groups.skips_empty)) return;
   cursor = at_group<Formula>(frame, cursor, span.group);
 
@@ -128,7 +129,7 @@ IXSI_INLINE void reduce_output(const Launch<Formula::operands> &launch, const Wo
   for (int64_t left = span.length, leaf = 0; left > 0 || !leaf; left -= IXSI_LEAF, leaf++) {
     // Groups that overlap would make the work quadratic, and their results are replaced in any case.
     const bool is_tested = leaf >= 8 && !(leaf & (leaf - 1));
-    if (is_tested && !holds_term(frame->groups, span.group, span.begin + leaf * IXSI_LEAF)) return;
+    if (is_tested && !holds_term<Formula>(frame->groups, span.group, span.begin + leaf * IXSI_LEAF)) return;
     const bool is_last = left <= IXSI_LEAF;
     state.clear();
     fold_leaf<Formula, Batch>(frame, cursor, OneColumn{launch.operand}, span.begin + leaf * IXSI_LEAF,

@@ -18,7 +18,7 @@ IXSI_INLINE void reduce_item(const Launch<Formula::operands> &launch, WorkItem<u
   constexpr int Count = Formula::lanes < IXSI_FALLBACK_LANES ? Formula::lanes : IXSI_FALLBACK_LANES;
   const Frame *frame = &launch.frame;
   const ixsi_partition &groups = frame->groups;
-  const auto span = find_span(groups, item.is_slot, item.number);
+  const auto span = find_span<Formula::has_ids>(groups, item.is_slot, item.number);
   const auto leaf = leaf_of(item, span);
   if (leaf.terms < groups.skips_empty) return;
   auto cursor = at_group<Formula>(frame, at_row<Formula>(launch, item), span.group);

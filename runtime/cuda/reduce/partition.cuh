@@ -50,13 +50,19 @@ struct Span {
   Number group, begin, length;
 };
 
-// A group's offset, or an id, cut down to the range from 0 to `most`. A negative one gives `below`.
 template <class Number>
-IXSI_INLINE Number clamped_id(const ixsi_ids &ids, Number position, Number below, Number most) {
+IXSI_INLINE int64_t read_id(const ixsi_ids &ids, Number position) {
   Id id;
   id.start(true, ids.base + static_cast<uint64_t>(ids.stride) * position, ids.dtype);
   id.settle(ids.dtype);
-  return id < 0 ? below : static_cast<Number>(min(id[0], uint64_t{most}));
+  return id;
+}
+
+// A group's offset, or an id, cut down to the range from 0 to `most`. A negative one gives `below`.
+template <class Number>
+IXSI_INLINE Number clamped_id(const ixsi_ids &ids, Number position, Number below, Number most) {
+  const int64_t id = read_id(ids, position);
+  return id < 0 ? below : static_cast<Number>(min(static_cast<uint64_t>(id), uint64_t{most}));
 }
 
 template <class Number>
@@ -66,9 +72,23 @@ IXSI_INLINE Span<Number> find_offsets(const ixsi_partition &groups, Number group
   return {true, group, begin, max(clamped_id<Number>(groups.offsets, group + 1, 0, terms), begin) - begin};
 }
 
+// The first position from `low` on whose id is above `id`, or the count of terms. It bisects if `step` is 0.
+// If that is 1 it gallops first, so that the cost follows the logarithm of the distance.
+template <class Number>
+IXSI_INLINE Number first_above(const ixsi_partition &groups, int64_t id, Number low, Number step) {
+#pragma unroll 1
+  for (auto high = static_cast<Number>(groups.terms); low < high; step *= 2) {
+    const Number probe = low + min(step - 1, (high - low) / 2);
+    const bool is_above = read_id(groups.ids, probe) > id;
+    high = is_above ? probe : high;
+    low = is_above ? low : probe + 1;
+  }
+  return low;
+}
+
 // Finds the group of a slot, or of one place in a run. Where groups far outnumber terms there are no
 // offsets, and the ids are searched.
-template <bool MaySearch = true, class Number>
+template <bool MaySearch, class Number>
 IXSI_INLINE Span<Number> find_span(const ixsi_partition &groups, bool is_slot, Number number) {
   const auto count = static_cast<Number>(groups.count), terms = static_cast<Number>(groups.terms);
   const bool has_offsets = !MaySearch || groups.offsets.dtype,
@@ -91,9 +111,8 @@ IXSI_INLINE Span<Number> find_span(const ixsi_partition &groups, bool is_slot, N
     return find_offsets(groups, group);
   }
   const auto id = static_cast<int64_t>(group);
-  const int64_t begin = is_head ? number : ixsi_first_above(&groups.ids, 0, groups.terms, id - 1);
-  const int64_t end = ixsi_end_of_run(&groups.ids, begin + is_head, groups.terms, id);
-  return {true, group, static_cast<Number>(begin), static_cast<Number>(end - begin)};
+  const Number begin = is_head ? number : first_above<Number>(groups, id - 1, 0, 0);
+  return {true, group, begin, first_above<Number>(groups, id, begin + is_head, 1) - begin};
 }
 
 // A negative count of terms means that the item has nothing to do for this group.

@@ -36,13 +36,18 @@ struct Pool {
     for (int done = 0; done < total; done += Batch * subwarps) {
       Cursor<Formula::operands> of_term[Batch];
       typename Formula::template Term<Columns> term[Batch];
+      const int own = done + (warp_thread >> subwarp_bits);
+      int owner[Batch] = {}; // Any member of that subwarp.
+#pragma unroll 1
+      for (int step = 16; step >= subwarp_size; step /= 2) {
+        IXSI_EACH (u, Batch)
+          owner[u] += __shfl_sync(~0U, end, owner[u] + step - 1) <= own + u * subwarps ? step : 0;
+      }
       IXSI_EACH (u, Batch) {
-        const int at = done + u * subwarps + (warp_thread >> subwarp_bits);
-        int owner = 0; // Any member of that subwarp.
-        IXSI_EACH (bit, 5) owner += __shfl_sync(~0U, end, owner + (16 >> bit) - 1) <= at ? 16 >> bit : 0;
+        const int at = own + u * subwarps;
         of_term[u] = {cursor.operand, {}, at < total};
-        IXSI_EACH (k, Formula::operands) of_term[u].at[k] = shuffle(cursor.at[k], owner);
-        move_to_term<Formula>(frame, of_term[u], (Formula::was_sorted ? shuffle(first, owner) : 0) + at);
+        IXSI_EACH (k, Formula::operands) of_term[u].at[k] = shuffle(cursor.at[k], owner[u]);
+        move_to_term<Formula>(frame, of_term[u], (Formula::was_sorted ? shuffle(first, owner[u]) : 0) + at);
       }
       load_all(frame, term, of_term, columns);
       IXSI_EACH (u, Batch) {
