@@ -55,8 +55,12 @@ def cpu_kernels(program: Program, arch: Arch) -> CpuKernels:
 def _suits_registers(reduction: Reduction) -> bool:
     """Other terms cost much more than their accumulators' loads and stores."""
     term = reduction.term
-    is_light = sum(bool(read.element) for read in term.lane_reads) <= 1 and _steps(term.value) <= _MOST_HELD_STEPS
-    return is_light and reduction.tags != "each" and (reduction.accumulator_bytes <= 4 or reduction.shares_rows)
+    is_light = (
+        sum(bool(read.element) for read in term.lane_reads) <= 1 and _steps(term.value) <= _MOST_HELD_STEPS
+    )
+    return (
+        is_light and reduction.tags != "each" and (reduction.accumulator_bytes <= 4 or reduction.shares_rows)
+    )
 
 
 def _steps(value: Value) -> int:

@@ -33,6 +33,7 @@ class Variant:
     is_for: Test = lambda program, arch: True  # Which programs of its kind get it.
     header: str = ""  # These two are a GPU variant's.
     shape: Callable[[Program, cuda.Tuning], cuda.Shape] | None = None
+    serves_both_halves: bool = False  # Conversions cost it so little that f16 and bf16 share one kernel.
     needs_signed_ids: bool = False  # A cell whose ids are u32, or of several dtypes, cannot use it.
 
     @property
@@ -58,7 +59,9 @@ def _has_lanes(program: Program, arch: Arch) -> bool:
 def _is_wide(program: Program) -> bool:
     """Whether all that its lanes load has 8 bytes. Single elements then move nearly as fast as vectors."""
     body = program.reduction.term if program.reduction else program.store
-    return min((read.element.size for read in body.lane_reads if read.element), default=program.output.size) == 8
+    return (
+        min((read.element.size for read in body.lane_reads if read.element), default=program.output.size) == 8
+    )
 
 
 def _has_any_rows(program: Program, arch: Arch) -> bool:
@@ -81,9 +84,19 @@ def _suits_long_bags(program: Program, arch: Arch) -> bool:
     )
 
 
+def _only_picks(program: Program, arch: Arch) -> bool:
+    """Whether its lanes load nothing but a table. Any other load would leave little for a faster pick to gain."""
+    return bool(program.tables) and sum(bool(read.element) for read in program.store.lane_reads) <= 1
+
+
 def _picks_rows(program: Program, arch: Arch) -> bool:
-    """Whether its first table has lanes. Several lanes then share one pick."""
-    return bool(program.tables) and program.tables[0].has_lanes
+    """Whether its first table also has lanes. Several lanes then share one pick."""
+    return _only_picks(program, arch) and program.tables[0].has_lanes
+
+
+def _may_pick_columns(program: Program, arch: Arch) -> bool:
+    """With narrower elements, a copy of some rows of a transposed table is slower than strided loads."""
+    return _picks_rows(program, arch) and program.tables[0].may_be_transposed and program.lanes <= 4
 
 
 # A kind's general variant comes first.
@@ -95,6 +108,7 @@ VARIANTS = (
         "Takes one element at a time, in any layout.",
         header="map/map.cuh",
         shape=cuda.map_elements,
+        serves_both_halves=True,
     ),
     Variant(
         "map_vectors",
@@ -122,6 +136,7 @@ VARIANTS = (
         _has_any_rows,
         "map/map.cuh",
         cuda.map_strided,
+        serves_both_halves=True,
     ),
     Variant(
         "map_shared_rows",
@@ -146,18 +161,20 @@ VARIANTS = (
         "map",
         Role.ALTERNATIVE,
         "Repeats a pick along the last axis in several short rows.",
-        lambda p, _: p.has_lanes and p.tables and not _is_wide(p),
+        lambda p, arch: p.has_lanes and _only_picks(p, arch) and not _is_wide(p),
         "map/map.cuh",
         cuda.gather_batched,
+        serves_both_halves=True,
     ),
     Variant(
         "gather_shared",
         "map",
         Role.ALTERNATIVE,
         "Copies a slice of the table to shared memory, and picks single elements there.",
-        lambda p, _: p.tables,
+        _only_picks,
         "map/shared_gather.cuh",
         cuda.map_elements,
+        serves_both_halves=True,
     ),
     Variant(
         "gather_shared_batched",
@@ -167,15 +184,17 @@ VARIANTS = (
         _picks_rows,
         "map/shared_gather.cuh",
         cuda.gather_shared_batched,
+        serves_both_halves=True,
     ),
     Variant(
         "gather_shared_transposed",
         "map",
         Role.ALTERNATIVE,
         "Copies a range of rows of a transposed table, 32 columns at a time.",
-        lambda p, arch: _picks_rows(p, arch) and p.tables[0].may_be_transposed and arch.sm >= 80,
+        lambda p, arch: _may_pick_columns(p, arch) and arch.sm >= 80,
         "map/shared_gather.cuh",
         cuda.map_elements,
+        serves_both_halves=True,
     ),
     Variant(
         "audit_indices",
@@ -200,6 +219,7 @@ VARIANTS = (
         "Gives each output a thread, in any layout.",
         header="reduce/elements.cuh",
         shape=cuda.reduce_elements,
+        serves_both_halves=True,
     ),
     Variant(
         "reduce_vectors",
@@ -245,6 +265,7 @@ VARIANTS = (
         _reduces(lambda r: r.has_ids and (r.has_one_default or r.may_skip_empty)),
         "reduce/tiles.cuh",
         cuda.reduce_tiles,
+        serves_both_halves=True,
     ),
     Variant(
         "reduce_small",
@@ -253,6 +274,7 @@ VARIANTS = (
         "Sorts and reduces up to 4,096 terms in one launch.",
         header="reduce/small.cuh",
         shape=cuda.reduce_small,
+        serves_both_halves=True,
     ),
     Variant(
         "fill_empty",
@@ -262,6 +284,7 @@ VARIANTS = (
         _reduces(lambda r: r.has_ids and r.has_one_default and r.may_visit_empty),
         "reduce/fill.cuh",
         cuda.fill_empty,
+        serves_both_halves=True,
     ),
     Variant(
         "reduce_no_workspace",
@@ -271,6 +294,7 @@ VARIANTS = (
         _reduces(lambda r: not r.was_sorted),
         "reduce/elements.cuh",
         cuda.reduce_no_workspace,
+        serves_both_halves=True,
     ),
     Variant(
         "reduce_after_sort",
@@ -280,6 +304,7 @@ VARIANTS = (
         _reduces(lambda r: r.may_sort),
         "reduce/fallback.cuh",
         cuda.reduce_after_sort,
+        serves_both_halves=True,
     ),
     Variant(
         "row_reduce_elements",
@@ -288,6 +313,7 @@ VARIANTS = (
         "Gives each row up to a warp, in any layout.",
         header="reduce/rows.cuh",
         shape=cuda.row_reduce_elements,
+        serves_both_halves=True,
     ),
     Variant(
         "row_reduce_vectors",

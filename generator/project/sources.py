@@ -6,6 +6,7 @@ from ..codegen.archs import Arch, launch_tuning_names
 from ..codegen.cells import cells_of
 from ..codegen.cpu import cpu_kernels
 from ..codegen.cuda import has_gates
+from ..codegen.cuda_kernels import kernel_tables, kernels_by_formula
 from ..codegen.descriptors import Tables
 from ..codegen.render import comment, render
 from ..codegen.variants import VARIANTS
@@ -55,6 +56,8 @@ def op_sources(lowered: LoweredOp, archs: Sequence[Arch]) -> dict[str, str]:
             programs=programs,
             has_gates=has_gates(op, programs),
             cpu_kernels=cpu_kernels,
+            kernel_tables=kernel_tables,
+            kernels_by_formula=kernels_by_formula,
             **shared,
         )
     return files

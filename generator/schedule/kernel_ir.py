@@ -43,7 +43,7 @@ class Variable(Value):
 class Parameter(Value):
     """Something that the launch tells the kernel."""
 
-    name: Literal["size", "scalar", "is_set", "wraps"]
+    name: Literal["size", "scalar", "is_set", "wraps", "is_bf16"]
     slot: int | None = None
 
 

@@ -94,7 +94,7 @@ IXSI_INLINE int ixsi_form_of(const ixsi_cpu_launch *launch, int lanes, int64_t w
 }
 
 /* Only a gather waits for its rows, so only a gather gets a loop for each form. */
-#define IXSI_STRIPS_KERNEL(name, operands, lanes, is_gather)                                                         \
+#define IXSI_STRIPS_KERNEL(name, operands, lanes, is_gather)                                                 \
   __attribute__((noinline)) static void name##_find_rows(                                                    \
       const ixsi_cpu_launch *restrict launch, const ixsi_address *start, const int64_t *restrict step,       \
       int64_t first, int64_t count, name##_row *restrict rows) {                                             \
@@ -117,7 +117,7 @@ IXSI_INLINE int ixsi_form_of(const ixsi_cpu_launch *launch, int lanes, int64_t w
   static void name##_strips(const ixsi_cpu_launch *restrict launch, const ixsi_address *start,               \
                             const int64_t *step, int64_t rows, int64_t width) {                              \
     name##_row ring[IXSI_ROW_RING];                                                                          \
-    const int form = (is_gather) ? ixsi_form_of(launch, lanes, width) : IXSI_ANY_ROWS;                                                     \
+    const int form = (is_gather) ? ixsi_form_of(launch, lanes, width) : IXSI_ANY_ROWS;                       \
     for (int64_t row = 0, found = 0, end = 0; row < rows; row = end) {                                       \
       const int64_t count = rows - found < IXSI_ROW_BATCH ? rows - found : IXSI_ROW_BATCH;                   \
       name##_find_rows(launch, start, step, found, count, ring + (uint64_t)found % IXSI_ROW_RING);           \

@@ -61,6 +61,7 @@ ixs_status ixsi_launch_variant(const ixsi_job *job, ixsi_variant variant, int64_
     ixsi_nest nest;
   } parameter;
   parameter.grid = job->grid;
+  parameter.grid.is_bf16 = job->program->is_bf16;
   memcpy(&parameter.nest, job->nest, ixsi_nest_bytes(job->stage->access_count));
   return ixsi_launch_kernel(job->call, ixsi_kernel_of(job, variant), blocks, shared_bytes, &parameter);
 }

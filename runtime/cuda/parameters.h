@@ -75,6 +75,7 @@ typedef struct ixsi_rows {
 typedef struct ixsi_grid {
   ixsi_address gate;                    /* See ixsi_call. */
   ixsi_divisor divisor[IXSI_MAX_LOOPS]; /* For each loop's extent. */
+  bool is_bf16;                         /* See ixsi_cuda_program. */
 
   /* Of a map. */
   uint32_t elements;
@@ -101,6 +102,7 @@ typedef struct ixsi_cuda_program {
   int32_t lanes;              /* Elements in a vector. */
   int32_t row_size;           /* Bytes of what a map's row shares with its lanes. */
   int32_t state_size;         /* Bytes of a reduction's partial result for one element. */
+  bool is_bf16;               /* It tells the kernels that f16 and bf16 share which one is meant. */
 } ixsi_cuda_program;
 
 #endif

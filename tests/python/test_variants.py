@@ -76,6 +76,7 @@ def test_the_benchmarks_force_variants_and_show_what_each_earns(build, tmp_path)
 # Between them, these have every skeleton. Each gets only those that no earlier one has.
 SKELETONS = [
     ("x: T[V, D]; y: T[D]; i: i64[N]; out: T[N, D]", "out[n, d] = x[i[n], d] if n > 1 else y[d]", "zero"),
+    ("x: T[V, D]; i: i64[N]; out: T[N, D]", "out[n, d] = x[i[n], d]", "zero"),
     ("x: T[N, D]; i: i64[N] sorted; out: T[S, D]", "out[s, d] = last(x[n, d] for n in N if i[n] == s)", None),
     (
         "x: T[V, D]; i: i64[N]; ends: i64[S + 1] sorted; out: T[S, D]",
@@ -87,8 +88,11 @@ SKELETONS = [
 ]
 # A skeleton that is absent here is built at every width.
 WIDTHS = {
-    "map_row_words": (1, 2, 4),
-    "map_unaligned_words": (1, 2),
+    "map_shared_rows": (1, 2, 4),
+    "map_row_words": (1, 2),
+    "gather_batched": (1, 2, 4),
+    "gather_shared_transposed": (4, 8),
+    "reduce_vectors": (1, 2, 4),
     "reduce_words": (1, 2),
     "scatter_atomic": (4, 8),
 }

@@ -9,6 +9,10 @@
 // see through. Else it would save registers by holding some loads back until others have arrived.
 #define IXSI_AFTER_LOADS _Pragma("unroll 1") for (uint32_t turns = gridDim.y; turns; turns--)
 
+// For large parts that are the same for every formula, and that run once or seldom. A file compiles them
+// once.
+#define IXSI_CALLED static __device__ __noinline__
+
 namespace ixsi {
 
 // For __launch_bounds__, which warns of more blocks than the arch's multiprocessors can hold.

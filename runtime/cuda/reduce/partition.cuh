@@ -115,6 +115,12 @@ IXSI_INLINE Span<Number> find_span(const ixsi_partition &groups, bool is_slot, N
   return {true, group, begin, first_above<Number>(groups, id, begin + is_head, 1) - begin};
 }
 
+// Counts of 64 bits are for huge calls and for fallbacks.
+template <bool MaySearch>
+IXSI_CALLED Span<uint64_t> find_span(const ixsi_partition &groups, bool is_slot, uint64_t number) {
+  return find_span<MaySearch, uint64_t>(groups, is_slot, number);
+}
+
 // A negative count of terms means that the item has nothing to do for this group.
 template <class Number>
 struct Leaf {

@@ -32,19 +32,24 @@ struct SmallSort {
 
 constexpr int no_group = 0xffff;
 
+struct IdList {
+  ixsi_ids ids;
+  int terms;
+  int wrap; // What is added to a negative id.
+};
+
 // Gives each term its group's place in the range, or none. A warp has the terms `first + 32 * u`, for u below
 // `steps`.
 template <int Threads>
-IXSI_INLINE void read_groups(const ixsi_partition &groups, int64_t first_group, int count, int first,
-                             int steps, int (&group)[IXSI_SMALL_TERMS / Threads]) {
+IXSI_INLINE void read_groups(const IdList &list, int64_t first_group, int count, int first, int steps,
+                             int (&group)[IXSI_SMALL_TERMS / Threads]) {
   constexpr int items = IXSI_SMALL_TERMS / Threads;
-  const ixsi_ids &ids = groups.ids;
-  const int terms = static_cast<int>(groups.terms), segments = static_cast<int>(groups.count);
+  const ixsi_ids &ids = list.ids;
   Id id[items];
   ixsi_address from = ids.base + ids.stride * first;
   IXSI_EACH (u, items) {
     if (u == steps) break;
-    const bool wanted = first + 32 * u < terms;
+    const bool wanted = first + 32 * u < list.terms;
     id[u].word[0] = id[u].word[1] = 1U << 31;
     load_if<4>(Cached{}, wanted, from, id[u].word);
     load_if<4>(Cached{}, wanted & (ids.dtype == IXS_I64), from + 4, id[u].word + 1);
@@ -55,8 +60,7 @@ IXSI_INLINE void read_groups(const ixsi_partition &groups, int64_t first_group, 
     const int low = static_cast<int>(id[u].word[0]), sign = low >> 31;
     const bool fits =
         ids.dtype == IXS_I32 || sign == (ids.dtype == IXS_I64 ? static_cast<int>(id[u].word[1]) : 0);
-    const uint32_t local =
-        id[u].word[0] + (groups.ids_wrap ? segments & sign : 0) - static_cast<uint32_t>(first_group);
+    const uint32_t local = id[u].word[0] + (list.wrap & sign) - static_cast<uint32_t>(first_group);
     group[u] = fits && local < count ? static_cast<int>(local) : no_group;
   }
 }
@@ -108,6 +112,17 @@ IXSI_INLINE int sort_terms(const int (&groups)[Items], int first, int steps, Sma
     sorted.order[room.counts[warp][room.group[at]] + rank / 256] = static_cast<uint16_t>(start + rank % 256);
   }
   return length;
+}
+
+// Gives the length of this thread's group.
+template <int Threads>
+IXSI_CALLED int group_terms(const IdList list, int64_t first_group, int count, SmallSort<Threads> &room,
+                            SmallGroups<Threads> &sorted) {
+  const int steps = (list.terms + Threads - 1) / Threads,
+            first = threadIdx.x / 32 * 32 * steps + threadIdx.x % 32;
+  int group[IXSI_SMALL_TERMS / Threads];
+  read_groups<Threads>(list, first_group, count, first, steps, group);
+  return sort_terms(group, first, steps, room, sorted);
 }
 
 template <int Threads>
@@ -234,10 +249,8 @@ IXSI_INLINE void reduce_small(const Launch<Formula::operands> &launch) {
   }
   int own_length = 0;
   if (Formula::has_ids) {
-    const int steps = (terms + Threads - 1) / Threads, first = warp * 32 * steps + warp_thread;
-    int group[IXSI_SMALL_TERMS / Threads];
-    read_groups<Threads>(groups, first_group, count, first, steps, group);
-    own_length = sort_terms(group, first, steps, room.sort, sorted);
+    const IdList list = {groups.ids, terms, groups.ids_wrap ? static_cast<int>(groups.count) : 0};
+    own_length = group_terms(list, first_group, count, room.sort, sorted);
   } else if (threadIdx.x < count) {
     const auto span = find_offsets<uint32_t>(groups, static_cast<uint32_t>(first_group) + threadIdx.x);
     sorted.begin[threadIdx.x] = static_cast<uint16_t>(span.begin);
