@@ -18,7 +18,7 @@ _IS_BF16 = Parameter(BOOL, "is_bf16")
 def pair_halves(programs: Sequence[Program]) -> list[tuple[Program, Program, Program]]:
     """Gives the programs for f16 and for bf16 that differ in nothing else, and the one for either."""
     unnamed = {replace(program, name=""): program for program in programs}
-    pairs = []
+    pairs: list[tuple[Program, Program, Program]] = []
     for program in programs:
         twin = unnamed.get(_rewritten(replace(program, name=""), _as_f16), program)
         if twin is not program and all(twin is not paired for paired, _, _ in pairs):

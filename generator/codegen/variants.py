@@ -85,7 +85,7 @@ def _suits_long_bags(program: Program, arch: Arch) -> bool:
 
 
 def _only_picks(program: Program, arch: Arch) -> bool:
-    """Whether its lanes load nothing but a table. Any other load would leave little for a faster pick to gain."""
+    """Whether its lanes load only a table. Other loads would leave a faster pick little to gain."""
     return bool(program.tables) and sum(bool(read.element) for read in program.store.lane_reads) <= 1
 
 

@@ -120,7 +120,7 @@ class Build:
         return [
             *("-std=c++17", *arithmetic.NVCC_FLAGS, f"-Xcompiler={_HOST}"),
             "--diag-suppress=128,177,186,514,550",  # The counterparts of _QUIET.
-            "-D_GLIBCXX_BITS_SPECFUN_H",  # Leaves out Bessel functions and the like, which nvcc parses thrice.
+            "-D_GLIBCXX_BITS_SPECFUN_H",  # Else nvcc parses Bessel functions and the like three times.
             "-Xfatbin=-compress-all",
             *(["-Xptxas=--split-compile=2"] if version >= (12, 8) else []),
         ]
