@@ -79,12 +79,14 @@ def find_reference(
     outputs = [name for name in tensors if "output" in op.parameters[name].flags]
     tolerance = _TOLERANCE.get(precision.math or "")
     peer = find_eager(op.name, [*tensors, *scalars])
-    if peer:
+    if peer and len(outputs) == 1:
         peer = _sum_bags if op.name == "embedding_bag_sum" else peer
         inputs = {
             name: _widen(t, tolerance is not None) for name, t in tensors.items() if name not in outputs
         }
-        expected = peer(**{**tensors, **inputs}, **scalars)
+        updated = (name for name in outputs if "inout" in op.parameters[name].flags)
+        copies = {name: _widen(tensors[name], tolerance is not None).clone() for name in updated}
+        expected = peer(**{**tensors, **inputs, **copies}, **scalars)
         if tolerance is None:
             expected = expected.to(tensors[outputs[0]].dtype)
         terms = max((t.numel() for t in inputs.values() if not t.is_floating_point()), default=0)

@@ -11,6 +11,7 @@ _MIN_BYTES = 64e6
 _MIN_ROW_BYTES = 32
 
 _MAX_FLOOR_RATIO = 2
+_MAX_EAGER_RATIO = 2.5
 _MAX_GROWTH = 11  # Cost may grow by this factor for ten times the work.
 
 
@@ -33,7 +34,7 @@ def describe_cliffs(cases: Sequence[Case], rows: Mapping[str, Any], library: int
     pairs = [
         (f"{series}/n{n} -> n{10 * n}", small, large)
         for (series, n), small in by_size.items()
-        if (large := by_size.get((series, 10 * n)))
+        if n and (large := by_size.get((series, 10 * n)))
     ]
     for field, noun, unit in (("microseconds", "time", "us"), ("workspace_bytes", "workspace", "bytes")):
         growths = [
@@ -42,6 +43,17 @@ def describe_cliffs(cases: Sequence[Case], rows: Mapping[str, Any], library: int
         ]
         claim = f"pairs at ten times the work take over {_MAX_GROWTH}x the {noun}"
         lines += list_over(growths, _MAX_GROWTH, claim)
+    beside_eager = [
+        (
+            timing["microseconds"] / eager,
+            f"{case.workload.name}  {timing['microseconds']:.0f} us, PyTorch {eager:.0f}",
+        )
+        for case, row, timing in timed
+        if not case.n and (eager := row["peers"].get("eager"))
+    ]
+    if beside_eager:
+        claim = f"gathers and scatters take over {_MAX_EAGER_RATIO}x the time of eager PyTorch"
+        lines += list_over(beside_eager, _MAX_EAGER_RATIO, claim)
     return "\n".join(lines)
 
 

@@ -34,6 +34,10 @@ def _needed_elements(recipe: Recipe, tensors: Mapping[str, torch.Tensor]) -> tor
     rank = len(recipe.shape)
     if recipe.at:
         indices = tensors[recipe.at]
+        if indices.dim() == rank > 1 and _has_batches(recipe, indices) and all(indices.stride()):
+            mask = torch.zeros(recipe.shape, dtype=torch.bool, device=indices.device)
+            return mask.scatter_(recipe.axis, indices.long(), True)
+        indices = indices[tuple(slice(None if step else 1) for step in indices.stride())]
         mask = torch.zeros(recipe.shape[recipe.axis], dtype=torch.bool, device=indices.device)
         mask.index_fill_(0, indices.long().flatten(), True)
         return mask.view([-1 if axis == recipe.axis % rank else 1 for axis in range(rank)])
@@ -50,6 +54,12 @@ def _needed_elements(recipe: Recipe, tensors: Mapping[str, torch.Tensor]) -> tor
         if size == 1:
             mask = mask.any(axis, keepdim=True)
     return mask
+
+
+def _has_batches(recipe: Recipe, indices: torch.Tensor) -> bool:
+    """Whether the indices have all of the tensor's other axes."""
+    axis = recipe.axis % len(recipe.shape)
+    return all(size == recipe.shape[at] for at, size in enumerate(indices.shape) if at != axis)
 
 
 def _count_sectors(mask: torch.Tensor, shape: tuple[int, ...], element: int) -> int:

@@ -6,6 +6,7 @@ from functools import partial
 
 from indexsmith._abi import DTYPES
 
+from .axis_sweep import axis_workloads
 from .workloads import Recipe, Workload
 
 Row = tuple[str, int]  # A row has a dtype and a width.
@@ -24,7 +25,7 @@ _ZIPF = "zipf 1.0"
 @dataclass(frozen=True)
 class Case:
     series: str  # The cases of a series differ only in n.
-    n: int
+    n: int  # These two are 0 for the gathers and scatters of axis_sweep.py.
     row_bytes: int
     workload: Workload
 
@@ -162,6 +163,7 @@ def sweep_cases(scale: float = 1) -> list[Case]:
             workload = Workload(f"{series}/n{size.n}", family.partition("/")[0], *build(size))
             row_bytes = DTYPES[size.dtype][1] * (1 if build is _select_columns else size.width)
             cases[workload.name] = Case(series, size.n, row_bytes, workload)
+    cases |= {workload.name: Case(workload.name, 0, 0, workload) for workload in axis_workloads(scale)}
     return list(cases.values())
 
 

@@ -7,6 +7,7 @@ import torch
 
 from indexsmith._abi import DTYPES
 
+from .peers.eager import eager_result
 from .workloads import Recipe, Workload
 
 
@@ -17,7 +18,11 @@ def torch_dtype(name: str) -> torch.dtype:
 def draw_tensors(workload: Workload, device: str) -> dict[str, torch.Tensor]:
     """The seed comes from the name, so a workload has the same data whatever ran before it."""
     torch.manual_seed(zlib.crc32(workload.name.encode()))
-    return {name: draw_tensor(recipe, device) for name, recipe in workload.tensors.items()}
+    tensors = {name: draw_tensor(recipe, device) for name, recipe in workload.tensors.items()}
+    for name, recipe in workload.tensors.items():
+        if recipe.result_of:
+            tensors[name] = eager_result(recipe.result_of, tensors)
+    return tensors
 
 
 def draw_tensor(recipe: Recipe, device: str) -> torch.Tensor:
@@ -26,6 +31,10 @@ def draw_tensor(recipe: Recipe, device: str) -> torch.Tensor:
     if recipe.terms is not None:
         owners = _draw_indices(recipe.draw, recipe.terms, count - 1, device).sort().values
         flat = torch.searchsorted(owners, torch.arange(count, device=device))
+    elif recipe.draw == "triangle":
+        flat = torch.ones(recipe.shape, device=device).triu(1).flatten()
+    elif recipe.below is not None and recipe.draw == "distinct":
+        flat = _draw_distinct(recipe.shape, recipe.axis, recipe.below, device).flatten()
     elif recipe.below is not None:
         flat = _draw_indices(recipe.draw, count, recipe.below, device)
         flat = flat.sort().values if recipe.sorted else flat
@@ -33,13 +42,18 @@ def draw_tensor(recipe: Recipe, device: str) -> torch.Tensor:
         flat = torch.randn(count, dtype=dtype if dtype.itemsize > 1 else torch.float16, device=device)
     else:
         flat = torch.randint(2 if dtype == torch.bool else 100, (count,), dtype=torch.uint8, device=device)
-    if recipe.column_major:
-        return reverse_axes(flat.to(dtype).view(recipe.shape[::-1]))
-    return flat.to(dtype).view(recipe.shape)
+    flat = flat.to(dtype)
+    tensor = reverse_axes(flat.view(recipe.shape[::-1])) if recipe.column_major else flat.view(recipe.shape)
+    return tensor.expand(recipe.expanded or recipe.shape)
 
 
 def reverse_axes(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.permute(tuple(reversed(range(tensor.dim()))))
+
+
+def _draw_distinct(shape: tuple[int, ...], axis: int, below: int, device: str) -> torch.Tensor:
+    keys = torch.rand((*shape[:axis], *shape[axis + 1 :], below), device=device)
+    return keys.topk(shape[axis]).indices.movedim(-1, axis).contiguous()
 
 
 def _draw_indices(draw: str, count: int, below: int, device: str) -> torch.Tensor:

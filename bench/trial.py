@@ -60,7 +60,9 @@ class Trial:
         for (timing, _), time in zip(ready, self._clock.medians(self._calls), strict=True):
             timing.microseconds = time
 
-        floor = floor_bytes(self._workload, self._tensors, self._old_contents)
+        floor = floor_bytes(
+            self._workload, self._tensors, () if self._workload.zeroed else self._old_contents
+        )
         return Result(timings, floor, self._reference.source if self._reference else None)
 
     def time_peer(self, name: str) -> Timing:
@@ -73,13 +75,18 @@ class Trial:
         return time_interleaved(peer, self._problem(), self._calls, self._clock)
 
     def _problem(self) -> Problem:
-        return Problem(self._workload.op, self._tensors | self._workload.scalars)
+        updated = {name: old.clone() for name, old in self._old_contents.items()}
+        return Problem(
+            self._workload.op, self._tensors | updated | self._workload.scalars, self._workload.zeroed
+        )
 
     def _draw(self, op: indexsmith.Op) -> None:
         tensors = self._tensors = draw_tensors(self._workload, self._clock.device)
         in_place = {"inout", "accumulable"} if self._workload.scalars.get("accumulate") else {"inout"}
         flags = {name: parameter.flags for name, parameter in op.parameters.items() if name in tensors}
         self._outputs = [name for name in flags if "output" in flags[name]]
+        if self._workload.zeroed:
+            tensors["out"].zero_()
         self._old_contents = {name: tensors[name].clone() for name in flags if flags[name] & in_place}
 
     def _prepare(self, op: indexsmith.Op, timing: Timing) -> Call:
@@ -91,7 +98,9 @@ class Trial:
         timing.sku, timing.workspace_bytes = plan.sku.name, plan.workspace_size
         workspace = torch.empty(plan.workspace_size, dtype=torch.uint8, device=self._context.device)
         poison(workspace)
-        call = partial(plan.run, args, replace(self._context, workspace=workspace))
+        call: Call = partial(plan.run, args, replace(self._context, workspace=workspace))
+        if self._workload.zeroed:
+            call = partial(_after_zeroing, tensors["out"], call)
 
         for name in self._outputs:
             if name in self._old_contents:
@@ -103,6 +112,11 @@ class Trial:
         if mismatch := self._reference.mismatch(tensors):
             raise _WrongResult(mismatch)
         return call
+
+
+def _after_zeroing(out: torch.Tensor, call: Call) -> None:
+    out.zero_()
+    call()
 
 
 def why_missing(op: indexsmith.Op | None, workload: Workload) -> str | None:

@@ -24,7 +24,7 @@ from .tensors import draw_tensors
 from .trial import why_missing
 from .workloads import SHIPPED, Recipe, Workload, WorkloadError, choose_workloads, read_workloads
 
-_FILES = (SHIPPED, SHIPPED.with_name("small.yaml"), SHIPPED.with_name("layouts.yaml"))
+_FILES = (SHIPPED, *(SHIPPED.with_name(f"{name}.yaml") for name in ("everyday", "small", "layouts")))
 _LEAST_GAIN = 1.1  # A variant that never earns this much is not worth its code and build time.
 _SHORT_MICROSECONDS = 50  # Calls this short are noisy,
 _SHORT_REPEATS = 5  # so they get this many times the repeats.
@@ -55,10 +55,16 @@ def measure(
     args = op.bind(**tensors, **workload.scalars)
     outputs = {name: tensors[name] for name in tensors if "output" in op.parameters[name].flags}
 
+    updated = {
+        name: tensor.clone() for name, tensor in outputs.items() if "inout" in op.parameters[name].flags
+    }
+
     def run_once(plan: indexsmith.Plan) -> Call:
         workspace = torch.empty(plan.workspace_size, dtype=torch.uint8, device=clock.device)
         for tensor in (workspace, *outputs.values()):
             poison(tensor)
+        for name, old in updated.items():
+            outputs[name].copy_(old)
         call = partial(plan.run, args, replace(context, workspace=workspace))
         call()
         return call

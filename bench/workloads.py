@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ SHIPPED = Path(__file__).with_name("workloads.yaml")
 _TENSOR_KEYS = {
     "dtype": str,
     "shape": list,
+    "expanded": list,
     "column_major": bool,
     "below": int,
     "draw": str,
@@ -26,6 +27,7 @@ _TENSOR_KEYS = {
     "axis": int,
     "where": str,
     "unless": str,
+    "result_of": str,
 }
 
 
@@ -48,6 +50,8 @@ class Recipe:
     axis: int = 0
     where: str | None = None
     unless: str | None = None
+    expanded: tuple[int, ...] | None = None
+    result_of: str | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,7 @@ class Workload:
     tensors: dict[str, Recipe]
     scalars: dict[str, float]
     baseline: str | None = None  # The report compares this workload's time with the baseline's.
+    zeroed: bool = False  # Whether the time includes zeroing `out`, before the op updates it.
 
 
 def read_workloads(path: Path, scale: float = 1) -> list[Workload]:
@@ -79,7 +84,7 @@ def read_workloads(path: Path, scale: float = 1) -> list[Workload]:
 
 
 def _read_group(name: str, document: Any, scale: float) -> Iterator[Workload]:
-    group = _mapping(document, name, ("op", "args", "cases", "defaults", "scaled"))
+    group = _mapping(document, name, ("op", "args", "cases", "defaults", "scaled", "zeroed"))
     args = _mapping(group.get("args"), f"{name}: args")
     defaults = _mapping(group.get("defaults", {}), f"{name}: defaults")
     scaled = group.get("scaled", [])
@@ -88,7 +93,10 @@ def _read_group(name: str, document: Any, scale: float) -> Iterator[Workload]:
     for case, given in _mapping(group.get("cases"), f"{name}: cases").items():
         values = defaults | _mapping(given, f"{name}/{case}")
         try:
-            yield _read_case(f"{name}/{case}", group.get("op", name), args, _scale(values, scaled, scale))
+            workload = _read_case(
+                f"{name}/{case}", group.get("op", name), args, _scale(values, scaled, scale)
+            )
+            yield replace(workload, zeroed=bool(group.get("zeroed")))
         except WorkloadError as error:
             raise WorkloadError(f"{name}/{case}: {error}") from None
 
@@ -141,11 +149,16 @@ def _read_recipe(name: str, document: Any) -> Recipe:
     shape = tuple(fields.pop("shape") if "shape" in fields else [fields.pop("segments") + 1])
     if not all(isinstance(size, int) and size >= 0 for size in shape):
         raise WorkloadError(f"{name}: the shape must be a list of sizes, not {list(shape)}")
+    if "expanded" in fields:
+        fields["expanded"] = tuple(fields["expanded"])
+    recipe = Recipe(shape=shape, **fields)
+    if recipe.draw == "triangle" and len(shape) == 2:
+        return recipe
     if fields.keys() & {"draw", "sorted"} and not fields.keys() & {"below", "terms"}:
         raise WorkloadError(f"{name} is drawn or sorted, so it needs a range: add `below`")
-    recipe = Recipe(shape=shape, **fields)
-    if not re.fullmatch(r"uniform|fixed|single|zipf \d+(\.\d+)?", recipe.draw):
-        raise WorkloadError(f"{name}: the draw must be uniform, fixed, single or zipf A, not '{recipe.draw}'")
+    if not re.fullmatch(r"uniform|fixed|single|distinct|zipf \d+(\.\d+)?", recipe.draw):
+        draws = "uniform, fixed, single, distinct or zipf A"
+        raise WorkloadError(f"{name}: the draw must be {draws}, not '{recipe.draw}'")
     return recipe
 
 

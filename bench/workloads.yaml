@@ -8,22 +8,26 @@
 #             that group's case of the same name. Any other value that args does not use is ignored.
 #   defaults  Values for the cases that leave them out.
 #   scaled    The values that --scale multiplies.
+#   zeroed    If true, the op's time and its peers' include zeroing `out`, which they then update.
 #
 # A tensor has a dtype, and is one of:
 #   {shape}                  Normal random numbers; fair coin flips for bool; small numbers for integers.
 #   {shape, below, draw}     Indices from 0 to below - 1. Add `sorted: true` for sorted ids.
 #   {segments, terms, draw}  The segments + 1 offsets of that many terms. The draw picks each term's segment.
-# `column_major: true` reverses the order of its axes in memory.
+# `column_major: true` reverses the order of its axes in memory. `expanded: SHAPE` repeats its axes of one
+# element, with a stride of 0. `result_of: OP` gives it what PyTorch makes of that op and the other tensors.
 #
 # A draw is one of:
 #   uniform   Every value is equally likely.
 #   zipf A    The value of rank r has weight r^-A. A random permutation spreads the ranks over the range.
 #   fixed     Equal runs of each value, in order.
 #   single    One value throughout.
+#   distinct  No value comes twice along `axis`.
+#   triangle  For a mask of two axes: true above the diagonal.
 #
 # The floor is the time to move, at the speed of a large copy (reads plus writes), the 32-byte sectors that
 # the result depends on, the indices and the output. A tensor counts in full, unless it has one of:
-#   at: NAME      Only the slices that those indices pick, along `axis` (0 if left out).
+#   at: NAME      Only what those indices pick along `axis` (0 if left out): slices, or elements if the ranks agree.
 #   where: NAME   Only the elements where that condition, broadcast, is true.
 #   unless: NAME  Only those where it is false.
 # An output that is updated in place counts twice.

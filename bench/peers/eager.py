@@ -1,10 +1,12 @@
 """Implements each op as a PyTorch user would in eager mode.
 
-Each function takes the op's arguments by name, uses the output for its shape alone, and returns the result.
+Each function takes the op's arguments by name, and returns the result. It updates the output where the op
+does, and otherwise uses it for its shape alone.
 """
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -37,8 +39,84 @@ def _embedding_backward(grad_out: Tensor, indices: Tensor, grad_weight: Tensor) 
     return torch.ops.aten.embedding_dense_backward(grad_out, indices, len(grad_weight), -1, False)
 
 
-def _embedding_bag_sum(weight: Tensor, indices: Tensor, offsets: Tensor, out: Tensor) -> Tensor:
-    return torch.nn.functional.embedding_bag(indices, weight, offsets, mode="sum", include_last_offset=True)
+def _bags(mode: str, weight: Tensor, indices: Tensor, offsets: Tensor, out: Tensor) -> Tensor:
+    return torch.nn.functional.embedding_bag(indices, weight, offsets, mode=mode, include_last_offset=True)
+
+
+def _bag_of_each(offsets: Tensor, terms: int) -> Tensor:
+    return torch.repeat_interleave(offsets.diff(), output_size=terms)
+
+
+def _bag_sum_backward(grad_out: Tensor, indices: Tensor, offsets: Tensor, grad_weight: Tensor) -> Tensor:
+    bags, sizes = _bag_of_each(offsets, len(indices)), offsets.diff()
+    backward = torch.ops.aten._embedding_bag_dense_backward
+    return backward(grad_out, indices, bags, sizes, sizes, len(grad_weight), False, 0, None, -1)
+
+
+def _bag_scale_backward(
+    grad_out: Tensor, weight: Tensor, indices: Tensor, offsets: Tensor, scale: Tensor, grad_scale: Tensor
+) -> Tensor:
+    backward = torch.ops.aten._embedding_bag_per_sample_weights_backward
+    return backward(grad_out, weight, indices, offsets[:-1], _bag_of_each(offsets, len(indices)), 0, -1)
+
+
+def _gather(src: Tensor, axis: int, indices: Tensor, out: Tensor) -> Tensor:
+    return src.gather(axis, indices)
+
+
+def _gather_backward(grad_out: Tensor, axis: int, indices: Tensor, grad_src: Tensor) -> Tensor:
+    return grad_out.new_zeros(grad_src.shape).scatter_add_(axis, indices, grad_out)
+
+
+def _scatter(src: Tensor, axis: int, indices: Tensor, out: Tensor) -> Tensor:
+    return out.scatter_(axis, indices, src)
+
+
+def _scatter_add(src: Tensor, axis: int, indices: Tensor, out: Tensor) -> Tensor:
+    return out.scatter_add_(axis, indices, src)
+
+
+def _scatter_reduce(
+    reducer: str, src: Tensor, axis: int, indices: Tensor, out: Tensor, include_self: bool = True
+) -> Tensor:
+    return out.scatter_reduce_(axis, indices, src, reducer, include_self=include_self)
+
+
+def _index_add(src: Tensor, axis: int, indices: Tensor, out: Tensor) -> Tensor:
+    return out.index_add_(axis, indices, src)
+
+
+def _index_copy(src: Tensor, axis: int, indices: Tensor, out: Tensor) -> Tensor:
+    return out.index_copy_(axis, indices, src)
+
+
+def _segment_softmax(input: Tensor, ids: Tensor, num_segments: int, out: Tensor) -> Tensor:
+    segments = input.new_empty((num_segments, *input.shape[1:]))
+    weights = (input - _segment_max(input, ids, segments).index_select(0, ids)).exp()
+    return weights / _segment_sum(weights, ids, segments).index_select(0, ids)
+
+
+def _segment_softmax_backward(
+    grad_out: Tensor, out: Tensor, ids: Tensor, num_segments: int, grad_input: Tensor
+) -> Tensor:
+    dots = _segment_sum(grad_out * out, ids, out.new_empty((num_segments, *out.shape[1:])))
+    return out * (grad_out - dots.index_select(0, ids))
+
+
+def _segment_max_backward(
+    grad_out: Tensor, input: Tensor, out: Tensor, ids: Tensor, grad_input: Tensor
+) -> Tensor:
+    is_top = input == out.index_select(0, ids)
+    ties = _segment_sum(is_top.to(input.dtype), ids, out)
+    return torch.where(is_top, (grad_out / ties).index_select(0, ids), 0)
+
+
+def _masked_fill(input: Tensor, mask: Tensor, value: float, out: Tensor) -> Tensor:
+    return input.masked_fill(mask, value)
+
+
+def _one_hot(indices: Tensor, out: Tensor) -> Tensor:
+    return torch.nn.functional.one_hot(indices, out.shape[-1])
 
 
 _PEERS: dict[str, Peer] = {
@@ -50,11 +128,38 @@ _PEERS: dict[str, Peer] = {
     "unsorted_segment_sum": _segment_sum,
     "unsorted_segment_max": _segment_max,
     "embedding_backward": _embedding_backward,
-    "embedding_bag_sum": _embedding_bag_sum,
+    "embedding_bag_sum": partial(_bags, "sum"),
+    "embedding_bag_mean": partial(_bags, "mean"),
+    "embedding_bag_max": partial(_bags, "max"),
+    "embedding_bag_sum_backward": _bag_sum_backward,
+    "embedding_bag_weighted_backward": _bag_scale_backward,
+    "gather": _gather,
+    "gather_backward": _gather_backward,
+    "scatter": _scatter,
+    "scatter_add": _scatter_add,
+    "scatter_max": partial(_scatter_reduce, "amax"),
+    "scatter_mean": partial(_scatter_reduce, "mean"),
+    "index_add": _index_add,
+    "index_copy": _index_copy,
+    "segment_softmax": _segment_softmax,
+    "segment_softmax_backward": _segment_softmax_backward,
+    "unsorted_segment_max_backward": _segment_max_backward,
+    "masked_fill": _masked_fill,
+    "one_hot": _one_hot,
 }
 
 
 def find_eager(op: str, arguments: Iterable[str]) -> Peer | None:
     """Returns None if the op has no peer, or if the peer would ignore an argument such as padding_idx."""
     peer = _PEERS.get(op)
-    return peer if peer and set(arguments) == set(inspect.signature(peer).parameters) else None
+    if not peer:
+        return None
+    parameters = inspect.signature(peer).parameters
+    required = {name for name, parameter in parameters.items() if parameter.default is parameter.empty}
+    return peer if required <= set(arguments) <= set(parameters) else None
+
+
+def eager_result(op: str, tensors: Mapping[str, Tensor]) -> Tensor:
+    """Takes those of the tensors that the op has."""
+    peer = _PEERS[op]
+    return peer(**{name: tensors[name] for name in inspect.signature(peer).parameters if name in tensors})

@@ -59,6 +59,6 @@ def _call_once(workload: Workload, device: str) -> None:
     from .problem import Problem
     from .pytorch import compiled
 
-    problem = Problem(workload.op, draw_tensors(workload, device) | workload.scalars)
+    problem = Problem(workload.op, draw_tensors(workload, device) | workload.scalars, workload.zeroed)
     if find_eager(problem.op, problem.arguments) and (peer_call := compiled(problem)):
         peer_call.call()

@@ -11,12 +11,26 @@ from ..clocks import Call, Clock
 
 SORTED = ("segment_sum", "segment_max")
 BAGS = "embedding_bag_sum"
+# Other ops have only PyTorch's own function, eager or compiled, as their peer.
+WITH_MANY_PEERS = (
+    *(
+        "embedding",
+        "index_select",
+        "where",
+        "embedding_backward",
+        "unsorted_segment_sum",
+        "unsorted_segment_max",
+    ),
+    *SORTED,
+    BAGS,
+)
 
 
 @dataclass(frozen=True)
 class Problem:
     op: str
     arguments: dict[str, Any]
+    zeroed: bool = False
 
     def __getitem__(self, name: str) -> Any:
         return self.arguments[name]

@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from .eager import find_eager
+from .eager import Peer, find_eager
 from .problem import BAGS, SORTED, PeerCall, Problem
 
 
@@ -17,8 +18,10 @@ def eager(problem: Problem) -> PeerCall | None:
     if not function:
         return None
     arguments = problem.arguments
-    if problem.reducer == "max":
+    if problem.reducer == "max" and "ids" in arguments:
         arguments = arguments | {"ids": problem["ids"].long()}  # scatter_reduce takes only i64 ids.
+    if problem.zeroed:
+        return PeerCall(lambda: function(**arguments | {"out": problem.out.zero_()}))
     return PeerCall(partial(function, **arguments))
 
 
@@ -63,8 +66,14 @@ def compiled(problem: Problem) -> PeerCall | None:
             function = _sum_equal_bags
         else:
             function, arguments = _sum_ragged_bags, arguments | {"bags": problem.bag_ids()}
+    if function and problem.zeroed:
+        function = partial(_from_zeros, function)
     torch.compiler.reset()  # torch.compile limits how many shapes of one function it compiles.
     return PeerCall(partial(torch.compile(function, dynamic=False, fullgraph=True), **arguments))
+
+
+def _from_zeros(function: Peer, out: Tensor, **arguments: Any) -> Tensor:
+    return function(out=torch.zeros_like(out), **arguments)
 
 
 def _sum_equal_bags(weight: Tensor, indices: Tensor, out: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from ..clocks import Call, Clock
 from ..results import Timing
 from . import pytorch
 from .eager import find_eager
-from .problem import PeerCall, Problem
+from .problem import WITH_MANY_PEERS, PeerCall, Problem
 
 # A call that takes more seconds than a key is repeated at most that key's number of times.
 _FEWER_REPEATS = {0.02: 3, 0.3: 1}
@@ -17,7 +17,8 @@ _FEWER_REPEATS = {0.02: 3, 0.3: 1}
 
 def time_peer(name: str, problem: Problem, reference: Reference, clock: Clock) -> Timing:
     """Returns an empty Timing if the peer has no way to solve the problem."""
-    if not find_eager(problem.op, problem.arguments):
+    is_general = name in ("eager", "determ", "compile")
+    if not find_eager(problem.op, problem.arguments) or not (is_general or problem.op in WITH_MANY_PEERS):
         return Timing()
     with _mode(name):
         peer_call = _factory(name)(problem)

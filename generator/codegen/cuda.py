@@ -23,8 +23,8 @@ class Shape:
 
 
 def has_gates(op: Op, programs: Sequence[Program]) -> bool:
-    """Whether the order of ids or offsets may call the op's kernels off."""
-    return bool(op.offsets) or any(program.reduction and program.reduction.may_sort for program in programs)
+    """Whether the order of ids or offsets, or a crowded bucket, may call the op's kernels off."""
+    return bool(op.offsets) or any(program.reduction and program.reduction.has_ids for program in programs)
 
 
 def _loads(body: Body) -> int:
@@ -161,6 +161,14 @@ def reduce_tiles(program: Program, tuning: Tuning) -> Shape:
     is_plain = reduction.tags == "none" and not reduction.jumps and not reduction.reads_group
     resident = 1280 if is_plain else 1024  # Threads on a multiprocessor.
     return Shape(tuning["tile_threads"], elements, resident // tuning["tile_threads"])
+
+
+def reduce_in_bins(program: Program, tuning: Tuning) -> Shape:
+    reduction = _reduction(program)
+    is_light = (
+        len(reduction.term.reads) + len(reduction.term.lane_reads) <= 1 and reduction.accumulator_bytes <= 4
+    )
+    return Shape(tuning["bin_threads"], tuning["terms"] // (1 if is_light else 2), 8)
 
 
 def fill_empty(program: Program, tuning: Tuning) -> Shape:

@@ -27,6 +27,10 @@ class KernelTable:
     kernels: list[Kernel]  # In the manifest's order.
     is_bf16: bool  # For the kernels that it shares with f16.
 
+    @property
+    def has_bins(self) -> bool:
+        return any(kernel.variant.name == "reduce_in_bins" for kernel in self.kernels)
+
 
 def kernel_tables(programs: Sequence[Program], arch: Arch) -> list[KernelTable]:
     pairs = pair_halves(programs)

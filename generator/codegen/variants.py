@@ -73,6 +73,9 @@ def _reduces(test: Callable[[Reduction], object]) -> Test:
     return lambda program, arch: program.reduction and test(program.reduction)
 
 
+_may_fill = _reduces(lambda r: r.has_ids and r.has_one_default and r.may_visit_empty)
+
+
 def _suits_long_bags(program: Program, arch: Arch) -> bool:
     reduction = program.reduction
     return bool(
@@ -277,11 +280,21 @@ VARIANTS = (
         serves_both_halves=True,
     ),
     Variant(
+        "reduce_in_bins",
+        "segments",
+        Role.ALTERNATIVE,
+        "Keeps a range of narrow outputs in shared memory, and adds their terms with no full sort.",
+        _reduces(lambda r: r.was_sorted and not r.has_carries),
+        "reduce/bins.cuh",
+        cuda.reduce_in_bins,
+        serves_both_halves=True,
+    ),
+    Variant(
         "fill_empty",
         "segments",
         Role.COMPANION,
         "Fills the output first, so that empty groups can be skipped.",
-        _reduces(lambda r: r.has_ids and r.has_one_default and r.may_visit_empty),
+        _may_fill,
         "reduce/fill.cuh",
         cuda.fill_empty,
         serves_both_halves=True,
@@ -346,6 +359,20 @@ VARIANTS = (
         "Folds a few chunks at a time, with the accumulators in registers.",
         lambda p, arch: cpu_kernels(p, arch).held,
         needs_signed_ids=True,
+    ),
+    Variant(
+        "cpu_reduce_in_bins",
+        "segments",
+        Role.ALTERNATIVE,
+        "Adds each term to its group's running result, with no sort.",
+        _reduces(lambda r: r.was_sorted),
+    ),
+    Variant(
+        "cpu_fill_empty",
+        "segments",
+        Role.COMPANION,
+        "Fills the output first, so that empty groups can be skipped.",
+        _may_fill,
     ),
     Variant("cpu_row_reduce", "rows", Role.REQUIRED, "Folds a row into 128 accumulators."),
 )

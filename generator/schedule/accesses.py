@@ -1,6 +1,8 @@
 """Classes a stage's loads, and orders them so that independent ones are in flight together."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 
 from ..errors import SpecError
 from ..ir.bad_indices import Guards, reached
@@ -41,19 +43,30 @@ class Step:
 
 @dataclass(frozen=True)
 class Lanes:
-    """Lanes run along the output's last axis, or a row that is reduced, unless an index varies there."""
+    """Lanes run along the output's last axis, or a row that is reduced.
+
+    Where an index or a key has that axis too, they serve only the calls in which it has a stride of 0 there.
+    """
 
     axis: str | None
     in_count: bool
     in_folded: bool = True
+    in_rows: frozenset[Load] = frozenset()  # The loads of such an index, which a row does for its lanes.
 
     def vary(self, node: Expr) -> bool:
         if self.axis is None:
             return False
-        return self.axis in axes_of(node) or any(
+        return _moves(node, self.axis, self.in_rows) or any(
             self.in_folded and (self.in_count if part == COUNT else part != LENGTH)
             for part in folded_in(node)
         )
+
+
+@cache
+def _moves(node: Expr, axis: str, fixed: frozenset[Load]) -> bool:
+    if not fixed or isinstance(node, Axis) or axis not in axes_of(node):
+        return axis in axes_of(node)
+    return node not in fixed and any(_moves(child, axis, fixed) for child in children(node))
 
 
 @dataclass(frozen=True)
@@ -99,13 +112,27 @@ def _lanes(stage: Stage, roots: list[Expr]) -> Lanes:
     key = _key(stage)
     groups = (*axes_of(key), fold.key.segment) if fold and fold.key and key else ()
     columns = [axis for axis in stage.axes if axis not in groups]
+    if fold and fold.key and not columns:
+        columns = [axis for axis in stage.axes[-1:] if axis != fold.key.segment]
     lanes = Lanes(columns[-1] if columns and stage.target and not stage.is_atomic else None, in_count=False)
     if fold and not key:
         lanes = Lanes(fold.axis, in_count=True, in_folded=False)
     elif fold:
         lanes = Lanes(lanes.axis, fold.tags_position or lanes.vary(fold.counts))
     indices = [node for root in roots for node in walk(root) if isinstance(node, Index | SegmentOf)]
+    if not fold and lanes.axis:
+        lanes = replace(lanes, in_rows=_expandable(Axis(lanes.axis), roots, indices))
     return Lanes(None, in_count=True) if any(map(lanes.vary, indices)) else lanes
+
+
+def _expandable(axis: Axis, roots: list[Expr], indices: Sequence[Expr]) -> frozenset[Load]:
+    """The loads of indices that would pick whole rows of a table, if they stood still along the axis."""
+
+    def loads_along(nodes: Sequence[Expr]) -> set[Load]:
+        return {n for node in nodes for n in walk(node) if isinstance(n, Load) and axis in n.subscripts}
+
+    in_indices = loads_along(indices)
+    return frozenset(in_indices if any(load.indices for load in loads_along(roots) - in_indices) else ())
 
 
 def _steps(roots: list[tuple[Expr, Guards]], lanes: Lanes, masks: set[str]) -> tuple[Step, ...]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..ir.dtypes import BOOL, I64, DType
-from ..ir.expressions import FALSE, TRUE, Axis, Folded, IdKey, axes_of, folded_in
+from ..ir.expressions import FALSE, TRUE, Apply, Axis, Folded, IdKey, Integer, axes_of, folded_in, negate
 from .bodies import Body
 from .body_builder import BodyBuilder
 from .kernel_ir import ZERO, Lane, Value, Variable, constant, intrinsic, is_nonzero, operation, word
@@ -35,6 +35,9 @@ class Reduction:
     may_visit_empty: bool  # and in some they are written.
     may_update: bool  # In some calls, the result depends on what the output held.
     reads_group: bool  # A term depends on the output that it goes to, and not only on its column.
+    has_carries: bool  # The tag needs all of its 64 bits.
+    is_associative: bool  # Exactly so. Leaves then make no difference.
+    overwrites: bool  # Storing each term in turn, as if it were the only one, gives the same result.
 
     @property
     def accumulator(self) -> DType:
@@ -103,7 +106,16 @@ class FoldLowering:
             may_visit_empty=self.stage.skips_empty != TRUE,
             may_update=self.stage.updates or self.stage.skips_empty != FALSE,
             reads_group=any(groups.intersection(axes_of(step.node)) for step in accesses.term_steps),
+            has_carries=self.has_carries,
+            is_associative=fold.reducer not in ("sum", "mean", "prod") or not self.accumulator.is_float,
+            overwrites=self._overwrites(),
         )
+
+    def _overwrites(self) -> bool:
+        stage, counted = self.stage, Apply("ne", (COUNT, Integer(0)))
+        # Elements with no terms are skipped, and nothing else depends on how many there are.
+        is_plain = stage.skips_empty == TRUE and stage.writes in (counted, negate(Apply("eq", counted.args)))
+        return self.fold.reducer == "last" and is_plain and stage.value == STORED
 
     def _term(self, identity: Value) -> Body:
         fold, terms = self.fold, self.terms

@@ -34,6 +34,7 @@ from ..ir.formula_printer import print_line
 from ..ir.index_flow import checked
 from ..ir.limits import check_limit
 from ..ir.op import Op
+from ..rewrites.counts import known_counts
 from ..rewrites.simplify import simplify_test, simplify_value
 
 COUNT, LENGTH, STORED, CARRIES = map(Folded, ("count", "length", "stored", "carries"))
@@ -89,7 +90,8 @@ class Schedule:
 
 def schedule_op(op: Op) -> Schedule:
     stages: list[Stage] = []
-    tensors = dict(op.tensors)
+    counts = known_counts(op)
+    tensors = {name: t for name, t in op.tensors.items() if all(name != count.tensor for count in counts)}
     searched: dict[Expr, Load] = {}
     sorts: dict[object, int] = {}
     audits = audits_of(op.lines, [_overwritten(op, line.target.tensor) for line in op.lines])
@@ -107,6 +109,8 @@ def schedule_op(op: Op) -> Schedule:
             name, text = saved.flags.tensor.replace("__", ""), "Notes where an index is used, for its audit."
             flag = select(saved.test, TRUE, FALSE)
             add(_resolve(Stage(name, "map", text, axes_of(saved.flags), saved.flags, TRUE, flag), {}), line)
+        if line.target in counts:
+            continue
         for node in walk(line.value):
             if isinstance(node, SegmentOf) and node not in searched:
                 # A search for each term, not for each element. No spec's name has two underscores in a row.
@@ -224,7 +228,8 @@ def _fold_line(op: Op, line: Line) -> _FoldedLine:
     is_reached = any_of(*(all_of(*_passed(guards)) for node, guards in reached(value) if node == reduce))
     keeps = is_reached if reduce.keeps else FALSE
     result = _result(reduce, count, is_moved=op.moves_term(line))
-    value, keeps = (rewrite(e, lambda node: result if node == reduce else node) for e in (value, keeps))
+    known: dict[Expr, Expr] = {reduce: result, **dict.fromkeys(known_counts(op), LENGTH)}
+    value, keeps = (rewrite(e, lambda node: known.get(node, node)) for e in (value, keeps))
     fold = Fold(reduce.reducer, reduce.axis, reduce.key, counts, reduce.term)
     unvisited = all_of(any_of(adds, keeps), Apply("eq", (count, Integer(0))))
     return _FoldedLine(value, adds, fold, unvisited, TRUE if keeps == TRUE else adds)

@@ -16,7 +16,7 @@ typedef struct ixsi_backend {
   /* Takes from `arena` what `run` will, from shapes alone. */
   void (*reserve)(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena);
 
-  /* Runs the loops in call->nest, which it may change. */
+  /* Runs the loops in call->nest, which it may change. It calls ixsi_sort_terms if it needs the pairs. */
   ixs_status (*run)(ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena);
 
   /* Optional, for a stage that is one call of a function on this thread. The first describes that call in
@@ -24,7 +24,7 @@ typedef struct ixsi_backend {
   bool (*plan_direct_call)(const ixsi_call *call, const ixsi_stage *stage, ixsi_direct_call *room);
   ixs_status (*run_direct_call)(const ixsi_direct_call *room, const ixsi_address *base);
 
-  /* Whether `run` does a keyed stage with no sort before it, and leaves what it reserved unused. */
+  /* Whether `run` does a keyed stage with no workspace at all. */
   bool (*works_alone)(const ixsi_call *call, const ixsi_stage *stage);
 
   /* Asked only of a call whose cell has a route with atomics. */

@@ -26,6 +26,11 @@ typedef struct ixsi_gpu {
   int32_t multiprocessors, l2_bytes;
 } ixsi_gpu;
 
+/* For each sort and size, a bit for each batch axis along which the ids are the same; see expanded.c. */
+typedef struct ixsi_expanded {
+  uint8_t axes[IXSI_MAX_LINES][IXSI_MAX_SIZES];
+} ixsi_expanded;
+
 typedef struct ixsi_call {
   const ixsi_op *op;
   const ixs_context *ctx;
@@ -39,6 +44,8 @@ typedef struct ixsi_call {
   ixs_variants
       *dry_run;      /* If set, no kernel runs, and this gets the variants that each stage would launch. */
   ixsi_address gate; /* If set, a GPU kernel leaves at once unless all IXSI_GATE_BYTES there are 0. */
+  uint32_t sorted;   /* A bit for each sort whose pairs are in the workspace. */
+  ixsi_expanded expanded;
   ixsi_extent size[IXSI_MAX_SIZES];
   ixsi_view view[IXSI_MAX_ARGS + IXSI_MAX_TEMPORARIES];
   ixsi_groups groups; /* These two describe the stage that is running. */
@@ -144,11 +151,16 @@ ixs_status ixsi_bind_views(ixsi_call *call);
 bool ixsi_axes_nest(const ixs_tensor *tensor);
 ixs_status ixsi_check_overlap(const ixsi_call *call);
 
+/* expanded.c. The second is for a call whose plan has found them, and whose views are bound. */
+void ixsi_find_expanded_axes(ixsi_call *call);
+ixs_status ixsi_check_expanded_axes(const ixsi_call *call);
+
 /* loops.c */
 ixs_status ixsi_check_term_axes(const ixsi_call *call);
 bool ixsi_build_loops(ixsi_call *call, const ixsi_stage *stage);
 
 bool ixsi_has_rows(const ixsi_stage *stage, const ixsi_nest *nest);
+bool ixsi_reads_target_memory(const ixsi_stage *stage, const ixsi_nest *nest);
 ixsi_counts ixsi_counts_of(const ixsi_call *call, const ixsi_stage *stage);
 ixsi_keys ixsi_keys_of(const ixsi_call *call, const ixsi_stage *stage);
 
@@ -167,6 +179,7 @@ void ixsi_swap_loops(ixsi_nest *nest, int operands, int a, int b);
 /* workspace.c */
 ixsi_arena ixsi_arena_in(void *workspace);
 ixsi_address ixsi_take(ixsi_arena *arena, int64_t rows, int64_t columns, int64_t size);
+void ixsi_take_turns(ixsi_arena *arena, const ixsi_arena *other); /* Leaves room for either. */
 size_t ixsi_workspace_for(const ixsi_arena *arena);
 ixs_status ixsi_check_workspace(const ixsi_call *call, size_t needed);
 ixs_status ixsi_get_workspace(const ixsi_call *call, size_t needed, void **workspace);
@@ -177,6 +190,8 @@ ixs_status ixsi_check_sort(const ixsi_call *call, int ids, int64_t terms, int64_
 ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size);
 bool ixsi_uses_workspace(const ixsi_call *call);
 
+/* Fills the running stage's pairs, unless an earlier stage has. What it takes from `arena` is free again. */
+ixs_status ixsi_sort_terms(ixsi_call *call, const ixsi_stage *stage, ixsi_arena arena);
 ixs_status ixsi_run_stages(ixsi_call *call, void *workspace);
 
 #endif

@@ -15,6 +15,7 @@ typedef struct __attribute__((may_alias)) plan_contents {
   bool no_workspace, uses_atomics;
   ixsi_gpu gpu;
   ixs_variants forced, excluded;
+  ixsi_expanded expanded;
   ixs_sku sku;
   ixs_precision precision;
   ixsi_extent size[IXSI_MAX_SIZES];
@@ -122,6 +123,7 @@ ixs_status ixs_op_plan_with(const ixs_op *op, const ixs_context *ctx, const void
   contents->gpu = call.gpu;
   contents->forced = call.forced;
   contents->excluded = call.excluded;
+  contents->expanded = call.expanded;
   contents->sku = call.cell->sku;
   contents->precision = call.cell->signature->precision;
   if (call.uses_atomics) {
@@ -167,7 +169,9 @@ static ixs_status bind_to_plan(ixsi_call *call, const plan_contents *plan) {
   IXSI_TRY(ixsi_check_cell(call));
   IXSI_TRY(ixsi_bind_shapes(call));
   IXSI_TRY(check_sizes(call, plan));
-  return bind_data(call);
+  IXSI_TRY(bind_data(call));
+  call->expanded = plan->expanded;
+  return ixsi_check_expanded_axes(call);
 }
 
 ixs_status ixs_op_can_implement(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx,

@@ -101,6 +101,11 @@ static void place_counter(ixsi_call *call, const ixsi_stage *stage, int number, 
   }
 }
 
+/* A bit for each axis of the size along which the stage's ids move. */
+static unsigned batch_axes_of(const ixsi_call *call, const ixsi_stage *stage, int size) {
+  return stage->batch_axes >> size & 1 ? ~(unsigned)call->expanded.axes[stage->sort][size] : 0;
+}
+
 static bool list_loops(const ixsi_call *call, const ixsi_stage *stage, axis_list *all) {
   all->count = 0;
   for (const int32_t *size = stage->axes; size < stage->axes + stage->axis_count; size++) {
@@ -110,7 +115,9 @@ static bool list_loops(const ixsi_call *call, const ixsi_stage *stage, axis_list
     for (int axis = 0; axis < extent->rank; axis++) {
       loop *next = &all->loops[all->count++];
       next->extent = extent->shape[axis];
-      next->role = *size == stage->segment_axis ? SEGMENT : stage->batch_axes >> *size & 1 ? BATCH : COLUMN;
+      next->role = *size == stage->segment_axis                    ? SEGMENT
+                   : batch_axes_of(call, stage, *size) >> axis & 1 ? BATCH
+                                                                   : COLUMN;
       next->stride[0] = 0;
       for (int access = 1; access < stage->access_count; access++) next->stride[access] = 0;
     }
@@ -209,15 +216,30 @@ bool ixsi_has_rows(const ixsi_stage *stage, const ixsi_nest *nest) {
   return stage->has_lanes;
 }
 
+/* Whether another tensor that it reads lies within the target's reach. */
+bool ixsi_reads_target_memory(const ixsi_stage *stage, const ixsi_nest *nest) {
+  const ixsi_operand *output = nest->operand;
+  for (int k = 1; k < stage->access_count; k++) {
+    const ixsi_operand *input = &nest->operand[k];
+    if (input->low < output->high && output->low < input->high && stage->accesses[k].tensor != stage->target)
+      return true;
+  }
+  return false;
+}
+
 ixsi_counts ixsi_counts_of(const ixsi_call *call, const ixsi_stage *stage) {
   ixsi_counts counts = {call->size[stage->segment_axis].count, call->size[stage->term_axis].count, 1};
   for (const int32_t *size = stage->axes; size < stage->axes + stage->axis_count; size++) {
-    const int64_t count = call->size[*size].count;
-    if (stage->batch_axes >> *size & 1) {
-      counts.groups *= count;
-      counts.terms *= count;
-    } else if (*size != stage->segment_axis) {
-      counts.columns *= count;
+    const ixsi_extent *extent = &call->size[*size];
+    const unsigned batch_axes = batch_axes_of(call, stage, *size);
+    for (int axis = 0; axis < extent->rank && *size != stage->segment_axis; axis++) {
+      const int64_t length = extent->count ? extent->shape[axis] : 0;
+      if (batch_axes >> axis & 1) {
+        counts.groups *= length;
+        counts.terms *= length;
+      } else {
+        counts.columns *= length;
+      }
     }
   }
   return counts;

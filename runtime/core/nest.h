@@ -30,6 +30,7 @@ enum {
   IXSI_LEAF = 128,             /* Terms that are folded left to right. Part of the numerical contract. */
   IXSI_ROW_ACCUMULATORS = 128, /* Accumulators of a row reduction. Part of it too. */
   IXSI_LEVELS = 6,             /* The depth of the merge tree, which allows 2^42 terms. */
+  IXSI_BIN_LEVELS = 4,         /* The same above a bin, which has fewer than 2^32. */
   IXSI_SLOT = 64,              /* Terms per partial result; see cuda/reduce/partition.cuh. */
   IXSI_GATE_BYTES = 128        /* A warp reads them with one load. */
 };

@@ -63,11 +63,8 @@ static ixs_status reserve(const ixsi_call *call, const ixsi_stage *stage, const 
         call, &(ixsi_keys){.count = (uint32_t)counts.terms, .groups = (uint32_t)counts.groups}, turns);
   }
   backend->reserve(call, stage, &turns[1]);
-  for (int turn = 0; turn < 2; turn++) {
-    if (turns[turn].overflowed)
-      return IXSI_REFUSE(call, IXS_INVALID, "the workspace's size overflows 64 bits");
-    if (turns[turn].used > most->used) *most = turns[turn];
-  }
+  for (int turn = 0; turn < 2; turn++) ixsi_take_turns(most, &turns[turn]);
+  if (most->overflowed) return IXSI_REFUSE(call, IXS_INVALID, "the workspace's size overflows 64 bits");
   return IXS_OK;
 }
 
@@ -81,6 +78,7 @@ ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size) {
     return IXSI_REFUSE(call, IXS_UNSUPPORTED,
                        "ctx.no_workspace is set, but a check of order before an update needs one");
   }
+  ixsi_find_expanded_axes(call);
   call->uses_atomics = call->ctx->allow_atomics && !call->no_workspace && call->cell->atomic_name &&
                        call->arch->backend->prefers_atomics(call);
   ixsi_arena lasting = {0}, most = {0};
@@ -128,8 +126,10 @@ static void describe_groups(ixsi_call *call, const ixsi_stage *stage, const ixsi
   }
 }
 
-static ixs_status sort(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena arena) {
+ixs_status ixsi_sort_terms(ixsi_call *call, const ixsi_stage *stage, ixsi_arena arena) {
+  if (stage->schedule != IXSI_BY_SORTING || call->sorted >> stage->sort & 1 || call->dry_run) return IXS_OK;
   const ixsi_keys keys = ixsi_keys_of(call, stage);
+  call->sorted |= 1U << stage->sort;
   return call->arch->backend->sort(call, &keys, call->groups.pairs, &arena);
 }
 
@@ -144,23 +144,18 @@ ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
   const ixsi_op *op = call->op;
   ixsi_arena lasting = ixsi_arena_in(workspace);
   ixsi_address pairs[IXSI_MAX_LINES];
-  bool is_sorted[IXSI_MAX_LINES] = {false};
   place_temporaries(call, &lasting);
   place_sorts(call, &lasting, pairs);
   call->nest.frame.wraps = call->ctx->wrap_negative;
   call->nest.frame.faults = call->ctx->faults;
   call->gate = place_gate(call, &lasting);
+  call->sorted = 0;
   const bool checks_first = call->gate || call->arch->device == IXS_CPU;
   if (checks_first && !call->dry_run) IXSI_TRY(ixsi_check_order(call));
   for (int number = 0; number < op->stage_count; number++) {
     const ixsi_stage *stage = &op->stages[number];
     if (!is_wanted(call, stage) || !ixsi_build_loops(call, stage)) continue;
     if (stage->segment_axis >= 0) describe_groups(call, stage, pairs);
-    if (stage->schedule == IXSI_BY_SORTING && !is_sorted[stage->sort] && !call->dry_run &&
-        !call->arch->backend->works_alone(call, stage)) {
-      IXSI_TRY(sort(call, stage, lasting));
-      is_sorted[stage->sort] = true;
-    }
     ixsi_arena arena = lasting;
     IXSI_TRY(call->arch->backend->run(call, stage, &arena));
     call->has_run = true;

@@ -12,6 +12,11 @@ ixsi_address ixsi_take(ixsi_arena *arena, int64_t rows, int64_t columns, int64_t
   return piece;
 }
 
+void ixsi_take_turns(ixsi_arena *arena, const ixsi_arena *other) {
+  arena->overflowed |= other->overflowed;
+  if (other->used > arena->used) arena->used = other->used;
+}
+
 ixsi_arena ixsi_arena_in(void *workspace) {
   return (ixsi_arena){.base = ((uintptr_t)workspace + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT};
 }

@@ -17,7 +17,11 @@ static void reserve(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *
     ixsi_take(arena, keys.count, 1, sizeof(uint64_t));
     ixsi_cpu_reserve_sort(call, &keys, arena);
   }
-  if (stage->segment_axis >= 0) ixsi_cpu_reserve_segments(call, stage, arena);
+  if (stage->segment_axis < 0) return;
+  ixsi_arena with_bins = *arena;
+  ixsi_cpu_reserve_bins(call, stage, &with_bins);
+  ixsi_cpu_reserve_segments(call, stage, arena);
+  ixsi_take_turns(arena, &with_bins);
 }
 
 static ixs_status sort_if_out_of_order(ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
@@ -31,12 +35,15 @@ static ixs_status sort_if_out_of_order(ixsi_call *call, const ixsi_stage *stage,
 }
 
 static ixs_status run(ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
-  if (ixsi_may_sort(call, stage) && !call->dry_run) IXSI_TRY(sort_if_out_of_order(call, stage, arena));
   if (stage->segment_axis < 0) {
     ixsi_cpu_map(call, stage);
-  } else {
-    ixsi_cpu_segments(call, stage, arena);
+    return IXS_OK;
   }
+  ixsi_cpu_fill_if_sparse(call, stage);
+  if (ixsi_cpu_try_bins(call, stage, *arena)) return IXS_OK;
+  IXSI_TRY(ixsi_sort_terms(call, stage, *arena));
+  if (ixsi_may_sort(call, stage) && !call->dry_run) IXSI_TRY(sort_if_out_of_order(call, stage, arena));
+  ixsi_cpu_segments(call, stage, arena);
   return IXS_OK;
 }
 

@@ -35,6 +35,31 @@ typedef struct ixsi_span {
   int64_t group, first, length;
 } ixsi_span;
 
+typedef struct ixsi_bin_loop {
+  int64_t count, bins; /* Its steps, and how many bins each moves on. */
+  const int64_t *step; /* For each operand. */
+} ixsi_bin_loop;
+
+typedef struct ixsi_leaf_pool {
+  void *entries;
+  uint32_t used;
+} ixsi_leaf_pool;
+
+/* The bins of a few lanes along loop 0, with one for each segment along loop 1. They are left empty again.
+ *
+ * Where leaves make no difference, a bin counts all of its terms. Otherwise the count's low byte is for the
+ * open leaf, and the rest is 0 or one past the group's place in the pool of completed leaves. */
+typedef struct ixsi_cpu_bins {
+  void *bins;
+  ixsi_leaf_pool *pool;
+  int64_t lanes;
+  ixsi_bin_loop loop[2]; /* Over the terms and the lanes, the inner one first. */
+  uint32_t *listed;      /* If empty bins are skipped and many, the others are listed from here */
+  uint32_t *listed_end;  /* up to here. */
+} ixsi_cpu_bins;
+
+typedef void ixsi_bins_kernel(const ixsi_cpu_launch *launch, const ixsi_address *start,
+                              const ixsi_cpu_bins *bins);
 typedef void ixsi_map_kernel(const ixsi_cpu_launch *launch, const ixsi_address *start, const int64_t *step,
                              int64_t rows, int64_t width);
 typedef void ixsi_merge_kernel(int count, ixsi_state *state, const ixsi_state *next);
@@ -56,6 +81,12 @@ typedef struct ixsi_cpu_program {
   ixsi_merge_kernel *merge;
   int32_t value_size, tag_size; /* In bytes, of one lane's partial result. */
   bool has_one_default;         /* Every element of an empty group gets the same value. */
+
+  /* Of one by unsorted ids. A formula that only overwrites has no bins, and their size is 0. */
+  ixsi_bins_kernel *in_bins;
+  const void *empty_bin;
+  int32_t bin_size;
+  bool is_associative;
 } ixsi_cpu_program;
 
 #endif

@@ -47,6 +47,10 @@ static bool gains_by_touching(void) {
 #endif
 }
 
+bool ixsi_cpu_is_large(const ixsi_operand *output) {
+  return output->high - output->low >= STREAMED_BYTES || ixsi_treats_all_as_large();
+}
+
 void ixsi_cpu_prepare_launch(const ixsi_call *call, const ixsi_stage *stage, bool may_stream,
                              ixsi_cpu_launch *launch) {
   const ixsi_frame *frame = &launch->frame;
@@ -68,8 +72,7 @@ void ixsi_cpu_prepare_launch(const ixsi_call *call, const ixsi_stage *stage, boo
   const int64_t row_bytes = ixsi_cpu_lane_bytes(launch, stage) * (frame->extent[0] + !frame->extent[0]);
   launch->lead = (int32_t)ixsi_clamp(LEAD_BYTES / row_bytes, 1, IXSI_MOST_LEAD);
 
-  const bool is_large = output->high - output->low >= STREAMED_BYTES || ixsi_treats_all_as_large();
-  const bool streams = may_stream && is_large && !reads_output && has_whole_lines(launch);
+  const bool streams = may_stream && ixsi_cpu_is_large(output) && !reads_output && has_whole_lines(launch);
   launch->store_mode = output->stride[0] != output->size ? IXSI_SCATTERED
                        : streams                         ? IXSI_STREAMED
                                                          : IXSI_CACHED;

@@ -51,6 +51,9 @@ static inline const ixsi_cpu_program *ixsi_cpu_program_of(const ixsi_call *call,
   return (const ixsi_cpu_program *)ixsi_program_of(call, stage);
 }
 
+/* Whether it is unlikely to be in cache for whoever reads it next. */
+bool ixsi_cpu_is_large(const ixsi_operand *output);
+
 /* Fills `launch` from the call's loop nest, and chooses its prefetches and stores. */
 void ixsi_cpu_prepare_launch(const ixsi_call *call, const ixsi_stage *stage, bool may_stream,
                              ixsi_cpu_launch *launch);
@@ -65,6 +68,14 @@ void ixsi_cpu_run_transposed(ixsi_map_kernel *kernel, const ixsi_cpu_launch *giv
 
 bool ixsi_cpu_plan_direct_call(const ixsi_call *call, const ixsi_stage *stage, ixsi_direct_call *room);
 ixs_status ixsi_cpu_run_direct_call(const ixsi_direct_call *room, const ixsi_address *base);
+
+/* The second gives whether it has done the stage. */
+void ixsi_cpu_reserve_bins(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena);
+bool ixsi_cpu_try_bins(ixsi_call *call, const ixsi_stage *stage, ixsi_arena arena);
+
+/* The first has the kernels reduce no terms into one element. The second may leave empty groups to skip. */
+uint64_t ixsi_cpu_empty_element(const ixsi_cpu_launch *launch, const ixsi_cpu_program *program, int operands);
+void ixsi_cpu_fill_if_sparse(ixsi_call *call, const ixsi_stage *stage);
 
 ixsi_sharing ixsi_cpu_share_segments(const ixsi_call *call, const ixsi_stage *stage);
 void ixsi_cpu_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena);

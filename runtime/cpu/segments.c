@@ -6,7 +6,6 @@
  * rounds merge those, one level of the tree each.
  */
 #include "core/thresholds.h"
-#include "cpu/float_mode.h"
 #include "cpu/group_iterator.h"
 #include "cpu/schedules.h"
 
@@ -236,19 +235,6 @@ static void fold_piece(const void *work, int piece) {
   reduce_groups(r, list, listed, first_strip, end_strip);
 }
 
-/* Has the kernels reduce no terms into one element. */
-static void find_empty(reduction *r) {
-  const uint64_t mode = ixsi_enter_standard_mode();
-  const ixsi_span none = {0};
-  ixsi_state state;
-  strip s;
-  find_strip(r, 0, 0, &s);
-  s.at[0] = (uintptr_t)&r->empty;
-  r->program->fold_elements(r->launch, s.at, 1, &none, 1, &state);
-  r->program->finish_elements(r->launch, s.at, 1, &none, 1, &state);
-  ixsi_leave_standard_mode(mode);
-}
-
 /* A kernel steps from group to group along one loop. */
 static int most_listed(const ixsi_frame *frame, int strip) {
   if (frame->loops > frame->columns + 1) return 1;
@@ -321,7 +307,7 @@ void ixsi_cpu_segments(ixsi_call *call, const ixsi_stage *stage, ixsi_arena *are
   r.fills_empty = program->has_one_default && !groups->skips_empty && in_strips &&
                   launch->store_mode != IXSI_SCATTERED &&
                   (launch->frame.extent[0] * output->size >= FILLED_BYTES || ixsi_treats_all_as_large());
-  if (r.fills_empty) find_empty(&r);
+  if (r.fills_empty) r.empty = ixsi_cpu_empty_element(launch, program, r.operands);
 
   /* Without slots, only the columns of a long group can be shared. */
   ixsi_sharing sharing = ixsi_cpu_share_segments(call, stage);

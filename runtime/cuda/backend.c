@@ -38,7 +38,7 @@ static ixs_status run(ixsi_call *call, const ixsi_stage *stage, ixsi_arena *aren
                   .tuning = call->arch->tuning,
                   .nest = &call->nest,
                   .grid = {.gate = call->gate}};
-  if (stage->segment_axis >= 0) return ixsi_cuda_segments(&job, arena);
+  if (stage->segment_axis >= 0) return ixsi_cuda_segments(call, &job, arena);
   return stage->schedule == IXSI_ROWS ? ixsi_cuda_rows(&job) : ixsi_cuda_map(&job);
 }
 

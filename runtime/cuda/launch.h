@@ -39,16 +39,15 @@ static inline int64_t ixsi_per_gpu(const ixsi_call *call, int64_t count) {
   return count * (call->gpu.multiprocessors < 8 ? 8 : call->gpu.multiprocessors / 8 * 8);
 }
 
-static inline bool ixsi_is_near(int64_t stride) {
-  return stride == (int32_t)stride;
-}
-
-/* Granlund and Montgomery's method. A divisor above 2^31 is never used this way. */
-static inline ixsi_divisor ixsi_make_divisor(int64_t by) {
-  if (by <= 1 || by > INT32_MAX) return (ixsi_divisor){1, 0, 0};
-  const uint32_t shift = 64 - (uint32_t)__builtin_clzll((uint64_t)by - 1);
-  const uint64_t excess = ((uint64_t)1 << shift) - (uint64_t)by;
-  return (ixsi_divisor){(uint32_t)by, (uint32_t)((excess << 32) / (uint64_t)by + 1), shift};
+/* Whether the strides along the terms, and along the first `loops` loops, fit in 32 bits. */
+static inline bool ixsi_are_all_near(const ixsi_job *job, int loops) {
+  bool result = true;
+  for (int k = 0; k < job->stage->access_count; k++) {
+    const ixsi_operand *operand = &job->nest->operand[k];
+    result &= ixsi_is_near(operand->term_stride);
+    for (int loop = 0; loop < loops; loop++) result &= ixsi_is_near(operand->stride[loop]);
+  }
+  return result;
 }
 
 static inline void ixsi_set_divisors(ixsi_job *job) {

@@ -4,17 +4,14 @@
 
 #include "core/ids.h"
 #include "core/program.h"
+#include "cuda/divisor.h"
+#include "cuda/sort/flat_keys.h"
 
 enum {
   IXSI_TILE_VECTORS = 8,  /* The width of a tile of a map with a transposed input, */
   IXSI_TILE_ROWS = 64,    /* and its height. */
   IXSI_SMALL_TERMS = 4096 /* The most that a block sorts for itself. */
 };
-
-/* Divides numbers below 2^31 with a multiplication. */
-typedef struct ixsi_divisor {
-  uint32_t by, magic, shift;
-} ixsi_divisor;
 
 /* The groups of a keyed reduction, and how its work is dealt to threads; see reduce/partition.cuh. A unit is
  * the columns of one thread. */
@@ -25,11 +22,12 @@ typedef struct ixsi_partition {
   ixsi_address pairs;
   bool skips_empty, ids_wrap;
 
-  bool checks_order;    /* With no memory for a gate, each block checks the ids or offsets for itself. */
-  bool by_heads;        /* Runs are made of terms, each standing for the group that starts there, if any. */
-  bool has_wide_rows;   /* Neighbouring threads read neighbouring columns, and not terms. */
-  bool has_dense_terms; /* All that the terms read lies end to end, and is aligned. */
-  bool is_short;        /* Terms, groups and subwarps can be counted in 31 bits. */
+  bool checks_order;      /* With no memory for a gate, each block checks the ids or offsets for itself. */
+  bool by_heads;          /* Runs are made of terms, each standing for the group that starts there, if any. */
+  bool has_wide_rows;     /* Neighbouring threads read neighbouring columns, and not terms. */
+  bool has_dense_terms;   /* All that the terms read lies end to end, and is aligned. */
+  bool runs_along_groups; /* Neighbouring threads take neighbouring groups, and not columns. */
+  bool is_short;          /* Terms, groups and subwarps can be counted in 31 bits. */
   int32_t subwarp_bits;
   int32_t lead_groups, lead_terms;   /* How far ahead offsets are prefetched, and indices. */
   int32_t run[2];                    /* Groups, and slots, that one subwarp looks at. */
@@ -37,13 +35,31 @@ typedef struct ixsi_partition {
   int32_t tile;                      /* Terms, for reduce/tiles.cuh. */
   int64_t runs[2], slots;
   int64_t units, row_units, subwarps, row_subwarps; /* In a work item, and in one of its rows. */
-  ixsi_divisor by_subwarps, by_row_subwarps;
+  ixsi_divisor by_subwarps, by_row_subwarps, by_runs[2];
   uint32_t slot_blocks, run_blocks;
   ixsi_ids owners; /* The group that holds the last term of each slot; plus 1 if there are offsets. */
   ixsi_address partials, arrivals;
   int64_t arrival_vectors; /* Of 16 bytes. */
   ixsi_address verdict;    /* An ixsi_verdict on ids that are declared sorted; see device/order.h. */
 } ixsi_partition;
+
+/* Ranges of groups that blocks keep in shared memory; see reduce/bins.h. A list holds the terms of one or
+ * more ranges. It is a stretch of the ids themselves, or a bucket of pairs. */
+typedef struct ixsi_bins {
+  ixsi_flat_keys keys;
+  ixsi_address pairs;   /* Set if the lists are buckets. */
+  uint32_t sorted_mask; /* The bits of a bucket's number by which the pairs are sorted. */
+  uint32_t terms, groups;
+  uint32_t list_terms, list_groups;
+  ixsi_divisor ranges;         /* Of one list. */
+  uint32_t range, group_bits;  /* The groups of a block, and the bits that tell them apart. */
+  uint32_t width, column_bits; /* The columns of a group, which has a power of two of bins. */
+  uint32_t first_column;       /* A bit for each thread of a warp that has it. */
+  bool skips_empty;
+  ixsi_address pool; /* For completed leaves. */
+} ixsi_bins;
+
+#define IXSI_NO_TERM UINT32_MAX /* In a bucket's pair that stands for a bad id. */
 
 /* The table of a gather that goes through shared memory, one slice after the other. */
 typedef struct ixsi_table {
@@ -84,6 +100,7 @@ typedef struct ixsi_grid {
 
   union {
     ixsi_partition groups;
+    ixsi_bins bins;
     ixsi_table table;
     ixsi_rows rows;
   };
@@ -102,6 +119,8 @@ typedef struct ixsi_cuda_program {
   int32_t lanes;              /* Elements in a vector. */
   int32_t row_size;           /* Bytes of what a map's row shares with its lanes. */
   int32_t state_size;         /* Bytes of a reduction's partial result for one element. */
+  int32_t bin_size;           /* Bytes of its bin, if it has that variant. */
+  bool is_associative;        /* Whether its leaves make no difference. */
   bool is_bf16;               /* It tells the kernels that f16 and bf16 share which one is meant. */
 } ixsi_cuda_program;
 

@@ -106,7 +106,8 @@ ixs_status call_plan(const call *c, ixs_plan *plan) {
   call_args args = c->args;
   ixs_context ctx = c->ctx;
   ctx.arch = t->cell->arch;
-  for (int slot = 0; slot < t->suite->arg_count; slot++)
+  /* With neither data nor strides, ids would not count as expanded, and another variant might run. */
+  for (int slot = 0; slot < t->suite->arg_count && !c->scenario->forced; slot++)
     if (t->suite->slots[slot].kind == IS_TENSOR) ((ixs_tensor *)args_field(&args, t->op, slot))->data = NULL;
   return ixs_op_plan_with(t->op, &ctx, &args, c->scenario->forced, 0, plan);
 }

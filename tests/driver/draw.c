@@ -186,11 +186,23 @@ static void choose_repeats(problem_array *array, const suite_slot *spec, bool na
   }
 }
 
+/* Along all axes of its last size, or now and then of its first, unless that size counts the terms. */
+static void expand(problem_array *array, const suite_table *suite, const suite_slot *spec, const scenario *s,
+                   rng *random) {
+  if (spec->dim_count < 2 || spec->output || (spec->role != ROLE_INDEX && spec->role != ROLE_KEY)) return;
+  const bool is_first = rng_one_in(random, 3);
+  const int size = spec->dims[is_first ? 0 : spec->dim_count - 1].size;
+  if (size == NO_SIZE || suite->sizes[size].reduced) return;
+  const int rank = s->sizes[size].rank;
+  array->repeats |= (unsigned)(BIT(rank) - 1) << (is_first ? 0 : array->full.rank - rank);
+}
+
 static void draw_tensor(problem *p, int slot, const scenario *s, rng *random) {
   const suite_slot *spec = &p->suite->slots[slot];
   problem_array *array = &p->arrays[slot];
   if (slot != s->overwritten)
     choose_repeats(array, spec, s->narrow & BIT(slot), s->layouts[slot] == LAYOUT_ZERO_STRIDES, random);
+  if (slot != s->overwritten && s->expands_indices) expand(array, p->suite, spec, s, random);
   const int64_t count = array_distinct_count(array);
   uint64_t *bits = array->repeats ? must_have(calloc((size_t)count + 1, sizeof *bits)) : array->bits;
   const bool is_poisoned =

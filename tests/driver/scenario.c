@@ -33,6 +33,7 @@ scenario scenario_random(const suite_table *suite, rng *random) {
   s.route = (call_route)rng_below(random, suite->needs_no_workspace ? ROUTE_COUNT : ROUTE_NO_WORKSPACE);
   s.threads = RNG_PICK(random, threads);
   s.as_if_large = !rng_one_in(random, 3);
+  s.expands_indices = rng_one_in(random, 3);
   return s;
 }
 

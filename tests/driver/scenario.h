@@ -55,13 +55,15 @@ typedef struct {
   id_spread spread;
   id_order order;
   bool bad_indices, wrap_negative, accumulate, counts_faults, flushes_to_zero;
-  bool random_indices; /* Random bits of any width, for indices, ids and offsets. */
-  bool in_graph;       /* A GPU call is captured, and first replayed with other ids. */
-  bool as_if_large;    /* Takes the paths that the library keeps for large calls. */
-  bool all_given;      /* Leaves out no optional argument. */
-  uint64_t narrow;     /* The slots that broadcast, */
-  uint64_t shifted;    /* and those that start one element past an aligned address. */
-  uint64_t far;        /* One dense slot whose outermost axis reaches past 2^32 bytes. */
+  bool random_indices;  /* Random bits of any width, for indices, ids and offsets. */
+  bool in_graph;        /* A GPU call is captured, and first replayed with other ids. */
+  bool as_if_large;     /* Takes the paths that the library keeps for large calls. */
+  bool expands_indices; /* Indices and ids have a stride of 0 along one of their sizes, if they have several.
+                         */
+  bool all_given;       /* Leaves out no optional argument. */
+  uint64_t narrow;      /* The slots that broadcast, */
+  uint64_t shifted;     /* and those that start one element past an aligned address. */
+  uint64_t far;         /* One dense slot whose outermost axis reaches past 2^32 bytes. */
   tensor_layout layouts[MAX_SLOTS];
   int overwriter, overwritten; /* An output that is the very same view as an input, or NO_SLOT. */
   call_route route;

@@ -88,6 +88,21 @@ struct Cursor {
   }
 };
 
+// Moves each cursor to a position along the loops from `loop` up to `end`.
+template <class Cursor, int Cursors>
+IXSI_INLINE void locate(const Frame &frame, int loop, int end, uint32_t (&position)[Cursors],
+                        Cursor (&cursor)[Cursors]) {
+#pragma unroll 1
+  for (; loop < end - 1; loop++) {
+    IXSI_EACH (u, Cursors) {
+      const uint32_t outer = divide(position[u], frame.divisor[loop]);
+      cursor[u].move_near(loop, static_cast<int32_t>(position[u] - outer * frame.divisor[loop].by));
+      position[u] = outer;
+    }
+  }
+  IXSI_EACH (u, Cursors) cursor[u].move_near(loop, static_cast<int32_t>(position[u]));
+}
+
 enum class Layout {
   aligned,   // Lanes are adjacent and aligned as a whole, unless there is only one.
   broadcast, // The same, or else all one element.

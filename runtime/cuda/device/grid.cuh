@@ -75,6 +75,16 @@ IXSI_INLINE int warp_sum(int value) {
 #endif
 }
 
+// The threads of the warp in whose numbers the one bit of `mask` is as in this thread's.
+IXSI_INLINE unsigned threads_alike(uint32_t number, uint32_t mask) {
+  unsigned votes;
+  asm volatile("{ .reg .pred p; and.b32 %0, %1, %2; setp.ne.u32 p, %0, 0;"
+               "  vote.sync.ballot.b32 %0, p, 0xffffffff; @!p not.b32 %0, %0; }"
+               : "=r"(votes)
+               : "r"(number), "r"(mask));
+  return votes;
+}
+
 // Over this thread and every `step`th before it. The step is a power of two.
 template <class Number>
 IXSI_INLINE Number warp_running_sum(Number value, int step = 1) {

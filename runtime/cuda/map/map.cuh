@@ -5,21 +5,6 @@
 
 namespace ixsi {
 
-// Moves each cursor to a position along the loops from `loop` up to `end`.
-template <class Cursor, int Cursors>
-IXSI_INLINE void locate(const Frame &frame, int loop, int end, uint32_t (&position)[Cursors],
-                        Cursor (&cursor)[Cursors]) {
-#pragma unroll 1
-  for (; loop < end - 1; loop++) {
-    IXSI_EACH (u, Cursors) {
-      const uint32_t outer = divide(position[u], frame.divisor[loop]);
-      cursor[u].move_near(loop, static_cast<int32_t>(position[u] - outer * frame.divisor[loop].by));
-      position[u] = outer;
-    }
-  }
-  IXSI_EACH (u, Cursors) cursor[u].move_near(loop, static_cast<int32_t>(position[u]));
-}
-
 template <int Threads, int Count, class Launch, class Cursor, int Units>
 IXSI_INLINE void take_positions(const Launch &launch, Cursor (&cursor)[Units]) {
   uint32_t position[Units];

@@ -1,8 +1,11 @@
 #include "cuda/reduce/choice.h"
 
 #include "core/thresholds.h"
+#include "cuda/map/blocking.h"
 #include "cuda/reduce/prepass.h"
 #include "cuda/vectors.h"
+
+#include <stdlib.h>
 
 enum {
   SMALL_WORK = 1 << 16, /* The most terms, and groups, times the warps of each, that one launch takes. */
@@ -57,17 +60,6 @@ static bool is_short(const ixsi_job *job, int subwarp_columns) {
          subwarps <= most / (counts.groups + counts.terms / IXSI_SLOT + 1);
 }
 
-/* Whether the strides along the terms, and along the first `loops` loops, fit in 32 bits. */
-static bool are_all_near(const ixsi_job *job, int loops) {
-  bool result = true;
-  for (int k = 0; k < job->stage->access_count; k++) {
-    const ixsi_operand *operand = &job->nest->operand[k];
-    result &= ixsi_is_near(operand->term_stride);
-    for (int loop = 0; loop < loops; loop++) result &= ixsi_is_near(operand->stride[loop]);
-  }
-  return result;
-}
-
 static bool reads_in_order(const ixsi_stage *stage) {
   bool result = stage->schedule != IXSI_BY_SORTING;
   for (int k = 0; k < stage->access_count; k++)
@@ -88,11 +80,7 @@ static bool can_fill(const ixsi_job *job) {
   const ixsi_partition *groups = &job->grid.groups;
   const ixsi_operand *output = &job->nest->operand[0];
   if (!ixsi_job_has(job, IXSI_FILL_EMPTY) || groups->skips_empty || !groups->ids.dtype) return false;
-  for (int k = 1; k < stage->access_count; k++) {
-    const ixsi_operand *input = &job->nest->operand[k];
-    if (input->low < output->high && output->low < input->high && stage->accesses[k].tensor != stage->target)
-      return false;
-  }
+  if (ixsi_reads_target_memory(stage, job->nest)) return false;
   return (int64_t)(output->high - output->low) ==
          groups->count * ixsi_counts_of(job->call, stage).columns * output->size;
 }
@@ -124,7 +112,7 @@ static int32_t choose_tile(const ixsi_job *job) {
   const ixsi_partition *groups = &job->grid.groups;
   const int64_t width = frame->extent[0];
   if (!groups->is_short || frame->columns > 1 || width > TILE_WIDTH || groups->has_wide_rows ||
-      !are_all_near(job, 1))
+      !ixsi_are_all_near(job, 1))
     return 0;
   if (!ixsi_job_wants(job, IXSI_REDUCE_TILES, tiles_pay(job)) || (!groups->skips_empty && !can_fill(job)))
     return 0;
@@ -169,7 +157,7 @@ static bool wants_long_bags(const ixsi_job *job, bool pays) {
   /* A subwarp, which is the next power of two, needs a member for each term of a batch. */
   const bool fills_batch =
       frame->extent[0] / job->program->lanes > ixsi_kernel_of(job, IXSI_REDUCE_LONG_BAGS)->units / 2;
-  return fills_batch && frame->columns == 1 && frame->loops == 2 && are_all_near(job, 2);
+  return fills_batch && frame->columns == 1 && frame->loops == 2 && ixsi_are_all_near(job, 2);
 }
 
 static bool has_words(const ixsi_job *job) {
@@ -196,6 +184,14 @@ static ixsi_variant choose_for_subwarps(ixsi_job *job) {
   return IXSI_REDUCE_ELEMENTS;
 }
 
+/* Whether the output's columns lie further apart than its groups, as in a scatter along the last axis. */
+static bool runs_along_groups(const ixsi_job *job) {
+  const ixsi_frame *frame = &job->nest->frame;
+  const int64_t *stride = job->nest->operand[0].stride;
+  return frame->extent[0] > 1 && job->grid.groups.is_short && llabs(stride[0]) >= IXSI_SECTOR &&
+         stride[frame->columns] && llabs(stride[frame->columns]) < IXSI_SECTOR;
+}
+
 ixsi_variant ixsi_choose_reduction(ixsi_job *job) {
   ixsi_partition *groups = &job->grid.groups;
   groups->has_wide_rows =
@@ -203,6 +199,10 @@ ixsi_variant ixsi_choose_reduction(ixsi_job *job) {
   groups->is_short = is_short(job, 1);
   if (ixsi_job_wants(job, IXSI_REDUCE_NO_WORKSPACE, ixsi_goes_without_workspace(job->call, job->stage)))
     return IXSI_REDUCE_NO_WORKSPACE;
+  groups->runs_along_groups =
+      runs_along_groups(job) && !(job->call->forced & ~IXS_VARIANT_BIT(IXSI_REDUCE_ELEMENTS));
+  groups->has_wide_rows &= !groups->runs_along_groups;
+  if (groups->runs_along_groups) return IXSI_REDUCE_ELEMENTS;
   groups->tile = choose_tile(job);
   if (groups->tile) return IXSI_REDUCE_TILES;
   return can_use_subwarps(job) ? choose_for_subwarps(job) : IXSI_REDUCE_ELEMENTS;

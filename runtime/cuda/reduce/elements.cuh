@@ -63,7 +63,7 @@ struct Task {
 template <class Number, int Threads, class Formula>
 IXSI_INLINE Task<Formula::operands> find_task(const Launch<Formula::operands> &launch) {
   const ixsi_partition &groups = launch.frame.groups;
-  const auto item = find_item<Number, Threads>(groups);
+  const auto item = find_item<Number, Threads, true, sizeof(Number) == 4>(groups);
   auto cursor = at_row<Formula>(launch, item);
   cursor.move(0, item.unit);
   follow_previous_kernel();
@@ -102,7 +102,7 @@ IXSI_INLINE void reduce_elements(const Launch<Formula::operands> &launch) {
     fold_for_each_other<Formula, Threads, Batch>(frame, task.start, task.first, pool, state);
   }
   if (task.terms < frame->groups.skips_empty) return;
-  if (task.is_slot && !merge_up_tree(groups, find_item<uint64_t, Threads>(groups, block_again()),
+  if (task.is_slot && !merge_up_tree(groups, find_item<uint64_t, Threads, true, true>(groups, block_again()),
                                      task.first_slot, task.length, state))
     return;
   finish<Formula>(frame, task.cursor, column, state, task.length);
@@ -124,7 +124,6 @@ IXSI_INLINE void reduce_output(const Launch<Formula::operands> &launch, const Wo
   if (!span.exists || (!span.length && frame->groups.skips_empty)) return;
   cursor = at_group<Formula>(frame, cursor, span.group);
 
-  // Counts leaves in base 128. pending[level] holds the results that wait there, if that digit is not 0.
   State<Formula, 1> pending[IXSI_LEVELS], state;
   for (int64_t left = span.length, leaf = 0; left > 0 || !leaf; left -= IXSI_LEAF, leaf++) {
     // Groups that overlap would make the work quadratic, and their results are replaced in any case.
@@ -134,16 +133,7 @@ IXSI_INLINE void reduce_output(const Launch<Formula::operands> &launch, const Wo
     state.clear();
     fold_leaf<Formula, Batch>(frame, cursor, OneColumn{launch.operand}, span.begin + leaf * IXSI_LEAF,
                               is_last ? static_cast<int>(left) : IXSI_LEAF, state);
-    int64_t digits = leaf;
-#pragma unroll 1
-    for (int level = 0; digits || !is_last; level++, digits /= IXSI_LEAF) {
-      if (digits % IXSI_LEAF) {
-        pending[level].merge(state);
-        state = pending[level];
-      }
-      pending[level] = state;
-      if (!is_last && digits % IXSI_LEAF != IXSI_LEAF - 1) break;
-    }
+    carry_leaf(pending, leaf, is_last, state);
   }
   finish<Formula>(frame, cursor, OneColumn{launch.operand}, state, span.length);
 }

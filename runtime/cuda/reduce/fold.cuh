@@ -124,6 +124,21 @@ IXSI_INLINE void fold_leaf(const Frame *frame, Cursor<Formula::operands> cursor,
     fold_batch<Batch>(frame, cursor, columns, first, terms, state);
 }
 
+// Takes the result of leaf `number` up the merge tree, as in counting in base 128. pending[level] holds the
+// results that wait there, if that digit is not 0. After the last leaf, `state` is the group's result.
+template <class State, class Number>
+IXSI_INLINE void carry_leaf(State *pending, Number number, bool is_last, State &state) {
+#pragma unroll 1
+  for (; number || !is_last; pending++, number /= IXSI_LEAF) {
+    if (number % IXSI_LEAF) {
+      pending->merge(state);
+      state = *pending;
+    }
+    *pending = state;
+    if (!is_last && number % IXSI_LEAF != IXSI_LEAF - 1) break;
+  }
+}
+
 // A column that is not read, but only brought into L2.
 struct ColumnAhead : OneColumn {
   template <class Vector, class Hint>

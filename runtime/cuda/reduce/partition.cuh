@@ -32,13 +32,26 @@ IXSI_INLINE WorkItem<Number> deal(const ixsi_partition &groups, bool is_slot, Nu
           (in_item - row * static_cast<Number>(groups.row_subwarps)) << groups.subwarp_bits | member};
 }
 
+// The same for subwarps of one thread, where neighbours take neighbouring items.
+IXSI_INLINE WorkItem<uint32_t> deal_along_groups(const ixsi_partition &groups, bool is_slot,
+                                                 uint32_t thread) {
+  const ixsi_divisor &items = groups.by_runs[is_slot];
+  const uint32_t column = divide(thread, items), row = divide(column, groups.by_row_subwarps);
+  const uint32_t number = column < groups.by_subwarps.by ? thread - column * items.by : INT32_MAX;
+  return {is_slot, number, row, column - row * groups.by_row_subwarps.by};
+}
+
 // The kinds alternate while both last: either may turn out to be idle, and the other then keeps memory busy.
-template <class Number, int Threads, bool HasRows = true>
+template <class Number, int Threads, bool HasRows = true, bool MayGoAlongGroups = false>
 IXSI_INLINE WorkItem<Number> find_item(const ixsi_partition &groups, uint32_t block = blockIdx.x) {
   const uint32_t pairs = min(groups.slot_blocks, groups.run_blocks);
   const bool is_paired = block < 2 * pairs;
   const bool is_slot = is_paired ? block % 2 == 0 : groups.slot_blocks > pairs;
   const Number before = Number{is_paired ? block / 2 : block - pairs} * (Threads >> groups.subwarp_bits);
+  if (MayGoAlongGroups && groups.runs_along_groups) {
+    const auto item = deal_along_groups(groups, is_slot, static_cast<uint32_t>(before) + threadIdx.x);
+    return {is_slot, item.number, item.row, item.unit};
+  }
   return deal<Number, HasRows>(groups, is_slot, before + (threadIdx.x >> groups.subwarp_bits),
                                threadIdx.x & ((1U << groups.subwarp_bits) - 1));
 }

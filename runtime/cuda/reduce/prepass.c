@@ -89,6 +89,7 @@ uint32_t ixsi_prepass_pieces(const ixsi_prepass *p, int steps) {
 
 ixs_status ixsi_run_prepass(const ixsi_job *job, uint32_t *pieces) {
   ixsi_prepass p = ixsi_prepass_of(job, &job->grid.groups);
+  if (job->stage->schedule == IXSI_BY_SORTING) p.gate = job->call->gate;
   const int64_t busy = ixsi_busy_threads(job->call);
   const bool is_many = p.count / 8 >= busy && p.count >= p.last / 2;
   const ixsi_kernel *kernel = &ixsi_prepass_kernels[is_many ? 2 : p.count >= busy];

@@ -7,6 +7,7 @@ constexpr int threads = IXSI_PREPASS_THREADS;
 template <int Steps>
 __global__ void __launch_bounds__(threads, ixsi::resident_blocks(threads, 5))
     run_prepass(const __grid_constant__ ixsi_prepass p) {
+  if (ixsi::is_closed(p.gate)) return;
   ixsi::follow_previous_kernel();
   ixsi::zero_vectors(p.arrivals, p.arrival_vectors);
   if (blockIdx.x >= p.pieces) return;

@@ -23,6 +23,7 @@ typedef struct ixsi_prepass {
   ixsi_address verdict; /* If set, the values are ids that may be out of order; see cuda/device/order.h. */
   bool wraps;
 
+  ixsi_address gate;     /* See ixsi_call. */
   ixsi_address arrivals; /* To be zeroed: this many vectors of 16 bytes. */
   int64_t arrival_vectors;
 } ixsi_prepass;

@@ -1,5 +1,6 @@
 #include "cuda/reduce/segments.h"
 
+#include "cuda/reduce/bins.h"
 #include "cuda/reduce/choice.h"
 #include "cuda/reduce/fallback.h"
 #include "cuda/reduce/prepass.h"
@@ -8,12 +9,14 @@ void ixsi_cuda_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, 
   const ixsi_counts counts = ixsi_counts_of(call, stage);
   ixsi_partition groups = {.count = counts.groups, .terms = counts.terms};
   if (ixsi_goes_without_workspace(call, stage)) return;
+  const ixsi_arena with_buckets = ixsi_reserve_bins(call, stage, arena);
   ixsi_fallback fallback;
   ixsi_take_fallback(call, stage,
                      &(ixsi_keys){.count = (uint32_t)counts.terms, .groups = (uint32_t)counts.groups}, arena,
                      &fallback);
   ixsi_take_slots(call, stage, arena, &groups);
   ixsi_take_offsets(stage, arena, &groups);
+  ixsi_take_turns(arena, &with_buckets);
 }
 
 /* The most of `count` groups or slots, up to `most`, that a subwarp can take while enough threads remain. */
@@ -35,6 +38,7 @@ static void form_runs(ixsi_job *job, int64_t least) {
   groups->run[1] = run_length(job, groups->slots, job->tuning->run_slots);
   groups->runs[0] = ixsi_ceil_div(count, groups->run[0]);
   groups->runs[1] = ixsi_ceil_div(groups->slots, groups->run[1]);
+  for (int kind = 0; kind < 2; kind++) groups->by_runs[kind] = ixsi_make_divisor(groups->runs[kind]);
 }
 
 /* The groups of a run lie far apart, so each of them moves on more slowly. */
@@ -120,7 +124,7 @@ static ixs_status run_work_items(ixsi_job *job, ixsi_variant variant, ixsi_fallb
   if (variant != IXSI_REDUCE_NO_WORKSPACE || groups->verdict) IXSI_TRY(prepare(job, fallback));
   /* Vectors of many lanes are short of instructions, so two bags share their set-up. */
   form_runs(job, variant == IXSI_REDUCE_LONG_BAGS && lanes > 4 ? 2 : 1);
-  if (groups->is_short) set_leads(job, has_subwarps);
+  if (groups->is_short && !groups->runs_along_groups) set_leads(job, has_subwarps);
   const int64_t subwarps_in_block = ixsi_kernel_of(job, variant)->threads >> groups->subwarp_bits;
   const int64_t slot_blocks = ixsi_ceil_div(groups->runs[1] * groups->subwarps, subwarps_in_block);
   const int64_t run_blocks = ixsi_ceil_div(groups->runs[0] * groups->subwarps, subwarps_in_block);
@@ -131,7 +135,7 @@ static ixs_status run_work_items(ixsi_job *job, ixsi_variant variant, ixsi_fallb
   return ixsi_launch_variant(job, variant, ixsi_clamp(slot_blocks + run_blocks, 0, most), 0);
 }
 
-ixs_status ixsi_cuda_segments(ixsi_job *job, ixsi_arena *arena) {
+static void take_groups(ixsi_job *job) {
   const ixsi_groups *given = &job->call->groups;
   job->grid.groups = (ixsi_partition){.count = given->count,
                                       .terms = given->terms,
@@ -140,7 +144,11 @@ ixs_status ixsi_cuda_segments(ixsi_job *job, ixsi_arena *arena) {
                                       .pairs = given->pairs,
                                       .skips_empty = given->skips_empty,
                                       .ids_wrap = given->ids_wrap};
-  if (ixsi_cuda_is_small(job->call, job->stage)) return run_small(job);
+}
+
+/* For terms that are in the order of their groups, or are declared to be. */
+static ixs_status run_in_order(ixsi_job *job, ixsi_arena *arena) {
+  take_groups(job);
   ixsi_fallback fallback;
   const ixsi_keys keys = ixsi_keys_of(job->call, job->stage);
   ixsi_take_fallback(job->call, job->stage, &keys, arena, &fallback);
@@ -150,4 +158,20 @@ ixs_status ixsi_cuda_segments(ixsi_job *job, ixsi_arena *arena) {
   IXSI_TRY(variant == IXSI_REDUCE_TILES ? run_tiles(job, &fallback, arena)
                                         : run_work_items(job, variant, &fallback, arena));
   return ixsi_reduce_if_out_of_order(job, &fallback);
+}
+
+ixs_status ixsi_cuda_segments(ixsi_call *call, ixsi_job *job, ixsi_arena *arena) {
+  if (ixsi_cuda_is_small(call, job->stage)) {
+    take_groups(job);
+    return run_small(job);
+  }
+  const ixsi_address gate = call->gate;
+  bool is_done = false;
+  IXSI_TRY(ixsi_try_bins(call, job, arena, &is_done));
+  if (is_done) return IXS_OK;
+  IXSI_TRY(ixsi_sort_terms(call, job->stage, *arena));
+  IXSI_TRY(run_in_order(job, arena));
+  if (call->gate != gate) call->sorted &= ~(1U << job->stage->sort); /* That sort may have been called off. */
+  call->gate = gate;
+  return IXS_OK;
 }

@@ -1,23 +1,39 @@
 // The kernels of the radix sort, with a block for each piece of a step, and of ixs_group.
 #include "cuda/device/faults.cuh"
+#include "cuda/device/order.cuh"
 #include "cuda/sort/radix.cuh"
 
 namespace {
 
 constexpr int threads = IXSI_SORT_THREADS, scan_threads = 2 * threads;
 
+template <bool HasBatches>
 __global__ void __launch_bounds__(threads) count_digits(const __grid_constant__ ixsi_sort_pass pass) {
-  ixsi::sorting::count_digits(pass, blockIdx.x);
+  if (ixsi::is_closed(pass.gate)) return;
+  ixsi::sorting::count_digits<HasBatches>(pass, blockIdx.x);
 }
 
 __global__ void __launch_bounds__(scan_threads) scan_counts(const __grid_constant__ ixsi_sort_pass pass) {
+  if (ixsi::is_closed(pass.gate)) return;
   ixsi::sorting::scan_counts<scan_threads>(pass, blockIdx.x);
 }
 
-template <int Threads, int Items>
+template <int Threads, int Items, bool HasBatches>
 __global__ void __launch_bounds__(Threads, Items > 8 ? 1024 / Threads : 2)
     move_pairs(const __grid_constant__ ixsi_sort_pass pass) {
-  ixsi::sorting::move_pairs<Threads, Items>(pass, blockIdx.x);
+  if (ixsi::is_closed(pass.gate)) return;
+  ixsi::sorting::move_pairs<Threads, Items, HasBatches>(pass, blockIdx.x);
+}
+
+__global__ void __launch_bounds__(threads) check_crowds(const __grid_constant__ ixsi_crowd_check check) {
+  constexpr uint32_t words = IXSI_GATE_BYTES / 4;
+  ixsi::follow_previous_kernel();
+  uint32_t most = 0;
+  for (uint32_t digit = threadIdx.x; digit < check.digits; digit += threads)
+    most = max(most, check.totals[digit]);
+  const bool is_crowded = __syncthreads_or(most >= check.crowded);
+  if (threadIdx.x < 2 * words)
+    reinterpret_cast<uint32_t *>(check.gates)[threadIdx.x] = is_crowded == (threadIdx.x < words);
 }
 
 __global__ void __launch_bounds__(threads) write_grouping(const __grid_constant__ ixsi_grouping grouping) {
@@ -36,10 +52,16 @@ __global__ void __launch_bounds__(threads) write_grouping(const __grid_constant_
 
 } // namespace
 
-const ixsi_kernel ixsi_count_kernel = {reinterpret_cast<ixsi_function>(count_digits), threads, 1};
+const ixsi_kernel ixsi_count_kernels[2] = {{reinterpret_cast<ixsi_function>(count_digits<false>), threads, 1},
+                                           {reinterpret_cast<ixsi_function>(count_digits<true>), threads, 1}};
 const ixsi_kernel ixsi_scan_kernel = {reinterpret_cast<ixsi_function>(scan_counts), scan_threads, 1};
-const ixsi_kernel ixsi_move_kernels[3] = {
-    {reinterpret_cast<ixsi_function>(move_pairs<threads, 8>), threads, 8},
-    {reinterpret_cast<ixsi_function>(move_pairs<threads, 16>), threads, 16},
-    {reinterpret_cast<ixsi_function>(move_pairs<2 * threads, 16>), 2 * threads, 16}};
+const ixsi_kernel ixsi_crowd_kernel = {reinterpret_cast<ixsi_function>(check_crowds), threads, 1};
+#define MOVERS(Threads, Items)                                                                               \
+  {                                                                                                          \
+    {reinterpret_cast<ixsi_function>(move_pairs<Threads, Items, false>), Threads, Items}, {                  \
+      reinterpret_cast<ixsi_function>(move_pairs<Threads, Items, true>), Threads, Items                      \
+    }                                                                                                        \
+  }
+const ixsi_kernel ixsi_move_kernels[3][2] = {MOVERS(threads, 8), MOVERS(threads, 16),
+                                             MOVERS(2 * threads, 16)};
 const ixsi_kernel ixsi_grouping_kernel = {reinterpret_cast<ixsi_function>(write_grouping), threads, 1};

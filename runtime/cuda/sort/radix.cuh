@@ -2,7 +2,7 @@
 // block does one piece of a step at a time, whose `number` is that of a tile or of a few digits.
 #pragma once
 
-#include "cuda/device/grid.cuh"
+#include "cuda/sort/flat_keys.cuh"
 #include "cuda/sort/radix.h"
 
 namespace ixsi::sorting {
@@ -22,30 +22,47 @@ static __device__ __noinline__ uint64_t batched_pair(const ixsi_keys &keys, uint
   return ixsi_pair_at(&keys, position);
 }
 
-// Positions past `size` get the last pair again, so that no load needs a branch.
-template <int Items>
-IXSI_INLINE void read_pairs(const ixsi_sort_pass &pass, bool packs, uint32_t first, uint32_t offset,
-                            uint32_t step, uint32_t size, uint64_t (&pair)[Items]) {
+IXSI_INLINE uint64_t flat_pair(const ixsi_sort_pass &pass, uint32_t position, int64_t id) {
+  const FlatKey key(pass.flat, position);
+  const uint32_t step = pass.flat.inner.by;
+  const uint64_t pair = ixsi_pair(&pass.keys, id, key.first_group, step, key.term);
+  if (!pass.keeps_batches || pair >> 32 < pass.keys.groups) return pair;
+  // Bad ids are spread over their batch, so that they crowd no bucket.
+  return uint64_t{key.first_group + step * (key.term & pass.spread)} << 32 | IXSI_NO_TERM;
+}
+
+// Positions past `size` get the last pair again, so that no load needs a branch. A first pass over ids with
+// batches has kernels of its own, which leaves the others their registers.
+template <bool HasBatches, int Items>
+IXSI_INLINE void read_pairs(const ixsi_sort_pass &pass, uint32_t first, uint32_t offset, uint32_t step,
+                            uint32_t size, uint64_t (&pair)[Items]) {
   const ixsi_keys &keys = pass.keys;
   const auto at = [&](int u) { return first + min(offset + u * step, size - 1); };
-  if (!packs) {
-    IXSI_EACH (u, Items) pair[u] = pass.from[at(u)];
-  } else if (keys.loops > 1) {
-    IXSI_EACH (u, Items) pair[u] = batched_pair(keys, at(u));
-  } else {
+  const auto read_ids = [&](auto address) {
     if (keys.dtype == IXS_I64) {
-      IXSI_EACH (u, Items) pair[u] = ixsi_read_id(keys.base + keys.stride[0] * at(u), IXS_I64);
+      IXSI_EACH (u, Items) pair[u] = ixsi_read_id(address(u), IXS_I64);
     } else {
-      IXSI_EACH (u, Items) pair[u] = ixsi_read_id(keys.base + keys.stride[0] * at(u), IXS_U32);
+      IXSI_EACH (u, Items) pair[u] = ixsi_read_id(address(u), IXS_U32);
     }
-    IXSI_EACH (u, Items) {
-      const int64_t id =
-          keys.dtype == IXS_I32 ? static_cast<int32_t>(pair[u]) : static_cast<int64_t>(pair[u]);
-      pair[u] = ixsi_pair(&keys, id, 0, 1, at(u));
-    }
+  };
+  const auto id = [&](int u) {
+    return keys.dtype == IXS_I32 ? static_cast<int32_t>(pair[u]) : static_cast<int64_t>(pair[u]);
+  };
+  if (!HasBatches && !pass.packs) {
+    IXSI_EACH (u, Items) pair[u] = pass.from[at(u)];
+  } else if (!HasBatches) {
+    read_ids([&](int u) { return keys.base + keys.stride[0] * at(u); });
+    IXSI_EACH (u, Items) pair[u] = ixsi_pair(&keys, id(u), 0, 1, at(u));
+  } else if (pass.flat.dtype) {
+    read_ids([&](int u) { return FlatKey(pass.flat, at(u)).address; });
+    asm volatile("" : "+r"(offset)); // The keys are located again, which saves their registers.
+    IXSI_EACH (u, Items) pair[u] = flat_pair(pass, at(u), id(u));
+  } else {
+    IXSI_EACH (u, Items) pair[u] = batched_pair(keys, at(u));
   }
 }
 
+template <bool HasBatches = false>
 IXSI_INLINE void count_digits(const ixsi_sort_pass &pass, uint32_t number) {
   constexpr int items = 8;
   __shared__ uint32_t counts[most_digits];
@@ -55,7 +72,7 @@ IXSI_INLINE void count_digits(const ixsi_sort_pass &pass, uint32_t number) {
   const uint32_t size = size_of_tile(pass, number);
   for (uint32_t offset = threadIdx.x; offset < size; offset += items * threads) {
     uint64_t pair[items];
-    read_pairs(pass, pass.packs, number * pass.tile_size, offset, threads, size, pair);
+    read_pairs<HasBatches>(pass, number * pass.tile_size, offset, threads, size, pair);
     IXSI_EACH (u, items) {
       if (offset + u * threads < size) atomicAdd(&counts[digit_of(pass, pair[u])], 1);
     }
@@ -134,19 +151,12 @@ IXSI_INLINE void find_starts(const ixsi_sort_pass &pass, uint32_t number, uint32
 // The threads of the warp that hold the same digit. One vote a bit beats __match_any_sync on varied digits.
 IXSI_INLINE unsigned threads_with_digit(uint32_t digit) {
   unsigned peers = ~0U;
-  IXSI_EACH (bit, IXSI_SORT_BITS) {
-    unsigned votes;
-    asm volatile("{ .reg .pred p; and.b32 %0, %1, %2; setp.ne.u32 p, %0, 0;"
-                 "  vote.sync.ballot.b32 %0, p, 0xffffffff; @!p not.b32 %0, %0; }"
-                 : "=r"(votes)
-                 : "r"(digit), "r"(1U << bit));
-    peers &= votes;
-  }
+  IXSI_EACH (bit, IXSI_SORT_BITS) peers &= threads_alike(digit, 1U << bit);
   return peers;
 }
 
 // Sorts each tile in shared memory first, so that pairs with one digit are written side by side.
-template <int Threads, int Items>
+template <int Threads, int Items, bool HasBatches = false>
 IXSI_INLINE void move_pairs(const ixsi_sort_pass &pass, uint32_t number) {
   constexpr uint32_t tile = Threads * Items;
   constexpr int warps = Threads / 32;
@@ -165,7 +175,7 @@ IXSI_INLINE void move_pairs(const ixsi_sort_pass &pass, uint32_t number) {
   IXSI_EACH (u, int{sizeof room.ranks / 8 / Threads}) room.pairs[u * Threads + threadIdx.x] = 0;
   follow_previous_kernel();
   uint64_t pair[Items];
-  read_pairs(pass, pass.packs, number * tile, offset, 32, size, pair);
+  read_pairs<HasBatches>(pass, number * tile, offset, 32, size, pair);
   uint32_t start[digits_each] = {};
   if (pass.tiles > 1) find_starts(pass, number, start);
   if (has_digits)

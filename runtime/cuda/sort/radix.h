@@ -14,9 +14,13 @@ enum {
 
 /* One pass. The pairs are cut into tiles, one for each block. */
 typedef struct ixsi_sort_pass {
+  ixsi_address gate; /* See ixsi_call. */
   ixsi_keys keys;
-  bool packs;      /* The first pass makes the pairs from the keys. */
-  bool is_scanned; /* If not, there are so few tiles that each block adds up the counts itself. */
+  ixsi_flat_keys flat;
+  bool keeps_batches; /* A bad id then gets no term, and a group in its own batch: */
+  uint32_t spread;    /* that of these bits of its position. */
+  bool packs;         /* The first pass makes the pairs from the keys. */
+  bool is_scanned;    /* If not, there are so few tiles that each block adds up the counts itself. */
   uint32_t shift, digits;
   uint32_t tiles, tile_size;
   uint64_t *from, *to;
@@ -24,7 +28,7 @@ typedef struct ixsi_sort_pass {
 } ixsi_sort_pass;
 
 static inline uint32_t ixsi_pieces_to_count(const ixsi_sort_pass *pass) {
-  return pass->tiles > 1 ? pass->tiles : 0;
+  return pass->tiles > 1 || pass->is_scanned ? pass->tiles : 0;
 }
 
 static inline uint32_t ixsi_pieces_to_scan(const ixsi_sort_pass *pass) {
@@ -36,11 +40,20 @@ typedef struct ixsi_sort_plan {
   ixsi_sort_pass pass[IXSI_MOST_PASSES];
 } ixsi_sort_plan;
 
+/* Looks at the totals of a scanned pass. It closes the first gate if a digit has `crowded` pairs or more, and
+ * otherwise the second. */
+typedef struct ixsi_crowd_check {
+  const uint32_t *totals;
+  uint32_t digits, crowded;
+  ixsi_address gates;
+} ixsi_crowd_check;
+
 #ifdef __cplusplus
 extern "C" {
 #endif
-extern const ixsi_kernel ixsi_count_kernel, ixsi_scan_kernel, ixsi_grouping_kernel;
-extern const ixsi_kernel ixsi_move_kernels[3]; /* Each with tiles twice as large. */
+extern const ixsi_kernel ixsi_scan_kernel, ixsi_crowd_kernel, ixsi_grouping_kernel;
+/* The second of each two is for a first pass over ids with batches. Each row has tiles twice as large. */
+extern const ixsi_kernel ixsi_count_kernels[2], ixsi_move_kernels[3][2];
 #ifdef __cplusplus
 }
 #endif

@@ -1,6 +1,9 @@
 #include "cuda/sort/sort.h"
 
-enum { PLAIN_SHARED = 48 << 10 };
+enum {
+  PLAIN_SHARED = 48 << 10,
+  LEAST_BITS = 3 /* The scan takes eight digits at once. */
+};
 
 static int64_t tile_of(const ixsi_kernel *mover) {
   return (int64_t)mover->threads * mover->units;
@@ -12,22 +15,27 @@ int64_t ixsi_cuda_sort_room(const ixsi_kernel *mover) {
 
 static const ixsi_kernel *choose_mover(const ixsi_call *call, int64_t count, int64_t most_shared) {
   const int64_t busy = ixsi_per_gpu(call, call->arch->tuning->busy_pairs);
-  const ixsi_kernel *movers = ixsi_move_kernels;
-  if (count / 2 >= busy && ixsi_cuda_sort_room(&movers[2]) <= most_shared) return &movers[2];
+  if (count / 2 >= busy && ixsi_cuda_sort_room(ixsi_move_kernels[2]) <= most_shared)
+    return ixsi_move_kernels[2];
   /* A lone tile needs no counting kernel, which is worth the larger tile. */
-  return &movers[count >= busy || (count > tile_of(&movers[0]) && count <= tile_of(&movers[1]))];
+  const bool is_lone = count > tile_of(ixsi_move_kernels[0]) && count <= tile_of(ixsi_move_kernels[1]);
+  return ixsi_move_kernels[count >= busy || is_lone];
 }
 
-ixsi_sort_plan ixsi_cuda_plan_sort(const ixsi_call *call, const ixsi_keys *keys, const ixsi_kernel *mover,
-                                   ixsi_address pairs, ixsi_arena *arena) {
-  const ixsi_digits digits = ixsi_choose_digits(keys->groups, IXSI_SORT_BITS);
-  const uint32_t bits =
-      digits.bits < 3 ? 3 : (uint32_t)digits.bits; /* The scan takes eight digits at once. */
-  ixsi_sort_pass pass = {.keys = *keys,
+static ixsi_sort_plan plan_passes(const ixsi_call *call, const ixsi_keys *keys, const ixsi_buckets *buckets,
+                                  const ixsi_kernel *mover, ixsi_address pairs, ixsi_arena *arena) {
+  const ixsi_digits digits = buckets->digits;
+  const uint32_t bits = (uint32_t)digits.bits;
+  ixsi_sort_pass pass = {.gate = call->gate,
+                         .keys = *keys,
+                         .flat = ixsi_flatten_keys(keys),
+                         .keeps_batches = buckets->keeps_batches,
+                         .spread = UINT32_MAX >> 1 >> __builtin_clz(keys->segments | 1),
+                         .shift = (uint32_t)buckets->shift,
                          .digits = 1U << bits,
                          .tile_size = (uint32_t)tile_of(mover),
                          .tiles = (uint32_t)ixsi_ceil_div(keys->count, tile_of(mover))};
-  pass.is_scanned = pass.tiles > call->arch->tuning->unscanned_tiles;
+  pass.is_scanned = pass.tiles > call->arch->tuning->unscanned_tiles || buckets->crowded;
   pass.counts = (uint32_t *)ixsi_take(arena, pass.tiles + 1, pass.digits, 4);
   const ixsi_address spare = ixsi_take(arena, keys->count, 1, sizeof(uint64_t));
 
@@ -41,21 +49,56 @@ ixsi_sort_plan ixsi_cuda_plan_sort(const ixsi_call *call, const ixsi_keys *keys,
   return plan;
 }
 
+/* A full sort has a bucket for each group. */
+static ixsi_buckets by_groups(const ixsi_keys *keys) {
+  const ixsi_digits digits = ixsi_choose_digits(keys->groups, IXSI_SORT_BITS);
+  return (ixsi_buckets){.digits = {digits.passes, (int)ixsi_clamp(digits.bits, LEAST_BITS, IXSI_SORT_BITS)}};
+}
+
+ixsi_digits ixsi_bucket_digits(int bits) {
+  return (ixsi_digits){(int)ixsi_ceil_div(bits ? bits : 1, IXSI_SORT_BITS),
+                       (int)ixsi_clamp(bits, LEAST_BITS, IXSI_SORT_BITS)};
+}
+
+ixsi_sort_plan ixsi_cuda_plan_sort(const ixsi_call *call, const ixsi_keys *keys, const ixsi_kernel *mover,
+                                   ixsi_address pairs, ixsi_arena *arena) {
+  const ixsi_buckets buckets = by_groups(keys);
+  return plan_passes(call, keys, &buckets, mover, pairs, arena);
+}
+
 void ixsi_cuda_reserve_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_arena *arena) {
   /* Larger tiles need less. */
   ixsi_cuda_plan_sort(call, keys, choose_mover(call, keys->count, PLAIN_SHARED), 0, arena);
 }
 
-ixs_status ixsi_cuda_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_address pairs,
-                          ixsi_arena *arena) {
+void ixsi_cuda_reserve_buckets(const ixsi_call *call, uint32_t terms, ixsi_arena *arena) {
+  ixsi_cuda_reserve_sort(call, &(ixsi_keys){.count = terms, .groups = (1 << IXSI_SORT_BITS) - 1}, arena);
+}
+
+ixs_status ixsi_cuda_sort_into_buckets(const ixsi_call *call, const ixsi_keys *keys,
+                                       const ixsi_buckets *buckets, ixsi_address pairs, ixsi_arena arena) {
   const ixsi_kernel *mover = choose_mover(call, keys->count, call->arch->tuning->shared_bytes);
-  const ixsi_sort_plan plan = ixsi_cuda_plan_sort(call, keys, mover, pairs, arena);
-  for (const ixsi_sort_pass *pass = plan.pass; pass < plan.pass + plan.passes; pass++) {
-    IXSI_TRY(ixsi_launch_kernel(call, &ixsi_count_kernel, ixsi_pieces_to_count(pass), 0, pass));
+  ixsi_sort_plan plan = plan_passes(call, keys, buckets, mover, pairs, &arena);
+  for (ixsi_sort_pass *pass = plan.pass; pass < plan.pass + plan.passes; pass++) {
+    const bool has_batches = pass->packs && keys->loops > 1;
+    if (buckets->crowded && !pass->packs) pass->gate = buckets->gates;
+    IXSI_TRY(ixsi_launch_kernel(call, &ixsi_count_kernels[has_batches], ixsi_pieces_to_count(pass), 0, pass));
     IXSI_TRY(ixsi_launch_kernel(call, &ixsi_scan_kernel, ixsi_pieces_to_scan(pass), 0, pass));
-    IXSI_TRY(ixsi_launch_kernel(call, mover, pass->tiles, ixsi_cuda_sort_room(mover), pass));
+    if (buckets->crowded && pass->packs) {
+      const ixsi_crowd_check check = {pass->counts + (size_t)pass->tiles * pass->digits, pass->digits,
+                                      buckets->crowded, buckets->gates};
+      IXSI_TRY(ixsi_launch_kernel(call, &ixsi_crowd_kernel, 1, 0, &check));
+      pass->gate = buckets->gates;
+    }
+    IXSI_TRY(ixsi_launch_kernel(call, &mover[has_batches], pass->tiles, ixsi_cuda_sort_room(mover), pass));
   }
   return IXS_OK;
+}
+
+ixs_status ixsi_cuda_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_address pairs,
+                          ixsi_arena *arena) {
+  const ixsi_buckets buckets = by_groups(keys);
+  return ixsi_cuda_sort_into_buckets(call, keys, &buckets, pairs, *arena);
 }
 
 ixs_status ixsi_cuda_write_grouping(const ixsi_call *call, const ixsi_grouping *grouping) {

@@ -1,0 +1,161 @@
+#include "cuda/reduce/bins.h"
+
+#include "core/thresholds.h"
+#include "cuda/sort/sort.h"
+
+enum {
+  MOST_COLUMNS = 16,
+  MOST_ROW_BYTES = 32,  /* Wider rows fill their sectors in any order. */
+  MOST_RANGES = 4,      /* Each reads all ids of its batch. */
+  LEAST_RANGE = 4,      /* With fewer groups, a block's threads would mostly queue for the same bin. */
+  SKIPPED_PER_TERM = 8, /* Bins are cleared and looked at even if they stay empty. */
+  STORED_PER_TERM = 64
+};
+
+static int bits_below(int64_t count) {
+  return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0;
+}
+
+static bool are_worth_buckets(const ixsi_call *call, int64_t terms) {
+  return terms >= ixsi_per_gpu(call, call->arch->tuning->bucket_terms) || ixsi_treats_all_as_large() ||
+         ixsi_is_forced(call, IXSI_REDUCE_IN_BINS);
+}
+
+static bool may_have_bins(const ixsi_call *call, const ixsi_stage *stage) {
+  return ixsi_may_launch(call, ixsi_program_of(call, stage), IXSI_REDUCE_IN_BINS) &&
+         ixsi_counts_of(call, stage).columns <= MOST_COLUMNS;
+}
+
+ixsi_arena ixsi_reserve_bins(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
+  if (stage->schedule != IXSI_BY_SORTING || !may_have_bins(call, stage)) return *arena;
+  const ixsi_counts counts = ixsi_counts_of(call, stage);
+  if (!are_worth_buckets(call, counts.terms)) return *arena;
+  ixsi_take(arena, 2, 1, IXSI_GATE_BYTES);
+  ixsi_arena sorting = *arena;
+  ixsi_cuda_reserve_buckets(call, (uint32_t)counts.terms, &sorting);
+  return sorting;
+}
+
+/* The most groups whose bins a block has room for. */
+static int64_t most_groups(const ixsi_job *job) {
+  return job->tuning->bin_bytes / job->program->bin_size >> job->grid.bins.column_bits;
+}
+
+/* The pool takes the room of the sort's spare pairs. */
+static bool has_room_for_pool(const ixsi_job *job, int64_t ranges) {
+  const int64_t entry = 8 + (int64_t)IXSI_BIN_LEVELS * job->program->state_size;
+  return job->program->is_associative ||
+         (ranges * entry << job->grid.bins.column_bits) <= IXSI_LEAF * (int64_t)sizeof(uint64_t);
+}
+
+static int64_t groups_in_batch(const ixsi_bins *bins) {
+  return (int64_t)bins->keys.segments * bins->keys.inner.by;
+}
+
+static int64_t terms_in_batch(const ixsi_bins *bins) {
+  return (int64_t)bins->keys.terms.by * bins->keys.inner.by;
+}
+
+/* Makes a list of one outer batch, or of a few short ones, if that keeps the GPU busy. */
+static bool list_batches(ixsi_job *job) {
+  ixsi_bins *bins = &job->grid.bins;
+  const int64_t groups = groups_in_batch(bins), terms = terms_in_batch(bins), most = most_groups(job);
+  const int64_t batches = bins->groups / groups, ranges = ixsi_ceil_div(groups, most);
+  const ixsi_kernel *kernel = ixsi_kernel_of(job, IXSI_REDUCE_IN_BINS);
+  const int64_t chunk = (int64_t)kernel->threads * kernel->units >> bins->column_bits;
+  const int64_t busy = ixsi_per_gpu(job->call, job->tuning->bin_blocks);
+  /* A longer list takes a lone block more time than a sort takes the whole GPU. */
+  const int64_t longest = ixsi_treats_all_as_large() ? 0 : job->tuning->lone_chunks * chunk;
+  if ((ranges > MOST_RANGES && terms > most) || !has_room_for_pool(job, ranges) ||
+      (batches * ranges * 2 < busy && terms > longest + bins->terms / busy * 2))
+    return false;
+  const int64_t fitting = ixsi_clamp(most / groups, 1, ixsi_ceil_div(2 * chunk, terms));
+  const int64_t listed = ixsi_clamp(batches / busy, 1, fitting);
+  bins->list_groups = (uint32_t)(listed * groups);
+  bins->list_terms = (uint32_t)(listed * terms);
+  bins->ranges = ixsi_make_divisor(ranges);
+  bins->range = (uint32_t)ixsi_ceil_div(bins->list_groups, ranges);
+  bins->group_bits = (uint32_t)bits_below(bins->range);
+  return true;
+}
+
+/* Makes a list of each bucket. A batch's pairs lie together already, so only the bits that tell its own
+ * buckets apart are sorted. */
+static bool list_buckets(ixsi_job *job, ixsi_buckets *buckets) {
+  ixsi_bins *bins = &job->grid.bins;
+  const int64_t least = ixsi_treats_all_as_large() ? 1 : ixsi_per_gpu(job->call, job->tuning->bin_blocks) / 2;
+  const int64_t most = ixsi_treats_all_as_large() ? LEAST_RANGE : most_groups(job);
+  const int shift = bits_below(ixsi_clamp(bins->groups / least, 1, most) + 1) - 1;
+  const int all_bits = bits_below((bins->groups >> shift) + 1);
+  const int own_bits = bits_below((groups_in_batch(bins) >> shift) + 2);
+  *buckets = (ixsi_buckets){.shift = shift,
+                            .digits = ixsi_bucket_digits(own_bits < all_bits ? own_bits : all_bits),
+                            .keeps_batches = own_bits < all_bits};
+  bins->list_groups = bins->range = 1U << shift;
+  bins->ranges = ixsi_make_divisor(1);
+  bins->group_bits = (uint32_t)shift;
+  bins->sorted_mask = (uint32_t)(((uint64_t)1 << buckets->digits.passes * buckets->digits.bits) - 1);
+
+  const int64_t used =
+      ixsi_clamp(ixsi_ceil_div(groups_in_batch(bins), bins->range), 1, 1 << buckets->digits.bits);
+  const int64_t affordable = bins->terms / job->tuning->crowded_parts >> bins->column_bits;
+  const int64_t usual = 5 * (int64_t)bins->terms / 2 / used;
+  const int64_t limit = usual > affordable ? usual : affordable;
+  buckets->crowded = terms_in_batch(bins) > limit ? (uint32_t)limit + 1 : 0;
+
+  const bool saves_passes = buckets->digits.passes < ixsi_choose_digits(bins->groups, IXSI_SORT_BITS).passes;
+  const bool pays = (saves_passes && bins->range >= LEAST_RANGE) || ixsi_treats_all_as_large();
+  return are_worth_buckets(job->call, bins->terms) && ixsi_job_wants(job, IXSI_REDUCE_IN_BINS, pays) &&
+         has_room_for_pool(job, 1);
+}
+
+static ixs_status launch(ixsi_job *job, ixsi_arena arena) {
+  ixsi_bins *bins = &job->grid.bins;
+  bins->pool = ixsi_take(&arena, 0, 0, 0);
+  ixsi_set_divisors(job);
+  const int64_t blocks = ixsi_ceil_div(bins->groups, bins->list_groups) * bins->ranges.by;
+  return ixsi_launch_variant(job, IXSI_REDUCE_IN_BINS, blocks,
+                             ((int64_t)bins->range << bins->column_bits) * job->program->bin_size);
+}
+
+/* Fills what both kinds of list share, if the job suits bins. */
+static bool describe(ixsi_job *job, const ixsi_keys *keys) {
+  const ixsi_frame *frame = &job->nest->frame;
+  const int64_t width = frame->extent[0], column_bits = bits_below(width);
+  const bool skips_empty = job->call->groups.skips_empty;
+  const bool pays = width * 16 <= (int64_t)MOST_ROW_BYTES * job->program->lanes &&
+                    keys->groups / (skips_empty ? SKIPPED_PER_TERM : STORED_PER_TERM) <= keys->count;
+  if (!ixsi_job_wants(job, IXSI_REDUCE_IN_BINS, pays) || frame->columns > 1 || !keys->count ||
+      job->grid.gate || !ixsi_are_all_near(job, frame->loops))
+    return false;
+  job->grid.bins = (ixsi_bins){.keys = ixsi_flatten_keys(keys),
+                               .terms = keys->count,
+                               .groups = keys->groups,
+                               .width = (uint32_t)width,
+                               .column_bits = (uint32_t)column_bits,
+                               .first_column = UINT32_MAX / ((1U << (1 << column_bits)) - 1),
+                               .skips_empty = skips_empty};
+  return job->grid.bins.keys.dtype;
+}
+
+ixs_status ixsi_try_bins(ixsi_call *call, ixsi_job *job, ixsi_arena *arena, bool *is_done) {
+  const ixsi_stage *stage = job->stage;
+  *is_done = false;
+  if (stage->schedule != IXSI_BY_SORTING || call->sorted >> stage->sort & 1 || !may_have_bins(call, stage))
+    return IXS_OK;
+  const ixsi_keys keys = ixsi_keys_of(call, stage);
+  if (!describe(job, &keys)) return IXS_OK;
+  *is_done = list_batches(job);
+  if (*is_done) return launch(job, *arena);
+
+  ixsi_buckets buckets;
+  if (!list_buckets(job, &buckets)) return IXS_OK;
+  buckets.gates = ixsi_take(arena, 2, 1, IXSI_GATE_BYTES);
+  job->grid.bins.pairs = call->groups.pairs;
+  job->grid.gate = buckets.crowded ? buckets.gates : 0;
+  IXSI_TRY(ixsi_cuda_sort_into_buckets(call, &keys, &buckets, call->groups.pairs, *arena));
+  IXSI_TRY(launch(job, *arena));
+  *is_done = !buckets.crowded;
+  if (buckets.crowded) job->grid.gate = call->gate = buckets.gates + IXSI_GATE_BYTES;
+  return IXS_OK;
+}
