@@ -163,12 +163,19 @@ def reduce_tiles(program: Program, tuning: Tuning) -> Shape:
     return Shape(tuning["tile_threads"], elements, resident // tuning["tile_threads"])
 
 
+def is_light(reduction: Reduction) -> bool:
+    """Whether a term is one load, besides those of its row, and its result fits a register."""
+    return _loads(reduction.term) == 1 and reduction.accumulator_bytes <= 4
+
+
 def reduce_in_bins(program: Program, tuning: Tuning) -> Shape:
     reduction = _reduction(program)
-    is_light = (
-        len(reduction.term.reads) + len(reduction.term.lane_reads) <= 1 and reduction.accumulator_bytes <= 4
-    )
-    return Shape(tuning["bin_threads"], tuning["terms"] // (1 if is_light else 2), 8)
+    has_room = is_light(reduction) and not reduction.shares_rows
+    return Shape(tuning["bin_threads"], tuning["terms"] // (1 if has_room else 2), 8)
+
+
+def reduce_rows_in_bins(program: Program, tuning: Tuning) -> Shape:
+    return Shape(tuning["bin_threads"], tuning["terms"] // 2, 6)
 
 
 def fill_empty(program: Program, tuning: Tuning) -> Shape:

@@ -76,6 +76,16 @@ def _reduces(test: Callable[[Reduction], object]) -> Test:
 _may_fill = _reduces(lambda r: r.has_ids and r.has_one_default and r.may_visit_empty)
 
 
+_suits_bins = _reduces(lambda r: r.was_sorted and not r.has_carries)
+
+
+def _suits_rows_in_bins(program: Program, arch: Arch) -> bool:
+    """Others would be short of registers."""
+    reduction = program.reduction
+    is_light = reduction and cuda.is_light(reduction) and reduction.tags != "each"
+    return bool(is_light and program.has_lanes and _suits_bins(program, arch))
+
+
 def _suits_long_bags(program: Program, arch: Arch) -> bool:
     reduction = program.reduction
     return bool(
@@ -283,10 +293,20 @@ VARIANTS = (
         "reduce_in_bins",
         "segments",
         Role.ALTERNATIVE,
-        "Keeps a range of narrow outputs in shared memory, and adds their terms with no full sort.",
-        _reduces(lambda r: r.was_sorted and not r.has_carries),
+        "Keeps a range of single outputs in shared memory, and adds their terms with no full sort.",
+        _suits_bins,
         "reduce/bins.cuh",
         cuda.reduce_in_bins,
+        serves_both_halves=True,
+    ),
+    Variant(
+        "reduce_rows_in_bins",
+        "segments",
+        Role.ALTERNATIVE,
+        "Does the same for rows of up to 32 bytes, with four columns in a bin.",
+        _suits_rows_in_bins,
+        "reduce/bins.cuh",
+        cuda.reduce_rows_in_bins,
         serves_both_halves=True,
     ),
     Variant(

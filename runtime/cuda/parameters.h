@@ -51,14 +51,15 @@ typedef struct ixsi_bins {
   uint32_t sorted_mask; /* The bits of a bucket's number by which the pairs are sorted. */
   uint32_t terms, groups;
   uint32_t list_terms, list_groups;
-  ixsi_divisor ranges;         /* Of one list. */
-  uint32_t range, group_bits;  /* The groups of a block, and the bits that tell them apart. */
-  uint32_t width, column_bits; /* The columns of a group, which has a power of two of bins. */
-  uint32_t first_column;       /* A bit for each thread of a warp that has it. */
+  ixsi_divisor ranges;        /* Of one list. */
+  uint32_t range, group_bits; /* The groups of a block, and the bits that tell them apart. */
+  uint32_t width, unit_bits;  /* The columns of a group, and the power of two of bins that hold them. */
+  uint32_t first_unit;        /* A bit for each thread of a warp that has a group's first bin. */
   bool skips_empty;
   ixsi_address pool; /* For completed leaves. */
 } ixsi_bins;
 
+enum { IXSI_BIN_LANES = 4 };    /* Columns in a bin, unless there is only one. */
 #define IXSI_NO_TERM UINT32_MAX /* In a bucket's pair that stands for a bad id. */
 
 /* The table of a gather that goes through shared memory, one slice after the other. */
@@ -119,7 +120,7 @@ typedef struct ixsi_cuda_program {
   int32_t lanes;              /* Elements in a vector. */
   int32_t row_size;           /* Bytes of what a map's row shares with its lanes. */
   int32_t state_size;         /* Bytes of a reduction's partial result for one element. */
-  int32_t bin_size;           /* Bytes of its bin, if it has that variant. */
+  int32_t bin_size[2];        /* Bytes of its bins for one column and for several, if it has them. */
   bool is_associative;        /* Whether its leaves make no difference. */
   bool is_bf16;               /* It tells the kernels that f16 and bf16 share which one is meant. */
 } ixsi_cuda_program;

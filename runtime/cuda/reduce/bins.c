@@ -1,6 +1,7 @@
 #include "cuda/reduce/bins.h"
 
 #include "core/thresholds.h"
+#include "cuda/reduce/choice.h"
 #include "cuda/sort/sort.h"
 
 enum {
@@ -16,20 +17,32 @@ static int bits_below(int64_t count) {
   return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0;
 }
 
-static bool are_worth_buckets(const ixsi_call *call, int64_t terms) {
-  return terms >= ixsi_per_gpu(call, call->arch->tuning->bucket_terms) || ixsi_treats_all_as_large() ||
-         ixsi_is_forced(call, IXSI_REDUCE_IN_BINS);
+static ixsi_variant variant_for(int64_t columns) {
+  return columns > 1 ? IXSI_REDUCE_ROWS_IN_BINS : IXSI_REDUCE_IN_BINS;
 }
 
-static bool may_have_bins(const ixsi_call *call, const ixsi_stage *stage) {
-  return ixsi_may_launch(call, ixsi_program_of(call, stage), IXSI_REDUCE_IN_BINS) &&
-         ixsi_counts_of(call, stage).columns <= MOST_COLUMNS;
+static ixsi_variant variant_of(const ixsi_job *job) {
+  return variant_for(job->grid.bins.width);
+}
+
+static int64_t bin_size(const ixsi_job *job) {
+  return job->program->bin_size[job->grid.bins.width > 1];
+}
+
+static bool are_worth_buckets(const ixsi_call *call, ixsi_counts counts) {
+  return counts.terms >= ixsi_per_gpu(call, call->arch->tuning->bucket_terms) || ixsi_treats_all_as_large() ||
+         ixsi_is_forced(call, variant_for(counts.columns));
+}
+
+/* A pool and gates are reserved only for rows that are narrow. */
+static bool may_have_bins(const ixsi_call *call, const ixsi_stage *stage, ixsi_counts counts) {
+  return counts.columns <= MOST_COLUMNS &&
+         ixsi_may_launch(call, ixsi_program_of(call, stage), variant_for(counts.columns));
 }
 
 ixsi_arena ixsi_reserve_bins(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
-  if (stage->schedule != IXSI_BY_SORTING || !may_have_bins(call, stage)) return *arena;
   const ixsi_counts counts = ixsi_counts_of(call, stage);
-  if (!are_worth_buckets(call, counts.terms)) return *arena;
+  if (!may_have_bins(call, stage, counts) || !are_worth_buckets(call, counts)) return *arena;
   ixsi_take(arena, 2, 1, IXSI_GATE_BYTES);
   ixsi_arena sorting = *arena;
   ixsi_cuda_reserve_buckets(call, (uint32_t)counts.terms, &sorting);
@@ -38,14 +51,18 @@ ixsi_arena ixsi_reserve_bins(const ixsi_call *call, const ixsi_stage *stage, ixs
 
 /* The most groups whose bins a block has room for. */
 static int64_t most_groups(const ixsi_job *job) {
-  return job->tuning->bin_bytes / job->program->bin_size >> job->grid.bins.column_bits;
+  return job->tuning->bin_bytes / bin_size(job) >> job->grid.bins.unit_bits;
 }
 
-/* The pool takes the room of the sort's spare pairs. */
+static bool needs_pool(const ixsi_job *job, int64_t terms) {
+  return !job->program->is_associative && terms > IXSI_LEAF;
+}
+
+/* The pool takes the room of the sort's spare pairs. A partial result is at most twice as large as a bin. */
 static bool has_room_for_pool(const ixsi_job *job, int64_t ranges) {
-  const int64_t entry = 8 + (int64_t)IXSI_BIN_LEVELS * job->program->state_size;
-  return job->program->is_associative ||
-         (ranges * entry << job->grid.bins.column_bits) <= IXSI_LEAF * (int64_t)sizeof(uint64_t);
+  const int64_t entry = 8 + 2 * bin_size(job) * IXSI_BIN_LEVELS;
+  return !needs_pool(job, job->grid.bins.keys.terms.by) ||
+         (ranges * entry << job->grid.bins.unit_bits) <= IXSI_LEAF * (int64_t)sizeof(uint64_t);
 }
 
 static int64_t groups_in_batch(const ixsi_bins *bins) {
@@ -61,8 +78,8 @@ static bool list_batches(ixsi_job *job) {
   ixsi_bins *bins = &job->grid.bins;
   const int64_t groups = groups_in_batch(bins), terms = terms_in_batch(bins), most = most_groups(job);
   const int64_t batches = bins->groups / groups, ranges = ixsi_ceil_div(groups, most);
-  const ixsi_kernel *kernel = ixsi_kernel_of(job, IXSI_REDUCE_IN_BINS);
-  const int64_t chunk = (int64_t)kernel->threads * kernel->units >> bins->column_bits;
+  const ixsi_kernel *kernel = ixsi_kernel_of(job, variant_of(job));
+  const int64_t chunk = (int64_t)kernel->threads * kernel->units >> bins->unit_bits;
   const int64_t busy = ixsi_per_gpu(job->call, job->tuning->bin_blocks);
   /* A longer list takes a lone block more time than a sort takes the whole GPU. */
   const int64_t longest = ixsi_treats_all_as_large() ? 0 : job->tuning->lone_chunks * chunk;
@@ -98,15 +115,15 @@ static bool list_buckets(ixsi_job *job, ixsi_buckets *buckets) {
 
   const int64_t used =
       ixsi_clamp(ixsi_ceil_div(groups_in_batch(bins), bins->range), 1, 1 << buckets->digits.bits);
-  const int64_t affordable = bins->terms / job->tuning->crowded_parts >> bins->column_bits;
+  const int64_t affordable = bins->terms / job->tuning->crowded_parts >> bins->unit_bits;
   const int64_t usual = 5 * (int64_t)bins->terms / 2 / used;
   const int64_t limit = usual > affordable ? usual : affordable;
   buckets->crowded = terms_in_batch(bins) > limit ? (uint32_t)limit + 1 : 0;
 
   const bool saves_passes = buckets->digits.passes < ixsi_choose_digits(bins->groups, IXSI_SORT_BITS).passes;
   const bool pays = (saves_passes && bins->range >= LEAST_RANGE) || ixsi_treats_all_as_large();
-  return are_worth_buckets(job->call, bins->terms) && ixsi_job_wants(job, IXSI_REDUCE_IN_BINS, pays) &&
-         has_room_for_pool(job, 1);
+  return are_worth_buckets(job->call, ixsi_counts_of(job->call, job->stage)) &&
+         ixsi_job_wants(job, variant_of(job), pays) && has_room_for_pool(job, 1);
 }
 
 static ixs_status launch(ixsi_job *job, ixsi_arena arena) {
@@ -114,37 +131,57 @@ static ixs_status launch(ixsi_job *job, ixsi_arena arena) {
   bins->pool = ixsi_take(&arena, 0, 0, 0);
   ixsi_set_divisors(job);
   const int64_t blocks = ixsi_ceil_div(bins->groups, bins->list_groups) * bins->ranges.by;
-  return ixsi_launch_variant(job, IXSI_REDUCE_IN_BINS, blocks,
-                             ((int64_t)bins->range << bins->column_bits) * job->program->bin_size);
+  return ixsi_launch_variant(job, variant_of(job), blocks,
+                             ((int64_t)bins->range << bins->unit_bits) * bin_size(job));
 }
 
 /* Fills what both kinds of list share, if the job suits bins. */
 static bool describe(ixsi_job *job, const ixsi_keys *keys) {
   const ixsi_frame *frame = &job->nest->frame;
-  const int64_t width = frame->extent[0], column_bits = bits_below(width);
+  const int64_t width = frame->extent[0], unit_bits = bits_below(ixsi_ceil_div(width, IXSI_BIN_LANES));
   const bool skips_empty = job->call->groups.skips_empty;
   const bool pays = width * 16 <= (int64_t)MOST_ROW_BYTES * job->program->lanes &&
                     keys->groups / (skips_empty ? SKIPPED_PER_TERM : STORED_PER_TERM) <= keys->count;
-  if (!ixsi_job_wants(job, IXSI_REDUCE_IN_BINS, pays) || frame->columns > 1 || !keys->count ||
-      job->grid.gate || !ixsi_are_all_near(job, frame->loops))
+  if (!ixsi_job_wants(job, variant_for(width), pays) || frame->columns > 1 || !keys->count ||
+      (width > 1 && !ixsi_has_rows(job->stage, job->nest)) || !ixsi_are_all_near(job, frame->loops))
     return false;
   job->grid.bins = (ixsi_bins){.keys = ixsi_flatten_keys(keys),
                                .terms = keys->count,
                                .groups = keys->groups,
                                .width = (uint32_t)width,
-                               .column_bits = (uint32_t)column_bits,
-                               .first_column = UINT32_MAX / ((1U << (1 << column_bits)) - 1),
+                               .unit_bits = (uint32_t)unit_bits,
+                               .first_unit = UINT32_MAX / ((1U << (1 << unit_bits)) - 1),
                                .skips_empty = skips_empty};
   return job->grid.bins.keys.dtype;
+}
+
+/* Columns that lie far apart are taken as batches with the same ids. That beats their shared sort where
+ * groups are short. No pool was reserved for it. */
+static bool list_far_columns(ixsi_job *job, ixsi_keys keys) {
+  ixsi_nest *nest = job->nest;
+  const int64_t width = nest->frame.extent[0];
+  if (!ixsi_has_far_columns(nest) || nest->frame.loops > 2 || needs_pool(job, keys.count) ||
+      keys.groups < keys.count / 2 || width >> 30 || (width * (keys.count | keys.groups)) >> 30)
+    return false;
+  const ixsi_nest given = *nest;
+  ixsi_split_loop(nest, job->stage->access_count, 0, 1, 2);
+  keys.extent[keys.loops] = (uint32_t)width;
+  keys.stride[keys.loops++] = 0;
+  keys.count *= (uint32_t)width;
+  keys.groups *= (uint32_t)width;
+  if (describe(job, &keys) && list_batches(job)) return true;
+  *nest = given;
+  return false;
 }
 
 ixs_status ixsi_try_bins(ixsi_call *call, ixsi_job *job, ixsi_arena *arena, bool *is_done) {
   const ixsi_stage *stage = job->stage;
   *is_done = false;
-  if (stage->schedule != IXSI_BY_SORTING || call->sorted >> stage->sort & 1 || !may_have_bins(call, stage))
-    return IXS_OK;
+  if (stage->schedule != IXSI_BY_SORTING || call->sorted >> stage->sort & 1) return IXS_OK;
   const ixsi_keys keys = ixsi_keys_of(call, stage);
-  if (!describe(job, &keys)) return IXS_OK;
+  *is_done = list_far_columns(job, keys);
+  if (*is_done) return launch(job, *arena);
+  if (!may_have_bins(call, stage, ixsi_counts_of(call, stage)) || !describe(job, &keys)) return IXS_OK;
   *is_done = list_batches(job);
   if (*is_done) return launch(job, *arena);
 
@@ -152,7 +189,7 @@ ixs_status ixsi_try_bins(ixsi_call *call, ixsi_job *job, ixsi_arena *arena, bool
   if (!list_buckets(job, &buckets)) return IXS_OK;
   buckets.gates = ixsi_take(arena, 2, 1, IXSI_GATE_BYTES);
   job->grid.bins.pairs = call->groups.pairs;
-  job->grid.gate = buckets.crowded ? buckets.gates : 0;
+  if (buckets.crowded) job->grid.gate = buckets.gates;
   IXSI_TRY(ixsi_cuda_sort_into_buckets(call, &keys, &buckets, call->groups.pairs, *arena));
   IXSI_TRY(launch(job, *arena));
   *is_done = !buckets.crowded;

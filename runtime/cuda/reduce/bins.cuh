@@ -61,107 +61,125 @@ IXSI_INLINE void match_numbers(const uint32_t (&number)[Batch], uint32_t bits, u
   }
 }
 
-// The groups of a block, and this thread's column of them.
+// The groups of a block, and this thread's columns of them.
+template <int Count>
 struct Range {
-  uint32_t first, count, column;
+  using Lanes = Columns<Count, Count == 1 ? Layout::aligned : Layout::striped, (Count > 1)>;
+  uint32_t first, count;
+  uint32_t unit_bits, unit; // A group's columns are striped over a power of two of units, each with a bin.
+  Lanes columns;
+
+  __device__ Range(const Frame &frame, const ixsi_operand *operand, uint32_t first_group, uint32_t groups)
+      : first(first_group), count(groups), unit_bits(Count > 1 ? frame.bins.unit_bits : 0),
+        unit(threadIdx.x & ((1U << unit_bits) - 1)), columns{operand} {
+    if (Count == 1) return;
+    columns.step = 1 << unit_bits;
+    columns.present = static_cast<int>(frame.bins.width - unit + columns.step - 1) >> unit_bits;
+  }
+
+  template <class Cursor>
+  __device__ void start(Cursor &cursor) const {
+    cursor.start(columns.operand);
+    if (Count > 1) cursor.move_near(0, static_cast<int32_t>(unit));
+  }
 };
 
-template <class Formula, int Threads, int Batch>
-IXSI_INLINE void fill_bins(const Launch<Formula::operands> &launch, const Range range, uint32_t first,
-                           uint32_t end, Bin<Formula> *bins, LeafPool<Formula> pool) {
-  const Frame *frame = &launch.frame;
+// Reads a warp's terms, from position `start` of the list on.
+template <class Formula, int Count, int Batch>
+IXSI_INLINE void read_addends(const Frame *frame, const Range<Count> &range, uint32_t start, uint32_t end,
+                              Addend<Bin<Formula, Count>> (&addend)[Batch]) {
   const ixsi_bins &layout = frame->bins;
-  const uint32_t warp = threadIdx.x / 32, step = 32 >> layout.column_bits,
-                 chunk = Threads / 32 * Batch * step;
-  const unsigned same_column = layout.first_column << range.column;
+  uint32_t number[Batch], group[Batch], local[Batch];
+  read_list(layout, start + (threadIdx.x % 32 >> range.unit_bits), 32 >> range.unit_bits, end, number, group);
+
+  Cursor<Formula::operands> cursor[Batch];
+  typename Formula::template Term<typename Range<Count>::Lanes> term[Batch];
+  unsigned peers[Batch];
+  IXSI_EACH (u, Batch) {
+    local[u] = group[u] - range.first;
+    range.start(cursor[u]);
+    cursor[u].live = local[u] < range.count;
+    cursor[u].move_terms_near(static_cast<int32_t>(number[u]));
+    const unsigned live = __ballot_sync(~0U, cursor[u].live);
+    peers[u] = !cursor[u].live ? 0 : Count > 1 ? live & layout.first_unit << range.unit : live;
+  }
+  if (Formula::reads_group || frame->loops > 2) locate(*frame, 1, frame->loops, group, cursor);
+  load_rows(frame, term, cursor);
+  IXSI_EACH (u, Batch) term[u].load_lanes(0, frame, range.columns);
+  match_numbers(local, layout.group_bits, peers);
+  IXSI_EACH (u, Batch) {
+    term[u].load_lanes(1, frame, range.columns);
+    addend[u].own = State<Formula, Count>::of(frame, term[u]);
+    addend[u].peers = peers[u];
+    addend[u].number = peers[u] ? local[u] << range.unit_bits | range.unit : 0;
+    addend[u].fetch_earlier_term();
+  }
+}
+
+template <class Formula, int Threads, int Batch, int Count>
+IXSI_INLINE void fill_bins(const Frame *frame, const Range<Count> &range, uint32_t first, uint32_t end,
+                           Bin<Formula, Count> *bins, typename Bin<Formula, Count>::Pool pool) {
+  const ixsi_address pairs = frame->bins.pairs;
+  const uint32_t warp = threadIdx.x / 32, in_warp = Batch * 32 >> range.unit_bits,
+                 chunk = Threads / 32 * in_warp;
 #pragma unroll 1
   for (; first < end; first += chunk) {
-    const uint32_t start = first + warp * Batch * step, later = first + 2 * chunk + 8 * threadIdx.x;
-    prefetch_if(layout.pairs && 8 * threadIdx.x < chunk && later < end, layout.pairs + 8 * uint64_t{later});
-    uint32_t number[Batch], group[Batch], local[Batch];
-    read_list(layout, start + (threadIdx.x % 32 >> layout.column_bits), step, end, number, group);
-
-    Cursor<Formula::operands> cursor[Batch];
-    typename Formula::template Term<OneColumn> term[Batch];
-    unsigned peers[Batch];
-    IXSI_EACH (u, Batch) {
-      local[u] = group[u] - range.first;
-      cursor[u].start(launch.operand);
-      cursor[u].live = (local[u] < range.count) & (range.column < layout.width);
-      cursor[u].move_near(0, static_cast<int32_t>(range.column));
-      cursor[u].move_terms_near(static_cast<int32_t>(number[u]));
-      const unsigned live = __ballot_sync(~0U, cursor[u].live);
-      peers[u] = cursor[u].live ? live & same_column : 0;
-    }
-    if (Formula::has_batches || Formula::reads_group) locate(*frame, 1, frame->loops, group, cursor);
-    load_rows(frame, term, cursor);
-    const OneColumn column = {launch.operand};
-    IXSI_EACH (u, Batch) term[u].load_lanes(0, frame, column);
-    match_numbers(local, layout.group_bits, peers);
-    State<Formula, 1> value[Batch];
-    IXSI_EACH (u, Batch) {
-      term[u].load_lanes(1, frame, column);
-      value[u] = State<Formula, 1>::of(frame, term[u]);
-      local[u] = peers[u] ? local[u] << layout.column_bits | range.column : 0;
-    }
-
+    const uint32_t start = first + warp * in_warp, later = first + 2 * chunk + 8 * threadIdx.x;
+    prefetch_if(pairs && 8 * threadIdx.x < chunk && later < end, pairs + 8 * uint64_t{later});
+    Addend<Bin<Formula, Count>> addend[Batch];
+    if (start < end) read_addends<Formula>(frame, range, start, end, addend);
 #pragma unroll 1
     for (uint32_t turn = 0; turn < Threads / 32; turn++) {
-      IXSI_EACH (u, Batch) {
-        if (turn != warp || start + u * step >= end) break;
-        add_to_bin(bins + local[u], value[u], peers[u], pool);
-      }
+      if (turn == warp && start < end)
+        IXSI_EACH (u, Batch) addend[u].add_to(bins, pool);
       __syncthreads();
     }
   }
 }
 
-template <class Formula, int Threads>
-IXSI_INLINE void store_bins(const Launch<Formula::operands> &launch, const Range range,
-                            const Bin<Formula> *bins, LeafPool<Formula> pool) {
-  constexpr int batch = 4;
-  const Frame *frame = &launch.frame;
-  const ixsi_bins &layout = frame->bins;
-  const OneColumn column = {launch.operand};
-  const uint32_t count = range.column < layout.width ? range.count << layout.column_bits : 0;
+template <class Formula, int Threads, int Count>
+IXSI_INLINE void store_bins(const Frame *frame, const Range<Count> &range, const Bin<Formula, Count> *bins,
+                            typename Bin<Formula, Count>::Pool pool) {
+  constexpr int batch = 4 / Count;
+  const uint32_t count = range.count << range.unit_bits;
 #pragma unroll 1
   for (uint32_t first = threadIdx.x; first < count; first += batch * Threads) {
     Cursor<Formula::operands> cursor[batch];
-    typename Formula::template Store<OneColumn> body[batch];
+    typename Formula::template Store<typename Range<Count>::Lanes> body[batch];
     uint32_t group[batch];
     IXSI_EACH (u, batch) {
       const uint32_t own = first + u * Threads;
-      Bin<Formula> bin = {};
+      Bin<Formula, Count> bin = {};
       if (own < count) bin = bins[own];
       if constexpr (!Formula::is_associative) {
-        if (bin.has_leaves()) bin = complete_leaf(bin, pool, true);
+        if (bin.is_pooled()) bin = complete_leaf(bin, pool, true);
       }
-      hand_over(bin.state(), bin.count, body[u]);
-      group[u] = range.first + (own >> layout.column_bits);
-      cursor[u].start(launch.operand);
-      cursor[u].live = (own < count) & (bin.count || !layout.skips_empty);
-      cursor[u].move_near(0, static_cast<int32_t>(range.column));
+      hand_over(bin.sum(), bin.count, body[u]);
+      group[u] = range.first + (own >> range.unit_bits);
+      range.start(cursor[u]);
+      cursor[u].live = (own < count) & (bin.count || !frame->bins.skips_empty);
     }
     locate(*frame, 1, frame->loops, group, cursor);
-    load_all(frame, body, cursor, column);
-    IXSI_EACH (u, batch) column.store(frame, body[u], cursor[u].at[0]);
+    load_all(frame, body, cursor, range.columns);
+    IXSI_EACH (u, batch) range.columns.store(frame, body[u], cursor[u].at[0]);
   }
 }
 
-template <class Formula, int Threads, int Batch>
+template <class Formula, int Threads, int Batch, int Count = 1>
 IXSI_INLINE void reduce_in_bins(const Launch<Formula::operands> &launch) {
+  using Own = Bin<Formula, Count>;
   extern __shared__ uint4 shared[];
   __shared__ uint32_t bounds[2], pooled;
-  auto *bins = reinterpret_cast<Bin<Formula> *>(shared);
+  auto *bins = reinterpret_cast<Own *>(shared);
   const ixsi_bins &layout = launch.frame.bins;
   const uint32_t list = divide(blockIdx.x, layout.ranges), part = blockIdx.x - list * layout.ranges.by;
   const uint32_t before = part * layout.range, first = list * layout.list_groups + before;
-  const Range range = {first, min(min(layout.range, layout.list_groups - before), layout.groups - first),
-                       threadIdx.x & ((1U << layout.column_bits) - 1)};
-  Bin<Formula> empty = {};
-  empty.clear();
-#pragma unroll 1
-  for (uint32_t own = threadIdx.x; own < range.count << layout.column_bits; own += Threads) bins[own] = empty;
+  const Range<Count> range(launch.frame, launch.operand, first,
+                           min(min(layout.range, layout.list_groups - before), layout.groups - first));
+  Own empty = {};
+  IXSI_EACH (v, Count) empty.value[v] = Formula::identity();
+#pragma unroll 4
+  for (uint32_t own = threadIdx.x; own < range.count << range.unit_bits; own += Threads) bins[own] = empty;
   follow_previous_kernel();
   if (const uint32_t warp = threadIdx.x / 32; warp < 2) {
     const uint32_t bound =
@@ -172,10 +190,16 @@ IXSI_INLINE void reduce_in_bins(const Launch<Formula::operands> &launch) {
   __syncthreads();
 
   // A group takes an entry only once it has a leaf of terms, so each stretch of the list has its own share.
-  const uint64_t share = (uint64_t{part} * layout.terms + bounds[0]) / IXSI_LEAF << layout.column_bits;
-  const LeafPool<Formula> pool = {reinterpret_cast<Completed<Formula> *>(layout.pool) + share, &pooled};
-  fill_bins<Formula, Threads, Batch>(launch, range, bounds[0], bounds[1], bins, pool);
-  store_bins<Formula, Threads>(launch, range, bins, pool);
+  const uint64_t share = (uint64_t{part} * layout.terms + bounds[0]) / IXSI_LEAF << range.unit_bits;
+  const typename Own::Pool pool = {reinterpret_cast<typename Own::Pool::Entry *>(layout.pool) + share,
+                                   &pooled};
+  fill_bins<Formula, Threads, Batch>(&launch.frame, range, bounds[0], bounds[1], bins, pool);
+  store_bins<Formula, Threads>(&launch.frame, range, bins, pool);
+}
+
+template <class Formula, int Threads, int Batch>
+IXSI_INLINE void reduce_rows_in_bins(const Launch<Formula::operands> &launch) {
+  reduce_in_bins<Formula, Threads, Batch, IXSI_BIN_LANES>(launch);
 }
 
 } // namespace ixsi

@@ -184,12 +184,11 @@ static ixsi_variant choose_for_subwarps(ixsi_job *job) {
   return IXSI_REDUCE_ELEMENTS;
 }
 
-/* Whether the output's columns lie further apart than its groups, as in a scatter along the last axis. */
-static bool runs_along_groups(const ixsi_job *job) {
-  const ixsi_frame *frame = &job->nest->frame;
-  const int64_t *stride = job->nest->operand[0].stride;
-  return frame->extent[0] > 1 && job->grid.groups.is_short && llabs(stride[0]) >= IXSI_SECTOR &&
-         stride[frame->columns] && llabs(stride[frame->columns]) < IXSI_SECTOR;
+bool ixsi_has_far_columns(const ixsi_nest *nest) {
+  const ixsi_frame *frame = &nest->frame;
+  const int64_t *stride = nest->operand[0].stride;
+  return frame->extent[0] > 1 && llabs(stride[0]) >= IXSI_SECTOR && stride[frame->columns] &&
+         llabs(stride[frame->columns]) < IXSI_SECTOR;
 }
 
 ixsi_variant ixsi_choose_reduction(ixsi_job *job) {
@@ -199,8 +198,8 @@ ixsi_variant ixsi_choose_reduction(ixsi_job *job) {
   groups->is_short = is_short(job, 1);
   if (ixsi_job_wants(job, IXSI_REDUCE_NO_WORKSPACE, ixsi_goes_without_workspace(job->call, job->stage)))
     return IXSI_REDUCE_NO_WORKSPACE;
-  groups->runs_along_groups =
-      runs_along_groups(job) && !(job->call->forced & ~IXS_VARIANT_BIT(IXSI_REDUCE_ELEMENTS));
+  groups->runs_along_groups = groups->is_short && ixsi_has_far_columns(job->nest) &&
+                              !(job->call->forced & ~IXS_VARIANT_BIT(IXSI_REDUCE_ELEMENTS));
   groups->has_wide_rows &= !groups->runs_along_groups;
   if (groups->runs_along_groups) return IXSI_REDUCE_ELEMENTS;
   groups->tile = choose_tile(job);

@@ -12,6 +12,9 @@ static inline bool ixsi_checks_own_order(const ixsi_call *call) {
   return call->no_workspace && ixsi_needs_gate(call);
 }
 
+/* Whether the output's columns lie further apart than its groups, as in a scatter along the last axis. */
+bool ixsi_has_far_columns(const ixsi_nest *nest);
+
 /* For a job that is not small. It also sets the partition's is_short, has_wide_rows and tile. */
 ixsi_variant ixsi_choose_reduction(ixsi_job *job);
 

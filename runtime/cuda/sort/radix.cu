@@ -25,15 +25,34 @@ __global__ void __launch_bounds__(Threads, Items > 8 ? 1024 / Threads : 2)
   ixsi::sorting::move_pairs<Threads, Items, HasBatches>(pass, blockIdx.x);
 }
 
+// Sorts a few pairs in one launch. Each block reads all of them, and each warp finds the place of one.
+__global__ void __launch_bounds__(threads) rank_pairs(const __grid_constant__ ixsi_sort_pass pass) {
+  __shared__ uint64_t pairs[IXSI_RANKED_PAIRS];
+  if (ixsi::is_closed(pass.gate)) return;
+  ixsi::follow_previous_kernel();
+  const uint32_t count = pass.keys.count, own = (blockIdx.x * threads + threadIdx.x) / 32;
+#pragma unroll 2
+  for (uint32_t at = threadIdx.x; at < count; at += threads) pairs[at] = ixsi_pair_at(&pass.keys, at);
+  __syncthreads();
+  if (own >= count) return;
+  const auto place = [&](uint32_t at) { return pairs[at] >> 32 << 32 | at; };
+  int before = 0;
+  for (uint32_t at = threadIdx.x % 32; at < count; at += 32) before += place(at) < place(own);
+  before = ixsi::warp_sum(before);
+  if (threadIdx.x % 32 == 0) pass.to[before] = pairs[own];
+}
+
 __global__ void __launch_bounds__(threads) check_crowds(const __grid_constant__ ixsi_crowd_check check) {
   constexpr uint32_t words = IXSI_GATE_BYTES / 4;
   ixsi::follow_previous_kernel();
+  const bool is_called_off = ixsi::is_closed(check.earlier_gate);
   uint32_t most = 0;
-  for (uint32_t digit = threadIdx.x; digit < check.digits; digit += threads)
+  for (uint32_t digit = threadIdx.x; digit < check.digits && !is_called_off; digit += threads)
     most = max(most, check.totals[digit]);
   const bool is_crowded = __syncthreads_or(most >= check.crowded);
   if (threadIdx.x < 2 * words)
-    reinterpret_cast<uint32_t *>(check.gates)[threadIdx.x] = is_crowded == (threadIdx.x < words);
+    reinterpret_cast<uint32_t *>(check.gates)[threadIdx.x] =
+        is_called_off || is_crowded == (threadIdx.x < words);
 }
 
 __global__ void __launch_bounds__(threads) write_grouping(const __grid_constant__ ixsi_grouping grouping) {
@@ -55,6 +74,7 @@ __global__ void __launch_bounds__(threads) write_grouping(const __grid_constant_
 const ixsi_kernel ixsi_count_kernels[2] = {{reinterpret_cast<ixsi_function>(count_digits<false>), threads, 1},
                                            {reinterpret_cast<ixsi_function>(count_digits<true>), threads, 1}};
 const ixsi_kernel ixsi_scan_kernel = {reinterpret_cast<ixsi_function>(scan_counts), scan_threads, 1};
+const ixsi_kernel ixsi_rank_kernel = {reinterpret_cast<ixsi_function>(rank_pairs), threads, 1};
 const ixsi_kernel ixsi_crowd_kernel = {reinterpret_cast<ixsi_function>(check_crowds), threads, 1};
 #define MOVERS(Threads, Items)                                                                               \
   {                                                                                                          \

@@ -9,7 +9,8 @@ enum {
   IXSI_SORT_THREADS = 256,
   IXSI_SORT_BITS = 10, /* Of a digit, at most. */
   IXSI_MOST_PASSES = (32 + IXSI_SORT_BITS - 1) / IXSI_SORT_BITS,
-  IXSI_SCAN_DIGITS = 8 /* In a block of the scan. */
+  IXSI_RANKED_PAIRS = 1024, /* Up to here, comparing all with all beats several passes. */
+  IXSI_SCAN_DIGITS = 8      /* In a block of the scan. */
 };
 
 /* One pass. The pairs are cut into tiles, one for each block. */
@@ -46,12 +47,13 @@ typedef struct ixsi_crowd_check {
   const uint32_t *totals;
   uint32_t digits, crowded;
   ixsi_address gates;
+  ixsi_address earlier_gate; /* If that is closed, so are both. */
 } ixsi_crowd_check;
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-extern const ixsi_kernel ixsi_scan_kernel, ixsi_crowd_kernel, ixsi_grouping_kernel;
+extern const ixsi_kernel ixsi_scan_kernel, ixsi_rank_kernel, ixsi_crowd_kernel, ixsi_grouping_kernel;
 /* The second of each two is for a first pass over ids with batches. Each row has tiles twice as large. */
 extern const ixsi_kernel ixsi_count_kernels[2], ixsi_move_kernels[3][2];
 #ifdef __cplusplus

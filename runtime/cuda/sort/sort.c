@@ -86,7 +86,7 @@ ixs_status ixsi_cuda_sort_into_buckets(const ixsi_call *call, const ixsi_keys *k
     IXSI_TRY(ixsi_launch_kernel(call, &ixsi_scan_kernel, ixsi_pieces_to_scan(pass), 0, pass));
     if (buckets->crowded && pass->packs) {
       const ixsi_crowd_check check = {pass->counts + (size_t)pass->tiles * pass->digits, pass->digits,
-                                      buckets->crowded, buckets->gates};
+                                      buckets->crowded, buckets->gates, call->gate};
       IXSI_TRY(ixsi_launch_kernel(call, &ixsi_crowd_kernel, 1, 0, &check));
       pass->gate = buckets->gates;
     }
@@ -98,7 +98,11 @@ ixs_status ixsi_cuda_sort_into_buckets(const ixsi_call *call, const ixsi_keys *k
 ixs_status ixsi_cuda_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_address pairs,
                           ixsi_arena *arena) {
   const ixsi_buckets buckets = by_groups(keys);
-  return ixsi_cuda_sort_into_buckets(call, keys, &buckets, pairs, *arena);
+  if (keys->count > IXSI_RANKED_PAIRS || buckets.digits.passes == 1)
+    return ixsi_cuda_sort_into_buckets(call, keys, &buckets, pairs, *arena);
+  const ixsi_sort_pass pass = {.gate = call->gate, .keys = *keys, .to = (uint64_t *)pairs};
+  return ixsi_launch_kernel(call, &ixsi_rank_kernel, ixsi_ceil_div(keys->count, IXSI_SORT_THREADS / 32), 0,
+                            &pass);
 }
 
 ixs_status ixsi_cuda_write_grouping(const ixsi_call *call, const ixsi_grouping *grouping) {
