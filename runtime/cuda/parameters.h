@@ -56,11 +56,11 @@ typedef struct ixsi_bins {
   uint32_t width, unit_bits;  /* The columns of a group, and the power of two of bins that hold them. */
   uint32_t first_unit;        /* A bit for each thread of a warp that has a group's first bin. */
   bool skips_empty;
+  bool carries;      /* A pair holds the one element that its term reads, in place of its position. */
   ixsi_address pool; /* For completed leaves. */
 } ixsi_bins;
 
-enum { IXSI_BIN_LANES = 4 };    /* Columns in a bin, unless there is only one. */
-#define IXSI_NO_TERM UINT32_MAX /* In a bucket's pair that stands for a bad id. */
+enum { IXSI_BIN_LANES = 4 }; /* Columns in a bin, unless there is only one. */
 
 /* The table of a gather that goes through shared memory, one slice after the other. */
 typedef struct ixsi_table {

@@ -75,25 +75,19 @@ IXSI_CALLED Bin complete_leaf(Bin bin, typename Bin::Pool pool, bool is_last) {
   return bin;
 }
 
-// For a whole warp. `peers` are the threads whose terms go to the same bin; none if this one has no term. The
-// last of them gets the result.
+// For a whole warp, in which many terms go to one bin, or some leaf would overflow. Threads whose terms go to
+// the same bin have the same `key`, and the last of them gets the result. One with no term has 0.
 template <class Bin>
-IXSI_CALLED Bin add_crowd(Bin bin, typename Bin::Sum term, unsigned peers, typename Bin::Pool pool) {
-  constexpr int few = 6;
+IXSI_CALLED Bin add_crowd(Bin bin, typename Bin::Sum term, uint32_t key, typename Bin::Pool pool) {
   const int warp_thread = threadIdx.x % 32;
+  const unsigned alike = __match_any_sync(~0U, key), peers = key ? alike : 0;
   unsigned now = peers & __ballot_sync(~0U, __popc(peers & ((1U << warp_thread) - 1)) < bin.room());
 #pragma unroll 1
   for (unsigned later = peers ^ now;; now = later, later = 0) {
     bin.count += __popc(now);
-    const int most = warp_max(__popc(now));
-#pragma unroll 1
-    for (int left = most > few ? 0 : most; left; left--, now &= now - 1) {
-      const auto next = shuffle(term, __ffs(now) - 1);
-      if (now) bin.add(next);
-    }
     // These shuffles do not wait for each other.
 #pragma unroll 1
-    for (int first = most > few ? 0 : 32; first < 32; first += 8, now >>= 8) {
+    for (int first = 0; first < 32; first += 8, now >>= 8) {
       IXSI_EACH (other, 8) {
         const auto next = shuffle(term, first + other);
         if (now >> other & 1) bin.add(next);
@@ -110,29 +104,44 @@ IXSI_CALLED Bin add_crowd(Bin bin, typename Bin::Sum term, unsigned peers, typen
 // One thread's term, made ready so that adding it takes few steps that wait for each other.
 template <class Bin>
 struct Addend {
-  typename Bin::Sum before, own; // The first is an earlier thread's term for the same bin, or the identity.
-  unsigned peers;
-  uint32_t number; // Of the bin.
+  typename Bin::Sum term;
+  uint32_t address; // Of its bin, in shared memory.
+  // A byte each: the thread with the bin's previous term; how many terms the bin gets up to this one, or 0 if
+  // there is none; the most that any bin gets; and whether this is the bin's last.
+  uint32_t place;
 
-  __device__ void fetch_earlier_term() {
-    const unsigned earlier = peers & ((1U << threadIdx.x % 32) - 1);
-    before = shuffle(own, 31 - __clz(earlier));
-    if (!earlier) before.clear();
+  // For a whole warp. `peers` are the threads whose terms go to this bin; none if this one has no term.
+  __device__ void aim(const Bin *bin, unsigned peers) {
+    const unsigned own = 1U << threadIdx.x % 32, earlier = peers & (own - 1);
+    const int count = __popc(peers & (own | (own - 1)));
+    address = static_cast<uint32_t>(__cvta_generic_to_shared(bin));
+    place =
+        (31 - __clz(earlier) & 31) | count << 8 | warp_max(count) << 16 | ((peers ^ earlier) == own) << 24;
+    asm volatile("" : "+r"(address), "+r"(place)); // Else this work would be put off until the warp's turn.
   }
 
-  // For a whole warp.
-  __device__ void add_to(Bin *bins, typename Bin::Pool pool) const {
-    const uint32_t count = __popc(peers);
-    Bin bin = bins[number];
-    if (__builtin_expect(__any_sync(~0U, count > min(bin.room(), 2U)), 0)) {
-      bin = add_crowd(bin, own, peers, pool);
+  // For a whole warp. A bin's result passes from each of its threads to the next.
+  __device__ void add(typename Bin::Pool pool) const {
+    constexpr uint32_t few = 10;
+    const uint32_t count = place >> 8 & 255, most = place >> 16 & 255;
+    Bin *to = static_cast<Bin *>(__cvta_shared_to_generic(address));
+    Bin bin = *to;
+    if (__builtin_expect(most > few || (Bin::has_leaves && __any_sync(~0U, count > bin.room())), 0)) {
+      bin = add_crowd(bin, term, count ? address + 1 : 0, pool);
     } else {
-      bin.add(before);
-      bin.add(own);
       bin.count += count;
+      bin.add(term);
+#pragma unroll 1
+      for (uint32_t turn = 2; turn <= most; turn++) {
+        const uint32_t own_count = bin.count;
+        Bin next = shuffle(bin, static_cast<int>(place));
+        next.add(term);
+        next.count = own_count;
+        if (count == turn) bin = next;
+      }
     }
     __syncwarp();
-    if (peers >> threadIdx.x % 32 == 1) bins[number] = bin;
+    if (place >> 24) *to = bin;
     __syncwarp();
   }
 };

@@ -6,10 +6,11 @@
 
 enum {
   MOST_COLUMNS = 16,
-  MOST_ROW_BYTES = 32,  /* Wider rows fill their sectors in any order. */
-  MOST_RANGES = 4,      /* Each reads all ids of its batch. */
-  LEAST_RANGE = 4,      /* With fewer groups, a block's threads would mostly queue for the same bin. */
-  SKIPPED_PER_TERM = 8, /* Bins are cleared and looked at even if they stay empty. */
+  MOST_ROW_BYTES = 32,    /* Wider rows fill their sectors in any order. */
+  MOST_RANGES = 4,        /* Each reads all ids of its batch. */
+  LONGEST_LIST = 1 << 15, /* A few blocks with more terms each are slow over a crowded bin. */
+  LEAST_RANGE = 4,        /* With fewer groups, a block's threads would mostly queue for the same bin. */
+  SKIPPED_PER_TERM = 8,   /* Bins are cleared and looked at even if they stay empty. */
   STORED_PER_TERM = 64
 };
 
@@ -83,8 +84,11 @@ static bool list_batches(ixsi_job *job) {
   const int64_t busy = ixsi_per_gpu(job->call, job->tuning->bin_blocks);
   /* A longer list takes a lone block more time than a sort takes the whole GPU. */
   const int64_t longest = ixsi_treats_all_as_large() ? 0 : job->tuning->lone_chunks * chunk;
-  if ((ranges > MOST_RANGES && terms > most) || !has_room_for_pool(job, ranges) ||
-      (batches * ranges * 2 < busy && terms > longest + bins->terms / busy * 2))
+  const bool has_few_blocks = batches * ranges * 2 < busy && terms > longest + bins->terms / busy * 2;
+  const bool suits_buckets = terms * ranges > LONGEST_LIST && batches * ranges < 2 * busy &&
+                             are_worth_buckets(job->call, ixsi_counts_of(job->call, job->stage));
+  if ((ranges > MOST_RANGES && terms > most) || !has_room_for_pool(job, ranges) || has_few_blocks ||
+      suits_buckets)
     return false;
   const int64_t fitting = ixsi_clamp(most / groups, 1, ixsi_ceil_div(2 * chunk, terms));
   const int64_t listed = ixsi_clamp(batches / busy, 1, fitting);
@@ -96,32 +100,64 @@ static bool list_batches(ixsi_job *job) {
   return true;
 }
 
-/* Makes a list of each bucket. A batch's pairs lie together already, so only the bits that tell its own
- * buckets apart are sorted. */
+/* If a term reads one narrow element and nothing else, that travels with its id. A block would otherwise
+ * fetch a sector for each. */
+static void choose_carried(const ixsi_job *job, ixsi_buckets *buckets) {
+  const ixsi_frame *frame = &job->nest->frame;
+  const ixsi_operand *read = NULL;
+  for (int k = 0; k < job->stage->access_count; k++) {
+    if (!job->stage->accesses[k].in_terms) continue;
+    if (read || job->stage->accesses[k].indirect) return;
+    read = &job->nest->operand[k];
+  }
+  const int at = frame->segment_loop;
+  if (!read || (read->size != 2 && read->size != 4) || read->stride[at] || frame->extent[0] > 1) return;
+  const int64_t inner = at > 1 ? read->stride[1] : 0,
+                outer = at + 1 < frame->loops ? read->stride[at + 1] : 0;
+  buckets->carried =
+      (ixsi_flat_array){read->base, {(int32_t)inner, (int32_t)read->term_stride, (int32_t)outer}};
+  buckets->carried_size = read->size;
+}
+
+/* The pairs in a digit from which on a full sort is faster, or 0 if no bucket can have that many. */
+static uint32_t crowd_size(const ixsi_job *job, int64_t buckets) {
+  const ixsi_bins *bins = &job->grid.bins;
+  const int64_t affordable =
+      bins->terms / job->tuning->crowded_parts >> 2 * (bins->width > 1) >> bins->unit_bits;
+  const int64_t usual = 5 * (int64_t)bins->terms / 2 / ixsi_clamp(buckets, 1, 1 << IXSI_SORT_BITS);
+  const int64_t most = usual > affordable ? usual : affordable;
+  return terms_in_batch(bins) > most ? (uint32_t)most + 1 : 0;
+}
+
+/* Makes a list of each bucket, with as many buckets as one pass gives, or more if their bins would not fit.
+ */
 static bool list_buckets(ixsi_job *job, ixsi_buckets *buckets) {
   ixsi_bins *bins = &job->grid.bins;
-  const int64_t least = ixsi_treats_all_as_large() ? 1 : ixsi_per_gpu(job->call, job->tuning->bin_blocks) / 2;
-  const int64_t most = ixsi_treats_all_as_large() ? LEAST_RANGE : most_groups(job);
-  const int shift = bits_below(ixsi_clamp(bins->groups / least, 1, most) + 1) - 1;
-  const int all_bits = bits_below((bins->groups >> shift) + 1);
-  const int own_bits = bits_below((groups_in_batch(bins) >> shift) + 2);
-  *buckets = (ixsi_buckets){.shift = shift,
-                            .digits = ixsi_bucket_digits(own_bits < all_bits ? own_bits : all_bits),
-                            .keeps_batches = own_bits < all_bits};
+  *buckets = (ixsi_buckets){0};
+  choose_carried(job, buckets);
+  buckets->is_flat = buckets->carried_size || job->nest->frame.loops > 2;
+  const int64_t groups = bins->groups + !buckets->is_flat; /* Bad ids may need one more. */
+  const int wanted = bits_below(groups) > IXSI_SORT_BITS ? bits_below(groups) - IXSI_SORT_BITS : 0;
+  const int fitting = bits_below(most_groups(job) + 1) - 1;
+  const int shift = ixsi_treats_all_as_large() ? bits_below(LEAST_RANGE)
+                    : wanted < fitting         ? wanted
+                                               : fitting;
+  const int64_t all = ixsi_ceil_div(groups, (int64_t)1 << shift), own = (groups_in_batch(bins) >> shift) + 2;
+  buckets->shift = shift;
+  buckets->crowded = crowd_size(job, all);
+  /* A batch's pairs lie together already, so only its own buckets need telling apart, unless crowds must
+   * show. */
+  const int64_t told = ixsi_clamp(buckets->crowded ? 1 << IXSI_SORT_BITS : 0, own, INT64_MAX);
+  buckets->digits = ixsi_bucket_digits(bits_below(told < all ? told : all));
   bins->list_groups = bins->range = 1U << shift;
   bins->ranges = ixsi_make_divisor(1);
   bins->group_bits = (uint32_t)shift;
   bins->sorted_mask = (uint32_t)(((uint64_t)1 << buckets->digits.passes * buckets->digits.bits) - 1);
-
-  const int64_t used =
-      ixsi_clamp(ixsi_ceil_div(groups_in_batch(bins), bins->range), 1, 1 << buckets->digits.bits);
-  const int64_t affordable = bins->terms / job->tuning->crowded_parts >> bins->unit_bits;
-  const int64_t usual = 5 * (int64_t)bins->terms / 2 / used;
-  const int64_t limit = usual > affordable ? usual : affordable;
-  buckets->crowded = terms_in_batch(bins) > limit ? (uint32_t)limit + 1 : 0;
+  bins->carries = buckets->carried_size;
 
   const bool saves_passes = buckets->digits.passes < ixsi_choose_digits(bins->groups, IXSI_SORT_BITS).passes;
-  const bool pays = (saves_passes && bins->range >= LEAST_RANGE) || ixsi_treats_all_as_large();
+  const bool pays =
+      ((saves_passes || bins->carries) && bins->range >= LEAST_RANGE) || ixsi_treats_all_as_large();
   return are_worth_buckets(job->call, ixsi_counts_of(job->call, job->stage)) &&
          ixsi_job_wants(job, variant_of(job), pays) && has_room_for_pool(job, 1);
 }

@@ -1,7 +1,7 @@
 // A reduction of narrow rows by unsorted ids, with no full sort. See bins.h.
 //
 // A block keeps a range of groups in bins, and walks a list that holds all of their terms, in order. Its
-// warps read a batch of terms each, side by side, and then take turns to add them.
+// warps read a batch of terms each, side by side, and take turns to add them.
 #pragma once
 
 #include "cuda/reduce/bin.cuh"
@@ -18,14 +18,14 @@ IXSI_CALLED uint32_t find_bucket(const ixsi_bins &layout, uint32_t bucket, bool 
 #pragma unroll 1
   for (int shift = (31 - __clz(layout.terms)) / 5 * 5; shift >= 0; shift -= 5) {
     const uint32_t probe = low + ((threadIdx.x % 32 + 1) << shift) - 1;
-    const bool is_before =
-        probe < layout.terms && rank(pairs[probe].y >> layout.group_bits) < rank(bucket) + is_end;
+    const bool is_before = probe < layout.terms && rank((pairs[probe].y & ~IXSI_BAD_GROUP) >>
+                                                        layout.group_bits) < rank(bucket) + is_end;
     low += __popc(__ballot_sync(~0U, is_before)) << shift;
   }
   return low;
 }
 
-// Reads the terms at `first` and at every `step`th position after it. One that has no group gets ~0.
+// Reads the terms at `first` and at every `step`th position after it. A bad id gives a group past any range.
 template <int Batch>
 IXSI_INLINE void read_list(const ixsi_bins &layout, uint32_t first, uint32_t step, uint32_t end,
                            uint32_t (&term)[Batch], uint32_t (&group)[Batch]) {
@@ -33,17 +33,17 @@ IXSI_INLINE void read_list(const ixsi_bins &layout, uint32_t first, uint32_t ste
     uint32_t pair[Batch][2];
     IXSI_EACH (u, Batch) {
       pair[u][0] = pair[u][1] = ~0U;
-      load_if<8>(Once{}, first + u * step < end, layout.pairs + 8 * uint64_t{first + u * step}, pair[u]);
+      load_if<8>(Cached{}, first + u * step < end, layout.pairs + 8 * uint64_t{first + u * step}, pair[u]);
     }
-    IXSI_EACH (u, Batch) term[u] = pair[u][0], group[u] = pair[u][0] == IXSI_NO_TERM ? ~0U : pair[u][1];
+    IXSI_EACH (u, Batch) term[u] = pair[u][0], group[u] = pair[u][1];
     return;
   }
   const ixsi_flat_keys &keys = layout.keys;
   Id id[Batch];
   IXSI_EACH (u, Batch) {
     const FlatKey key(keys, first + u * step);
-    id[u].start(first + u * step < end, key.address, keys.dtype);
-    term[u] = key.term, group[u] = key.first_group;
+    id[u].start(first + u * step < end, key.address_in(keys.ids), keys.dtype);
+    term[u] = key.term, group[u] = key.group(keys, 0);
   }
   IXSI_EACH (u, Batch) {
     id[u].settle(keys.dtype);
@@ -87,10 +87,11 @@ struct Range {
 // Reads a warp's terms, from position `start` of the list on.
 template <class Formula, int Count, int Batch>
 IXSI_INLINE void read_addends(const Frame *frame, const Range<Count> &range, uint32_t start, uint32_t end,
-                              Addend<Bin<Formula, Count>> (&addend)[Batch]) {
+                              const Bin<Formula, Count> *bins, Addend<Bin<Formula, Count>> (&addend)[Batch]) {
   const ixsi_bins &layout = frame->bins;
   uint32_t number[Batch], group[Batch], local[Batch];
-  read_list(layout, start + (threadIdx.x % 32 >> range.unit_bits), 32 >> range.unit_bits, end, number, group);
+  const uint32_t own = start + (threadIdx.x % 32 >> range.unit_bits);
+  read_list(layout, own, 32 >> range.unit_bits, end, number, group);
 
   Cursor<Formula::operands> cursor[Batch];
   typename Formula::template Term<typename Range<Count>::Lanes> term[Batch];
@@ -103,38 +104,50 @@ IXSI_INLINE void read_addends(const Frame *frame, const Range<Count> &range, uin
     const unsigned live = __ballot_sync(~0U, cursor[u].live);
     peers[u] = !cursor[u].live ? 0 : Count > 1 ? live & layout.first_unit << range.unit : live;
   }
-  if (Formula::reads_group || frame->loops > 2) locate(*frame, 1, frame->loops, group, cursor);
+  if (Count == 1 && layout.carries) {
+    IXSI_EACH (u, Batch)
+      IXSI_EACH (k, Formula::operands) cursor[u].at[k] = layout.pairs + 8 * uint64_t{own} + 8 * 32 * u;
+  } else if (Formula::reads_group || frame->loops > 2) {
+    locate(*frame, 1, frame->loops, group, cursor);
+  }
   load_rows(frame, term, cursor);
   IXSI_EACH (u, Batch) term[u].load_lanes(0, frame, range.columns);
   match_numbers(local, layout.group_bits, peers);
   IXSI_EACH (u, Batch) {
     term[u].load_lanes(1, frame, range.columns);
-    addend[u].own = State<Formula, Count>::of(frame, term[u]);
-    addend[u].peers = peers[u];
-    addend[u].number = peers[u] ? local[u] << range.unit_bits | range.unit : 0;
-    addend[u].fetch_earlier_term();
+    addend[u].term = State<Formula, Count>::of(frame, term[u]);
+    addend[u].aim(bins + (peers[u] ? local[u] << range.unit_bits | range.unit : 0), peers[u]);
   }
 }
 
+// A warp waits at its own barrier for its turn, and then arrives at the next warp's. Their numbers are
+// constants, since a kernel that may name any barrier is given them all.
+template <int Warps, bool Waits>
+IXSI_INLINE void meet(uint32_t warp) {
+  if (warp == Warps - 1 && Waits) asm volatile("bar.sync %0, 64;" ::"n"(Warps) : "memory");
+  if (warp == Warps - 1 && !Waits) asm volatile("bar.arrive %0, 64;" ::"n"(Warps) : "memory");
+  if constexpr (Warps > 1) meet<Warps - 1, Waits>(warp);
+}
+
 template <class Formula, int Threads, int Batch, int Count>
-IXSI_INLINE void fill_bins(const Frame *frame, const Range<Count> &range, uint32_t first, uint32_t end,
+IXSI_INLINE void fill_bins(const Frame *frame, const Range<Count> &range, uint32_t begin, uint32_t end,
                            Bin<Formula, Count> *bins, typename Bin<Formula, Count>::Pool pool) {
   const ixsi_address pairs = frame->bins.pairs;
   const uint32_t warp = threadIdx.x / 32, in_warp = Batch * 32 >> range.unit_bits,
                  chunk = Threads / 32 * in_warp;
 #pragma unroll 1
-  for (; first < end; first += chunk) {
+  for (uint32_t first = begin; first < end; first += chunk) {
     const uint32_t start = first + warp * in_warp, later = first + 2 * chunk + 8 * threadIdx.x;
     prefetch_if(pairs && 8 * threadIdx.x < chunk && later < end, pairs + 8 * uint64_t{later});
     Addend<Bin<Formula, Count>> addend[Batch];
-    if (start < end) read_addends<Formula>(frame, range, start, end, addend);
-#pragma unroll 1
-    for (uint32_t turn = 0; turn < Threads / 32; turn++) {
-      if (turn == warp && start < end)
-        IXSI_EACH (u, Batch) addend[u].add_to(bins, pool);
-      __syncthreads();
-    }
+    if (start < end) read_addends<Formula>(frame, range, start, end, bins, addend);
+    if (start != begin) meet<Threads / 32, true>(warp);
+    if (start < end)
+      IXSI_EACH (u, Batch) addend[u].add(pool);
+    if (warp + 1 < Threads / 32 || first + chunk < end)
+      meet<Threads / 32, false>((warp + 1) % (Threads / 32));
   }
+  __syncthreads();
 }
 
 template <class Formula, int Threads, int Count>

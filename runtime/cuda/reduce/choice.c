@@ -101,6 +101,7 @@ static bool tiles_pay(const ixsi_job *job) {
   const int64_t most = job->program->state_size > 8 ? job->tuning->tagged_tile_elements
                        : width > 1                  ? job->tuning->tile_elements
                                                     : groups->terms;
+  if (groups->terms <= IXSI_SMALL_TERMS && !ixsi_treats_all_as_large()) return false;
   /* With a few terms for each thread, and threads to spare, a tile's barriers only add latency. */
   return !reads_in_order(job->stage) || (groups->terms * width <= most * groups->count &&
                                          (groups->terms >= 4 * groups->count || !is_light(job)));

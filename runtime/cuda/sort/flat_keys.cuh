@@ -7,17 +7,23 @@
 namespace ixsi {
 
 struct FlatKey {
-  ixsi_address address;
-  uint32_t term, first_group; // The group is that of id 0.
+  uint32_t inner, term, outer;
 
   __device__ FlatKey(const ixsi_flat_keys &keys, uint32_t position) {
-    const uint32_t row = divide(position, keys.inner), inner = position - row * keys.inner.by;
-    const uint32_t outer = divide(row, keys.terms);
+    const uint32_t row = divide(position, keys.inner);
+    inner = position - row * keys.inner.by;
+    outer = divide(row, keys.terms);
     term = row - outer * keys.terms.by;
-    first_group = outer * keys.segments * keys.inner.by + inner;
-    address = multiply_add(keys.stride[0], static_cast<int32_t>(inner), keys.base);
-    address = multiply_add(keys.stride[1], static_cast<int32_t>(term), address);
-    address = multiply_add(keys.stride[2], static_cast<int32_t>(outer), address);
+  }
+
+  __device__ ixsi_address address_in(const ixsi_flat_array &array) const {
+    ixsi_address address = multiply_add(array.stride[0], static_cast<int32_t>(inner), array.base);
+    address = multiply_add(array.stride[1], static_cast<int32_t>(term), address);
+    return multiply_add(array.stride[2], static_cast<int32_t>(outer), address);
+  }
+
+  __device__ uint32_t group(const ixsi_flat_keys &keys, uint32_t segment) const {
+    return (outer * keys.segments + segment) * keys.inner.by + inner;
   }
 };
 

@@ -7,10 +7,10 @@ namespace {
 
 constexpr int threads = IXSI_SORT_THREADS, scan_threads = 2 * threads;
 
-template <bool HasBatches>
+template <bool IsFlat>
 __global__ void __launch_bounds__(threads) count_digits(const __grid_constant__ ixsi_sort_pass pass) {
   if (ixsi::is_closed(pass.gate)) return;
-  ixsi::sorting::count_digits<HasBatches>(pass, blockIdx.x);
+  ixsi::sorting::count_digits<IsFlat>(pass, blockIdx.x);
 }
 
 __global__ void __launch_bounds__(scan_threads) scan_counts(const __grid_constant__ ixsi_sort_pass pass) {
@@ -18,11 +18,11 @@ __global__ void __launch_bounds__(scan_threads) scan_counts(const __grid_constan
   ixsi::sorting::scan_counts<scan_threads>(pass, blockIdx.x);
 }
 
-template <int Threads, int Items, bool HasBatches>
+template <int Threads, int Items, bool IsFlat>
 __global__ void __launch_bounds__(Threads, Items > 8 ? 1024 / Threads : 2)
     move_pairs(const __grid_constant__ ixsi_sort_pass pass) {
   if (ixsi::is_closed(pass.gate)) return;
-  ixsi::sorting::move_pairs<Threads, Items, HasBatches>(pass, blockIdx.x);
+  ixsi::sorting::move_pairs<Threads, Items, IsFlat>(pass, blockIdx.x);
 }
 
 // Sorts a few pairs in one launch. Each block reads all of them, and each warp finds the place of one.

@@ -2,6 +2,7 @@
 // block does one piece of a step at a time, whose `number` is that of a tile or of a few digits.
 #pragma once
 
+#include "cuda/device/lanes.cuh"
 #include "cuda/sort/flat_keys.cuh"
 #include "cuda/sort/radix.h"
 
@@ -22,18 +23,22 @@ static __device__ __noinline__ uint64_t batched_pair(const ixsi_keys &keys, uint
   return ixsi_pair_at(&keys, position);
 }
 
+template <bool Carries>
 IXSI_INLINE uint64_t flat_pair(const ixsi_sort_pass &pass, uint32_t position, int64_t id) {
   const FlatKey key(pass.flat, position);
-  const uint32_t step = pass.flat.inner.by;
-  const uint64_t pair = ixsi_pair(&pass.keys, id, key.first_group, step, key.term);
-  if (!pass.keeps_batches || pair >> 32 < pass.keys.groups) return pair;
-  // Bad ids are spread over their batch, so that they crowd no bucket.
-  return uint64_t{key.first_group + step * (key.term & pass.spread)} << 32 | IXSI_NO_TERM;
+  const auto index = static_cast<int32_t>(ixsi_index(id, pass.flat.segments, pass.flat.wraps));
+  uint32_t group = key.group(pass.flat, index < 0 ? key.term & pass.spread : index), low = key.term;
+  if (index < 0) group = pass.spreads_bad_ids ? group | IXSI_BAD_GROUP : pass.keys.groups;
+  if constexpr (Carries) {
+    load_if<4>(Cached{}, pass.carried_size == 4, key.address_in(pass.carried), &low);
+    load_if<2>(Cached{}, pass.carried_size == 2, key.address_in(pass.carried), &low);
+  }
+  return uint64_t{group} << 32 | low;
 }
 
-// Positions past `size` get the last pair again, so that no load needs a branch. A first pass over ids with
-// batches has kernels of its own, which leaves the others their registers.
-template <bool HasBatches, int Items>
+// Positions past `size` get the last pair again, so that no load needs a branch. A first pass that goes by
+// pass.flat has kernels of its own, which leaves the others their registers.
+template <bool IsFlat, bool Carries, int Items>
 IXSI_INLINE void read_pairs(const ixsi_sort_pass &pass, uint32_t first, uint32_t offset, uint32_t step,
                             uint32_t size, uint64_t (&pair)[Items]) {
   const ixsi_keys &keys = pass.keys;
@@ -48,21 +53,21 @@ IXSI_INLINE void read_pairs(const ixsi_sort_pass &pass, uint32_t first, uint32_t
   const auto id = [&](int u) {
     return keys.dtype == IXS_I32 ? static_cast<int32_t>(pair[u]) : static_cast<int64_t>(pair[u]);
   };
-  if (!HasBatches && !pass.packs) {
+  if (!IsFlat && !pass.packs) {
     IXSI_EACH (u, Items) pair[u] = pass.from[at(u)];
-  } else if (!HasBatches) {
+  } else if (!IsFlat && keys.loops > 1) {
+    IXSI_EACH (u, Items) pair[u] = batched_pair(keys, at(u));
+  } else if (!IsFlat) {
     read_ids([&](int u) { return keys.base + keys.stride[0] * at(u); });
     IXSI_EACH (u, Items) pair[u] = ixsi_pair(&keys, id(u), 0, 1, at(u));
-  } else if (pass.flat.dtype) {
-    read_ids([&](int u) { return FlatKey(pass.flat, at(u)).address; });
-    asm volatile("" : "+r"(offset)); // The keys are located again, which saves their registers.
-    IXSI_EACH (u, Items) pair[u] = flat_pair(pass, at(u), id(u));
   } else {
-    IXSI_EACH (u, Items) pair[u] = batched_pair(keys, at(u));
+    read_ids([&](int u) { return FlatKey(pass.flat, at(u)).address_in(pass.flat.ids); });
+    offset += gridDim.y - 1; // That is 0. The keys are then located again, which saves their registers.
+    IXSI_EACH (u, Items) pair[u] = flat_pair<Carries>(pass, at(u), id(u));
   }
 }
 
-template <bool HasBatches = false>
+template <bool IsFlat = false>
 IXSI_INLINE void count_digits(const ixsi_sort_pass &pass, uint32_t number) {
   constexpr int items = 8;
   __shared__ uint32_t counts[most_digits];
@@ -72,7 +77,7 @@ IXSI_INLINE void count_digits(const ixsi_sort_pass &pass, uint32_t number) {
   const uint32_t size = size_of_tile(pass, number);
   for (uint32_t offset = threadIdx.x; offset < size; offset += items * threads) {
     uint64_t pair[items];
-    read_pairs<HasBatches>(pass, number * pass.tile_size, offset, threads, size, pair);
+    read_pairs<IsFlat, false>(pass, number * pass.tile_size, offset, threads, size, pair);
     IXSI_EACH (u, items) {
       if (offset + u * threads < size) atomicAdd(&counts[digit_of(pass, pair[u])], 1);
     }
@@ -156,7 +161,7 @@ IXSI_INLINE unsigned threads_with_digit(uint32_t digit) {
 }
 
 // Sorts each tile in shared memory first, so that pairs with one digit are written side by side.
-template <int Threads, int Items, bool HasBatches = false>
+template <int Threads, int Items, bool IsFlat = false>
 IXSI_INLINE void move_pairs(const ixsi_sort_pass &pass, uint32_t number) {
   constexpr uint32_t tile = Threads * Items;
   constexpr int warps = Threads / 32;
@@ -175,7 +180,7 @@ IXSI_INLINE void move_pairs(const ixsi_sort_pass &pass, uint32_t number) {
   IXSI_EACH (u, int{sizeof room.ranks / 8 / Threads}) room.pairs[u * Threads + threadIdx.x] = 0;
   follow_previous_kernel();
   uint64_t pair[Items];
-  read_pairs<HasBatches>(pass, number * tile, offset, 32, size, pair);
+  read_pairs<IsFlat, true>(pass, number * tile, offset, 32, size, pair);
   uint32_t start[digits_each] = {};
   if (pass.tiles > 1) find_starts(pass, number, start);
   if (has_digits)

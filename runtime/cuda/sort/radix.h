@@ -18,10 +18,12 @@ typedef struct ixsi_sort_pass {
   ixsi_address gate; /* See ixsi_call. */
   ixsi_keys keys;
   ixsi_flat_keys flat;
-  bool keeps_batches; /* A bad id then gets no term, and a group in its own batch: */
-  uint32_t spread;    /* that of these bits of its position. */
-  bool packs;         /* The first pass makes the pairs from the keys. */
-  bool is_scanned;    /* If not, there are so few tiles that each block adds up the counts itself. */
+  bool spreads_bad_ids; /* Those then get IXSI_BAD_GROUP, and a group in their own batch: */
+  uint32_t spread;      /* that of these bits of their term. */
+  ixsi_flat_array carried;
+  int32_t carried_size; /* Unless 0, a pair gets an element of so many bytes in place of its term. */
+  bool packs;           /* The first pass makes the pairs from the keys. */
+  bool is_scanned;      /* If not, there are so few tiles that each block adds up the counts itself. */
   uint32_t shift, digits;
   uint32_t tiles, tile_size;
   uint64_t *from, *to;
@@ -54,7 +56,7 @@ typedef struct ixsi_crowd_check {
 extern "C" {
 #endif
 extern const ixsi_kernel ixsi_scan_kernel, ixsi_rank_kernel, ixsi_crowd_kernel, ixsi_grouping_kernel;
-/* The second of each two is for a first pass over ids with batches. Each row has tiles twice as large. */
+/* The second of each two is for a first pass that goes by `flat`. Each row has tiles twice as large. */
 extern const ixsi_kernel ixsi_count_kernels[2], ixsi_move_kernels[3][2];
 #ifdef __cplusplus
 }

@@ -29,7 +29,9 @@ static ixsi_sort_plan plan_passes(const ixsi_call *call, const ixsi_keys *keys, 
   ixsi_sort_pass pass = {.gate = call->gate,
                          .keys = *keys,
                          .flat = ixsi_flatten_keys(keys),
-                         .keeps_batches = buckets->keeps_batches,
+                         .spreads_bad_ids = buckets->is_flat,
+                         .carried = buckets->carried,
+                         .carried_size = buckets->carried_size,
                          .spread = UINT32_MAX >> 1 >> __builtin_clz(keys->segments | 1),
                          .shift = (uint32_t)buckets->shift,
                          .digits = 1U << bits,
@@ -80,9 +82,9 @@ ixs_status ixsi_cuda_sort_into_buckets(const ixsi_call *call, const ixsi_keys *k
   const ixsi_kernel *mover = choose_mover(call, keys->count, call->arch->tuning->shared_bytes);
   ixsi_sort_plan plan = plan_passes(call, keys, buckets, mover, pairs, &arena);
   for (ixsi_sort_pass *pass = plan.pass; pass < plan.pass + plan.passes; pass++) {
-    const bool has_batches = pass->packs && keys->loops > 1;
+    const bool is_flat = pass->packs && (buckets->is_flat || (keys->loops > 1 && pass->flat.dtype));
     if (buckets->crowded && !pass->packs) pass->gate = buckets->gates;
-    IXSI_TRY(ixsi_launch_kernel(call, &ixsi_count_kernels[has_batches], ixsi_pieces_to_count(pass), 0, pass));
+    IXSI_TRY(ixsi_launch_kernel(call, &ixsi_count_kernels[is_flat], ixsi_pieces_to_count(pass), 0, pass));
     IXSI_TRY(ixsi_launch_kernel(call, &ixsi_scan_kernel, ixsi_pieces_to_scan(pass), 0, pass));
     if (buckets->crowded && pass->packs) {
       const ixsi_crowd_check check = {pass->counts + (size_t)pass->tiles * pass->digits, pass->digits,
@@ -90,7 +92,7 @@ ixs_status ixsi_cuda_sort_into_buckets(const ixsi_call *call, const ixsi_keys *k
       IXSI_TRY(ixsi_launch_kernel(call, &ixsi_crowd_kernel, 1, 0, &check));
       pass->gate = buckets->gates;
     }
-    IXSI_TRY(ixsi_launch_kernel(call, &mover[has_batches], pass->tiles, ixsi_cuda_sort_room(mover), pass));
+    IXSI_TRY(ixsi_launch_kernel(call, &mover[is_flat], pass->tiles, ixsi_cuda_sort_room(mover), pass));
   }
   return IXS_OK;
 }

@@ -9,7 +9,10 @@
 typedef struct ixsi_buckets {
   int shift; /* A bucket holds the groups that agree from this bit on. */
   ixsi_digits digits;
-  bool keeps_batches; /* The digits tell apart only the buckets of one outer batch. */
+  bool is_flat; /* Bad ids are then spread over their batch, and pairs may carry an element; see
+                   ixsi_sort_pass. */
+  ixsi_flat_array carried;
+  int carried_size;
   uint32_t
       crowded; /* Unless 0, a first digit with this many pairs calls the sort off; see ixsi_crowd_check. */
   ixsi_address gates;
