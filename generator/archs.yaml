@@ -30,6 +30,7 @@ cuda:
       element_threads: 64
       tile_threads: 256    # From 128 to 256.
       bin_threads: 128     # At least 64.
+      overwrite_threads: 512
       small_threads: 512   # No fewer.
       # Loads in flight in a thread.
       vectors: 3           # For a map with one input. With more inputs there are fewer.
@@ -66,8 +67,8 @@ cuda:
       checking_blocks: 4           # Each. With no workspace, every block reads all ids to check their order.
       fallback_blocks: 2           # Each. Both kernels for ids out of order then fit at once, and leave quickly.
 
-      bin_bytes: 24576             # Of shared memory for a block's bins,
-      bin_blocks: 8                # so that this many blocks fit on a multiprocessor.
+      bin_bytes: 192               # Of shared memory for each thread of a block that has bins,
+      bin_threads: 1024            # so that a multiprocessor holds this many.
       lone_chunks: 6               # A block walks this many chunks of a list in the time that a sort takes to start.
       bucket_terms: 12288          # Each. From here on, a sort into buckets pays for its further launches.
       crowded_parts: 128           # A block may take one in so many of all elements, and still beat a full sort.

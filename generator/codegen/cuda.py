@@ -178,6 +178,10 @@ def reduce_rows_in_bins(program: Program, tuning: Tuning) -> Shape:
     return Shape(tuning["bin_threads"], tuning["terms"] // 2, 6)
 
 
+def overwrite_in_bins(program: Program, tuning: Tuning) -> Shape:
+    return Shape(tuning["overwrite_threads"], tuning["terms"], 2)
+
+
 def fill_empty(program: Program, tuning: Tuning) -> Shape:
     return Shape(tuning["map_threads"], 4)
 

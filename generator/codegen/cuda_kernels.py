@@ -29,7 +29,7 @@ class KernelTable:
 
     @property
     def has_bins(self) -> bool:
-        return any(kernel.variant.name == "reduce_in_bins" for kernel in self.kernels)
+        return any(kernel.variant.header == "reduce/bins.cuh" for kernel in self.kernels)
 
 
 def kernel_tables(programs: Sequence[Program], arch: Arch) -> list[KernelTable]:

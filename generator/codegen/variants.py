@@ -76,14 +76,14 @@ def _reduces(test: Callable[[Reduction], object]) -> Test:
 _may_fill = _reduces(lambda r: r.has_ids and r.has_one_default and r.may_visit_empty)
 
 
-_suits_bins = _reduces(lambda r: r.was_sorted and not r.has_carries)
+def _suits_bins(reduction: Reduction) -> bool:
+    return reduction.was_sorted and not reduction.has_carries
 
 
 def _suits_rows_in_bins(program: Program, arch: Arch) -> bool:
-    """Others would be short of registers."""
-    reduction = program.reduction
-    is_light = reduction and cuda.is_light(reduction) and reduction.tags != "each"
-    return bool(is_light and program.has_lanes and _suits_bins(program, arch))
+    """Heavier terms would be short of registers."""
+    r = program.reduction
+    return bool(r and program.has_lanes and _suits_bins(r) and cuda.is_light(r) and r.tags != "each")
 
 
 def _suits_long_bags(program: Program, arch: Arch) -> bool:
@@ -294,7 +294,7 @@ VARIANTS = (
         "segments",
         Role.ALTERNATIVE,
         "Keeps a range of single outputs in shared memory, and adds their terms with no full sort.",
-        _suits_bins,
+        _reduces(lambda r: _suits_bins(r) and not r.overwrites),
         "reduce/bins.cuh",
         cuda.reduce_in_bins,
         serves_both_halves=True,
@@ -307,6 +307,16 @@ VARIANTS = (
         _suits_rows_in_bins,
         "reduce/bins.cuh",
         cuda.reduce_rows_in_bins,
+        serves_both_halves=True,
+    ),
+    Variant(
+        "overwrite_in_bins",
+        "segments",
+        Role.ALTERNATIVE,
+        "Finds the last term of each of a range of single outputs with atomics in shared memory.",
+        _reduces(lambda r: _suits_bins(r) and r.overwrites),
+        "reduce/overwrite.cuh",
+        cuda.overwrite_in_bins,
         serves_both_halves=True,
     ),
     Variant(

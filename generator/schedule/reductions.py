@@ -115,7 +115,7 @@ class FoldLowering:
         stage, counted = self.stage, Apply("ne", (COUNT, Integer(0)))
         # Elements with no terms are skipped, and nothing else depends on how many there are.
         is_plain = stage.skips_empty == TRUE and stage.writes in (counted, negate(Apply("eq", counted.args)))
-        return self.fold.reducer == "last" and is_plain and stage.value == STORED
+        return self.fold.reducer == "last" and self.fold.counts == TRUE and is_plain and stage.value == STORED
 
     def _term(self, identity: Value) -> Body:
         fold, terms = self.fold, self.terms

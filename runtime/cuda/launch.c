@@ -31,7 +31,9 @@ ixs_status ixsi_launch_kernel(const ixsi_call *call, const ixsi_kernel *kernel, 
     return IXSI_REFUSE(call, IXS_UNSUPPORTED, "%" PRId64 " blocks are more than a GPU can launch", blocks);
   }
   const void *function = (const void *)(uintptr_t)kernel->function;
-  if (shared_bytes > 48 << 10) { /* Always to the same value, since other threads may be launching it. */
+  /* With the kernel's own variables, that may be over 48 KiB. The limit is always set to the same value,
+   * since other threads may be launching it. */
+  if (shared_bytes > 47 << 10) {
     const int most = (int)call->arch->tuning->shared_bytes;
     IXSI_TRY(
         ixsi_cuda_check(call->op->info.name, "prepare a kernel",

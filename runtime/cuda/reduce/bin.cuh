@@ -120,30 +120,58 @@ struct Addend {
     asm volatile("" : "+r"(address), "+r"(place)); // Else this work would be put off until the warp's turn.
   }
 
-  // For a whole warp. A bin's result passes from each of its threads to the next.
-  __device__ void add(typename Bin::Pool pool) const {
-    constexpr uint32_t few = 10;
-    const uint32_t count = place >> 8 & 255, most = place >> 16 & 255;
-    Bin *to = static_cast<Bin *>(__cvta_shared_to_generic(address));
-    Bin bin = *to;
-    if (__builtin_expect(most > few || (Bin::has_leaves && __any_sync(~0U, count > bin.room())), 0)) {
-      bin = add_crowd(bin, term, count ? address + 1 : 0, pool);
-    } else {
-      bin.count += count;
-      bin.add(term);
-#pragma unroll 1
-      for (uint32_t turn = 2; turn <= most; turn++) {
-        const uint32_t own_count = bin.count;
-        Bin next = shuffle(bin, static_cast<int>(place));
-        next.add(term);
-        next.count = own_count;
-        if (count == turn) bin = next;
-      }
-    }
+  __device__ uint32_t count() const { return place >> 8 & 255; }
+  __device__ uint32_t most() const { return place >> 16 & 255; }
+  __device__ Bin *bin() const { return static_cast<Bin *>(__cvta_shared_to_generic(address)); }
+
+  // The rest are for a whole warp. A bin's result passes from each of its threads to the next.
+  __device__ void pass_on(Bin &own, uint32_t turn) const {
+    Bin next = shuffle(own, static_cast<int>(place));
+    next.add(term);
+    next.count = own.count;
+    if (count() == turn) own = next;
+  }
+
+  __device__ void store(const Bin &own) const {
     __syncwarp();
-    if (place >> 24) *to = bin;
+    if (place >> 24) *bin() = own;
     __syncwarp();
   }
+
+  // Where no bin gets over two terms, and no leaf overflows.
+  __device__ void add_plainly() const {
+    Bin own = *bin();
+    own.count += count();
+    own.add(term);
+    pass_on(own, 2);
+    store(own);
+  }
+
+  __device__ void add(typename Bin::Pool pool) const {
+    constexpr uint32_t few = 10;
+    Bin own = *bin();
+    if (most() > few || (Bin::has_leaves && __any_sync(~0U, count() > own.room()))) {
+      own = add_crowd(own, term, count() ? address + 1 : 0, pool);
+    } else {
+      own.count += count();
+      own.add(term);
+#pragma unroll 1
+      for (uint32_t turn = 2; turn <= most(); turn++) pass_on(own, turn);
+    }
+    store(own);
+  }
 };
+
+// Other warps wait for this, so one test for the whole batch often spares each step its branches.
+template <class Bin, int Batch>
+IXSI_INLINE void add_all(const Addend<Bin> (&addend)[Batch], typename Bin::Pool pool) {
+  bool is_plain = true;
+  IXSI_EACH (u, Batch) is_plain &= (addend[u].most() <= 2) & (addend[u].bin()->room() >= 2 * Batch);
+  if (__all_sync(~0U, is_plain)) {
+    IXSI_EACH (u, Batch) addend[u].add_plainly();
+  } else {
+    IXSI_EACH (u, Batch) addend[u].add(pool);
+  }
+}
 
 } // namespace ixsi

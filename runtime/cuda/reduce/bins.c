@@ -18,41 +18,51 @@ static int bits_below(int64_t count) {
   return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0;
 }
 
-static ixsi_variant variant_for(int64_t columns) {
-  return columns > 1 ? IXSI_REDUCE_ROWS_IN_BINS : IXSI_REDUCE_IN_BINS;
+static ixsi_variant variant_for(const ixsi_program *program, int64_t columns) {
+  if (columns > 1) return IXSI_REDUCE_ROWS_IN_BINS;
+  return program->variants & IXS_VARIANT_BIT(IXSI_OVERWRITE_IN_BINS) ? IXSI_OVERWRITE_IN_BINS
+                                                                     : IXSI_REDUCE_IN_BINS;
 }
 
 static ixsi_variant variant_of(const ixsi_job *job) {
-  return variant_for(job->grid.bins.width);
+  return variant_for(&job->program->base, job->grid.bins.width);
 }
 
 static int64_t bin_size(const ixsi_job *job) {
-  return job->program->bin_size[job->grid.bins.width > 1];
+  return variant_of(job) == IXSI_OVERWRITE_IN_BINS ? 4 : job->program->bin_size[job->grid.bins.width > 1];
 }
 
-static bool are_worth_buckets(const ixsi_call *call, ixsi_counts counts) {
+/* How many of the variant's blocks the GPU holds at once. */
+static int64_t busy_blocks(const ixsi_job *job) {
+  return ixsi_per_gpu(job->call, job->tuning->bin_threads / ixsi_kernel_of(job, variant_of(job))->threads);
+}
+
+static bool are_worth_buckets(const ixsi_call *call, const ixsi_stage *stage) {
+  const ixsi_counts counts = ixsi_counts_of(call, stage);
   return counts.terms >= ixsi_per_gpu(call, call->arch->tuning->bucket_terms) || ixsi_treats_all_as_large() ||
-         ixsi_is_forced(call, variant_for(counts.columns));
+         ixsi_is_forced(call, variant_for(ixsi_program_of(call, stage), counts.columns));
 }
 
 /* A pool and gates are reserved only for rows that are narrow. */
-static bool may_have_bins(const ixsi_call *call, const ixsi_stage *stage, ixsi_counts counts) {
-  return counts.columns <= MOST_COLUMNS &&
-         ixsi_may_launch(call, ixsi_program_of(call, stage), variant_for(counts.columns));
+static bool may_have_bins(const ixsi_call *call, const ixsi_stage *stage) {
+  const ixsi_program *program = ixsi_program_of(call, stage);
+  const int64_t columns = ixsi_counts_of(call, stage).columns;
+  return columns <= MOST_COLUMNS && ixsi_may_launch(call, program, variant_for(program, columns));
 }
 
 ixsi_arena ixsi_reserve_bins(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
-  const ixsi_counts counts = ixsi_counts_of(call, stage);
-  if (!may_have_bins(call, stage, counts) || !are_worth_buckets(call, counts)) return *arena;
+  if (!may_have_bins(call, stage) || !are_worth_buckets(call, stage)) return *arena;
   ixsi_take(arena, 2, 1, IXSI_GATE_BYTES);
   ixsi_arena sorting = *arena;
-  ixsi_cuda_reserve_buckets(call, (uint32_t)counts.terms, &sorting);
+  ixsi_cuda_reserve_buckets(call, (uint32_t)ixsi_counts_of(call, stage).terms, &sorting);
   return sorting;
 }
 
 /* The most groups whose bins a block has room for. */
 static int64_t most_groups(const ixsi_job *job) {
-  return job->tuning->bin_bytes / bin_size(job) >> job->grid.bins.unit_bits;
+  const int64_t share = job->tuning->bin_bytes * ixsi_kernel_of(job, variant_of(job))->threads;
+  const int64_t most = job->tuning->shared_bytes - 256; /* The kernel has a few variables there too. */
+  return ixsi_clamp(share, 0, most) / bin_size(job) >> job->grid.bins.unit_bits;
 }
 
 static bool needs_pool(const ixsi_job *job, int64_t terms) {
@@ -81,12 +91,12 @@ static bool list_batches(ixsi_job *job) {
   const int64_t batches = bins->groups / groups, ranges = ixsi_ceil_div(groups, most);
   const ixsi_kernel *kernel = ixsi_kernel_of(job, variant_of(job));
   const int64_t chunk = (int64_t)kernel->threads * kernel->units >> bins->unit_bits;
-  const int64_t busy = ixsi_per_gpu(job->call, job->tuning->bin_blocks);
+  const int64_t busy = busy_blocks(job);
   /* A longer list takes a lone block more time than a sort takes the whole GPU. */
   const int64_t longest = ixsi_treats_all_as_large() ? 0 : job->tuning->lone_chunks * chunk;
   const bool has_few_blocks = batches * ranges * 2 < busy && terms > longest + bins->terms / busy * 2;
   const bool suits_buckets = terms * ranges > LONGEST_LIST && batches * ranges < 2 * busy &&
-                             are_worth_buckets(job->call, ixsi_counts_of(job->call, job->stage));
+                             are_worth_buckets(job->call, job->stage);
   if ((ranges > MOST_RANGES && terms > most) || !has_room_for_pool(job, ranges) || has_few_blocks ||
       suits_buckets)
     return false;
@@ -158,8 +168,8 @@ static bool list_buckets(ixsi_job *job, ixsi_buckets *buckets) {
   const bool saves_passes = buckets->digits.passes < ixsi_choose_digits(bins->groups, IXSI_SORT_BITS).passes;
   const bool pays =
       ((saves_passes || bins->carries) && bins->range >= LEAST_RANGE) || ixsi_treats_all_as_large();
-  return are_worth_buckets(job->call, ixsi_counts_of(job->call, job->stage)) &&
-         ixsi_job_wants(job, variant_of(job), pays) && has_room_for_pool(job, 1);
+  return are_worth_buckets(job->call, job->stage) && ixsi_job_wants(job, variant_of(job), pays) &&
+         has_room_for_pool(job, 1);
 }
 
 static ixs_status launch(ixsi_job *job, ixsi_arena arena) {
@@ -178,8 +188,9 @@ static bool describe(ixsi_job *job, const ixsi_keys *keys) {
   const bool skips_empty = job->call->groups.skips_empty;
   const bool pays = width * 16 <= (int64_t)MOST_ROW_BYTES * job->program->lanes &&
                     keys->groups / (skips_empty ? SKIPPED_PER_TERM : STORED_PER_TERM) <= keys->count;
-  if (!ixsi_job_wants(job, variant_for(width), pays) || frame->columns > 1 || !keys->count ||
-      (width > 1 && !ixsi_has_rows(job->stage, job->nest)) || !ixsi_are_all_near(job, frame->loops))
+  if (!ixsi_job_wants(job, variant_for(&job->program->base, width), pays) || frame->columns > 1 ||
+      !keys->count || (width > 1 && !ixsi_has_rows(job->stage, job->nest)) ||
+      !ixsi_are_all_near(job, frame->loops))
     return false;
   job->grid.bins = (ixsi_bins){.keys = ixsi_flatten_keys(keys),
                                .terms = keys->count,
@@ -217,7 +228,7 @@ ixs_status ixsi_try_bins(ixsi_call *call, ixsi_job *job, ixsi_arena *arena, bool
   const ixsi_keys keys = ixsi_keys_of(call, stage);
   *is_done = list_far_columns(job, keys);
   if (*is_done) return launch(job, *arena);
-  if (!may_have_bins(call, stage, ixsi_counts_of(call, stage)) || !describe(job, &keys)) return IXS_OK;
+  if (!may_have_bins(call, stage) || !describe(job, &keys)) return IXS_OK;
   *is_done = list_batches(job);
   if (*is_done) return launch(job, *arena);
 

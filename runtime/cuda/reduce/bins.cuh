@@ -5,52 +5,9 @@
 #pragma once
 
 #include "cuda/reduce/bin.cuh"
-#include "cuda/sort/flat_keys.cuh"
+#include "cuda/reduce/lists.cuh"
 
 namespace ixsi {
-
-// For a whole warp: where a bucket's pairs start, or end. Pairs lie in the order of their buckets' sorted
-// bits, and among those in the order of their buckets.
-IXSI_CALLED uint32_t find_bucket(const ixsi_bins &layout, uint32_t bucket, bool is_end) {
-  const auto rank = [&](uint32_t number) { return uint64_t{number & layout.sorted_mask} << 32 | number; };
-  const auto *pairs = reinterpret_cast<const uint2 *>(layout.pairs);
-  uint32_t low = 0;
-#pragma unroll 1
-  for (int shift = (31 - __clz(layout.terms)) / 5 * 5; shift >= 0; shift -= 5) {
-    const uint32_t probe = low + ((threadIdx.x % 32 + 1) << shift) - 1;
-    const bool is_before = probe < layout.terms && rank((pairs[probe].y & ~IXSI_BAD_GROUP) >>
-                                                        layout.group_bits) < rank(bucket) + is_end;
-    low += __popc(__ballot_sync(~0U, is_before)) << shift;
-  }
-  return low;
-}
-
-// Reads the terms at `first` and at every `step`th position after it. A bad id gives a group past any range.
-template <int Batch>
-IXSI_INLINE void read_list(const ixsi_bins &layout, uint32_t first, uint32_t step, uint32_t end,
-                           uint32_t (&term)[Batch], uint32_t (&group)[Batch]) {
-  if (layout.pairs) {
-    uint32_t pair[Batch][2];
-    IXSI_EACH (u, Batch) {
-      pair[u][0] = pair[u][1] = ~0U;
-      load_if<8>(Cached{}, first + u * step < end, layout.pairs + 8 * uint64_t{first + u * step}, pair[u]);
-    }
-    IXSI_EACH (u, Batch) term[u] = pair[u][0], group[u] = pair[u][1];
-    return;
-  }
-  const ixsi_flat_keys &keys = layout.keys;
-  Id id[Batch];
-  IXSI_EACH (u, Batch) {
-    const FlatKey key(keys, first + u * step);
-    id[u].start(first + u * step < end, key.address_in(keys.ids), keys.dtype);
-    term[u] = key.term, group[u] = key.group(keys, 0);
-  }
-  IXSI_EACH (u, Batch) {
-    id[u].settle(keys.dtype);
-    const auto index = static_cast<int32_t>(ixsi_index(id[u], keys.segments, keys.wraps));
-    group[u] = (index < 0) | (first + u * step >= end) ? ~0U : group[u] + index * keys.inner.by;
-  }
-}
 
 // Gives each thread the others that have the same number. One vote a bit beats __match_any_sync.
 template <int Batch>
@@ -105,8 +62,7 @@ IXSI_INLINE void read_addends(const Frame *frame, const Range<Count> &range, uin
     peers[u] = !cursor[u].live ? 0 : Count > 1 ? live & layout.first_unit << range.unit : live;
   }
   if (Count == 1 && layout.carries) {
-    IXSI_EACH (u, Batch)
-      IXSI_EACH (k, Formula::operands) cursor[u].at[k] = layout.pairs + 8 * uint64_t{own} + 8 * 32 * u;
+    IXSI_EACH (u, Batch) point_at_pair(layout, own + 32 * u, cursor[u]);
   } else if (Formula::reads_group || frame->loops > 2) {
     locate(*frame, 1, frame->loops, group, cursor);
   }
@@ -142,8 +98,7 @@ IXSI_INLINE void fill_bins(const Frame *frame, const Range<Count> &range, uint32
     Addend<Bin<Formula, Count>> addend[Batch];
     if (start < end) read_addends<Formula>(frame, range, start, end, bins, addend);
     if (start != begin) meet<Threads / 32, true>(warp);
-    if (start < end)
-      IXSI_EACH (u, Batch) addend[u].add(pool);
+    if (start < end) add_all(addend, pool);
     if (warp + 1 < Threads / 32 || first + chunk < end)
       meet<Threads / 32, false>((warp + 1) % (Threads / 32));
   }
@@ -182,31 +137,22 @@ template <class Formula, int Threads, int Batch, int Count = 1>
 IXSI_INLINE void reduce_in_bins(const Launch<Formula::operands> &launch) {
   using Own = Bin<Formula, Count>;
   extern __shared__ uint4 shared[];
-  __shared__ uint32_t bounds[2], pooled;
+  __shared__ uint32_t pooled;
   auto *bins = reinterpret_cast<Own *>(shared);
   const ixsi_bins &layout = launch.frame.bins;
-  const uint32_t list = divide(blockIdx.x, layout.ranges), part = blockIdx.x - list * layout.ranges.by;
-  const uint32_t before = part * layout.range, first = list * layout.list_groups + before;
-  const Range<Count> range(launch.frame, launch.operand, first,
-                           min(min(layout.range, layout.list_groups - before), layout.groups - first));
   Own empty = {};
   IXSI_EACH (v, Count) empty.value[v] = Formula::identity();
 #pragma unroll 4
-  for (uint32_t own = threadIdx.x; own < range.count << range.unit_bits; own += Threads) bins[own] = empty;
-  follow_previous_kernel();
-  if (const uint32_t warp = threadIdx.x / 32; warp < 2) {
-    const uint32_t bound =
-        layout.pairs ? find_bucket(layout, list, warp) : min((list + warp) * layout.list_terms, layout.terms);
-    if (threadIdx.x % 32 == 0) bounds[warp] = bound;
-  }
+  for (uint32_t own = threadIdx.x; own < layout.range << layout.unit_bits; own += Threads) bins[own] = empty;
   if (!threadIdx.x) pooled = 0;
-  __syncthreads();
+  const BlockShare block = find_share(layout);
+  const Range<Count> range(launch.frame, launch.operand, block.first_group, block.groups);
 
   // A group takes an entry only once it has a leaf of terms, so each stretch of the list has its own share.
-  const uint64_t share = (uint64_t{part} * layout.terms + bounds[0]) / IXSI_LEAF << range.unit_bits;
+  const uint64_t share = (uint64_t{block.part} * layout.terms + block.begin) / IXSI_LEAF << range.unit_bits;
   const typename Own::Pool pool = {reinterpret_cast<typename Own::Pool::Entry *>(layout.pool) + share,
                                    &pooled};
-  fill_bins<Formula, Threads, Batch>(&launch.frame, range, bounds[0], bounds[1], bins, pool);
+  fill_bins<Formula, Threads, Batch>(&launch.frame, range, block.begin, block.end, bins, pool);
   store_bins<Formula, Threads>(&launch.frame, range, bins, pool);
 }
 

@@ -192,6 +192,11 @@ bool ixsi_has_far_columns(const ixsi_nest *nest) {
          llabs(stride[frame->columns]) < IXSI_SECTOR;
 }
 
+static bool stripes_pay_along_groups(const ixsi_job *job) {
+  const ixsi_partition *groups = &job->grid.groups;
+  return !is_light(job) && groups->terms < 8 * groups->count;
+}
+
 ixsi_variant ixsi_choose_reduction(ixsi_job *job) {
   ixsi_partition *groups = &job->grid.groups;
   groups->has_wide_rows =
@@ -199,10 +204,16 @@ ixsi_variant ixsi_choose_reduction(ixsi_job *job) {
   groups->is_short = is_short(job, 1);
   if (ixsi_job_wants(job, IXSI_REDUCE_NO_WORKSPACE, ixsi_goes_without_workspace(job->call, job->stage)))
     return IXSI_REDUCE_NO_WORKSPACE;
-  groups->runs_along_groups = groups->is_short && ixsi_has_far_columns(job->nest) &&
-                              !(job->call->forced & ~IXS_VARIANT_BIT(IXSI_REDUCE_ELEMENTS));
-  groups->has_wide_rows &= !groups->runs_along_groups;
-  if (groups->runs_along_groups) return IXSI_REDUCE_ELEMENTS;
+  groups->runs_along_groups =
+      groups->is_short && ixsi_has_far_columns(job->nest) &&
+      !(job->call->forced & ~(IXS_VARIANT_BIT(IXSI_REDUCE_ELEMENTS) | IXS_VARIANT_BIT(IXSI_REDUCE_STRIPED)));
+  if (groups->runs_along_groups) {
+    /* A thread with several columns finds its group once for all of them. */
+    groups->has_wide_rows = false;
+    const bool has_stripes =
+        can_use_subwarps(job) && ixsi_job_wants(job, IXSI_REDUCE_STRIPED, stripes_pay_along_groups(job));
+    return has_stripes ? IXSI_REDUCE_STRIPED : IXSI_REDUCE_ELEMENTS;
+  }
   groups->tile = choose_tile(job);
   if (groups->tile) return IXSI_REDUCE_TILES;
   return can_use_subwarps(job) ? choose_for_subwarps(job) : IXSI_REDUCE_ELEMENTS;

@@ -116,7 +116,7 @@ static ixs_status run_work_items(ixsi_job *job, ixsi_variant variant, ixsi_fallb
   if (ixsi_should_fill(job, variant)) IXSI_TRY(ixsi_fill_empty(job));
   groups->by_heads = ixsi_goes_by_heads(groups);
   ixsi_form_subwarps(groups, ixsi_counts_of(call, job->stage).columns, job->nest->frame.extent[0],
-                     has_subwarps ? lanes : 1, 1, has_subwarps ? 32 : 1);
+                     has_subwarps ? lanes : 1, 1, has_subwarps && !groups->runs_along_groups ? 32 : 1);
   if (variant != IXSI_REDUCE_NO_WORKSPACE) {
     ixsi_take_slots(call, job->stage, arena, groups);
     ixsi_take_offsets(job->stage, arena, groups);

@@ -173,7 +173,7 @@ IXSI_INLINE void reduce_in_subwarps(const Launch<Formula::operands> &launch) {
   const Frame *frame = &launch.frame;
   const ixsi_partition &groups = frame->groups;
   const Subwarp subwarp(groups);
-  const auto item = find_item<uint32_t, Threads>(groups);
+  const auto item = find_item<uint32_t, Threads, true, How == Layout::striped>(groups);
   const int run = groups.run[item.is_slot];
   const auto own = of_member(groups, item, subwarp.member);
   follow_previous_kernel();
@@ -224,7 +224,8 @@ IXSI_INLINE void reduce_in_subwarps(const Launch<Formula::operands> &launch) {
     if (!fold.open || !fold.has_column) continue;
     if (item.is_slot) {
       const int member = __ffs(fold.open) - 1;
-      const auto slot = of_member(groups, find_item<uint32_t, Threads>(groups, block_again()), member);
+      const auto slot = of_member(
+          groups, find_item<uint32_t, Threads, true, How == Layout::striped>(groups, block_again()), member);
       if (!merge_up_tree(groups, slot, fold.listed[member].first_slot, fold.listed[member].length,
                          fold.state))
         continue;

@@ -7,10 +7,10 @@ namespace {
 
 constexpr int threads = IXSI_SORT_THREADS, scan_threads = 2 * threads;
 
-template <bool IsFlat>
+template <ixsi_reading How>
 __global__ void __launch_bounds__(threads) count_digits(const __grid_constant__ ixsi_sort_pass pass) {
   if (ixsi::is_closed(pass.gate)) return;
-  ixsi::sorting::count_digits<IsFlat>(pass, blockIdx.x);
+  ixsi::sorting::count_digits<How>(pass, blockIdx.x);
 }
 
 __global__ void __launch_bounds__(scan_threads) scan_counts(const __grid_constant__ ixsi_sort_pass pass) {
@@ -18,11 +18,11 @@ __global__ void __launch_bounds__(scan_threads) scan_counts(const __grid_constan
   ixsi::sorting::scan_counts<scan_threads>(pass, blockIdx.x);
 }
 
-template <int Threads, int Items, bool IsFlat>
+template <int Threads, int Items, ixsi_reading How>
 __global__ void __launch_bounds__(Threads, Items > 8 ? 1024 / Threads : 2)
     move_pairs(const __grid_constant__ ixsi_sort_pass pass) {
   if (ixsi::is_closed(pass.gate)) return;
-  ixsi::sorting::move_pairs<Threads, Items, IsFlat>(pass, blockIdx.x);
+  ixsi::sorting::move_pairs<Threads, Items, How>(pass, blockIdx.x);
 }
 
 // Sorts a few pairs in one launch. Each block reads all of them, and each warp finds the place of one.
@@ -71,17 +71,18 @@ __global__ void __launch_bounds__(threads) write_grouping(const __grid_constant_
 
 } // namespace
 
-const ixsi_kernel ixsi_count_kernels[2] = {{reinterpret_cast<ixsi_function>(count_digits<false>), threads, 1},
-                                           {reinterpret_cast<ixsi_function>(count_digits<true>), threads, 1}};
+#define COUNTER(How)                                                                                         \
+  { reinterpret_cast<ixsi_function>(count_digits<How>), threads, 1 }
+#define MOVER(How, Threads, Items)                                                                           \
+  { reinterpret_cast<ixsi_function>(move_pairs<Threads, Items, How>), Threads, Items }
+#define MOVERS(...)                                                                                          \
+  { MOVER(IXSI_BY_KEYS, __VA_ARGS__), MOVER(IXSI_BY_LINE, __VA_ARGS__), MOVER(IXSI_BY_BATCHES, __VA_ARGS__) }
+
+const ixsi_kernel ixsi_count_kernels[] = {COUNTER(IXSI_BY_KEYS), COUNTER(IXSI_BY_LINE),
+                                          COUNTER(IXSI_BY_BATCHES)};
+const ixsi_kernel ixsi_move_kernels[][IXSI_READINGS] = {MOVERS(threads, 8), MOVERS(threads, 16),
+                                                        MOVERS(2 * threads, 16)};
 const ixsi_kernel ixsi_scan_kernel = {reinterpret_cast<ixsi_function>(scan_counts), scan_threads, 1};
 const ixsi_kernel ixsi_rank_kernel = {reinterpret_cast<ixsi_function>(rank_pairs), threads, 1};
 const ixsi_kernel ixsi_crowd_kernel = {reinterpret_cast<ixsi_function>(check_crowds), threads, 1};
-#define MOVERS(Threads, Items)                                                                               \
-  {                                                                                                          \
-    {reinterpret_cast<ixsi_function>(move_pairs<Threads, Items, false>), Threads, Items}, {                  \
-      reinterpret_cast<ixsi_function>(move_pairs<Threads, Items, true>), Threads, Items                      \
-    }                                                                                                        \
-  }
-const ixsi_kernel ixsi_move_kernels[3][2] = {MOVERS(threads, 8), MOVERS(threads, 16),
-                                             MOVERS(2 * threads, 16)};
 const ixsi_kernel ixsi_grouping_kernel = {reinterpret_cast<ixsi_function>(write_grouping), threads, 1};

@@ -23,9 +23,9 @@ static __device__ __noinline__ uint64_t batched_pair(const ixsi_keys &keys, uint
   return ixsi_pair_at(&keys, position);
 }
 
-template <bool Carries>
+template <class Key, bool Carries>
 IXSI_INLINE uint64_t flat_pair(const ixsi_sort_pass &pass, uint32_t position, int64_t id) {
-  const FlatKey key(pass.flat, position);
+  const Key key(pass.flat, position);
   const auto index = static_cast<int32_t>(ixsi_index(id, pass.flat.segments, pass.flat.wraps));
   uint32_t group = key.group(pass.flat, index < 0 ? key.term & pass.spread : index), low = key.term;
   if (index < 0) group = pass.spreads_bad_ids ? group | IXSI_BAD_GROUP : pass.keys.groups;
@@ -36,11 +36,11 @@ IXSI_INLINE uint64_t flat_pair(const ixsi_sort_pass &pass, uint32_t position, in
   return uint64_t{group} << 32 | low;
 }
 
-// Positions past `size` get the last pair again, so that no load needs a branch. A first pass that goes by
-// pass.flat has kernels of its own, which leaves the others their registers.
-template <bool IsFlat, bool Carries, int Items>
+// Positions past `size` get the last pair again, so that no load needs a branch.
+template <ixsi_reading How, bool Carries, int Items>
 IXSI_INLINE void read_pairs(const ixsi_sort_pass &pass, uint32_t first, uint32_t offset, uint32_t step,
                             uint32_t size, uint64_t (&pair)[Items]) {
+  using Key = FlatKey<How == IXSI_BY_BATCHES>;
   const ixsi_keys &keys = pass.keys;
   const auto at = [&](int u) { return first + min(offset + u * step, size - 1); };
   const auto read_ids = [&](auto address) {
@@ -53,21 +53,21 @@ IXSI_INLINE void read_pairs(const ixsi_sort_pass &pass, uint32_t first, uint32_t
   const auto id = [&](int u) {
     return keys.dtype == IXS_I32 ? static_cast<int32_t>(pair[u]) : static_cast<int64_t>(pair[u]);
   };
-  if (!IsFlat && !pass.packs) {
+  if (How == IXSI_BY_KEYS && !pass.packs) {
     IXSI_EACH (u, Items) pair[u] = pass.from[at(u)];
-  } else if (!IsFlat && keys.loops > 1) {
+  } else if (How == IXSI_BY_KEYS && keys.loops > 1) {
     IXSI_EACH (u, Items) pair[u] = batched_pair(keys, at(u));
-  } else if (!IsFlat) {
+  } else if (How == IXSI_BY_KEYS) {
     read_ids([&](int u) { return keys.base + keys.stride[0] * at(u); });
     IXSI_EACH (u, Items) pair[u] = ixsi_pair(&keys, id(u), 0, 1, at(u));
   } else {
-    read_ids([&](int u) { return FlatKey(pass.flat, at(u)).address_in(pass.flat.ids); });
+    read_ids([&](int u) { return Key(pass.flat, at(u)).address_in(pass.flat.ids); });
     offset += gridDim.y - 1; // That is 0. The keys are then located again, which saves their registers.
-    IXSI_EACH (u, Items) pair[u] = flat_pair<Carries>(pass, at(u), id(u));
+    IXSI_EACH (u, Items) pair[u] = flat_pair<Key, Carries>(pass, at(u), id(u));
   }
 }
 
-template <bool IsFlat = false>
+template <ixsi_reading How = IXSI_BY_KEYS>
 IXSI_INLINE void count_digits(const ixsi_sort_pass &pass, uint32_t number) {
   constexpr int items = 8;
   __shared__ uint32_t counts[most_digits];
@@ -77,7 +77,7 @@ IXSI_INLINE void count_digits(const ixsi_sort_pass &pass, uint32_t number) {
   const uint32_t size = size_of_tile(pass, number);
   for (uint32_t offset = threadIdx.x; offset < size; offset += items * threads) {
     uint64_t pair[items];
-    read_pairs<IsFlat, false>(pass, number * pass.tile_size, offset, threads, size, pair);
+    read_pairs<How, false>(pass, number * pass.tile_size, offset, threads, size, pair);
     IXSI_EACH (u, items) {
       if (offset + u * threads < size) atomicAdd(&counts[digit_of(pass, pair[u])], 1);
     }
@@ -161,7 +161,7 @@ IXSI_INLINE unsigned threads_with_digit(uint32_t digit) {
 }
 
 // Sorts each tile in shared memory first, so that pairs with one digit are written side by side.
-template <int Threads, int Items, bool IsFlat = false>
+template <int Threads, int Items, ixsi_reading How = IXSI_BY_KEYS>
 IXSI_INLINE void move_pairs(const ixsi_sort_pass &pass, uint32_t number) {
   constexpr uint32_t tile = Threads * Items;
   constexpr int warps = Threads / 32;
@@ -180,7 +180,7 @@ IXSI_INLINE void move_pairs(const ixsi_sort_pass &pass, uint32_t number) {
   IXSI_EACH (u, int{sizeof room.ranks / 8 / Threads}) room.pairs[u * Threads + threadIdx.x] = 0;
   follow_previous_kernel();
   uint64_t pair[Items];
-  read_pairs<IsFlat, true>(pass, number * tile, offset, 32, size, pair);
+  read_pairs<How, true>(pass, number * tile, offset, 32, size, pair);
   uint32_t start[digits_each] = {};
   if (pass.tiles > 1) find_starts(pass, number, start);
   if (has_digits)

@@ -13,6 +13,14 @@ enum {
   IXSI_SCAN_DIGITS = 8      /* In a block of the scan. */
 };
 
+/* How a pass gets its pairs. Each way has kernels of its own, which leaves the others their registers. */
+typedef enum ixsi_reading {
+  IXSI_BY_KEYS,    /* From the pass before, or from any keys. */
+  IXSI_BY_LINE,    /* From `flat`, which has no batches. */
+  IXSI_BY_BATCHES, /* From `flat`. */
+  IXSI_READINGS
+} ixsi_reading;
+
 /* One pass. The pairs are cut into tiles, one for each block. */
 typedef struct ixsi_sort_pass {
   ixsi_address gate; /* See ixsi_call. */
@@ -56,8 +64,8 @@ typedef struct ixsi_crowd_check {
 extern "C" {
 #endif
 extern const ixsi_kernel ixsi_scan_kernel, ixsi_rank_kernel, ixsi_crowd_kernel, ixsi_grouping_kernel;
-/* The second of each two is for a first pass that goes by `flat`. Each row has tiles twice as large. */
-extern const ixsi_kernel ixsi_count_kernels[2], ixsi_move_kernels[3][2];
+extern const ixsi_kernel ixsi_count_kernels[IXSI_READINGS];
+extern const ixsi_kernel ixsi_move_kernels[3][IXSI_READINGS]; /* Each row has tiles twice as large. */
 #ifdef __cplusplus
 }
 #endif

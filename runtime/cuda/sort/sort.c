@@ -77,14 +77,19 @@ void ixsi_cuda_reserve_buckets(const ixsi_call *call, uint32_t terms, ixsi_arena
   ixsi_cuda_reserve_sort(call, &(ixsi_keys){.count = terms, .groups = (1 << IXSI_SORT_BITS) - 1}, arena);
 }
 
+static ixsi_reading reading_of(const ixsi_sort_pass *pass) {
+  if (!pass->packs || !pass->flat.dtype) return IXSI_BY_KEYS;
+  return pass->keys.loops > 1 ? IXSI_BY_BATCHES : pass->spreads_bad_ids ? IXSI_BY_LINE : IXSI_BY_KEYS;
+}
+
 ixs_status ixsi_cuda_sort_into_buckets(const ixsi_call *call, const ixsi_keys *keys,
                                        const ixsi_buckets *buckets, ixsi_address pairs, ixsi_arena arena) {
   const ixsi_kernel *mover = choose_mover(call, keys->count, call->arch->tuning->shared_bytes);
   ixsi_sort_plan plan = plan_passes(call, keys, buckets, mover, pairs, &arena);
   for (ixsi_sort_pass *pass = plan.pass; pass < plan.pass + plan.passes; pass++) {
-    const bool is_flat = pass->packs && (buckets->is_flat || (keys->loops > 1 && pass->flat.dtype));
+    const ixsi_reading how = reading_of(pass);
     if (buckets->crowded && !pass->packs) pass->gate = buckets->gates;
-    IXSI_TRY(ixsi_launch_kernel(call, &ixsi_count_kernels[is_flat], ixsi_pieces_to_count(pass), 0, pass));
+    IXSI_TRY(ixsi_launch_kernel(call, &ixsi_count_kernels[how], ixsi_pieces_to_count(pass), 0, pass));
     IXSI_TRY(ixsi_launch_kernel(call, &ixsi_scan_kernel, ixsi_pieces_to_scan(pass), 0, pass));
     if (buckets->crowded && pass->packs) {
       const ixsi_crowd_check check = {pass->counts + (size_t)pass->tiles * pass->digits, pass->digits,
@@ -92,7 +97,7 @@ ixs_status ixsi_cuda_sort_into_buckets(const ixsi_call *call, const ixsi_keys *k
       IXSI_TRY(ixsi_launch_kernel(call, &ixsi_crowd_kernel, 1, 0, &check));
       pass->gate = buckets->gates;
     }
-    IXSI_TRY(ixsi_launch_kernel(call, &mover[is_flat], pass->tiles, ixsi_cuda_sort_room(mover), pass));
+    IXSI_TRY(ixsi_launch_kernel(call, &mover[how], pass->tiles, ixsi_cuda_sort_room(mover), pass));
   }
   return IXS_OK;
 }
