@@ -37,7 +37,7 @@ class Reduction:
     reads_group: bool  # A term depends on the output that it goes to, and not only on its column.
     has_carries: bool  # The tag needs all of its 64 bits.
     is_associative: bool  # Exactly so. Leaves then make no difference.
-    overwrites: bool  # Storing each term in turn, as if it were the only one, gives the same result.
+    overwrites: bool  # By unsorted ids, each term simply replaces the one before it.
 
     @property
     def accumulator(self) -> DType:
@@ -115,7 +115,8 @@ class FoldLowering:
         stage, counted = self.stage, Apply("ne", (COUNT, Integer(0)))
         # Elements with no terms are skipped, and nothing else depends on how many there are.
         is_plain = stage.skips_empty == TRUE and stage.writes in (counted, negate(Apply("eq", counted.args)))
-        return self.fold.reducer == "last" and self.fold.counts == TRUE and is_plain and stage.value == STORED
+        takes_any = self.fold.reducer == "last" and self.fold.counts == TRUE and self.fold.sort is not None
+        return takes_any and is_plain and stage.value == STORED
 
     def _term(self, identity: Value) -> Body:
         fold, terms = self.fold, self.terms

@@ -57,7 +57,11 @@ typedef struct ixsi_bins {
   uint32_t first_unit;        /* A bit for each thread of a warp that has a group's first bin. */
   bool skips_empty;
   bool carries;      /* A pair holds the one element that its term reads, in place of its position. */
-  ixsi_address pool; /* For completed leaves. */
+  ixsi_address pool; /* For completed leaves, or for the bins of all stretches. */
+  /* Where leaves make no difference, few groups may have their list cut up. Each block of one launch then has
+   * a stretch of it and all groups, and a second launch merges the bins of so many stretches. */
+  bool is_cut;
+  uint32_t merged;
 } ixsi_bins;
 
 enum { IXSI_BIN_LANES = 4 }; /* Columns in a bin, unless there is only one. */
@@ -122,6 +126,7 @@ typedef struct ixsi_cuda_program {
   int32_t state_size;         /* Bytes of a reduction's partial result for one element. */
   int32_t bin_size[2];        /* Bytes of its bins for one column and for several, if it has them. */
   bool is_associative;        /* Whether its leaves make no difference. */
+  bool overwrites;            /* Whether each term simply replaces the one before it. */
   bool is_bf16;               /* It tells the kernels that f16 and bf16 share which one is meant. */
 } ixsi_cuda_program;
 

@@ -55,6 +55,12 @@ struct alignas(Count == 1 && Formula::tags == Tags::none   ? 8
     set(result);
   }
 
+  // Only where leaves make no difference.
+  __device__ void append(const Bin &later) {
+    add(later.sum());
+    count += later.count;
+  }
+
   // How many more terms the open leaf takes, or as many as a warp has.
   __device__ uint32_t room() const { return has_leaves ? IXSI_LEAF - (count & 255) : 32; }
   __device__ bool is_pooled() const { return has_leaves && count >> 8; }

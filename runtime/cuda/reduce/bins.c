@@ -9,8 +9,9 @@ enum {
   MOST_ROW_BYTES = 32,    /* Wider rows fill their sectors in any order. */
   MOST_RANGES = 4,        /* Each reads all ids of its batch. */
   LONGEST_LIST = 1 << 15, /* A few blocks with more terms each are slow over a crowded bin. */
-  LEAST_RANGE = 4,        /* With fewer groups, a block's threads would mostly queue for the same bin. */
-  SKIPPED_PER_TERM = 8,   /* Bins are cleared and looked at even if they stay empty. */
+  SHORTEST_STRETCH = 1024,
+  LEAST_RANGE = 4,      /* With fewer groups, a block's threads would mostly queue for the same bin. */
+  SKIPPED_PER_TERM = 8, /* Bins are cleared and looked at even if they stay empty. */
   STORED_PER_TERM = 64
 };
 
@@ -18,14 +19,13 @@ static int bits_below(int64_t count) {
   return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0;
 }
 
-static ixsi_variant variant_for(const ixsi_program *program, int64_t columns) {
+static ixsi_variant variant_for(const ixsi_cuda_program *program, int64_t columns) {
   if (columns > 1) return IXSI_REDUCE_ROWS_IN_BINS;
-  return program->variants & IXS_VARIANT_BIT(IXSI_OVERWRITE_IN_BINS) ? IXSI_OVERWRITE_IN_BINS
-                                                                     : IXSI_REDUCE_IN_BINS;
+  return program->overwrites ? IXSI_OVERWRITE_IN_BINS : IXSI_REDUCE_IN_BINS;
 }
 
 static ixsi_variant variant_of(const ixsi_job *job) {
-  return variant_for(&job->program->base, job->grid.bins.width);
+  return variant_for(job->program, job->grid.bins.width);
 }
 
 static int64_t bin_size(const ixsi_job *job) {
@@ -40,14 +40,14 @@ static int64_t busy_blocks(const ixsi_job *job) {
 static bool are_worth_buckets(const ixsi_call *call, const ixsi_stage *stage) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
   return counts.terms >= ixsi_per_gpu(call, call->arch->tuning->bucket_terms) || ixsi_treats_all_as_large() ||
-         ixsi_is_forced(call, variant_for(ixsi_program_of(call, stage), counts.columns));
+         ixsi_is_forced(call, variant_for(ixsi_cuda_program_of(call, stage), counts.columns));
 }
 
 /* A pool and gates are reserved only for rows that are narrow. */
 static bool may_have_bins(const ixsi_call *call, const ixsi_stage *stage) {
-  const ixsi_program *program = ixsi_program_of(call, stage);
+  const ixsi_cuda_program *program = ixsi_cuda_program_of(call, stage);
   const int64_t columns = ixsi_counts_of(call, stage).columns;
-  return columns <= MOST_COLUMNS && ixsi_may_launch(call, program, variant_for(program, columns));
+  return columns <= MOST_COLUMNS && ixsi_may_launch(call, &program->base, variant_for(program, columns));
 }
 
 ixsi_arena ixsi_reserve_bins(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
@@ -172,25 +172,54 @@ static bool list_buckets(ixsi_job *job, ixsi_buckets *buckets) {
          has_room_for_pool(job, 1);
 }
 
-static ixs_status launch(ixsi_job *job, ixsi_arena arena) {
+static ixs_status launch(ixsi_job *job, ixsi_arena arena, int64_t blocks) {
   ixsi_bins *bins = &job->grid.bins;
   bins->pool = ixsi_take(&arena, 0, 0, 0);
   ixsi_set_divisors(job);
-  const int64_t blocks = ixsi_ceil_div(bins->groups, bins->list_groups) * bins->ranges.by;
   return ixsi_launch_variant(job, variant_of(job), blocks,
                              ((int64_t)bins->range << bins->unit_bits) * bin_size(job));
 }
 
-/* Fills what both kinds of list share, if the job suits bins. */
+static ixs_status launch_lists(ixsi_job *job, ixsi_arena arena) {
+  const ixsi_bins *bins = &job->grid.bins;
+  return launch(job, arena, ixsi_ceil_div(bins->groups, bins->list_groups) * bins->ranges.by);
+}
+
+/* The bins of all stretches take the room of the sort's spare pairs. */
+static int64_t count_stretches(const ixsi_job *job) {
+  const ixsi_bins *bins = &job->grid.bins;
+  if (variant_of(job) != IXSI_REDUCE_IN_BINS || !job->program->is_associative ||
+      bins->groups > most_groups(job))
+    return 0;
+  const int64_t fitting = (int64_t)sizeof(uint64_t) * bins->terms / bin_size(job) / bins->groups;
+  const int64_t least_terms = ixsi_treats_all_as_large() ? 16 : SHORTEST_STRETCH;
+  return ixsi_clamp(bins->terms / least_terms, 0, ixsi_clamp(fitting, 0, busy_blocks(job)));
+}
+
+static ixs_status launch_stretches(ixsi_job *job, int64_t stretches, ixsi_arena arena) {
+  ixsi_bins *bins = &job->grid.bins;
+  bins->is_cut = true;
+  bins->list_terms = (uint32_t)ixsi_ceil_div(bins->terms, stretches);
+  bins->list_groups = bins->range = bins->groups;
+  bins->ranges = ixsi_make_divisor(1);
+  bins->group_bits = (uint32_t)bits_below(bins->range);
+  IXSI_TRY(launch(job, arena, stretches));
+  bins->is_cut = false;
+  bins->merged = (uint32_t)stretches;
+  bins->list_terms = 0;
+  bins->list_groups = bins->range = (uint32_t)ixsi_kernel_of(job, variant_of(job))->threads / 32;
+  return launch_lists(job, arena);
+}
+
+/* Fills what all kinds of list share, if the job suits bins. */
 static bool describe(ixsi_job *job, const ixsi_keys *keys) {
   const ixsi_frame *frame = &job->nest->frame;
   const int64_t width = frame->extent[0], unit_bits = bits_below(ixsi_ceil_div(width, IXSI_BIN_LANES));
   const bool skips_empty = job->call->groups.skips_empty;
   const bool pays = width * 16 <= (int64_t)MOST_ROW_BYTES * job->program->lanes &&
                     keys->groups / (skips_empty ? SKIPPED_PER_TERM : STORED_PER_TERM) <= keys->count;
-  if (!ixsi_job_wants(job, variant_for(&job->program->base, width), pays) || frame->columns > 1 ||
-      !keys->count || (width > 1 && !ixsi_has_rows(job->stage, job->nest)) ||
-      !ixsi_are_all_near(job, frame->loops))
+  if (!ixsi_job_wants(job, variant_for(job->program, width), pays) || frame->columns > 1 || !keys->count ||
+      (width > 1 && !ixsi_has_rows(job->stage, job->nest)) || !ixsi_are_all_near(job, frame->loops))
     return false;
   job->grid.bins = (ixsi_bins){.keys = ixsi_flatten_keys(keys),
                                .terms = keys->count,
@@ -227,10 +256,14 @@ ixs_status ixsi_try_bins(ixsi_call *call, ixsi_job *job, ixsi_arena *arena, bool
   if (stage->schedule != IXSI_BY_SORTING || call->sorted >> stage->sort & 1) return IXS_OK;
   const ixsi_keys keys = ixsi_keys_of(call, stage);
   *is_done = list_far_columns(job, keys);
-  if (*is_done) return launch(job, *arena);
+  if (*is_done) return launch_lists(job, *arena);
   if (!may_have_bins(call, stage) || !describe(job, &keys)) return IXS_OK;
   *is_done = list_batches(job);
-  if (*is_done) return launch(job, *arena);
+  if (*is_done) return launch_lists(job, *arena);
+
+  const int64_t stretches = count_stretches(job);
+  *is_done = stretches > 1;
+  if (*is_done) return launch_stretches(job, stretches, *arena);
 
   ixsi_buckets buckets;
   if (!list_buckets(job, &buckets)) return IXS_OK;
@@ -238,7 +271,7 @@ ixs_status ixsi_try_bins(ixsi_call *call, ixsi_job *job, ixsi_arena *arena, bool
   job->grid.bins.pairs = call->groups.pairs;
   if (buckets.crowded) job->grid.gate = buckets.gates;
   IXSI_TRY(ixsi_cuda_sort_into_buckets(call, &keys, &buckets, call->groups.pairs, *arena));
-  IXSI_TRY(launch(job, *arena));
+  IXSI_TRY(launch_lists(job, *arena));
   *is_done = !buckets.crowded;
   if (buckets.crowded) job->grid.gate = call->gate = buckets.gates + IXSI_GATE_BYTES;
   return IXS_OK;

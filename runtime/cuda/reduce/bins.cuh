@@ -133,6 +133,31 @@ IXSI_INLINE void store_bins(const Frame *frame, const Range<Count> &range, const
   }
 }
 
+template <int Threads, class Bin>
+IXSI_INLINE void save_stretch(const ixsi_bins &layout, const Bin *bins) {
+#pragma unroll 1
+  for (uint32_t own = threadIdx.x; own < layout.groups; own += Threads)
+    reinterpret_cast<Bin *>(layout.pool)[own * gridDim.x + blockIdx.x] = bins[own];
+}
+
+// A warp merges each group's bins in order: each thread a share of them, and then the threads' results.
+template <int Threads, class Bin>
+IXSI_INLINE void merge_stretches(const ixsi_bins &layout, const BlockShare block, Bin *bins) {
+  const uint32_t own = threadIdx.x / 32, each = (layout.merged + 31) / 32, first = threadIdx.x % 32 * each;
+  if (own < block.groups) {
+    const Bin *saved = reinterpret_cast<const Bin *>(layout.pool) + (block.first_group + own) * layout.merged;
+    Bin bin = bins[own];
+#pragma unroll 2
+    for (uint32_t at = first; at < min(first + each, layout.merged); at++) bin.append(saved[at]);
+#pragma unroll 1
+    for (int distance = 1; distance < 32; distance *= 2)
+      bin.append(shuffle(bin, threadIdx.x % 32 + distance));
+    __syncwarp();
+    if (threadIdx.x % 32 == 0) bins[own] = bin;
+  }
+  __syncthreads();
+}
+
 template <class Formula, int Threads, int Batch, int Count = 1>
 IXSI_INLINE void reduce_in_bins(const Launch<Formula::operands> &launch) {
   using Own = Bin<Formula, Count>;
@@ -153,6 +178,10 @@ IXSI_INLINE void reduce_in_bins(const Launch<Formula::operands> &launch) {
   const typename Own::Pool pool = {reinterpret_cast<typename Own::Pool::Entry *>(layout.pool) + share,
                                    &pooled};
   fill_bins<Formula, Threads, Batch>(&launch.frame, range, block.begin, block.end, bins, pool);
+  if constexpr (Formula::is_associative && Count == 1) {
+    if (layout.is_cut) return save_stretch<Threads>(layout, bins);
+    if (layout.merged) merge_stretches<Threads>(layout, block, bins);
+  }
   store_bins<Formula, Threads>(&launch.frame, range, bins, pool);
 }
 

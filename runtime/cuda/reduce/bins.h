@@ -2,7 +2,8 @@
  *
  * Where each batch has few enough groups, the block reads that batch's ids as they lie. Otherwise the terms
  * are first sorted by a few bits of their groups, into a bucket for each block. One block would take long
- * over a crowded bucket, so the sort's counts decide on the device between that and the full sort. */
+ * over a crowded bucket, so the sort's counts decide on the device between that and the full sort. Few groups
+ * whose terms may be grouped in any way need no sort at all: each block takes a stretch of the ids. */
 #ifndef IXSI_CUDA_BINS_H
 #define IXSI_CUDA_BINS_H
 

@@ -67,7 +67,7 @@ IXSI_INLINE Task<Formula::operands> find_task(const Launch<Formula::operands> &l
   auto cursor = at_row<Formula>(launch, item);
   cursor.move(0, item.unit);
   follow_previous_kernel();
-  const auto span = find_span<Formula::has_ids>(groups, item.is_slot, item.number);
+  const auto span = find_terms<Formula>(groups, item.is_slot, item.number);
   const auto leaf = leaf_of(item, span);
   cursor = at_group<Formula>(&launch.frame, cursor, span.group);
   auto start = cursor;

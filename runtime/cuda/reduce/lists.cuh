@@ -65,7 +65,7 @@ struct BlockShare {
 IXSI_INLINE BlockShare find_share(const ixsi_bins &layout) {
   __shared__ uint32_t bounds[2];
   const uint32_t list = divide(blockIdx.x, layout.ranges), part = blockIdx.x - list * layout.ranges.by;
-  const uint32_t before = part * layout.range, first = list * layout.list_groups + before;
+  const uint32_t before = part * layout.range, first = layout.is_cut ? 0 : list * layout.list_groups + before;
   follow_previous_kernel();
   if (const uint32_t warp = threadIdx.x / 32; warp < 2) {
     const uint32_t bound =

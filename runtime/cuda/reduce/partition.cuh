@@ -134,6 +134,14 @@ IXSI_CALLED Span<uint64_t> find_span(const ixsi_partition &groups, bool is_slot,
   return find_span<MaySearch, uint64_t>(groups, is_slot, number);
 }
 
+// Of terms that overwrite each other, only the last is read. The host then launches no slots.
+template <class Formula, class Number>
+IXSI_INLINE Span<Number> find_terms(const ixsi_partition &groups, bool is_slot, Number number) {
+  auto span = find_span<Formula::has_ids>(groups, is_slot, number);
+  if (Formula::overwrites && span.length) span.begin += span.length - 1, span.length = 1;
+  return span;
+}
+
 // A negative count of terms means that the item has nothing to do for this group.
 template <class Number>
 struct Leaf {

@@ -91,7 +91,8 @@ ixs_status ixsi_run_prepass(const ixsi_job *job, uint32_t *pieces) {
   ixsi_prepass p = ixsi_prepass_of(job, &job->grid.groups);
   if (job->stage->schedule == IXSI_BY_SORTING) p.gate = job->call->gate;
   const int64_t busy = ixsi_busy_threads(job->call);
-  const bool is_many = p.count / 8 >= busy && p.count >= p.last / 2;
+  /* One that is mostly called off should have few blocks. */
+  const bool is_many = p.count / (p.gate ? 4 : 8) >= busy && p.count >= p.last / 2;
   const ixsi_kernel *kernel = &ixsi_prepass_kernels[is_many ? 2 : p.count >= busy];
   *pieces = p.pieces = ixsi_prepass_pieces(&p, kernel->units);
   const int64_t for_zeroing = ixsi_ceil_div(p.arrival_vectors, (int64_t)4 * IXSI_PREPASS_THREADS);

@@ -121,6 +121,7 @@ static ixs_status run_work_items(ixsi_job *job, ixsi_variant variant, ixsi_fallb
     ixsi_take_slots(call, job->stage, arena, groups);
     ixsi_take_offsets(job->stage, arena, groups);
   }
+  if (job->program->overwrites) groups->slots = groups->arrival_vectors = 0;
   if (variant != IXSI_REDUCE_NO_WORKSPACE || groups->verdict) IXSI_TRY(prepare(job, fallback));
   /* Vectors of many lanes are short of instructions, so two bags share their set-up. */
   form_runs(job, variant == IXSI_REDUCE_LONG_BAGS && lanes > 4 ? 2 : 1);

@@ -23,16 +23,13 @@ static __device__ __noinline__ uint64_t batched_pair(const ixsi_keys &keys, uint
   return ixsi_pair_at(&keys, position);
 }
 
-template <class Key, bool Carries>
+template <class Key, int Carried>
 IXSI_INLINE uint64_t flat_pair(const ixsi_sort_pass &pass, uint32_t position, int64_t id) {
   const Key key(pass.flat, position);
   const auto index = static_cast<int32_t>(ixsi_index(id, pass.flat.segments, pass.flat.wraps));
   uint32_t group = key.group(pass.flat, index < 0 ? key.term & pass.spread : index), low = key.term;
   if (index < 0) group = pass.spreads_bad_ids ? group | IXSI_BAD_GROUP : pass.keys.groups;
-  if constexpr (Carries) {
-    load_if<4>(Cached{}, pass.carried_size == 4, key.address_in(pass.carried), &low);
-    load_if<2>(Cached{}, pass.carried_size == 2, key.address_in(pass.carried), &low);
-  }
+  if constexpr (Carried > 0) load_if<Carried>(Cached{}, true, key.address_in(pass.carried), &low);
   return uint64_t{group} << 32 | low;
 }
 
@@ -63,7 +60,13 @@ IXSI_INLINE void read_pairs(const ixsi_sort_pass &pass, uint32_t first, uint32_t
   } else {
     read_ids([&](int u) { return Key(pass.flat, at(u)).address_in(pass.flat.ids); });
     offset += gridDim.y - 1; // That is 0. The keys are then located again, which saves their registers.
-    IXSI_EACH (u, Items) pair[u] = flat_pair<Key, Carries>(pass, at(u), id(u));
+    if (Carries && pass.carried_size == 4) {
+      IXSI_EACH (u, Items) pair[u] = flat_pair<Key, 4>(pass, at(u), id(u));
+    } else if (Carries && pass.carried_size == 2) {
+      IXSI_EACH (u, Items) pair[u] = flat_pair<Key, 2>(pass, at(u), id(u));
+    } else {
+      IXSI_EACH (u, Items) pair[u] = flat_pair<Key, 0>(pass, at(u), id(u));
+    }
   }
 }
 
