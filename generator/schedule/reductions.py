@@ -10,7 +10,19 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..ir.dtypes import BOOL, I64, DType
-from ..ir.expressions import FALSE, TRUE, Apply, Axis, Folded, IdKey, Integer, axes_of, folded_in, negate
+from ..ir.expressions import (
+    FALSE,
+    TRUE,
+    Apply,
+    Axis,
+    Folded,
+    IdKey,
+    Integer,
+    axes_of,
+    folded_in,
+    names_read,
+    negate,
+)
 from .bodies import Body
 from .body_builder import BodyBuilder
 from .kernel_ir import ZERO, Lane, Value, Variable, constant, intrinsic, is_nonzero, operation, word
@@ -116,7 +128,8 @@ class FoldLowering:
         # Elements with no terms are skipped, and nothing else depends on how many there are.
         is_plain = stage.skips_empty == TRUE and stage.writes in (counted, negate(Apply("eq", counted.args)))
         takes_any = self.fold.reducer == "last" and self.fold.counts == TRUE and self.fold.sort is not None
-        return takes_any and is_plain and stage.value == STORED
+        sees_stores = stage.target and stage.target.tensor in names_read(self.fold.term)
+        return takes_any and not sees_stores and is_plain and stage.value == STORED
 
     def _term(self, identity: Value) -> Body:
         fold, terms = self.fold, self.terms

@@ -4,6 +4,7 @@ import shutil
 import sys
 
 import pytest
+import yaml
 
 from bench.cliffs import describe_cliffs
 from bench.sweep import sweep_cases
@@ -140,6 +141,22 @@ def test_no_case_of_the_sweep_is_over_4_gb():
     for case in sweep_cases():
         recipes = case.workload.tensors.values()
         assert sum(math.prod(recipe.shape) * DTYPES[recipe.dtype][1] for recipe in recipes) < 4e9, case
+
+
+def test_every_shipped_op_is_in_a_benchmark():
+    timed = {workload.op for path in ROOT.glob("bench/*.yaml") for workload in read_workloads(path)}
+    timed |= {case.workload.op for case in sweep_cases()}
+    shipped = {yaml.safe_load(path.read_bytes())["op"] for path in ROOT.glob("specs/*.yaml")}
+    assert len(shipped) >= 60 and shipped - timed == set()
+
+
+@pytest.mark.parametrize("name", ["everyday", "other-ops"])
+def test_the_calls_of_every_op_run_and_agree_with_their_peers(torch, whole, tmp_path, name):
+    path = ROOT / f"bench/{name}.yaml"
+    options = ("--scale", "0.002", "--peer", "eager", "--json", tmp_path / "out.json")
+    assert f"{len(read_workloads(path))} timed, 0 failed" in bench(whole, "--workloads", path, *options)
+    rows = json.loads((tmp_path / "out.json").read_text())["workloads"]
+    assert [row for row, found in rows.items() if name == "everyday" and not found["peers"]] == []
 
 
 def test_the_sweep_runs_and_is_summarised(torch, build):

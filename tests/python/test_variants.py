@@ -85,6 +85,11 @@ SKELETONS = [
     ),
     ("x: T[N, D]; out: T[N]", "out[n] = max(x[n, d] for d in D)", None),
     ("x: T[N, D]; i: i64[N]; out: T[S, D]", "out[s, d] = sum(x[n, d] for n in N if i[n] == s)", None),
+    (
+        "x: T[N, D]; i: i64[N]; out: T[S, D] inout",
+        "out[s, d] = last((x[n, d] for n in N if i[n] == s), default=keep)",
+        None,
+    ),
 ]
 # A skeleton that is absent here is built at every width.
 WIDTHS = {
@@ -94,6 +99,7 @@ WIDTHS = {
     "gather_shared_transposed": (4, 8),
     "reduce_vectors": (1, 2, 4),
     "reduce_words": (1, 2),
+    "reduce_rows_in_bins": (1, 2, 4),
     "scatter_atomic": (4, 8),
 }
 
