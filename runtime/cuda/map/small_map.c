@@ -15,7 +15,7 @@ bool ixsi_wants_small_map(const ixsi_job *job) {
   if (!ixsi_job_wants(job, IXSI_MAP_SMALL, job->grid.elements <= most && !ixsi_treats_all_as_large()))
     return false;
   const bool may_broadcast = ixsi_kernel_of(job, IXSI_MAP_SMALL)->units > 1;
-  bool result = job->nest->frame.loops <= IXSI_SMALL_MAP_LOOPS && !job->grid.gate;
+  bool result = job->nest->frame.loops <= IXSI_SMALL_MAP_LOOPS;
   for (int k = 0; k < stage->access_count; k++) {
     const ixsi_operand *operand = &job->nest->operand[k];
     if (!may_broadcast && stage->accesses[k].has_lanes && operand->size) result &= operand->is_vector;
@@ -33,7 +33,8 @@ ixs_status ixsi_launch_small_map(const ixsi_job *job) {
     ixsi_small_map_frame frame;
     ixsi_small_map_operand operand[IXSI_MAX_OPERANDS];
   } small_map;
-  small_map.frame = (ixsi_small_map_frame){.elements = job->grid.elements, .wraps = frame->wraps};
+  small_map.frame =
+      (ixsi_small_map_frame){.gate = job->grid.gate, .elements = job->grid.elements, .wraps = frame->wraps};
   for (int loop = 0; loop < IXSI_SMALL_MAP_LOOPS - 1; loop++)
     small_map.frame.divisor[loop] = ixsi_make_divisor(loop < frame->loops ? frame->extent[loop] : 1);
   memcpy(small_map.frame.is_set, frame->is_set, sizeof frame->is_set);

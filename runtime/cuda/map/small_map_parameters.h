@@ -8,6 +8,7 @@
 enum { IXSI_SMALL_MAP_LOOPS = 3 };
 
 typedef struct ixsi_small_map_frame {
+  ixsi_address gate; /* See ixsi_call. */
   uint32_t elements;
   ixsi_divisor divisor[IXSI_SMALL_MAP_LOOPS - 1];
   bool wraps, is_set[IXSI_MAX_SCALARS];
