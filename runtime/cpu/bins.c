@@ -41,7 +41,7 @@ static bool may_have_bins(const ixsi_call *call, const ixsi_stage *stage) {
 static int64_t room_for(const ixsi_call *call, const ixsi_stage *stage) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
   const int64_t for_terms = ROOM_FOR_A_TERM * counts.terms;
-  const double for_columns = (double)(counts.terms / IXSI_SLOT) * (double)counts.columns * 4;
+  const double for_columns = (double)counts.terms / IXSI_SLOT * (double)counts.columns * 4;
   return for_columns > (double)for_terms && for_columns < 0x1p60 ? (int64_t)for_columns : for_terms;
 }
 
@@ -52,11 +52,11 @@ void ixsi_cpu_reserve_bins(const ixsi_call *call, const ixsi_stage *stage, ixsi_
 
 /* Memory is much faster in order, so a stretch of the output that the terms will mostly touch is read first.
  */
-static void prefetch_output(const walk *w, ixsi_address at) {
+static void prefetch_output(const walk *w, const ixsi_address *at) {
   const int64_t bytes = w->launch->frame.extent[1] * w->launch->operand[0].stride[1];
   if (w->lanes > 1 || bytes > MOST_PREFETCHED || bytes > w->terms * IXSI_CHUNK_BYTES / 2) return;
   for (int64_t byte = 0; byte < bytes; byte += IXSI_CHUNK_BYTES)
-    ixsi_prefetch(w->launch->fetches_near, true, at, byte);
+    ixsi_prefetch(w->launch->fetches_near, true, *at, byte);
 }
 
 static void run_piece(const void *work, int piece) {
@@ -83,13 +83,13 @@ static void run_piece(const void *work, int piece) {
                 end = ixsi_piece_start(w->tiles, w->pieces, piece + 1);
   for (int64_t tile = ixsi_piece_start(w->tiles, w->pieces, piece); tile < end; tile++) {
     const int64_t first = tile % in_row * w->lanes;
-    ixsi_address at[IXSI_MAX_OPERANDS];
+    ixsi_address at[IXSI_MAX_OPERANDS] = {0};
     for (int k = 0; k < w->operands; k++)
       at[k] = launch->operand[k].base + (uint64_t)(first * launch->operand[k].stride[0]);
     ixsi_cpu_locate(launch, w->operands, 2, launch->frame.loops, tile / in_row, at);
     bins.lanes = along_lanes->count = ixsi_clamp(width - first, 1, w->lanes);
     pool.used = 0;
-    if (w->lists_bins || !size) prefetch_output(w, at[0]);
+    if (w->lists_bins || !size) prefetch_output(w, at);
     w->program->in_bins(launch, at, &bins);
   }
 }

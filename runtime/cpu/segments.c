@@ -189,7 +189,7 @@ static void reduce_groups(const reduction *r, const ixsi_span *groups, int count
 }
 
 static void fill_group(const reduction *r, int64_t group, int64_t first_strip, int64_t end_strip) {
-  strip s;
+  strip s = {0};
   for (int64_t number = first_strip; number < end_strip; number++) {
     find_strip(r, group, number, &s);
     ixsi_fill(r->launch->store_mode, r->launch->operand->size, s.at[0], r->empty, s.count);

@@ -62,7 +62,7 @@ ixsi_arena ixsi_reserve_bins(const ixsi_call *call, const ixsi_stage *stage, ixs
 static int64_t most_groups(const ixsi_job *job) {
   const int64_t share = job->tuning->bin_bytes * ixsi_kernel_of(job, variant_of(job))->threads;
   const int64_t most = job->tuning->shared_bytes - 256; /* The kernel has a few variables there too. */
-  return ixsi_clamp(share, 0, most) / bin_size(job) >> job->grid.bins.unit_bits;
+  return ixsi_clamp(ixsi_clamp(share, 0, most) / bin_size(job) >> job->grid.bins.unit_bits, 1, INT32_MAX);
 }
 
 static bool needs_pool(const ixsi_job *job, int64_t terms) {
@@ -114,14 +114,15 @@ static bool list_batches(ixsi_job *job) {
  * fetch a sector for each. */
 static void choose_carried(const ixsi_job *job, ixsi_buckets *buckets) {
   const ixsi_frame *frame = &job->nest->frame;
-  const ixsi_operand *read = NULL;
+  const ixsi_access *accesses = job->stage->accesses;
+  int reads = 0, last = 0;
   for (int k = 0; k < job->stage->access_count; k++) {
-    if (!job->stage->accesses[k].in_terms) continue;
-    if (read || job->stage->accesses[k].indirect) return;
-    read = &job->nest->operand[k];
+    if (accesses[k].in_terms) reads++, last = k;
   }
+  if (reads != 1 || accesses[last].indirect) return;
+  const ixsi_operand *read = &job->nest->operand[last];
   const int at = frame->segment_loop;
-  if (!read || (read->size != 2 && read->size != 4) || read->stride[at] || frame->extent[0] > 1) return;
+  if ((read->size != 2 && read->size != 4) || read->stride[at] || frame->extent[0] > 1) return;
   const int64_t inner = at > 1 ? read->stride[1] : 0,
                 outer = at + 1 < frame->loops ? read->stride[at + 1] : 0;
   buckets->carried =
