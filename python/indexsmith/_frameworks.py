@@ -47,7 +47,7 @@ def run_beside(like: Any, dll: Any, op: _abi.Op, args: Any, wanted: Check | None
             elif wanted:
                 context.faults = deferred_record(dll, wanted, gpu)
             plan = _abi.Plan()
-            check(dll, dll.ixs_op_plan(op, context, args, plan))
+            check(dll, dll.ixs_op_plan_with(op, context, args, 0, 0, plan))
             if size := dll.ixs_plan_workspace_size(plan):
                 workspace = like.new_empty(size, dtype=torch.uint8)
                 context.workspace, context.workspace_size = workspace.data_ptr(), size

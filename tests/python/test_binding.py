@@ -1,5 +1,6 @@
 import ctypes
 import gc
+import re
 import struct
 import sys
 import weakref
@@ -224,3 +225,10 @@ def test_pytorch_tensors(embedding):
     plan.run(embedding.bind(**tensors))
     assert torch.equal(tensors["out"], tensors["weight"][[3, 0]])
     assert view(torch.zeros(2, dtype=torch.bfloat16)).dtype == "bf16"
+
+
+def test_every_function_that_the_package_calls_has_a_prototype():
+    """Without one, ctypes passes structs by value. Some calls are reached only with a GPU."""
+    texts = (path.read_text() for path in (ROOT / "python").rglob("*.py"))
+    called = {name for text in texts for name in re.findall(r"\.(ixs_\w+)", text)}
+    assert "ixs_op_run" in called and called <= set(_abi._PROTOTYPES)
