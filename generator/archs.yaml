@@ -77,6 +77,7 @@ cuda:
       atomic_elements: 1048576     # and on sums too small to pay for its launches,
       atomic_crowd: 4096           # unless the average output has more terms than this to queue up.
       unscanned_tiles: 64          # Up to here, each block of the sort adds up the counts, which saves a launch.
+      gated_count_blocks: 8        # Each. A count that may be called off has no more.
       busy_pairs: 11718            # Each. With this many ids, the sort takes larger tiles, which write longer runs.
   80:
     launch: {shared_bytes: 98304}

@@ -1,6 +1,6 @@
 """Tells a spec's author what the generator makes of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..codegen.archs import cpu_arch_names
 from ..codegen.descriptors import Tables
@@ -54,6 +54,9 @@ def _describe(stage: Stage, accesses: Accesses, has_atomics: bool) -> _StageText
         return _StageText(title, stage.text, [])
     lanes = accesses.lanes.axis
     title += f"; vectors run along {lanes.lower()}" if lanes else "; no axis can run in vectors"
+    if accesses.lanes.in_rows or (accesses.key and lanes in axes_of(accesses.key)):
+        title += " only where the indices have a stride of 0 along it"
+        accesses = replace(accesses, lanes=replace(accesses.lanes, axis=None))
     steps = (*accesses.term_steps, *accesses.store_steps)
     loads = dict.fromkeys(step.node for step in steps if isinstance(step.node, Load))
     rows = [(_spell(load), f"read {_manner(load, accesses)}") for load in loads]

@@ -59,6 +59,7 @@ def test_explain_gives_schedule_loads_cells_and_prototype(tmp_path, capsys):
         "ixs_scalar alpha; /* f32 = 1 */",
         "ixs_status ixs_scaled_lookup(const ixs_context *ctx, const ixs_scaled_lookup_args *args);",
         "src[a, indices[a, n, b], b] read element by element, through an index",
+        "gather; vectors run along b only where the indices have a stride of 0 along it",
         "Schedule: segment_reduce+segment_reduce+gather",
         "ids[n] the key: each term's segment",
     }

@@ -23,7 +23,7 @@ def ops(whole):
 
 def planned(torch, op, device, exclude=(), **arguments):
     """Runs the op through a plan, with a poisoned workspace. Gives its size, and the variants."""
-    args, context = op.bind(**arguments), indexsmith.Context(device)
+    args, context = op.bind(**arguments), indexsmith.Context(device, threads=2)
     plan = op.plan(args, context, exclude=exclude)
     workspace = torch.full((plan.workspace_size,), 255, dtype=torch.uint8, device=device)
     plan.run(args, replace(context, workspace=workspace))
@@ -94,6 +94,7 @@ def test_the_workspace_of_a_mean_does_not_grow_with_its_output(torch, ops, devic
         ("scatter_add", "bfloat16", (5_000_000,), 0, 4_500_000),  # Buckets take two passes.
         ("scatter_add", "float64", (40, 50_000), 1, 9_000),
         ("scatter_add", "float32", (30_000, 64), 0, 900),
+        ("scatter_add", "float32", (2, 1000, 1030), 1, 70),  # A bucket holds whole columns.
         ("scatter_add", "float32", (700, 3000), 1, 5),
         ("scatter_add", "int64", (2_000_000,), 0, 100),
         ("scatter_max", "float16", (3, 700_000), 1, 50),

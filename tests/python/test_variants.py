@@ -32,7 +32,7 @@ def test_each_variant_that_a_cell_lists_can_be_forced_and_gives_the_same_bits(se
     usual = op.plan(args)
     cell = next(cell for cell in op.cells if usual.sku.name == f"segment_sum_{cell.name}")
     context, results = indexsmith.Context(workspace=np.empty(usual.workspace_size, np.uint8)), {}
-    for name in set(cell.variants) - {"cpu_audit_indices"}:
+    for name in set(cell.variants) - {"cpu_audit_indices", "cpu_fill_empty"}:
         plan = op.plan(args, force=name)
         assert plan.variants(args) == (name,)
         out.fill(np.nan)

@@ -155,10 +155,15 @@ static bool list_buckets(ixsi_job *job, ixsi_buckets *buckets) {
                                                : fitting;
   const int64_t all = ixsi_ceil_div(groups, (int64_t)1 << shift), own = (groups_in_batch(bins) >> shift) + 2;
   buckets->shift = shift;
-  buckets->crowded = crowd_size(job, all);
+  /* Every batch has as many terms as the others, so buckets of whole batches cannot be crowded. Their outputs
+   * lie apart, and so must be few. */
+  buckets->by_columns =
+      bins->keys.inner.by > 1 && bins->keys.segments <= 2U << shift && bins->groups <= bins->terms / 4;
+  buckets->crowded = buckets->by_columns ? 0 : crowd_size(job, all);
   /* A batch's pairs lie together already, so only its own buckets need telling apart, unless crowds must
    * show. */
-  const int64_t told = ixsi_clamp(buckets->crowded ? 1 << IXSI_SORT_BITS : 0, own, INT64_MAX);
+  const int64_t told =
+      buckets->by_columns ? all : ixsi_clamp(buckets->crowded ? 1 << IXSI_SORT_BITS : 0, own, INT64_MAX);
   buckets->digits = ixsi_bucket_digits(bits_below(told < all ? told : all));
   bins->list_groups = bins->range = 1U << shift;
   bins->ranges = ixsi_make_divisor(1);
@@ -270,6 +275,7 @@ ixs_status ixsi_try_bins(ixsi_call *call, ixsi_job *job, ixsi_arena *arena, bool
   if (!list_buckets(job, &buckets)) return IXS_OK;
   buckets.gates = ixsi_take(arena, 2, 1, IXSI_GATE_BYTES);
   job->grid.bins.pairs = call->groups.pairs;
+  if (buckets.by_columns) ixsi_swap_loops(job->nest, stage->access_count, 1, 2);
   if (buckets.crowded) job->grid.gate = buckets.gates;
   IXSI_TRY(ixsi_cuda_sort_into_buckets(call, &keys, &buckets, call->groups.pairs, *arena));
   IXSI_TRY(launch_lists(job, *arena));

@@ -45,7 +45,7 @@ IXSI_INLINE void read_list(const ixsi_bins &layout, uint32_t first, uint32_t ste
   IXSI_EACH (u, Batch) {
     id[u].settle(keys.dtype);
     const auto index = static_cast<int32_t>(ixsi_index(id[u], keys.segments, keys.wraps));
-    group[u] = (index < 0) | (first + u * step >= end) ? ~0U : group[u] + index * keys.inner.by;
+    group[u] = (index < 0) | (first + u * step >= end) ? ~0U : group[u] + index * keys.segment_step;
   }
 }
 

@@ -26,7 +26,8 @@ struct FlatKey {
   }
 
   __device__ uint32_t group(const ixsi_flat_keys &keys, uint32_t segment) const {
-    return !HasBatches ? segment : (outer * keys.segments + segment) * keys.inner.by + inner;
+    if (!HasBatches) return segment;
+    return outer * (keys.segments * keys.inner.by) + segment * keys.segment_step + inner * keys.inner_step;
   }
 };
 

@@ -19,6 +19,7 @@ typedef struct ixsi_flat_keys {
   bool wraps;
   uint32_t segments;
   ixsi_divisor inner, terms;
+  uint32_t inner_step, segment_step; /* From group to group, within one outer batch. */
 } ixsi_flat_keys;
 
 #ifndef __CUDACC__
@@ -32,7 +33,9 @@ static inline ixsi_flat_keys ixsi_flatten_keys(const ixsi_keys *keys) {
                           keys->wraps,
                           keys->segments,
                           ixsi_make_divisor(at ? keys->extent[0] : 1),
-                          ixsi_make_divisor(keys->extent[at])};
+                          ixsi_make_divisor(keys->extent[at]),
+                          1,
+                          at ? keys->extent[0] : 1};
 }
 #endif
 

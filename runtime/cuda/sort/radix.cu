@@ -10,7 +10,9 @@ constexpr int threads = IXSI_SORT_THREADS, scan_threads = 2 * threads;
 template <ixsi_reading How>
 __global__ void __launch_bounds__(threads) count_digits(const __grid_constant__ ixsi_sort_pass pass) {
   if (ixsi::is_closed(pass.gate)) return;
-  ixsi::sorting::count_digits<How>(pass, blockIdx.x);
+#pragma unroll 1
+  for (uint32_t tile = blockIdx.x; tile < pass.tiles; tile += gridDim.x)
+    ixsi::sorting::count_digits<How>(pass, tile);
 }
 
 __global__ void __launch_bounds__(scan_threads) scan_counts(const __grid_constant__ ixsi_sort_pass pass) {

@@ -37,6 +37,7 @@ static ixsi_sort_plan plan_passes(const ixsi_call *call, const ixsi_keys *keys, 
                          .digits = 1U << bits,
                          .tile_size = (uint32_t)tile_of(mover),
                          .tiles = (uint32_t)ixsi_ceil_div(keys->count, tile_of(mover))};
+  if (buckets->by_columns) pass.flat.inner_step = keys->segments, pass.flat.segment_step = 1;
   pass.is_scanned = pass.tiles > call->arch->tuning->unscanned_tiles || buckets->crowded;
   pass.counts = (uint32_t *)ixsi_take(arena, pass.tiles + 1, pass.digits, 4);
   const ixsi_address spare = ixsi_take(arena, keys->count, 1, sizeof(uint64_t));
@@ -89,7 +90,10 @@ ixs_status ixsi_cuda_sort_into_buckets(const ixsi_call *call, const ixsi_keys *k
   for (ixsi_sort_pass *pass = plan.pass; pass < plan.pass + plan.passes; pass++) {
     const ixsi_reading how = reading_of(pass);
     if (buckets->crowded && !pass->packs) pass->gate = buckets->gates;
-    IXSI_TRY(ixsi_launch_kernel(call, &ixsi_count_kernels[how], ixsi_pieces_to_count(pass), 0, pass));
+    /* Each block of a launch that is called off still takes time. */
+    const int64_t most = pass->gate ? ixsi_per_gpu(call, call->arch->tuning->gated_count_blocks) : INT32_MAX;
+    IXSI_TRY(ixsi_launch_kernel(call, &ixsi_count_kernels[how],
+                                ixsi_clamp(ixsi_pieces_to_count(pass), 0, most), 0, pass));
     IXSI_TRY(ixsi_launch_kernel(call, &ixsi_scan_kernel, ixsi_pieces_to_scan(pass), 0, pass));
     if (buckets->crowded && pass->packs) {
       const ixsi_crowd_check check = {pass->counts + (size_t)pass->tiles * pass->digits, pass->digits,

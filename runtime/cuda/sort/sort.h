@@ -9,8 +9,9 @@
 typedef struct ixsi_buckets {
   int shift; /* A bucket holds the groups that agree from this bit on. */
   ixsi_digits digits;
-  bool is_flat; /* Bad ids are then spread over their batch, and pairs may carry an element; see
-                   ixsi_sort_pass. */
+  bool is_flat;    /* Bad ids are then spread over their batch, and pairs may carry an element; see
+                      ixsi_sort_pass. */
+  bool by_columns; /* Groups are numbered as if the inner batch loop lay outside that of the segments. */
   ixsi_flat_array carried;
   int carried_size;
   uint32_t
