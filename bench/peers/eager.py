@@ -43,21 +43,31 @@ def _bags(mode: str, weight: Tensor, indices: Tensor, offsets: Tensor, out: Tens
     return torch.nn.functional.embedding_bag(indices, weight, offsets, mode=mode, include_last_offset=True)
 
 
-def _bag_of_each(offsets: Tensor, terms: int) -> Tensor:
-    return torch.repeat_interleave(offsets.diff(), output_size=terms)
+def bag_of_each(offsets: Tensor, indices: Tensor) -> Tensor:
+    """PyTorch's forward pass saves this, so a timed gradient gets it ready-made, as `bags`."""
+    return torch.repeat_interleave(offsets.diff(), output_size=len(indices))
 
 
-def _bag_sum_backward(grad_out: Tensor, indices: Tensor, offsets: Tensor, grad_weight: Tensor) -> Tensor:
-    bags, sizes = _bag_of_each(offsets, len(indices)), offsets.diff()
+def _bag_sum_backward(
+    grad_out: Tensor, indices: Tensor, offsets: Tensor, grad_weight: Tensor, bags: Tensor | None = None
+) -> Tensor:
+    bags, sizes = bag_of_each(offsets, indices) if bags is None else bags, offsets.diff()
     backward = torch.ops.aten._embedding_bag_dense_backward
     return backward(grad_out, indices, bags, sizes, sizes, len(grad_weight), False, 0, None, -1)
 
 
 def _bag_scale_backward(
-    grad_out: Tensor, weight: Tensor, indices: Tensor, offsets: Tensor, scale: Tensor, grad_scale: Tensor
+    grad_out: Tensor,
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    scale: Tensor,
+    grad_scale: Tensor,
+    bags: Tensor | None = None,
 ) -> Tensor:
+    bags = bag_of_each(offsets, indices) if bags is None else bags
     backward = torch.ops.aten._embedding_bag_per_sample_weights_backward
-    return backward(grad_out, weight, indices, offsets[:-1], _bag_of_each(offsets, len(indices)), 0, -1)
+    return backward(grad_out, weight, indices, offsets[:-1], bags, 0, -1)
 
 
 def _gather(src: Tensor, axis: int, indices: Tensor, out: Tensor) -> Tensor:

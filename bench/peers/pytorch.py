@@ -9,15 +9,22 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .eager import Peer, find_eager
+from .eager import Peer, bag_of_each, find_eager
 from .problem import BAGS, SORTED, PeerCall, Problem
+
+
+def _ready_made(problem: Problem) -> dict[str, Any]:
+    """Returns the arguments, with what PyTorch's forward pass would have saved for a gradient."""
+    if problem.op in ("embedding_bag_sum_backward", "embedding_bag_weighted_backward"):
+        return problem.arguments | {"bags": bag_of_each(problem["offsets"], problem["indices"])}
+    return problem.arguments
 
 
 def eager(problem: Problem) -> PeerCall | None:
     function = find_eager(problem.op, problem.arguments)
     if not function:
         return None
-    arguments = problem.arguments
+    arguments = _ready_made(problem)
     if problem.reducer == "max" and "ids" in arguments:
         arguments = arguments | {"ids": problem["ids"].long()}  # scatter_reduce takes only i64 ids.
     if problem.zeroed:
@@ -59,7 +66,7 @@ def preallocated(problem: Problem) -> PeerCall | None:
 
 
 def compiled(problem: Problem) -> PeerCall | None:
-    function, arguments = find_eager(problem.op, problem.arguments), problem.arguments
+    function, arguments = find_eager(problem.op, problem.arguments), _ready_made(problem)
     if problem.op == BAGS:  # The compiler leaves embedding_bag as it is, but fuses the two forms below.
         arguments = {name: problem[name] for name in ("weight", "indices", "out")}
         if problem.has_equal_bags():
