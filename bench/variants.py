@@ -78,7 +78,8 @@ def measure(
     reference = Reference("the usual plan", {name: tensor.clone() for name, tensor in outputs.items()}, None)
     for name, plan in rivals.items():
         calls.append(run_once(plan))
-        if usual.precision.bit_stable and (mismatch := reference.mismatch(tensors)):
+        is_stable = usual.precision.bit_stable and plan.precision.bit_stable  # Either may use atomics.
+        if is_stable and (mismatch := reference.mismatch(tensors)):
             raise WrongResult(f"{workload.name}, without {name}: {mismatch}")
     times = clock.medians(calls) if rivals else [0.0]
     if rivals and times[0] < _SHORT_MICROSECONDS:
