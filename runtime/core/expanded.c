@@ -20,8 +20,8 @@ static uint8_t still_axes(const ixsi_call *call, int key, int size) {
   const int64_t *strides = call->view[key].stride;
   unsigned moving = 0;
   for (const ixs_dim *dim = declared->dims; dim < declared->dims + declared->dim_count; dim++) {
-    for (int axis = 0; dim->size == size && axis < extent->rank; axis++)
-      moving |= (unsigned)(strides[axis] || extent->shape[axis] < 2) << axis;
+    for (int axis = 0, bit = 1; dim->size == size && axis < extent->rank; axis++, bit *= 2)
+      if (strides[axis] || extent->shape[axis] < 2) moving |= (unsigned)bit;
     strides += ixsi_rank_of(call, dim);
   }
   return (uint8_t)(~moving & ((1U << extent->rank) - 1));
