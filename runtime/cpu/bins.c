@@ -104,7 +104,11 @@ static void choose_lanes(const ixsi_nest *nest, walk *w) {
     if (loop != frame->segment_loop && is_closer) w->lane_loop = loop;
   }
   const int64_t width = frame->extent[w->lane_loop], segments = frame->extent[frame->segment_loop];
-  w->are_lanes_adjacent = width > 1 && llabs(stride[w->lane_loop]) < llabs(stride[frame->segment_loop]);
+  /* The stride of a lone segment means nothing. */
+  const bool is_within_segment = segments == 1
+                                     ? w->lane_loop < frame->columns
+                                     : llabs(stride[w->lane_loop]) < llabs(stride[frame->segment_loop]);
+  w->are_lanes_adjacent = width > 1 && is_within_segment;
   w->lanes =
       ixsi_clamp(w->are_lanes_adjacent ? ADJACENT_LANES : SHORT_LISTS / (w->terms + segments), 1, width);
 }

@@ -134,3 +134,13 @@ def test_a_count_is_stored_unless_its_reader_knows_it(tmp_path, formula, is_stor
     args = "x: f32[N]; i: i64[N]; j: i64[N]; out: f32[S]"
     op = op_of(tmp_path, args, f"{formula} + 0 * x[j[0]]", bad_index="zero")
     assert ("count" in schedule_op(op).tensors) == is_stored
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_wide_rows_share_a_sort_however_few_the_segments(torch, ops, rows):
+    ids, out = torch.arange(16384) % rows, torch.empty(rows, 768)
+    _, variants = planned(
+        torch, ops["unsorted_segment_sum"], "cpu", input=torch.ones(16384, 768), ids=ids, out=out
+    )
+    assert not variants & BINS
+    assert torch.equal(out, torch.full_like(out, 16384 / rows))
