@@ -13,14 +13,12 @@ SORTED = ("segment_sum", "segment_max")
 BAGS = "embedding_bag_sum"
 # Other ops have only PyTorch's own function, eager or compiled, as their peer.
 WITH_MANY_PEERS = (
-    *(
-        "embedding",
-        "index_select",
-        "where",
-        "embedding_backward",
-        "unsorted_segment_sum",
-        "unsorted_segment_max",
-    ),
+    "embedding",
+    "index_select",
+    "where",
+    "embedding_backward",
+    "unsorted_segment_sum",
+    "unsorted_segment_max",
     *SORTED,
     BAGS,
 )
