@@ -3,8 +3,15 @@
 # From the plainest to the best. `machines` is as `uname -m` gives it, and left out for portable code.
 # `features` are what __builtin_cpu_supports must confirm at run time.
 # A simple reduction keeps its accumulators in registers, `held_bytes` of them at a time.
+# Some fields shorten a build of several archs. An arch that is built beside its `fallback_of` serves few CPUs, and
+# gets its `fallback_flags`. One that is built beside its `lender` uses that one's kernels for single elements.
 cpu:
-  scalar: {flags: [], features: [], tuning: {held_bytes: 0}}
+  scalar:
+    flags: []
+    features: []
+    fallback_of: avx2
+    fallback_flags: [-O1, -ftree-vectorize]
+    tuning: {held_bytes: 0}
   avx2:
     machines: [x86_64]
     flags: [-mavx2, -mf16c]
@@ -14,6 +21,7 @@ cpu:
     machines: [x86_64]
     flags: [-mavx512f, -mavx512vl, -mavx512bw, -mavx512dq, -mf16c, -mprefer-vector-width=512]
     features: [avx512f, avx512vl, avx512bw, avx512dq]
+    lender: avx2
     tuning: {held_bytes: 512}
 
 # An sm that is missing takes the nearest older row, and a row takes what it leaves out from the one before.

@@ -44,6 +44,9 @@ class SpecError(UserError):
         super().__init__("\n".join(printable))
         self.location, self.cause, self.remedy = location, cause, remedy
 
+    def __reduce__(self) -> tuple[type["SpecError"], tuple[SourceLocation, str, str]]:
+        return SpecError, (self.location, self.cause, self.remedy)
+
 
 class Report:
     """Gathers errors, so that the user hears of them all at once."""

@@ -1,7 +1,7 @@
 """The archs that a build targets, from the table in archs.yaml."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import yaml
@@ -18,6 +18,7 @@ class Arch:
     has_ptx: bool = False
     tuning: dict[str, int] = field(default_factory=dict)  # It shapes the kernels.
     launch_tuning: dict[str, int] = field(default_factory=dict)  # It chooses among a GPU's at run time.
+    lender: str = ""  # A CPU arch of the same build, whose kernels for single elements this one uses.
 
     @property
     def device(self) -> str:
@@ -40,6 +41,18 @@ def cpu_archs(machine: str) -> list[Arch]:
         Arch(name, tuple(row["flags"]), tuple(row["features"]), tuning=row["tuning"])
         for name, row in rows.items()
     ]
+
+
+def built_together(cpus: Sequence[Arch]) -> list[Arch]:
+    """Adds what each arch does differently beside the others."""
+    table, names = _table("cpu"), [arch.name for arch in cpus]
+
+    def adjusted(arch: Arch) -> Arch:
+        row = table[arch.name]
+        flags = (*arch.flags, *(row["fallback_flags"] if row.get("fallback_of") in names else ()))
+        return replace(arch, flags=flags, lender=row["lender"] if row.get("lender") in names else "")
+
+    return list(map(adjusted, cpus))
 
 
 def launch_tuning_names() -> list[str]:

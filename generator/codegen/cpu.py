@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..schedule.bodies import Body
-from ..schedule.kernel_ir import Convert, Value, walk_values
+from ..schedule.kernel_ir import Convert, Operation, Value, walk_values
 from ..schedule.programs import VECTOR_BYTES, Program
 from ..schedule.reductions import Reduction
 from .archs import Arch
@@ -53,14 +53,14 @@ def cpu_kernels(program: Program, arch: Arch) -> CpuKernels:
 
 
 def _suits_registers(reduction: Reduction) -> bool:
-    """Other terms cost much more than their accumulators' loads and stores."""
-    term = reduction.term
-    is_light = (
-        sum(bool(read.element) for read in term.lane_reads) <= 1 and _steps(term.value) <= _MOST_HELD_STEPS
-    )
-    return (
-        is_light and reduction.tags != "each" and (reduction.accumulator_bytes <= 4 or reduction.shares_rows)
-    )
+    """Other terms cost much more than their accumulators' loads and stores, and so do other reducers."""
+    term, merge = reduction.term, reduction.merge_value
+    sizes = [read.element.size for read in term.lane_reads if read.element]
+    is_light = len(sizes) <= 1 and _steps(term.value) <= _MOST_HELD_STEPS and reduction.tags != "each"
+    is_sum = isinstance(merge, Operation) and merge.op == "add"
+    if reduction.was_sorted and (reduction.shares_rows or sizes != [reduction.accumulator_bytes]):
+        return False
+    return is_light and is_sum and (reduction.accumulator_bytes <= 4 or reduction.shares_rows)
 
 
 def _steps(value: Value) -> int:

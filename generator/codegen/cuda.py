@@ -75,10 +75,6 @@ def map_shared_rows(program: Program, tuning: Tuning) -> Shape:
     return Shape(threads, units, _REGISTER_FILE // threads // 32 if is_choice else 0)
 
 
-def map_row_words(program: Program, tuning: Tuning) -> Shape:
-    return Shape(tuning["row_threads"], _row_elements(program, tuning) * 3 // 4)
-
-
 def gather_batched(program: Program, tuning: Tuning) -> Shape:
     return Shape(tuning["map_threads"], _row_elements(program, tuning) // 2)
 

@@ -74,6 +74,17 @@ def _reduces(test: Callable[[Reduction], object]) -> Test:
 
 
 _may_fill = _reduces(lambda r: r.has_ids and r.has_one_default and r.may_visit_empty)
+_overwrites, _folds = _reduces(lambda r: r.overwrites), _reduces(lambda r: not r.overwrites)
+
+
+def _folds_rows(program: Program, arch: Arch) -> bool:
+    return bool(program.has_lanes and _folds(program, arch))
+
+
+def _suits_words(program: Program, arch: Arch) -> bool:
+    """Words save only on loads, which are the smaller part of a heavier term."""
+    r = program.reduction
+    return bool(r and _folds_rows(program, arch) and program.lanes > 4 and cuda.is_light(r))
 
 
 def _suits_bins(reduction: Reduction) -> bool:
@@ -83,7 +94,7 @@ def _suits_bins(reduction: Reduction) -> bool:
 def _suits_rows_in_bins(program: Program, arch: Arch) -> bool:
     """Heavier terms would be short of registers."""
     r = program.reduction
-    return bool(r and program.has_lanes and _suits_bins(r) and cuda.is_light(r) and r.tags != "each")
+    return bool(r and _folds_rows(program, arch) and _suits_bins(r) and cuda.is_light(r) and r.tags != "each")
 
 
 def _suits_long_bags(program: Program, arch: Arch) -> bool:
@@ -91,6 +102,7 @@ def _suits_long_bags(program: Program, arch: Arch) -> bool:
     return bool(
         reduction
         and program.has_lanes
+        and program.lanes != 4  # There it gains under a tenth.
         and reduction.jumps
         and not reduction.has_ids
         and cuda.has_room_for_long_bags(reduction, arch.tuning)
@@ -140,13 +152,14 @@ VARIANTS = (
         _has_any_rows,
         "map/small_map.cuh",
         cuda.map_small,
+        serves_both_halves=True,
     ),
     Variant(
         "map_strided",
         "map",
         Role.ALTERNATIVE,
         "Stores vectors from inputs of any stride, such as transposed ones.",
-        _has_any_rows,
+        lambda p, arch: _has_any_rows(p, arch) and not _is_wide(p),
         "map/map.cuh",
         cuda.map_strided,
         serves_both_halves=True,
@@ -159,15 +172,6 @@ VARIANTS = (
         lambda p, arch: _has_any_rows(p, arch) and not _is_wide(p),
         "map/shared_rows.cuh",
         cuda.map_shared_rows,
-    ),
-    Variant(
-        "map_row_words",
-        "map",
-        Role.ALTERNATIVE,
-        "Shares rows that are aligned to two or four elements, and takes that many at a time.",
-        lambda p, arch: _has_any_rows(p, arch) and p.lanes > 4,
-        "map/shared_rows.cuh",
-        cuda.map_row_words,
     ),
     Variant(
         "gather_batched",
@@ -194,7 +198,7 @@ VARIANTS = (
         "map",
         Role.ALTERNATIVE,
         "Copies four small slices that have the same picks.",
-        _picks_rows,
+        lambda p, arch: _picks_rows(p, arch) and not _is_wide(p),
         "map/shared_gather.cuh",
         cuda.gather_shared_batched,
         serves_both_halves=True,
@@ -226,12 +230,32 @@ VARIANTS = (
         shape=cuda.map_elements,
     ),
     Variant(
+        "overwrite_elements",
+        "segments",
+        Role.GENERAL,
+        "Copies the last term of each group an element at a time, in any layout.",
+        _overwrites,
+        "reduce/last_terms.cuh",
+        cuda.map_elements,
+        serves_both_halves=True,
+    ),
+    Variant(
+        "overwrite_vectors",
+        "segments",
+        Role.ALTERNATIVE,
+        "Copies the last term of each group 16 bytes at a time.",
+        lambda p, arch: _overwrites(p, arch) and p.has_lanes,
+        "reduce/last_terms.cuh",
+        cuda.map_elements,
+    ),
+    Variant(
         "reduce_elements",
         "segments",
         Role.GENERAL,
         "Gives each output a thread, in any layout.",
-        header="reduce/elements.cuh",
-        shape=cuda.reduce_elements,
+        _folds,
+        "reduce/elements.cuh",
+        cuda.reduce_elements,
         serves_both_halves=True,
     ),
     Variant(
@@ -239,7 +263,7 @@ VARIANTS = (
         "segments",
         Role.ALTERNATIVE,
         "Gives each stretch of an aligned row a subwarp, which lists the terms of short groups.",
-        lambda p, _: p.has_lanes and not _is_wide(p),
+        lambda p, arch: _folds_rows(p, arch) and not _is_wide(p),
         "reduce/subwarps.cuh",
         cuda.reduce_vectors,
     ),
@@ -248,18 +272,20 @@ VARIANTS = (
         "segments",
         Role.ALTERNATIVE,
         "Has subwarps read rows of narrow elements that are aligned to 4 bytes.",
-        lambda p, _: p.has_lanes and p.lanes > 4,
+        _suits_words,
         "reduce/subwarps.cuh",
         cuda.reduce_words,
+        serves_both_halves=True,
     ),
     Variant(
         "reduce_striped",
         "segments",
         Role.ALTERNATIVE,
         "Has subwarps read rows of any stride and alignment.",
-        _has_lanes,
+        _folds_rows,
         "reduce/subwarps.cuh",
         cuda.reduce_striped,
+        serves_both_halves=True,
     ),
     Variant(
         "reduce_long_bags",
@@ -275,7 +301,7 @@ VARIANTS = (
         "segments",
         Role.ALTERNATIVE,
         "Reads ids and rows of up to four elements in one pass, with no offsets.",
-        _reduces(lambda r: r.has_ids and (r.has_one_default or r.may_skip_empty)),
+        _reduces(lambda r: r.has_ids and not r.overwrites and (r.has_one_default or r.may_skip_empty)),
         "reduce/tiles.cuh",
         cuda.reduce_tiles,
         serves_both_halves=True,

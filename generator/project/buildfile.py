@@ -26,7 +26,13 @@ GENERATION = "build/generation"  # Tells a running Ninja that the sources were g
 
 # Whether a kernel uses a variable, or compares a byte with -1, is the formula's affair. Conditions
 # are joined with | and &, so that they do not branch.
-_QUIET = ("-Wno-unused-variable", "-Wno-unused-parameter", "-Wno-type-limits", "-Wno-tautological-compare")
+_QUIET = (
+    "-Wno-unused-variable",
+    "-Wno-unused-parameter",
+    "-Wno-unused-function",
+    "-Wno-type-limits",
+    "-Wno-tautological-compare",
+)
 # GCC would unroll the loop over a chunk, or make it a memcpy, before it tries to vectorise it.
 _KEEP_LOOPS = ("--param=max-completely-peel-times=4", "-fno-tree-loop-distribute-patterns")
 _KERNEL_FLAGS_IF_KNOWN = (*_KEEP_LOOPS, "-Wno-bool-compare", "-Wno-bitwise-instead-of-logical")

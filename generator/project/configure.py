@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from ..codegen.archs import Arch, cuda_archs
-from ..errors import Report, run_for_user
+from ..codegen.archs import Arch, built_together, cuda_archs
+from ..errors import Report, SpecError, run_for_user
 from ..ir.op import Op
 from ..ir.printer import print_spec
 from ..source_tree import ROOT
@@ -18,6 +19,7 @@ from .options import Options, read_options
 from .ownership import refuse_foreign_files
 from .package import package_files
 from .sources import library_sources, op_sources
+from .workers import map_on_all_cores
 
 
 def main(argv: Sequence[str]) -> int:
@@ -40,7 +42,7 @@ def configure(options: Options) -> None:
         report.raise_any()
     names = None if options.has_all_ops else [*(options.ops or ()), *catalog.ops_of(options.sources)]
     ops = select_ops(catalog, names, options.dtypes)
-    archs = [*options.cpus, *cuda_archs(options.sms)]
+    archs = [*built_together(options.cpus), *cuda_archs(options.sms)]
     makers = sorted(
         p
         for pattern in ("generator/**/*.py", "generator/*.yaml", "templates/**/*.j2")
@@ -78,14 +80,26 @@ def configure(options: Options) -> None:
 
 
 def _generate(output: Output, ops: Sequence[Op], archs: Sequence[Arch], version: str) -> None:
-    report = Report()
-    for op in ops:
+    def key(op: Op) -> str:
         made_from = (version, op.file_name, print_spec(op), [signature.name for signature in op.signatures])
-        key = f"{op.name} {digest(repr(made_from).encode())}"
-        if not output.reuse(key) and (lowered := try_lowering(op, report)):
-            output.groups[key] = op_sources(lowered, archs)
+        return f"{op.name} {digest(repr(made_from).encode())}"
+
+    keys = list(map(key, ops))
+    stale = {key: op for key, op in zip(keys, ops, strict=True) if not output.reuse(key)}
+    report = Report()
+    for name, (files, errors) in zip(
+        stale, map_on_all_cores(partial(_sources, archs), list(stale.values())), strict=True
+    ):
+        output.groups[name] = files
+        report.errors += errors
     report.raise_any()
-    output.groups[LIBRARY_GROUP] = library_sources(ops, archs)
+    output.groups = {key: output.groups[key] for key in keys} | {LIBRARY_GROUP: library_sources(ops, archs)}
+
+
+def _sources(archs: Sequence[Arch], op: Op) -> tuple[dict[str, str], list[SpecError]]:
+    report = Report()
+    lowered = try_lowering(op, report)
+    return op_sources(lowered, archs) if lowered else {}, report.errors
 
 
 def _link_source(link: Path) -> None:

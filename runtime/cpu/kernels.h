@@ -68,9 +68,9 @@ IXSI_INLINE void ixsi_move_lanes(const ixsi_cpu_launch *launch, int operands, co
 }
 
 /* The stores might change the launch, for all that the compiler knows. They cannot change a copy. */
-#define IXSI_ELEMENTS_KERNEL(name, operands)                                                                 \
-  static void name##_elements(const ixsi_cpu_launch *given, const ixsi_address *start, const int64_t *step,  \
-                              int64_t rows, int64_t width) {                                                 \
+#define IXSI_ELEMENTS_KERNEL(kernel, name, operands)                                                         \
+  void kernel(const ixsi_cpu_launch *given, const ixsi_address *start, const int64_t *step, int64_t rows,    \
+              int64_t width) {                                                                               \
     ixsi_cpu_launch launch;                                                                                  \
     memcpy(&launch, given, ixsi_cpu_launch_bytes(operands));                                                 \
     for (int64_t row = 0; row < rows; row++) {                                                               \

@@ -94,7 +94,9 @@ SKELETONS = [
 # A skeleton that is absent here is built at every width.
 WIDTHS = {
     "map_shared_rows": (1, 2, 4),
-    "map_row_words": (1, 2),
+    "map_strided": (1, 2, 4),
+    "gather_shared_batched": (1, 2, 4),
+    "reduce_long_bags": (1, 2, 8),
     "gather_batched": (1, 2, 4),
     "gather_shared_transposed": (4, 8),
     "reduce_vectors": (1, 2, 4),

@@ -21,9 +21,7 @@ static bool has_dense_rows(const ixsi_nest *nest) {
 }
 
 static int lanes_of(const ixsi_job *job, ixsi_variant variant) {
-  const int lanes = job->program->lanes;
-  if (variant == IXSI_MAP_ROW_WORDS) return lanes > 8 ? 4 : 2;
-  return variant == IXSI_MAP_VECTORS || variant == IXSI_MAP_STRIDED ? lanes : 1;
+  return variant == IXSI_MAP_VECTORS || variant == IXSI_MAP_STRIDED ? job->program->lanes : 1;
 }
 
 static int64_t elements_in_block(const ixsi_job *job, ixsi_variant variant) {
@@ -31,12 +29,9 @@ static int64_t elements_in_block(const ixsi_job *job, ixsi_variant variant) {
   return (int64_t)lanes_of(job, variant) * kernel->threads * kernel->units;
 }
 
-static int64_t row_bytes(const ixsi_job *job, ixsi_variant variant, int64_t width) {
-  return (elements_in_block(job, variant) / width + 2) * job->program->row_size;
-}
-
-static bool can_share_rows(const ixsi_job *job, ixsi_variant variant) {
-  return ixsi_job_has(job, variant) && row_bytes(job, variant, job->nest->frame.extent[0]) <= MOST_ROW_BYTES;
+static int64_t shared_row_bytes(const ixsi_job *job) {
+  return (elements_in_block(job, IXSI_MAP_SHARED_ROWS) / job->nest->frame.extent[0] + 2) *
+         job->program->row_size;
 }
 
 /* Chooses by the width and alignment of the rows. */
@@ -50,12 +45,9 @@ static ixsi_variant choose_for_rows(const ixsi_job *job) {
     if (ixsi_wants_small_map(job)) return IXSI_MAP_SMALL;
     if (ixsi_job_has(job, IXSI_MAP_VECTORS)) return IXSI_MAP_VECTORS;
   }
-  if (has_dense_rows(nest)) {
-    if (can_share_rows(job, IXSI_MAP_ROW_WORDS) &&
-        ixsi_has_whole_vectors(stage, nest, lanes_of(job, IXSI_MAP_ROW_WORDS)))
-      return IXSI_MAP_ROW_WORDS;
-    if (can_share_rows(job, IXSI_MAP_SHARED_ROWS)) return IXSI_MAP_SHARED_ROWS;
-  }
+  if (has_dense_rows(nest) && ixsi_job_has(job, IXSI_MAP_SHARED_ROWS) &&
+      shared_row_bytes(job) <= MOST_ROW_BYTES)
+    return IXSI_MAP_SHARED_ROWS;
   ixsi_find_vectors(stage, nest, lanes);
   const bool stores_vectors = nest->operand[0].is_vector && !(width & (lanes - 1));
   return stores_vectors && ixsi_job_has(job, IXSI_MAP_STRIDED) ? IXSI_MAP_STRIDED : IXSI_MAP_ELEMENTS;
@@ -79,15 +71,14 @@ static ixs_status launch_choice(ixsi_job *job, ixsi_choice choice) {
   return ixsi_launch_variant(job, choice.variant, choice.blocks, choice.shared_bytes);
 }
 
-/* For the kernels of shared_rows.cuh. */
-static ixs_status launch_sharing_rows(ixsi_job *job, ixsi_variant variant) {
+static ixs_status launch_sharing_rows(ixsi_job *job) {
+  const ixsi_variant variant = IXSI_MAP_SHARED_ROWS;
   ixsi_grid *grid = &job->grid;
   const int64_t width = job->nest->frame.extent[0], in_block = elements_in_block(job, variant);
   ixsi_set_divisors(job);
   grid->lead_rows = (int32_t)(ixsi_per_gpu(job->call, job->tuning->lead_blocks) * in_block / width);
   grid->row_inverse = UINT32_MAX / (uint32_t)(width < in_block ? width : in_block) + 1;
-  return ixsi_launch_variant(job, variant, ixsi_ceil_div(grid->elements, in_block),
-                             row_bytes(job, variant, width));
+  return ixsi_launch_variant(job, variant, ixsi_ceil_div(grid->elements, in_block), shared_row_bytes(job));
 }
 
 static ixs_status launch_map(ixsi_job *job, int64_t elements) {
@@ -96,8 +87,7 @@ static ixs_status launch_map(ixsi_job *job, int64_t elements) {
   if (variant == IXSI_MAP_SMALL) return ixsi_launch_small_map(job);
   const ixsi_choice for_picks = choose_for_picks(job, variant);
   if (for_picks.blocks) return launch_choice(job, for_picks);
-  if (variant == IXSI_MAP_SHARED_ROWS || variant == IXSI_MAP_ROW_WORDS)
-    return launch_sharing_rows(job, variant);
+  if (variant == IXSI_MAP_SHARED_ROWS) return launch_sharing_rows(job);
   return launch_choice(job,
                        (ixsi_choice){variant, ixsi_ceil_div(elements, elements_in_block(job, variant)), 0});
 }

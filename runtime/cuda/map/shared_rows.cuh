@@ -55,42 +55,27 @@ IXSI_INLINE const typename Body::Row *share_rows(const Launch<Operands> &launch,
   return rows;
 }
 
-template <class Formula, int Threads, int Units, int Count = 1>
+template <class Formula, int Threads, int Units>
 IXSI_INLINE void map_shared_rows(const Launch<Formula::operands> &launch) {
-  constexpr uint32_t stretch = Threads * Count, in_block = stretch * Units;
-  using Word = Columns<Count, Layout::near>;
-  using Body = typename Formula::template Store<Word>;
+  constexpr uint32_t in_block = Threads * Units;
+  using Column = Columns<1, Layout::near>;
+  using Body = typename Formula::template Store<Column>;
   const Frame *frame = &launch.frame;
   const Portion<in_block> block = {frame->divisor[0]};
   const auto *rows = share_rows<Body, Threads>(launch, block);
 
-  const uint32_t own = threadIdx.x * Count, start = block.from_first_row(own);
+  const uint32_t own = threadIdx.x, start = block.from_first_row(own);
   Body body[Units];
   IXSI_EACH (u, Units) {
-    body[u].adopt(from_shared(rows + __umulhi(start + u * stretch, frame->row_inverse)));
-    body[u].load_lanes(0, frame, Word{launch.operand, static_cast<int32_t>(u * stretch + own)});
+    body[u].adopt(from_shared(rows + __umulhi(start + u * Threads, frame->row_inverse)));
+    body[u].load_lanes(0, frame, Column{launch.operand, static_cast<int32_t>(u * Threads + own)});
   }
   constexpr int size = sizeof(typename Formula::Output);
   const ixsi_address to = launch.operand[0].base + uint64_t{block.first + own} * size;
-  const auto store = [&] {
-    IXSI_EACH (u, Units) {
-      body[u].load_lanes(1, frame, Word{launch.operand});
-      Word{launch.operand}.store(frame, body[u], to + u * stretch * size);
-    }
-  };
-  // Gathered words are worth the registers to have all in flight, unless their rows' values need those too.
-  if constexpr (Count > 1 && Body::phases > 1 && !Body::values) {
-    IXSI_AFTER_LOADS
-      store();
-  } else {
-    store();
+  IXSI_EACH (u, Units) {
+    body[u].load_lanes(1, frame, Column{launch.operand});
+    Column{launch.operand}.store(frame, body[u], to + u * Threads * size);
   }
-}
-
-// A thread takes two or four elements at a time, where rows are aligned to that many.
-template <class Formula, int Threads, int Units>
-IXSI_INLINE void map_row_words(const Launch<Formula::operands> &launch) {
-  map_shared_rows<Formula, Threads, Units, (Formula::lanes > 8 ? 4 : 2)>(launch);
 }
 
 } // namespace ixsi

@@ -170,13 +170,18 @@ struct Addend {
 
 // Other warps wait for this, so one test for the whole batch often spares each step its branches.
 template <class Bin, int Batch>
-IXSI_INLINE void add_all(const Addend<Bin> (&addend)[Batch], typename Bin::Pool pool) {
+IXSI_INLINE void add_all(Addend<Bin> (&addend)[Batch], typename Bin::Pool pool) {
   bool is_plain = true;
   IXSI_EACH (u, Batch) is_plain &= (addend[u].most() <= 2) & (addend[u].bin()->room() >= 2 * Batch);
   if (__all_sync(~0U, is_plain)) {
     IXSI_EACH (u, Batch) addend[u].add_plainly();
   } else {
-    IXSI_EACH (u, Batch) addend[u].add(pool);
+    // The addends move up, so that the loop needs no unrolling to keep them in registers.
+#pragma unroll 1
+    for (int done = 0; done < Batch; done++) {
+      addend[0].add(pool);
+      IXSI_EACH (u, Batch - 1) addend[u] = addend[u + 1];
+    }
   }
 }
 

@@ -60,26 +60,46 @@ struct Task {
   int terms;
 };
 
-template <class Number, int Threads, class Formula>
-IXSI_INLINE Task<Formula::operands> find_task(const Launch<Formula::operands> &launch) {
-  const ixsi_partition &groups = launch.frame.groups;
-  const auto item = find_item<Number, Threads, true, sizeof(Number) == 4>(groups);
-  auto cursor = at_row<Formula>(launch, item);
-  cursor.move(0, item.unit);
-  follow_previous_kernel();
-  const auto span = find_terms<Formula>(groups, item.is_slot, item.number);
+template <class Formula, class Number>
+IXSI_INLINE Task<Formula::operands> task_of(const WorkItem<Number> &item, const Span<Number> &span,
+                                            const Cursor<Formula::operands> &cursor) {
   const auto leaf = leaf_of(item, span);
-  cursor = at_group<Formula>(&launch.frame, cursor, span.group);
   auto start = cursor;
   if (!Formula::was_sorted) start.move_terms(leaf.first);
-  if (leaf.terms > 0) look_ahead<Formula>(&launch.frame, start, static_cast<uint32_t>(leaf.first), 0);
   return {item.is_slot,
           cursor,
           start,
           span.length,
           static_cast<uint32_t>(span.begin / IXSI_SLOT),
-          Formula::was_sorted ? static_cast<uint32_t>(leaf.first) : 0,
+          static_cast<uint32_t>(leaf.first),
           leaf.terms};
+}
+
+template <int Threads, class Formula>
+IXSI_INLINE Task<Formula::operands> find_task(const Launch<Formula::operands> &launch) {
+  const ixsi_partition &groups = launch.frame.groups;
+  if (!groups.is_short) {
+    follow_previous_kernel();
+    const auto own = assign<Formula::has_ids>(launch, find_turn<uint64_t, Threads>(groups));
+    return task_of<Formula>(own.item, own.span, own.cursor(launch.operand));
+  }
+  const auto item = find_item<Threads, true, true>(groups);
+  auto cursor = at_row<Formula>(launch, item);
+  cursor.move(0, item.unit);
+  follow_previous_kernel();
+  const auto span = find_span<Formula::has_ids>(groups, item.is_slot, item.number);
+  const auto task = task_of<Formula>(item, span, at_group<Formula>(&launch.frame, cursor, span.group));
+  if (task.terms > 0) look_ahead<Formula>(&launch.frame, task.start, task.first, 0);
+  return task;
+}
+
+// Worked out anew, so that it takes no registers during the fold.
+template <int Threads>
+IXSI_CALLED WorkItem<uint64_t> find_slot(const ixsi_partition &groups) {
+  const auto turn = find_turn<uint64_t, Threads>(groups);
+  if (!groups.runs_along_groups) return deal(groups, true, turn.subwarp, 0);
+  const auto item = deal_along_groups(groups, true, static_cast<uint32_t>(turn.subwarp));
+  return {true, item.number, item.row, item.unit};
 }
 
 template <class Formula, int Threads, int Batch>
@@ -87,23 +107,22 @@ IXSI_INLINE void reduce_elements(const Launch<Formula::operands> &launch) {
   constexpr int few = 4;
   const Frame *frame = &launch.frame;
   const ixsi_partition &groups = frame->groups;
-  const auto task = groups.is_short ? find_task<uint32_t, Threads, Formula>(launch)
-                                    : find_task<uint64_t, Threads, Formula>(launch);
+  const auto task = find_task<Threads, Formula>(launch);
+  const uint32_t first = Formula::was_sorted ? task.first : 0;
   if (__all_sync(~0U, task.terms < 0)) return;
   const Pool pool(0, max(task.terms, 0));
   const OneColumn column = {launch.operand};
   State<Formula, 1> state;
   state.clear();
   if (!groups.has_wide_rows && pool.pays(few)) {
-    pool.fold<Formula, few>(frame, task.start, column, task.first, state);
+    pool.fold<Formula, few>(frame, task.start, column, first, state);
   } else if (groups.has_wide_rows || pool.most <= 2 * few) {
-    fold_leaf<Formula, few>(frame, task.start, column, task.first, task.terms, state);
+    fold_leaf<Formula, few>(frame, task.start, column, first, task.terms, state);
   } else {
-    fold_for_each_other<Formula, Threads, Batch>(frame, task.start, task.first, pool, state);
+    fold_for_each_other<Formula, Threads, Batch>(frame, task.start, first, pool, state);
   }
   if (task.terms < frame->groups.skips_empty) return;
-  if (task.is_slot && !merge_up_tree(groups, find_item<uint64_t, Threads, true, true>(groups, block_again()),
-                                     task.first_slot, task.length, state))
+  if (task.is_slot && !merge_up_tree(groups, find_slot<Threads>(groups), task.first_slot, task.length, state))
     return;
   finish<Formula>(frame, task.cursor, column, state, task.length);
 }
@@ -116,13 +135,12 @@ IXSI_INLINE bool holds_term(const ixsi_partition &groups, int64_t group, int64_t
 }
 
 template <class Formula, int Batch>
-IXSI_INLINE void reduce_output(const Launch<Formula::operands> &launch, const WorkItem<uint64_t> &item) {
+IXSI_INLINE void reduce_output(const Launch<Formula::operands> &launch, uint64_t output) {
   const Frame *frame = &launch.frame;
-  auto cursor = at_row<Formula>(launch, item);
-  cursor.move(0, item.unit);
-  const auto span = find_span<Formula::has_ids>(frame->groups, false, item.number);
+  const auto own = assign<Formula::has_ids>(launch, {false, output});
+  const auto span = own.span;
   if (!span.exists || (!span.length && frame->groups.skips_empty)) return;
-  cursor = at_group<Formula>(frame, cursor, span.group);
+  const auto cursor = own.cursor(launch.operand);
 
   State<Formula, 1> pending[IXSI_LEVELS], state;
   for (int64_t left = span.length, leaf = 0; left > 0 || !leaf; left -= IXSI_LEAF, leaf++) {
@@ -153,7 +171,7 @@ IXSI_INLINE void reduce_no_workspace(const Launch<Formula::operands> &launch) {
 #pragma unroll 1
   for (uint64_t own = uint64_t{blockIdx.x} * Threads + threadIdx.x; own < outputs;
        own += gridDim.x * Threads) {
-    reduce_output<Formula, Batch>(launch, deal(groups, false, own, 0));
+    reduce_output<Formula, Batch>(launch, own);
     if (!Formula::may_update || !groups.checks_order) break; // The grid then has a thread for each output.
   }
 }

@@ -14,15 +14,16 @@ struct AfterSort : Formula {
 };
 
 template <class Formula, int Batch>
-IXSI_INLINE void reduce_item(const Launch<Formula::operands> &launch, WorkItem<uint64_t> item) {
+IXSI_INLINE void reduce_item(const Launch<Formula::operands> &launch, Turn<uint64_t> turn) {
   constexpr int Count = Formula::lanes < IXSI_FALLBACK_LANES ? Formula::lanes : IXSI_FALLBACK_LANES;
   const Frame *frame = &launch.frame;
   const ixsi_partition &groups = frame->groups;
-  const auto span = find_span<Formula::has_ids>(groups, item.is_slot, item.number);
+  const auto own = assign<Formula::has_ids>(launch, turn);
+  const auto span = own.span;
+  auto item = own.item;
   const auto leaf = leaf_of(item, span);
   if (leaf.terms < groups.skips_empty) return;
-  auto cursor = at_group<Formula>(frame, at_row<Formula>(launch, item), span.group);
-  cursor.move(0, item.unit);
+  auto cursor = own.cursor(launch.operand);
   Columns<Count, Layout::striped> columns = {launch.operand};
   columns.stripe(item.unit, frame->extent[0]);
   State<Formula, Count> state;
@@ -47,8 +48,7 @@ IXSI_INLINE void reduce_after_sort(const Launch<Formula::operands> &launch) {
 #pragma unroll 1
   for (uint64_t subwarp = blockIdx.x * Threads + threadIdx.x; subwarp < all; subwarp += gridDim.x * Threads) {
     const bool is_slot = subwarp < in_slots;
-    reduce_item<AfterSort<Formula>, Batch>(launch,
-                                           deal(groups, is_slot, is_slot ? subwarp : subwarp - in_slots, 0));
+    reduce_item<AfterSort<Formula>, Batch>(launch, {is_slot, is_slot ? subwarp : subwarp - in_slots});
   }
 }
 

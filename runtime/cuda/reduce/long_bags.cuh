@@ -70,7 +70,7 @@ IXSI_INLINE void reduce_long_bags(const Launch<Formula::operands> &launch) {
   const Frame *frame = &launch.frame;
   const ixsi_partition &groups = frame->groups;
   const Subwarp subwarp(groups);
-  const auto item = find_item<uint32_t, Threads, false>(groups);
+  const auto item = find_item<Threads, false>(groups);
   const auto own = of_member(groups, item, subwarp.member);
   const bool looks = has_member(groups, item, subwarp.member);
   follow_previous_kernel();

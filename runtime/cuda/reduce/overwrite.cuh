@@ -25,7 +25,6 @@ IXSI_INLINE void store_winners(const Launch<Formula::operands> &launch, const Bl
                                const uint32_t *bins) {
   const Frame *frame = &launch.frame;
   const ixsi_bins &layout = frame->bins;
-  const OneColumn column = {launch.operand};
 #pragma unroll 1
   for (uint32_t first = threadIdx.x; first < share.groups; first += Batch * Threads) {
     Cursor<Formula::operands> cursor[Batch], of_term[Batch];
@@ -46,12 +45,7 @@ IXSI_INLINE void store_winners(const Launch<Formula::operands> &launch, const Bl
       of_term[u].move_terms_near(static_cast<int32_t>(number[u]));
       if (layout.carries) point_at_pair(layout, position[u], of_term[u]);
     }
-    typename Formula::template Term<OneColumn> term[Batch];
-    typename Formula::template Store<OneColumn> body[Batch];
-    load_all(frame, term, of_term, column);
-    IXSI_EACH (u, Batch) hand_over(State<Formula, 1>::of(frame, term[u]), 1, body[u]);
-    load_all(frame, body, cursor, column);
-    IXSI_EACH (u, Batch) column.store(frame, body[u], cursor[u].at[0]);
+    copy_terms<Formula>(frame, of_term, cursor, OneColumn{launch.operand});
   }
 }
 

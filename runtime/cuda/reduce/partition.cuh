@@ -41,19 +41,30 @@ IXSI_INLINE WorkItem<uint32_t> deal_along_groups(const ixsi_partition &groups, b
   return {is_slot, number, row, column - row * groups.by_row_subwarps.by};
 }
 
+// A subwarp's place among those of its kind.
+template <class Number>
+struct Turn {
+  bool is_slot;
+  Number subwarp;
+};
+
 // The kinds alternate while both last: either may turn out to be idle, and the other then keeps memory busy.
-template <class Number, int Threads, bool HasRows = true, bool MayGoAlongGroups = false>
-IXSI_INLINE WorkItem<Number> find_item(const ixsi_partition &groups, uint32_t block = blockIdx.x) {
+template <class Number, int Threads>
+IXSI_INLINE Turn<Number> find_turn(const ixsi_partition &groups, uint32_t block = blockIdx.x) {
   const uint32_t pairs = min(groups.slot_blocks, groups.run_blocks);
   const bool is_paired = block < 2 * pairs;
   const bool is_slot = is_paired ? block % 2 == 0 : groups.slot_blocks > pairs;
   const Number before = Number{is_paired ? block / 2 : block - pairs} * (Threads >> groups.subwarp_bits);
-  if (MayGoAlongGroups && groups.runs_along_groups) {
-    const auto item = deal_along_groups(groups, is_slot, static_cast<uint32_t>(before) + threadIdx.x);
-    return {is_slot, item.number, item.row, item.unit};
-  }
-  return deal<Number, HasRows>(groups, is_slot, before + (threadIdx.x >> groups.subwarp_bits),
-                               threadIdx.x & ((1U << groups.subwarp_bits) - 1));
+  return {is_slot, before + (threadIdx.x >> groups.subwarp_bits)};
+}
+
+template <int Threads, bool HasRows = true, bool MayGoAlongGroups = false>
+IXSI_INLINE WorkItem<uint32_t> find_item(const ixsi_partition &groups, uint32_t block = blockIdx.x) {
+  const auto turn = find_turn<uint32_t, Threads>(groups, block);
+  if (MayGoAlongGroups && groups.runs_along_groups)
+    return deal_along_groups(groups, turn.is_slot, turn.subwarp);
+  return deal<uint32_t, HasRows>(groups, turn.is_slot, turn.subwarp,
+                                 threadIdx.x & ((1U << groups.subwarp_bits) - 1));
 }
 
 // A group and its terms.
@@ -128,20 +139,6 @@ IXSI_INLINE Span<Number> find_span(const ixsi_partition &groups, bool is_slot, N
   return {true, group, begin, first_above<Number>(groups, id, begin + is_head, 1) - begin};
 }
 
-// Counts of 64 bits are for huge calls and for fallbacks.
-template <bool MaySearch>
-IXSI_CALLED Span<uint64_t> find_span(const ixsi_partition &groups, bool is_slot, uint64_t number) {
-  return find_span<MaySearch, uint64_t>(groups, is_slot, number);
-}
-
-// Of terms that overwrite each other, only the last is read. The host then launches no slots.
-template <class Formula, class Number>
-IXSI_INLINE Span<Number> find_terms(const ixsi_partition &groups, bool is_slot, Number number) {
-  auto span = find_span<Formula::has_ids>(groups, is_slot, number);
-  if (Formula::overwrites && span.length) span.begin += span.length - 1, span.length = 1;
-  return span;
-}
-
 // A negative count of terms means that the item has nothing to do for this group.
 template <class Number>
 struct Leaf {
@@ -174,6 +171,35 @@ IXSI_INLINE Cursor at_group(const Frame *frame, Cursor cursor, Number group) {
     cursor.move(frame->columns, group);
   }
   return cursor;
+}
+
+// A thread's work item and its group, with the operands at the item's first column.
+template <int Operands>
+struct Assignment {
+  WorkItem<uint64_t> item;
+  Span<uint64_t> span;
+  ixsi_address at[Operands];
+
+  __device__ Cursor<Operands> cursor(const ixsi_operand *operand) const {
+    Cursor<Operands> cursor = {operand, {}, true};
+    IXSI_EACH (k, Operands) cursor.at[k] = at[k];
+    return cursor;
+  }
+};
+
+// For subwarps of one thread. Counts of 64 bits are for huge calls and for fallbacks.
+template <bool MaySearch, int Operands>
+IXSI_CALLED Assignment<Operands> assign(const Launch<Operands> &launch, Turn<uint64_t> turn) {
+  const Frame &frame = launch.frame;
+  Assignment<Operands> own = {deal(frame.groups, turn.is_slot, turn.subwarp, 0)};
+  own.span = find_span<MaySearch>(frame.groups, turn.is_slot, own.item.number);
+  Cursor<Operands> cursor;
+  cursor.start(launch.operand);
+  cursor.move(0, own.item.unit);
+  cursor.locate(frame, 1, frame.columns, own.item.row);
+  cursor.locate(frame, frame.columns, frame.loops, own.span.group);
+  IXSI_EACH (k, Operands) own.at[k] = cursor.at[k];
+  return own;
 }
 
 // Partial results pass between SMs, so they are read past the L1 cache. One for several lanes is never larger

@@ -3,19 +3,25 @@
 #include "cuda/reduce/bins.h"
 #include "cuda/reduce/choice.h"
 #include "cuda/reduce/fallback.h"
+#include "cuda/reduce/last_terms.h"
 #include "cuda/reduce/prepass.h"
 
-void ixsi_cuda_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
+static void reserve_folds(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
   ixsi_partition groups = {.count = counts.groups, .terms = counts.terms};
-  if (ixsi_goes_without_workspace(call, stage)) return;
-  const ixsi_arena with_buckets = ixsi_reserve_bins(call, stage, arena);
   ixsi_fallback fallback;
   ixsi_take_fallback(call, stage,
                      &(ixsi_keys){.count = (uint32_t)counts.terms, .groups = (uint32_t)counts.groups}, arena,
                      &fallback);
   ixsi_take_slots(call, stage, arena, &groups);
   ixsi_take_offsets(stage, arena, &groups);
+}
+
+void ixsi_cuda_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
+  if (ixsi_goes_without_workspace(call, stage)) return;
+  const ixsi_arena with_buckets = ixsi_reserve_bins(call, stage, arena);
+  (ixsi_cuda_program_of(call, stage)->overwrites ? ixsi_reserve_last_terms : reserve_folds)(call, stage,
+                                                                                            arena);
   ixsi_take_turns(arena, &with_buckets);
 }
 
@@ -121,7 +127,6 @@ static ixs_status run_work_items(ixsi_job *job, ixsi_variant variant, ixsi_fallb
     ixsi_take_slots(call, job->stage, arena, groups);
     ixsi_take_offsets(job->stage, arena, groups);
   }
-  if (job->program->overwrites) groups->slots = groups->arrival_vectors = 0;
   if (variant != IXSI_REDUCE_NO_WORKSPACE || groups->verdict) IXSI_TRY(prepare(job, fallback));
   /* Vectors of many lanes are short of instructions, so two bags share their set-up. */
   form_runs(job, variant == IXSI_REDUCE_LONG_BAGS && lanes > 4 ? 2 : 1);
@@ -170,8 +175,12 @@ ixs_status ixsi_cuda_segments(ixsi_call *call, ixsi_job *job, ixsi_arena *arena)
   bool is_done = false;
   IXSI_TRY(ixsi_try_bins(call, job, arena, &is_done));
   if (is_done) return IXS_OK;
-  IXSI_TRY(ixsi_sort_terms(call, job->stage, *arena));
-  IXSI_TRY(run_in_order(job, arena));
+  if (job->program->overwrites) {
+    IXSI_TRY(ixsi_copy_last_terms(call, job, *arena));
+  } else {
+    IXSI_TRY(ixsi_sort_terms(call, job->stage, *arena));
+    IXSI_TRY(run_in_order(job, arena));
+  }
   if (call->gate != gate) call->sorted &= ~(1U << job->stage->sort); /* That sort may have been called off. */
   call->gate = gate;
   return IXS_OK;

@@ -173,13 +173,13 @@ IXSI_INLINE void reduce_in_subwarps(const Launch<Formula::operands> &launch) {
   const Frame *frame = &launch.frame;
   const ixsi_partition &groups = frame->groups;
   const Subwarp subwarp(groups);
-  const auto item = find_item<uint32_t, Threads, true, How == Layout::striped>(groups);
+  const auto item = find_item<Threads, true, How == Layout::striped>(groups);
   const int run = groups.run[item.is_slot];
   const auto own = of_member(groups, item, subwarp.member);
   follow_previous_kernel();
 
   const bool looks = has_member(groups, item, subwarp.member);
-  const auto span = looks ? find_terms<Formula>(groups, item.is_slot, own.number) : Span<uint32_t>{};
+  const auto span = looks ? find_span<Formula::has_ids>(groups, item.is_slot, own.number) : Span<uint32_t>{};
   const auto leaf = leaf_of(own, span);
   if (__all_sync(~0U, leaf.terms < 0)) return;
   unsigned empty = subwarp.vote(leaf.terms == 0), busy = subwarp.vote(leaf.terms > 0);
@@ -224,8 +224,8 @@ IXSI_INLINE void reduce_in_subwarps(const Launch<Formula::operands> &launch) {
     if (!fold.open || !fold.has_column) continue;
     if (item.is_slot) {
       const int member = __ffs(fold.open) - 1;
-      const auto slot = of_member(
-          groups, find_item<uint32_t, Threads, true, How == Layout::striped>(groups, block_again()), member);
+      const auto slot =
+          of_member(groups, find_item<Threads, true, How == Layout::striped>(groups, block_again()), member);
       if (!merge_up_tree(groups, slot, fold.listed[member].first_slot, fold.listed[member].length,
                          fold.state))
         continue;
