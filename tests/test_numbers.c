@@ -1,88 +1,16 @@
-/* The library's own exp, log and conversions, against libm and the test driver's conversions. */
+/* The library's own conversions, against the test driver's. */
 #include <indexsmith.h> /* First, since the headers of the driver and the runtime leave the ops out. */
 
 #include "driver/element.h"
 #include "each_arch.h"
-#include "math/elementary.h"
+#include "math/numbers.h"
 #include "naive.h"
 
-#include <float.h>
 #include <inttypes.h>
-
-/* ---- exp and log ---- */
-
-/* `rounded` is `exact` in the format of `given`, which has `digits` bits and steps no finer than `least`. */
-static void expect_close(const char *name, double x, double given, double rounded, long double exact,
-                         int digits, double least) {
-  if (given == rounded || (isnan(given) && isnan(rounded))) return;
-  const long double step = isfinite(rounded) && rounded != 0 ? ldexpl(1, ilogbl(exact) + 1 - digits) : 0;
-  if (!(fabsl(given - exact) <= 2 * fmaxl(step, least)))
-    cr_assert_fail("%s(%a) is %a, not %La", name, x, given, exact);
-}
-
-static void check_f32(float x) {
-  const double power = exp((double)x), logarithm = log((double)x);
-  expect_close("exp", x, ixsi_exp_f32(x), (float)power, power, FLT_MANT_DIG, FLT_TRUE_MIN);
-  expect_close("log", x, ixsi_log_f32(x), (float)logarithm, logarithm, FLT_MANT_DIG, FLT_TRUE_MIN);
-}
-
-static void check_f64(double x) {
-  const long double power = expl(x), logarithm = logl(x);
-  expect_close("exp", x, ixsi_exp_f64(x), (double)power, power, DBL_MANT_DIG, DBL_TRUE_MIN);
-  expect_close("log", x, ixsi_log_f64(x), (double)logarithm, logarithm, DBL_MANT_DIG, DBL_TRUE_MIN);
-}
-
-Test(elementary, f32_is_within_two_ulp) {
-  for (uint64_t bits = 0; bits <= UINT32_MAX; bits += 1009) check_f32(ixsi_read_f32((uint32_t)bits));
-  /* Where log is 0 or changes its exponent, and where exp overflows, turns subnormal and reaches 0. */
-  static const float edges[] = {1, 0.70710678F, 1.41421356F, FLT_MIN, 88.722839F, -87.336548F, -103.97208F};
-  for (int i = 0; i < COUNT_OF(edges); i++) {
-    for (uint32_t step = 0; step < 20000; step++)
-      check_f32(ixsi_read_f32(ixsi_bits_f32(edges[i]) - 10000 + step));
-  }
-}
-
-Test(elementary, f64_is_within_two_ulp) {
-  rng random = {1};
-  for (int i = 0; i < 200000; i++) {
-    check_f64(ixsi_read_f64(rng_bits(&random)));
-    check_f64(1500 * rng_fraction(&random) - 750);
-    check_f64(4 * rng_fraction(&random) - 2);
-  }
-  static const double edges[] = {1,
-                                 0.7071067811865476,
-                                 1.4142135623730951,
-                                 DBL_MIN,
-                                 709.782712893384,
-                                 -708.3964185322641,
-                                 -745.1332191019411};
-  for (int i = 0; i < COUNT_OF(edges); i++) {
-    for (uint64_t step = 0; step < 2000; step++)
-      check_f64(ixsi_read_f64(ixsi_bits_f64(edges[i]) - 1000 + step));
-  }
-}
 
 static bool is_exactly(double given, double wanted) {
   return isnan(wanted) ? isnan(given) : ixsi_bits_f64(given) == ixsi_bits_f64(wanted);
 }
-
-Test(elementary, special_values_are_exact) {
-  static const float powers[][2] = {
-      {0, 1}, {-0.0F, 1}, {INFINITY, INFINITY}, {-INFINITY, 0}, {1000, INFINITY}, {-1000, 0}, {NAN, NAN}};
-  static const float logarithms[][2] = {
-      {1, 0},           {0, -INFINITY},       {-0.0F, -INFINITY}, {INFINITY, INFINITY},
-      {-INFINITY, NAN}, {-FLT_TRUE_MIN, NAN}, {NAN, NAN}};
-  for (int i = 0; i < COUNT_OF(powers); i++) {
-    const float x = powers[i][0], wanted = powers[i][1];
-    cr_expect(is_exactly(ixsi_exp_f32(x), wanted) && is_exactly(ixsi_exp_f64(x), wanted), "exp(%g)", x);
-  }
-  for (int i = 0; i < COUNT_OF(logarithms); i++) {
-    const float x = logarithms[i][0], wanted = logarithms[i][1];
-    cr_expect(is_exactly(ixsi_log_f32(x), wanted) && is_exactly(ixsi_log_f64(x), wanted), "log(%g)", x);
-  }
-}
-
-/* ---- Conversions ---- */
 
 static const ixs_dtype NARROW[] = {IXS_F16, IXS_BF16, IXS_F8E4M3, IXS_F8E5M2};
 
