@@ -38,6 +38,7 @@ cuda:
       element_threads: 64
       tile_threads: 256    # From 128 to 256.
       bin_threads: 128     # At least 64.
+      row_bin_threads: 192 # Rows wait longer for their terms, so more threads share a block's bins.
       overwrite_threads: 512
       small_threads: 512   # No fewer.
       # Loads in flight in a thread.
@@ -77,6 +78,7 @@ cuda:
 
       bin_bytes: 192               # Of shared memory for each thread of a block that has bins,
       bin_threads: 1024            # so that a multiprocessor holds this many.
+      row_bin_bytes: 128           # The same where a bin holds a row.
       lone_chunks: 6               # A block walks this many chunks of a list in the time that a sort takes to start.
       bucket_terms: 12288          # Each. From here on, a sort into buckets pays for its further launches.
       crowded_parts: 128           # A block may take one in so many of all elements, and still beat a full sort.

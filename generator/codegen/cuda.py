@@ -171,7 +171,7 @@ def reduce_in_bins(program: Program, tuning: Tuning) -> Shape:
 
 
 def reduce_rows_in_bins(program: Program, tuning: Tuning) -> Shape:
-    return Shape(tuning["bin_threads"], tuning["terms"] // 2, 6)
+    return Shape(tuning["row_bin_threads"], tuning["terms"] // 2, 6)
 
 
 def overwrite_in_bins(program: Program, tuning: Tuning) -> Shape:

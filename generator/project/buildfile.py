@@ -176,16 +176,16 @@ class Build:
         hidden = ("-fPIC", "-fvisibility=hidden")
         level = "-Og" if self.options.sanitize else "-O3"  # Checked loops would not be vectorised anyway.
         kernel = (*hidden, level, *_KERNEL_FLAGS_IF_KNOWN, *_QUIET)
-        units = []
-        for op in self.ops:
-            for arch in reversed(self.archs):  # Ninja starts them in this order, and a GPU's take longest.
-                units.append(
-                    self._unit(kernels_path(op, arch), arch.flags if arch.sm else kernel + arch.flags)
-                )
+        # Ninja starts units in this order. The longest go first, so that no core waits at the end: those of
+        # GPUs, and of the ops with the most cells.
+        every_gpu = [flag for arch in self.archs if arch.sm for flag in arch.flags]
+        units = [self._unit(source, every_gpu) for source in self._runtime("cu")]
+        units += [
+            self._unit(kernels_path(op, arch), arch.flags if arch.sm else kernel + arch.flags)
+            for arch in reversed(self.archs)
+            for op in sorted(self.ops, key=lambda op: -len(op.signatures))
+        ]
         plain = [*map(launcher_path, self.ops), REGISTRY, ARCHS, MANIFEST, *self._runtime("c")]
-        if self.options.cuda:
-            every_gpu = [flag for arch in self.archs if arch.sm for flag in arch.flags]
-            units += [self._unit(source, every_gpu) for source in self._runtime("cu")]
         return units + [self._unit(source, (*hidden, *self.openmp)) for source in plain]
 
     def test_units(self) -> dict[str, list[Unit]]:

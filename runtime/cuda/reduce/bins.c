@@ -60,7 +60,8 @@ ixsi_arena ixsi_reserve_bins(const ixsi_call *call, const ixsi_stage *stage, ixs
 
 /* The most groups whose bins a block has room for. */
 static int64_t most_groups(const ixsi_job *job) {
-  const int64_t share = job->tuning->bin_bytes * ixsi_kernel_of(job, variant_of(job))->threads;
+  const int64_t each = job->grid.bins.width > 1 ? job->tuning->row_bin_bytes : job->tuning->bin_bytes;
+  const int64_t share = each * ixsi_kernel_of(job, variant_of(job))->threads;
   const int64_t most = job->tuning->shared_bytes - 256; /* The kernel has a few variables there too. */
   return ixsi_clamp(ixsi_clamp(share, 0, most) / bin_size(job) >> job->grid.bins.unit_bits, 1, INT32_MAX);
 }

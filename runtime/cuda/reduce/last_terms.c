@@ -3,6 +3,7 @@
 #include "core/thresholds.h"
 #include "cuda/reduce/choice.h"
 #include "cuda/reduce/prepass.h"
+#include "cuda/sort/sort.h"
 #include "cuda/sort/winners.h"
 #include "cuda/vectors.h"
 
@@ -17,9 +18,11 @@ void ixsi_reserve_last_terms(const ixsi_call *call, const ixsi_stage *stage, ixs
 
 static ixs_status find_last_terms(ixsi_call *call, const ixsi_stage *stage, ixsi_arena arena) {
   const ixsi_keys keys = ixsi_keys_of(call, stage);
-  if (call->sorted >> stage->sort & 1 ||
-      keys.count > (ixsi_treats_all_as_large() ? IXSI_LEAF : IXSI_MOST_HASHED))
-    return ixsi_sort_terms(call, stage, arena);
+  /* The sort of a few terms is one launch, where the table takes two. */
+  const bool suits_table = ixsi_treats_all_as_large()
+                               ? keys.count <= IXSI_LEAF
+                               : keys.count > IXSI_RANKED_PAIRS && keys.count <= IXSI_MOST_HASHED;
+  if (call->sorted >> stage->sort & 1 || !suits_table) return ixsi_sort_terms(call, stage, arena);
   const ixsi_contest contest = {call->gate, keys, (uint64_t *)call->groups.pairs,
                                 take_table(keys.count, &arena)};
   for (const ixsi_kernel *kernel = ixsi_contest_kernels; kernel < ixsi_contest_kernels + 2; kernel++)
