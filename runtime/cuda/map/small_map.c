@@ -33,8 +33,10 @@ ixs_status ixsi_launch_small_map(const ixsi_job *job) {
     ixsi_small_map_frame frame;
     ixsi_small_map_operand operand[IXSI_MAX_OPERANDS];
   } small_map;
-  small_map.frame =
-      (ixsi_small_map_frame){.gate = job->grid.gate, .elements = job->grid.elements, .wraps = frame->wraps};
+  small_map.frame = (ixsi_small_map_frame){.gate = job->grid.gate,
+                                           .elements = job->grid.elements,
+                                           .wraps = frame->wraps,
+                                           .is_bf16 = job->program->is_bf16};
   for (int loop = 0; loop < IXSI_SMALL_MAP_LOOPS - 1; loop++)
     small_map.frame.divisor[loop] = ixsi_make_divisor(loop < frame->loops ? frame->extent[loop] : 1);
   memcpy(small_map.frame.is_set, frame->is_set, sizeof frame->is_set);

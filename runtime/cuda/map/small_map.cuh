@@ -15,6 +15,7 @@ struct SmallMap {
   // subscript is a constant.
   __device__ void expand(Launch<Operands> &launch) const {
     launch.frame.wraps = frame.wraps;
+    launch.frame.is_bf16 = frame.is_bf16;
     IXSI_EACH (s, IXSI_MAX_SIZES) launch.frame.size[s] = frame.size[s];
     IXSI_EACH (s, IXSI_MAX_SCALARS)
       launch.frame.scalar[s] = frame.scalar[s], launch.frame.is_set[s] = frame.is_set[s];

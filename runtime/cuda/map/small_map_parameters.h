@@ -11,7 +11,7 @@ typedef struct ixsi_small_map_frame {
   ixsi_address gate; /* See ixsi_call. */
   uint32_t elements;
   ixsi_divisor divisor[IXSI_SMALL_MAP_LOOPS - 1];
-  bool wraps, is_set[IXSI_MAX_SCALARS];
+  bool wraps, is_bf16, is_set[IXSI_MAX_SCALARS];
   int64_t size[IXSI_MAX_SIZES];
   uint64_t scalar[IXSI_MAX_SCALARS];
 } ixsi_small_map_frame;

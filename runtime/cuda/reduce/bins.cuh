@@ -76,15 +76,6 @@ IXSI_INLINE void read_addends(const Frame *frame, const Range<Count> &range, uin
   }
 }
 
-// A warp waits at its own barrier for its turn, and then arrives at the next warp's. Their numbers are
-// constants, since a kernel that may name any barrier is given them all.
-template <int Warps, bool Waits>
-IXSI_INLINE void meet(uint32_t warp) {
-  if (warp == Warps - 1 && Waits) asm volatile("bar.sync %0, 64;" ::"n"(Warps) : "memory");
-  if (warp == Warps - 1 && !Waits) asm volatile("bar.arrive %0, 64;" ::"n"(Warps) : "memory");
-  if constexpr (Warps > 1) meet<Warps - 1, Waits>(warp);
-}
-
 template <class Formula, int Threads, int Batch, int Count>
 IXSI_INLINE void fill_bins(const Frame *frame, const Range<Count> &range, uint32_t begin, uint32_t end,
                            Bin<Formula, Count> *bins, typename Bin<Formula, Count>::Pool pool) {
@@ -97,12 +88,12 @@ IXSI_INLINE void fill_bins(const Frame *frame, const Range<Count> &range, uint32
     prefetch_if(pairs && 8 * threadIdx.x < chunk && later < end, pairs + 8 * uint64_t{later});
     Addend<Bin<Formula, Count>> addend[Batch];
     if (start < end) read_addends<Formula>(frame, range, start, end, bins, addend);
-    if (start != begin) meet<Threads / 32, true>(warp);
-    if (start < end) add_all(addend, pool);
-    if (warp + 1 < Threads / 32 || first + chunk < end)
-      meet<Threads / 32, false>((warp + 1) % (Threads / 32));
+#pragma unroll 1
+    for (uint32_t turn = 0; turn < Threads / 32; turn++) {
+      if (turn == warp && start < end) add_all(addend, pool);
+      __syncthreads();
+    }
   }
-  __syncthreads();
 }
 
 template <class Formula, int Threads, int Count>
