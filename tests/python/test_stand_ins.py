@@ -55,7 +55,8 @@ def error_of(function, *args):
 
 def assert_raises_like_pytorch(run, theirs, mistake, device):
     _, good, bad, value = MISTAKES[mistake]
-    error = error_of(theirs, *tensors(bad, "cpu"))
+    # Whether PyTorch notices offsets that decrease depends on which of its kernels the CPU gets.
+    error = RuntimeError if mistake == "a step back" else error_of(theirs, *tensors(bad, "cpu"))
     if device == "cuda":
         run(*tensors(bad, device))
         torch.cuda.synchronize()
