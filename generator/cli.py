@@ -91,16 +91,17 @@ def _new(given: argparse.Namespace) -> None:
 def _lower(sources: Sequence[Path], shipped: Sequence[str] = ()) -> tuple[list[PackedDType], list[LoweredOp]]:
     report = Report()
     catalog = read_catalog(sources, report)
-    known = [*catalog.ops, *catalog.dtypes]
-    for name in (name for name in shipped if name not in known):
+    found = {name: op for name in shipped if (op := catalog.family.find(name))}
+    for name in (name for name in shipped if name not in found and name not in catalog.dtypes):
         report.raise_any()
-        raise UserError(f"error: '{name}' is neither a file nor an op. {choose_from(name, known)}")
+        remedy = choose_from(name, [*catalog.ops, *catalog.dtypes])
+        raise UserError(f"error: '{name}' is neither a file nor an op. {remedy}")
     names = (*catalog.dtypes_of(sources), *filter(catalog.dtypes.get, shipped))
     dtypes = [catalog.dtypes[name] for name in names]
     for dtype in dtypes:
         check_dtype(dtype, report)
-    names = (*catalog.ops_of(sources), *filter(catalog.ops.get, shipped))
-    lowered = [try_lowering(catalog.ops[name], report) for name in names]
+    ops = {name: catalog.ops[name] for name in catalog.ops_of(sources)} | found
+    lowered = [try_lowering(op, report) for op in ops.values()]
     report.raise_any()
     if not lowered and not dtypes:
         raise UserError(f"error: there is no .yaml or .yml file in {', '.join(map(str, sources))}")
@@ -114,7 +115,7 @@ def _check(given: argparse.Namespace) -> None:
     checked = [(d.decoder, d.layout, len(d.examples)) for d in dtypes]
     checked += [(each.op, each.schedule.name, len(each.op.examples)) for each in lowered]
     for op, kind, count in checked:
-        held = "1 example holds" if count == 1 else f"{count} examples hold"
+        held = "1 example holds" if count == 1 else f"{count} examples hold" if count else "derived"
         print(f"{op.location('op').file}: ok: {op.name} ({kind}); {held}")
 
 

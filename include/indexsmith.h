@@ -211,6 +211,18 @@ IXS_API ixs_status ixs_group(const ixs_context *ctx, const ixs_group_args *args)
 /* Reads dtypes and shapes alone. Given this much in ctx->workspace, ixs_group does not allocate. */
 IXS_API ixs_status ixs_group_workspace_size(const ixs_context *ctx, const ixs_group_args *args, size_t *size);
 
+/* A sort of some ids, which reductions can use in place of their own; see ixs_op_run_with. */
+typedef struct ixs_sorted {
+  ixs_tensor ids;     /* [N], of i32, i64 or u32. They must not change while the sort is in use. */
+  int64_t segments;   /* The length of the axis that they index. */
+  bool wrap_negative; /* As in the contexts of those calls. */
+  uint64_t
+      *pairs; /* N words of id << 32 | position, rising, at a multiple of 16 bytes. Bad ids are `segments`. */
+} ixs_sorted;
+
+/* Fills sorted->pairs, on the context's device. It takes the workspace that ixs_group would. */
+IXS_API ixs_status ixs_sort(const ixs_context *ctx, const ixs_sorted *sorted);
+
 /* ---- The registry: ops by name ----
  *
  * The library owns these structs. Later versions may append fields, kinds and flags.
@@ -227,6 +239,8 @@ typedef struct ixs_op {
   int32_t type_count;            /* Of type variables. */
   const char *const *type_names; /* "T", "I" */
   int32_t size_count;
+  const char *const
+      *specs; /* The text of those that its formula follows from, with no examples; then NULL. */
 } ixs_op;
 
 /* One step of a rule. A number or a size is pushed on a stack. The others replace its top two values. */
@@ -273,13 +287,14 @@ typedef enum ixs_arg_kind {
 enum {
   IXS_ARG_OUTPUT = 1,       /* The op writes it. */
   IXS_ARG_OPTIONAL = 2,     /* It may be left zeroed. */
-  IXS_ARG_BROADCAST = 4,    /* It broadcasts by NumPy's rules. */
+  IXS_ARG_BROADCAST = 4,    /* It broadcasts by NumPy's rules. An output is summed to its shape. */
   IXS_ARG_SORTED = 8,       /* As ids, it is fastest in rising order. As offsets, it must never decrease. */
   IXS_ARG_INOUT = 16,       /* The op may read its old contents. */
   IXS_ARG_ACCUMULABLE = 32, /* The `accumulate` argument adds to it. */
   IXS_ARG_UPDATED = 64,     /* Its old contents may show in the result, even without `accumulate`. */
   IXS_ARG_ADDED_TO = 128,   /* The op adds to its old contents, and reads it nowhere else. */
-  IXS_ARG_PACKED = 256      /* Its spec allows it a packed dtype. */
+  IXS_ARG_PACKED = 256,     /* Its spec allows it a packed dtype. */
+  IXS_ARG_DIFFERENTIABLE = 512 /* The op has a derivative with respect to it. */
 };
 
 typedef struct ixs_arg {
@@ -293,7 +308,9 @@ typedef struct ixs_arg {
   const ixs_dim *dims;   /* A tensor's. */
   int32_t dim_count;
   int32_t size;            /* Which of the op's sizes a position or a size argument names, or -1. */
-  const char *gradient_of; /* "x" for the tensor grad_x of an op that has gradient_of; else NULL. */
+  const char *gradient_of; /* "x" for a derivative of the forward op's x, such as grad_x; else NULL. */
+  uint32_t reads;          /* Of an output: a bit for each argument whose contents it depends on, */
+  uint32_t needs; /* and for each tensor that must be given with it. Of some, only the shape is used. */
 } ixs_arg;
 
 /* A set of kernel variants. See "Kernel variants" below. */
@@ -326,6 +343,11 @@ IXS_API ixs_status ixs_op_can_implement(const ixs_op *op, const ixs_plan *plan, 
                                         const void *args);
 IXS_API ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx,
                               const void *args);
+
+/* As ixs_op_run, or with no plan, as ixs_op_call. A reduction whose key is the very view of one of the
+ * `count` sorts, into as many segments, does not sort again. The results are the same. */
+IXS_API ixs_status ixs_op_run_with(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx,
+                                   const void *args, const ixs_sorted *sorts, int count);
 
 /* ---- Kernel variants ----
  *

@@ -7,11 +7,6 @@ args:
   out: T[S, D...]
   offsets: I[S + 1] sorted
   grad_input: T[N, D...]
-formula: |
-  ties[s, d] = sum(1 for n in N if offsets[s] <= n < offsets[s + 1] and input[n, d] == out[s, d])
-  grad_input[n, d] = (grad_out[segment_of(offsets, n), d] / ties[segment_of(offsets, n), d]
-                      if input[n, d] == out[segment_of(offsets, n), d] else 0)
-bad_index: zero
 gradient_of: csr_max
 examples:
   - {grad_out: [-1, 1], input: [4, 4, 2, 4], out: [4, 2], offsets: [0, 2, 3], grad_input: [-0.5, -0.5, 1, 0]}

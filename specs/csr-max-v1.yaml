@@ -7,6 +7,7 @@ args:
   out: T[S, D...]
 formula: out[s, d] = max(input[n, d] for n in N if offsets[s] <= n < offsets[s + 1])
 properties: [finite]
+differentiable: [input]
 examples:
   - {input: [[1, 6], [3, 2], [5, 4]], offsets: [0, 2, 2, 3], out: [[3, 6], [0, 0], [5, 4]]}
   - {input: [9, -1, -3, -2, 9], offsets: [1, 3, 4], out: [-1, -2]}

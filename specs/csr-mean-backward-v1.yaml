@@ -5,10 +5,6 @@ args:
   grad_out: T[S, D...]
   offsets: I[S + 1] sorted
   grad_input: T[N, D...]
-formula: |
-  count[s] = sum(1 for n in N if offsets[s] <= n < offsets[s + 1])
-  grad_input[n, d] = grad_out[segment_of(offsets, n), d] / count[segment_of(offsets, n)]
-bad_index: zero
 properties: [finite]
 gradient_of: csr_mean
 examples:

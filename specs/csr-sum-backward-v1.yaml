@@ -5,8 +5,6 @@ args:
   grad_out: T[S, D...]
   offsets: I[S + 1] sorted
   grad_input: T[N, D...]
-formula: grad_input[n, d] = grad_out[segment_of(offsets, n), d]
-bad_index: zero
 properties: [finite]
 gradient_of: csr_sum
 examples:

@@ -6,6 +6,7 @@ args:
   offsets: I[S + 1] sorted
   out: T[S, D...]
 formula: out[s, d] = sum(input[n, d] for n in N if offsets[s] <= n < offsets[s + 1])
+differentiable: [input]
 examples:
   - {input: [[1, 6], [3, 2], [5, 4]], offsets: [0, 2, 2, 3], out: [[4, 8], [0, 0], [5, 4]]}
   - {input: [9, -1, -3, -2, 9], offsets: [1, 3, 4], out: [-4, -2]}

@@ -6,7 +6,6 @@ args:
   indices: I[N...]
   padding_idx: optional i64
   grad_weight: T[V, D] accumulable
-formula: grad_weight[v, d] = sum(grad_out[n, d] for n in N if indices[n] == v and indices[n] != padding_idx)
 gradient_of: embedding
 examples:
   - {grad_out: [[1, 2], [3, 4], [5, 6], [7, 8], [9, 9]], indices: [2, 1, 2, 0, 3], padding_idx: 1,

@@ -17,6 +17,7 @@ formula: |
                         if offsets[b] <= n < offsets[b + 1] and indices[n] != padding_idx)
 bad_index: drop
 properties: [finite]
+differentiable: [weight]
 examples:
   - {weight: [[1], [5], [9]], indices: [0, 1, 2], offsets: [0, 2], out: [[5]], argmax: [[1]]}
   - {weight: [[1, 8], [3, 2], [7, 7]], indices: [0, 2, -1, 1, 2, 1], offsets: [0, 4, 5, 6], padding_idx: 2,

@@ -7,12 +7,6 @@ args:
   offsets: I[B + 1] sorted
   padding_idx: optional i64
   grad_weight: T[V, D] accumulable
-formula: |
-  count[b] = sum(1 for n in N if offsets[b] <= n < offsets[b + 1]
-                 and indices[n] != padding_idx and valid(indices[n], V))
-  grad_weight[v, d] = sum(grad_out[segment_of(offsets, n), d] / count[segment_of(offsets, n)] for n in N
-                          if indices[n] == v and indices[n] != padding_idx)
-bad_index: drop
 gradient_of: embedding_bag_mean
 examples:
   - {grad_out: [[6]], indices: [0, 1, 2], offsets: [0, 2], grad_weight: [[3], [3], [0]]}

@@ -7,10 +7,6 @@ args:
   offsets: I[B + 1] sorted
   padding_idx: optional i64
   grad_weight: T[V, D] accumulable
-formula: |
-  grad_weight[v, d] = sum(grad_out[segment_of(offsets, n), d] for n in N
-                          if indices[n] == v and indices[n] != padding_idx)
-bad_index: drop
 gradient_of: embedding_bag_sum
 examples:
   - {grad_out: [[6]], indices: [0, 1, 2], offsets: [0, 2], grad_weight: [[6], [6], [0]]}

@@ -11,6 +11,7 @@ formula: |
   out[b, d] = sum(weight[indices[n], d] for n in N
                   if offsets[b] <= n < offsets[b + 1] and indices[n] != padding_idx)
 bad_index: drop
+differentiable: [weight]
 examples:
   - {weight: [[1], [5], [9]], indices: [0, 1, 2], offsets: [0, 2], out: [[6]]}
   - {weight: [[1, 8], [3, 2], [7, 7]], indices: [0, 2, -1, 1, 2, 1], offsets: [0, 4, 5, 6], padding_idx: 2,

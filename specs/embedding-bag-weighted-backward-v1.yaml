@@ -10,12 +10,6 @@ args:
   padding_idx: optional i64
   grad_weight: T[V, D] accumulable optional
   grad_scale: T[N] optional
-formula: |
-  grad_weight[v, d] = sum(scale[n] * grad_out[segment_of(offsets, n), d] for n in N
-                          if indices[n] == v and indices[n] != padding_idx)
-  grad_scale[n] = sum(grad_out[segment_of(offsets, n), d] * weight[indices[n], d] for d in D
-                      if indices[n] != padding_idx)
-bad_index: drop
 gradient_of: embedding_bag_weighted
 examples:
   - {grad_out: [[6]], indices: [0, 1, 2], offsets: [0, 2], weight: [[1], [5], [9]], scale: [2, -1, 3],

@@ -14,6 +14,7 @@ formula: |
   out[n, d] = (0 if indices[n] == padding_idx
                else scale[indices[n]] * weight[indices[n], d] + bias[indices[n]])
 bad_index: zero
+differentiable: [scale, bias]
 examples:
   - {weight: [[2, 4], [100, 0]], scale: [0.5, 0.25], bias: [1, -1], indices: [1, 0, 2],
      out: [[24, -1], [2, 3], [0, 0]]}

@@ -9,6 +9,7 @@ args:
 formula: out[n, d] = 0 if indices[n] == padding_idx else weight[indices[n], d]
 bad_index: zero
 properties: [finite]
+differentiable: [weight]
 examples:
   - {weight: [[1, 2], [3, 4], [5, 6]], indices: [2, 1, -1, 3], padding_idx: 1,
      out: [[5, 6], [0, 0], [0, 0], [0, 0]]}

@@ -13,6 +13,7 @@ args:
   out: T[N..., D]
 formula: out[n, d] = 0 if indices[n] == padding_idx else weight[indices[n], d]
 bad_index: zero
+differentiable: [weight]
 examples:
   - {weight: [[1, 2], [3, 4], [5, 6]], indices: [2, 1, -1, 3], padding_idx: 1,
      out: [[5, 6], [0, 0], [0, 0], [0, 0]]}

@@ -6,7 +6,6 @@ args:
   axis: position(V)
   indices: I[A..., N, B...]
   grad_src: T[A..., V, B...] accumulable
-formula: grad_src[a, v, b] = sum(grad_out[a, n, b] for n in N if indices[a, n, b] == v)
 gradient_of: gather
 examples:
   - {grad_out: [[1, 2], [3, 4]], axis: 1, indices: [[2, 2], [3, 1]], grad_src: [[0, 0, 3], [0, 4, 0]]}

@@ -11,6 +11,7 @@ args:
 formula: out[a, n, b] = src[a, indices[a, n, b], b]
 bad_index: zero
 properties: [finite]
+differentiable: [src]
 examples:
   - {src: [[1, 2, 3], [4, 5, 6]], axis: 1, indices: [[2, 0], [3, 1]], out: [[3, 1], [0, 5]]}
   - {src: [[1, 0], [0, 1]], axis: 0, indices: [[1, 1]], out: [[0, 1]]}

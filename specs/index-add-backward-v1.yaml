@@ -7,8 +7,6 @@ args:
   indices: I[N]
   alpha: T = 1
   grad_src: T[A..., N, B...]
-formula: grad_src[a, n, b] = alpha * grad_out[a, indices[n], b]
-bad_index: zero
 gradient_of: index_add
 examples:
   - {grad_out: [[1, 2], [3, 4]], axis: 0, indices: [1, 2, 1], alpha: 2, grad_src: [[6, 8], [0, 0], [6, 8]]}

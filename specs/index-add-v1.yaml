@@ -8,6 +8,7 @@ args:
   alpha: T = 1
   out: T[A..., V, B...] inout
 formula: out[a, v, b] += sum(alpha * src[a, n, b] for n in N if indices[n] == v)
+differentiable: [src, out]
 examples:
   - {src: [[1, 2], [3, 4], [5, 6]], axis: 0, indices: [1, 2, 1], before: {out: [[7, 7], [8, 8]]},
      out: [[7, 7], [14, 16]]}

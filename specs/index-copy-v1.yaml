@@ -11,6 +11,7 @@ args:
   indices: I[N]
   out: T[A..., V, B...] inout
 formula: out[a, v, b] = last((src[a, n, b] for n in N if indices[n] == v), default=keep)
+differentiable: [src, out]
 examples:
   - {src: [9, 8], axis: 0, indices: [0, -1], before: {out: [1, 2, 3, 4]}, out: [9, 2, 3, 4]}
   - {src: [1, 2, 3], axis: 0, indices: [0, 0, 0], before: {out: [0]}, out: [3]}

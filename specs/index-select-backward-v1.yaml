@@ -6,7 +6,6 @@ args:
   axis: position(V)
   indices: I[N...]
   grad_src: T[A..., V, B...] accumulable
-formula: grad_src[a, v, b] = sum(grad_out[a, n, b] for n in N if indices[n] == v)
 gradient_of: index_select
 examples:
   - {grad_out: [[1, 2, 3], [4, 5, 6]], axis: -1, indices: [2, 0, 2], grad_src: [[2, 0, 4], [5, 0, 10]]}

@@ -11,6 +11,7 @@ args:
 formula: out[a, n, b] = src[a, indices[n], b]
 bad_index: keep
 properties: [finite]
+differentiable: [src]
 examples:
   - {src: [[1, 2, 3], [4, 5, 6]], axis: -1, indices: [2, 0], out: [[3, 1], [6, 4]]}
   - {src: [[1, 0], [0, 1]], axis: 0, indices: [1, 2, 0], before: {out: [[1, 1], [1, 1], [1, 1]]},

@@ -5,7 +5,6 @@ args:
   grad_out: T[X...]
   mask: bool[X...] broadcast
   grad_input: T[X...]
-formula: grad_input[x] = 0 if mask[x] else grad_out[x]
 properties: [finite]
 gradient_of: masked_fill
 examples:

@@ -8,6 +8,7 @@ args:
   value: T
   out: T[X...]
 formula: out[x] = value if mask[x] else input[x]
+differentiable: [input]
 examples:
   - {input: [[1, 2], [3, 4]], mask: [0, 1], value: -inf, out: [[1, -inf], [3, -inf]]}
   - {input: [0, 0, 1], mask: [1, 0, 0], value: 1, out: [1, 0, 1]}

@@ -6,8 +6,6 @@ args:
   axis: position(V)
   indices: I[A..., N, B...]
   grad_src: T[A..., N, B...]
-formula: grad_src[a, n, b] = grad_out[a, indices[a, n, b], b]
-bad_index: zero
 properties: [finite]
 gradient_of: scatter_add
 examples:

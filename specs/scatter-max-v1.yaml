@@ -13,6 +13,7 @@ formula: |
   out[a, v, b] = maximum(out[a, v, b] if include_self else -inf,
                          max((src[a, n, b] for n in N if indices[a, n, b] == v), default=keep))
 properties: [finite]
+differentiable: [src, out]
 examples:
   - {src: [4, 3, -3, 9], axis: 0, indices: [0, 2, 0, 7], before: {out: [5, 6, -1]}, out: [5, 6, 3]}
   - {src: [4, 3, -3, 9], axis: 0, indices: [0, 2, 0, 7], include_self: false, before: {out: [5, 6, -1]},

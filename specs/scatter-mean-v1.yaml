@@ -14,6 +14,7 @@ formula: |
   out[a, v, b] = (((out[a, v, b] if include_self else 0)
                    + sum((src[a, n, b] for n in N if indices[a, n, b] == v), default=keep))
                   / (count[a, v, b] + include_self))
+differentiable: [src, out]
 examples:
   - {src: [4, 3, -3, 9], axis: 0, indices: [0, 2, 0, 7], before: {out: [5, 6, -1]}, out: [2, 6, 1]}
   - {src: [4, 3, -3, 9], axis: 0, indices: [0, 2, 0, 7], include_self: false, before: {out: [5, 6, -1]},

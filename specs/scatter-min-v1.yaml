@@ -13,6 +13,7 @@ formula: |
   out[a, v, b] = minimum(out[a, v, b] if include_self else inf,
                          min((src[a, n, b] for n in N if indices[a, n, b] == v), default=keep))
 properties: [finite]
+differentiable: [src, out]
 examples:
   - {src: [4, 3, -3, 9], axis: 0, indices: [0, 2, 0, 7], before: {out: [5, 6, -1]}, out: [-3, 6, -1]}
   - {src: [4, 3, -3, 9], axis: 0, indices: [0, 2, 0, 7], include_self: false, before: {out: [5, 6, -1]},

@@ -2,7 +2,7 @@ op: scatter_prod
 doc: >
   Replace each element of out that an index names by the product of its elements of src and, with include_self,
   its old value. Bad indices are dropped.
-types: {T: [f16, bf16, f32, f64], I: [i32, i64]}
+types: {T: [f16, bf16, f32, f64, i64], I: [i32, i64]}
 args:
   src: T[A..., N, B...]
   axis: position(V)
@@ -12,6 +12,7 @@ args:
 formula: |
   out[a, v, b] = ((out[a, v, b] if include_self else 1)
                   * prod((src[a, n, b] for n in N if indices[a, n, b] == v), default=keep))
+differentiable: [src, out]
 examples:
   - {src: [4, 3, -3, 9], axis: 0, indices: [0, 2, 0, 7], before: {out: [5, 6, -1]}, out: [-60, 6, -3]}
   - {src: [4, 3, -3, 9], axis: 0, indices: [0, 2, 0, 7], include_self: false, before: {out: [5, 6, -1]},

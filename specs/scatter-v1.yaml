@@ -9,6 +9,7 @@ args:
   indices: I[A..., N, B...]
   out: T[A..., V, B...] inout
 formula: out[a, v, b] = last((src[a, n, b] for n in N if indices[a, n, b] == v), default=keep)
+differentiable: [src, out]
 examples:
   - {src: [[1, 2], [3, 4]], axis: 1, indices: [[2, 2], [3, 1]], before: {out: [[7, 7, 7], [8, 8, 8]]},
      out: [[7, 7, 2], [8, 4, 8]]}

@@ -5,10 +5,6 @@ args:
   grad_out: T[S, D...]
   ids: I[N] sorted
   grad_input: T[N, D...]
-formula: |
-  count[s] = sum(1 for n in N if ids[n] == s)
-  grad_input[n, d] = grad_out[ids[n], d] / count[ids[n]]
-bad_index: zero
 properties: [finite]
 gradient_of: segment_mean
 examples:

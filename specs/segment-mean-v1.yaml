@@ -8,6 +8,7 @@ args:
   ids: I[N] sorted
   out: T[S, D...]
 formula: out[s, d] = mean(input[n, d] for n in N if ids[n] == s)
+differentiable: [input]
 examples:
   - {input: [[1, 6], [3, 2], [5, 4]], ids: [0, 0, 2], out: [[2, 4], [0, 0], [5, 4]]}
   - {input: [9, -1, -3, -2, 9], ids: [-1, 0, 0, 1, 2], out: [-2, -2]}

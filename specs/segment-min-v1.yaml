@@ -9,6 +9,7 @@ args:
   out: T[S, D...]
 formula: out[s, d] = min(input[n, d] for n in N if ids[n] == s)
 properties: [finite]
+differentiable: [input]
 examples:
   - {input: [[1, 6], [3, 2], [5, 4]], ids: [0, 0, 2], out: [[1, 2], [0, 0], [5, 4]]}
   - {input: [9, -1, -3, -2, 9], ids: [-1, 0, 0, 1, 2], out: [-3, -2]}

@@ -7,10 +7,6 @@ args:
   ids: I[N] sorted
   num_segments: size(S)
   grad_input: T[N, D...]
-formula: |
-  dot[s, d] = sum(grad_out[n, d] * out[n, d] for n in N if ids[n] == s)
-  grad_input[n, d] = out[n, d] * (grad_out[n, d] - dot[ids[n], d])
-bad_index: zero
 gradient_of: segment_softmax
 examples:
   - {grad_out: [4, 0, 3, 1], out: [0.25, 0.75, 1, 0], ids: [0, 0, 1, 2], num_segments: 2,

@@ -12,5 +12,6 @@ formula: |
   out[n, d] = exp(input[n, d] - top[ids[n], d]) / total[ids[n], d]
 bad_index: zero
 properties: [finite]
+differentiable: [input]
 examples:
   - {input: [1000, 1000, -inf, 3, 3], ids: [0, 0, 0, 1, 2], num_segments: 2, out: [0.5, 0.5, 0, 1, 0]}

@@ -5,8 +5,6 @@ args:
   grad_out: T[S, D...]
   ids: I[N] sorted
   grad_input: T[N, D...]
-formula: grad_input[n, d] = grad_out[ids[n], d]
-bad_index: zero
 properties: [finite]
 gradient_of: segment_sum
 examples:

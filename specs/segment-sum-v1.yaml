@@ -8,6 +8,7 @@ args:
   ids: I[N] sorted
   out: T[S, D...]
 formula: out[s, d] = sum(input[n, d] for n in N if ids[n] == s)
+differentiable: [input]
 examples:
   - {input: [[1, 2], [3, 4], [5, 6]], ids: [0, 0, 2], out: [[4, 6], [0, 0], [5, 6]]}
   - {input: [1, 2, 4, 8], ids: [-1, 1, 1, 2], out: [0, 6]}

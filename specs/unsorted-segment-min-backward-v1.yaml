@@ -7,11 +7,6 @@ args:
   out: T[S, D...]
   ids: I[N]
   grad_input: T[N, D...]
-formula: |
-  ties[s, d] = sum(1 for n in N if ids[n] == s and input[n, d] == out[s, d])
-  grad_input[n, d] = (grad_out[ids[n], d] / ties[ids[n], d]
-                      if input[n, d] == out[ids[n], d] else 0)
-bad_index: zero
 gradient_of: unsorted_segment_min
 examples:
   - {grad_out: [-1, 1], input: [4, 4, 2, 4], out: [4, 2], ids: [0, 0, 1, 2], grad_input: [-0.5, -0.5, 1, 0]}

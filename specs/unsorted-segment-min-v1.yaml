@@ -9,6 +9,7 @@ args:
   out: T[S, D...]
 formula: out[s, d] = min(input[n, d] for n in N if ids[n] == s)
 properties: [finite]
+differentiable: [input]
 examples:
   - {input: [[1, 6], [5, 4], [3, 2]], ids: [0, 2, 0], out: [[1, 2], [0, 0], [5, 4]]}
   - {input: [-1, 9, -2, -3, 9], ids: [0, 2, 1, 0, -1], out: [-3, -2]}

@@ -6,13 +6,6 @@ args:
   input: T[N, D...]
   ids: I[N]
   grad_input: T[N, D...]
-formula: |
-  zeros[s, d] = sum(1 for n in N if ids[n] == s and input[n, d] == 0)
-  rest[s, d] = prod(input[n, d] for n in N if ids[n] == s and input[n, d] != 0)
-  grad_input[n, d] = (grad_out[ids[n], d] * (rest[ids[n], d] / input[n, d]) if zeros[ids[n], d] == 0
-                      else grad_out[ids[n], d] * rest[ids[n], d] if zeros[ids[n], d] == 1 and input[n, d] == 0
-                      else 0)
-bad_index: zero
 gradient_of: unsorted_segment_prod
 examples:
   - {grad_out: [1, 1], input: [2, 0, 3, 0, 0, 3], ids: [0, 0, 0, 1, 1, 1], grad_input: [0, 6, 0, 0, 0, 0]}

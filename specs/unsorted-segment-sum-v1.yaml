@@ -6,6 +6,7 @@ args:
   ids: I[N]
   out: T[S, D...]
 formula: out[s, d] = sum(input[n, d] for n in N if ids[n] == s)
+differentiable: [input]
 examples:
   - {input: [[1, 6], [5, 4], [3, 2]], ids: [0, 2, 0], out: [[4, 8], [0, 0], [5, 4]]}
   - {input: [-1, 9, -2, -3, 9], ids: [0, 2, 1, 0, -1], out: [-4, -2]}

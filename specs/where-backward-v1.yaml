@@ -6,9 +6,6 @@ args:
   cond: bool[X...] broadcast
   grad_a: T[X...] optional
   grad_b: T[X...] optional
-formula: |
-  grad_a[x] = grad_out[x] if cond[x] else 0
-  grad_b[x] = 0 if cond[x] else grad_out[x]
 properties: [finite]
 gradient_of: where
 examples:

@@ -9,6 +9,7 @@ args:
   out: T[X...]
 formula: out[x] = a[x] if cond[x] else b[x]
 properties: [finite]
+differentiable: [a, b]
 examples:
   - {cond: [1, 0, 2], a: [1, 2, 3], b: [4, 5, 6], out: [1, 5, 3]}
   - {cond: [[1], [0]], a: [1, 0], b: 0, out: [[1, 0], [0, 0]]}

@@ -1,5 +1,6 @@
 """Describes an op in the terms of runtime/core/op.h, from which the runtime derives every check."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..ir.arguments import Argument, Position, Scalar, SizeArgument, Tensor
@@ -20,12 +21,13 @@ from ..ir.expressions import (
     Size,
     names_read,
 )
+from ..ir.needs import Needs, needs_of
 from ..ir.op import Op
 from ..ir.shapes import anchor
 from ..ir.sizes import SIZE_OPERATORS
 from ..schedule.accesses import Accesses
 from ..schedule.kernel_ir import constant
-from ..schedule.stage import EvenKey, Stage
+from ..schedule.stage import EvenKey, Stage, sums_copies
 from ..schedule.stages import Schedule
 from .c_printer import c_expression
 
@@ -56,6 +58,8 @@ class ArgRow:
     size: int  # The one that a position or a size argument names.
     anchor: tuple[int, int] | None  # The tensor and the dim that a position points at.
     gradient_of: str | None
+    reads: int  # Of an output: a bit for each argument.
+    needs: int
 
 
 Steps = tuple[tuple[str, int], ...]  # Of a rule, in postfix order.
@@ -95,6 +99,8 @@ class StageRow:
     sort: int
     key_wraps: bool
     skips_empty: str
+    serves: int
+    sums_copies: bool
 
 
 class Tables:
@@ -108,12 +114,21 @@ class Tables:
         self.updated = {stage.target.tensor for stage in schedule.stages if stage.target and stage.updates}
         read = {name for line in op.lines for name in names_read(line.value)}
         self.added_to = {line.target.tensor for line in op.lines if line.adds} - read
+        self.needs = needs_of(op)
+        self.served = _outputs_served(op, schedule)
         self.args = [self._arg(arg) for arg in arguments.values()]
         self.temporaries = [self._arg(arg) for name, arg in schedule.tensors.items() if name not in arguments]
         self.stages = [self._stage(*pair) for pair in zip(schedule.stages, accesses, strict=True)]
         self.rules = {size: self._steps(rule) for size, rule in op.rules.items()}
         self.accumulate_slot = op.scalar_names.index("accumulate") if op.accumulates else -1
-        self.offsets = sum(1 << self.names.index(name) for name in op.offsets)
+        self.offsets = self._bits(op.offsets)
+        self.audited = self._bits(op.outputs if op.optional_inputs else ())
+
+    def optional_needs(self, output: str) -> list[str]:
+        return [name for name in self.op.optional_inputs if name in self.needs.get(output, Needs()).tensors]
+
+    def _bits(self, names: Iterable[str]) -> int:
+        return sum(1 << self.names.index(name) for name in names)
 
     def _size(self, size: str | None) -> int:
         return -1 if size is None else list(self.op.sizes).index(size)
@@ -136,7 +151,7 @@ class Tables:
         flags: tuple[str, ...] = ()
         dims: tuple[tuple[int, int], ...] = ()
         may_overwrite, slot, fallback = 0, 0, _fallback(None)
-        size, points_at, gradient_of = -1, None, None
+        size, points_at, needs = -1, None, self.needs.get(arg.name, Needs())
         match arg:
             case Tensor():
                 kind, c_type = "tensor", "ixs_tensor" if arg.type else ""
@@ -146,11 +161,7 @@ class Tables:
                 if arg.name in self.op.outputs:
                     flags = ("output", *flags, *["updated"] * (arg.name in self.updated))
                     flags += ("added_to",) * (arg.name in self.added_to)
-                    may_overwrite = sum(
-                        1 << self.names.index(name) for name in self.op.may_overwrite(arg.name)
-                    )
-                if self.op.gradient_of and arg.name in self.op.args and arg.name.startswith("grad_"):
-                    gradient_of = arg.name.removeprefix("grad_")
+                    may_overwrite = self._bits(self.op.may_overwrite(arg.name))
             case Scalar():
                 may_be_unset = arg.optional or arg.default is not None
                 is_plain = variable < 0 and not may_be_unset
@@ -169,7 +180,7 @@ class Tables:
             str(arg),
             c_type,
             kind,
-            flags,
+            flags + ("differentiable",) * (arg.name in self.op.differentiable),
             variable,
             dtype,
             dims,
@@ -178,7 +189,9 @@ class Tables:
             fallback,
             size,
             points_at,
-            gradient_of,
+            self.op.pairs.get(arg.name),
+            self._bits(needs.contents),
+            self._bits(needs.tensors),
         )
 
     def _stage(self, stage: Stage, accesses: Accesses) -> StageRow:
@@ -214,6 +227,8 @@ class Tables:
             term_axis=self._size(fold.axis if fold else None),
             segment_axis=self._size(fold.segment if fold else None),
             skips_empty="never" if skips == FALSE else "always" if skips == TRUE else "if_accumulating",
+            serves=self._bits(self.served[stage.target.tensor]) if stage.target else 0,
+            sums_copies=sums_copies(self.op, stage),
         )
 
     def _access(self, node: Load | Axis | SegmentOf | None, has_lanes: bool, in_terms: bool) -> AccessRow:
@@ -238,6 +253,15 @@ class Tables:
         return AccessRow(
             node.tensor, str(self.names.index(node.tensor)), 0, indirect, has_lanes, in_terms, strides
         )
+
+
+def _outputs_served(op: Op, schedule: Schedule) -> dict[str, set[str]]:
+    """For each tensor that is written, the outputs that depend on it."""
+    served = {name: {name} & set(op.outputs) for name in schedule.tensors}
+    for stage in reversed(schedule.stages):
+        for name in stage.names_read & (served.keys() - op.args.keys()):
+            served[name] |= served[stage.target.tensor] if stage.target else set(op.outputs)
+    return served
 
 
 def _fallback(default: float | None) -> str:

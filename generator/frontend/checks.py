@@ -45,8 +45,17 @@ def check_spec(spec: Spec, report: Report = STRICT) -> Op | None:
         return None
     before = len(report)
     spec = replace(spec, sizes=dict(spec.sizes), rules=dict(spec.rules))  # The formula adds to them.
-    read, tensors = read_formula(spec, report)
+    return check_lines(spec, *read_formula(spec, report), report, before)
+
+
+def check_lines(
+    spec: Spec, read: tuple[Line | None, ...], tensors: dict[str, Tensor], report: Report, before: int = 0
+) -> Op | None:
+    """`read` has None for a bad line. The report's errors from `before` on are this spec's."""
     written = tuple(line for line in read if line)
+    for name in {line.target.tensor for line in written} & spec.args.keys():
+        tensors[name] = replace(tensors[name], is_written=True)
+    spec = replace(spec, args={name: tensors.get(name, arg) for name, arg in spec.args.items()})
     is_whole = len(written) == len(read) and not spec.damaged & {"types:", "declaration:"}
     lines = _desugared(spec, written, tensors, is_whole, report)
     is_whole &= sum(line.written in written for line in lines) == len(written)
@@ -76,7 +85,7 @@ def check_spec(spec: Spec, report: Report = STRICT) -> Op | None:
         with report.part():
             _check_argument(op, arg)
     is_sound = is_whole and len(report) == before and "bad_index:" not in spec.damaged
-    if not spec.is_decoder:
+    if spec.formula and not spec.is_decoder:
         _report_unused(spec, op, has_sound_flow, report)
     return replace(op, examples=read_examples(op, spec.examples, report)) if is_sound else None
 
@@ -105,6 +114,8 @@ def _report_unused(spec: Spec, op: Op, is_whole: bool, report: Report) -> None:
         if len(words) > MAX_SYNTAX_NODES:  # Matching them all would hold up the errors that matter.
             return
         used |= {near_match(word, op.args) or word for word in words}
+    if op.gradient_of:  # It may take all arguments of the forward op.
+        used.update(op.optional_inputs, op.args_of(Scalar))
     for arg in op.args.values():
         if isinstance(arg, Tensor | Scalar) and arg.name not in used:
             report.add(
@@ -116,7 +127,8 @@ def _check_limits(op: Op) -> None:
     loads = [n for line in op.lines for n in (line.target, *walk(line.value)) if isinstance(n, Load)]
     most = max((len(load.indices) for load in loads), default=0)
     check_limit("indirect subscripts", most, op.location("formula"))
-    used = {arg.type for arg in op.args_of(Tensor).values() if "optional" not in arg.words}
+    check_limit("outputs", len(op.outputs), op.location("formula"))
+    used = {t.type for t in op.args_of(Tensor).values() if not ("optional" in t.words and t.is_written)}
     for variable in op.types:
         if variable not in used:
             cause = f"no required tensor has the type {variable}"
@@ -131,9 +143,10 @@ def _check_data_flow(op: Op) -> None:
             raise SpecError(line.location, f"'{name}' is written twice", "Give one of the two another name.")
         for source in sorted(names_read(line.value) & set(op.outputs)):
             words = op.tensors[source].words
-            if "optional" in words and source != name:
+            if ("optional" in words and source != name) or "broadcast" in words:
+                cause = f"'{source}' may be {'summed' if 'broadcast' in words else 'left out'}"
                 remedy = "Compute it into a temporary, and copy that on a line of its own."
-                raise SpecError(line.location, f"'{source}' may be left out, so it cannot be read", remedy)
+                raise SpecError(line.location, f"{cause}, so it cannot be read", remedy)
             if source not in written:
                 _check_old_value(line, source, words)
         reduce = line.reduce
@@ -170,11 +183,13 @@ def _check_argument(op: Op, arg: Argument) -> None:
         _check_packed(op, arg)
     if isinstance(arg, Tensor):
         for word in arg.words:
-            if (word in ("broadcast", "sorted")) == is_output:
+            if word in (("sorted",) if is_output else ("inout", "accumulable")):
                 role = "writes" if is_output else "does not write"
                 raise SpecError(
                     arg.location, f"'{word}' does not apply: the formula {role} it", "Remove the word."
                 )
+        if {"sorted", "optional"} <= set(arg.words):
+            raise SpecError(arg.location, "a 'sorted' input cannot be optional", "Remove one of the words.")
     if isinstance(arg, Scalar) and arg.default is not None:
         for dtype in op.dtypes_of(arg.type):
             whole = isinstance(arg.default, int) and dtype.decode(dtype.encode(arg.default)) == arg.default

@@ -60,12 +60,14 @@ class Desugarer:
 
     def add(self, written: Line) -> None:
         self.location = written.location
+        if "broadcast" in self.tensors[written.target.tensor].words:
+            return self._add_with_copies(written)
         self.hoisted: dict[Reduce, Load] = {}
         line = replace(written, value=rewrite(written.value, _multiply_out), subtracts=False, scatters=None)
         value, seed = self._without_seed(line)
         self.adds = line.adds or "accumulable" in self.tensors[line.target.tensor].words
         if written.scatters is None:
-            line = replace(line, value=self._hoist(value, self._own_reducer(line.target, value)))
+            line = replace(line, value=self._hoist(value, own_reducer(line.target, value, self.adds)))
         else:
             line = self._as_reduction(replace(line, value=self._hoist(value, None)), written.scatters)
             seed = seed and self._checked_seed(seed, line)
@@ -73,7 +75,23 @@ class Desugarer:
         value = _apply("neg", line.value) if written.subtracts else line.value
         if seed:
             value = Cast(self.tensors[line.target.tensor].type, value, self._noise(line.target, seed))
-        self._append(replace(line, value=value, written=written))
+        return self._append(replace(line, value=value, written=written))
+
+    def _add_with_copies(self, written: Line) -> None:
+        """The full result is stored, and then summed along a further axis.
+
+        That axis has the length 1 here. A call gives it all axes along which the output broadcasts.
+        """
+        output, reduce = self.tensors[written.target.tensor], written.reduce
+        if written.adds or "inout" in output.words or (reduce and reduce.keeps):
+            remedy = "Write all of it with '='. To add to it, declare it 'accumulable'."
+            raise self._error(f"'{output.name}' is broadcast, so it has no old value at each element", remedy)
+        name, copies = f"full__{len(self.tensors)}", self._new_size("COPY", [])
+        self.tensors[name] = Tensor(name, self.location, "", (Dim(copies), *output.dims))
+        full = Load(name, (Axis(copies), *written.target.subscripts))
+        self.add(replace(written, target=full))
+        total = Reduce("sum", full, copies, None, (), None, False)
+        self._append(Line(written.target, False, total, self.location, written=written))
 
     def _append(self, line: Line) -> None:
         self.lines.append(line)
@@ -97,16 +115,6 @@ class Desugarer:
 
     # ---- Several reducers ----
 
-    def _own_reducer(self, target: Load, value: Expr) -> Reduce | None:
-        """The one that stays on the line. The others get temporaries."""
-        outermost = [n for n in post_order(value, _outside_reducers) if isinstance(n, Reduce)]
-        axes = set(axes_of(target))
-        usable = [node for node in outermost if not axes.intersection(node.axes)]
-        keeping = [node for node in usable if node.keeps]
-        if len(outermost) > 1 and not keeping:  # Which elements `+=` visits must not depend on their order.
-            usable = [node for node in usable if axes <= set(free_axes(node)) and not self.adds]
-        return next(reversed(keeping or usable), None)
-
     def _hoist(self, root: Expr, own: Reduce | None) -> Expr:
         new: dict[Expr, Expr] = {}
         for node in post_order(root, _outside_reducers):
@@ -124,10 +132,7 @@ class Desugarer:
         if node.keeps:
             remedy = "Keep it on the line's one outermost reducer, over axes that the target lacks."
             raise self._error("'default=keep' has no element to keep here", remedy)
-        order = [
-            size for axes in sorted(map(axes_of, loads_in(node)), key=len, reverse=True) for size in axes
-        ]
-        axes = sorted(free_axes(node), key=lambda size: order.index(size) if size in order else -1)
+        axes = axes_to_store(node)
         name = f"{node.reducer}__{len(self.tensors)}"
         self.tensors[name] = Tensor(name, self.location, "", tuple(self.spec.sizes[size] for size in axes))
         target = Load(name, tuple(map(Axis, axes)))
@@ -286,6 +291,23 @@ class Desugarer:
         position = _ravel(places, extents) if places else Integer(0)
         noise = _hash(_apply("add", _hash(_apply("invert", seed)), _apply("mul", position, Integer(_GOLDEN))))
         return _upper_bits(noise, 64 - NOISE_BITS)
+
+
+def own_reducer(target: Load, value: Expr, adds: bool) -> Reduce | None:
+    """The one that stays on the line. The others get temporaries."""
+    outermost = [n for n in post_order(value, _outside_reducers) if isinstance(n, Reduce)]
+    axes = set(axes_of(target))
+    usable = [node for node in outermost if not axes.intersection(node.axes)]
+    keeping = [node for node in usable if node.keeps]
+    if len(outermost) > 1 and not keeping:  # Which elements `+=` visits must not depend on their order.
+        usable = [node for node in usable if axes <= set(free_axes(node)) and not adds]
+    return next(reversed(keeping or usable), None)
+
+
+def axes_to_store(node: Expr) -> list[str]:
+    """Its free axes, in the order that its largest load has them in."""
+    order = [size for axes in sorted(map(axes_of, loads_in(node)), key=len, reverse=True) for size in axes]
+    return sorted(free_axes(node), key=lambda size: order.index(size) if size in order else -1)
 
 
 def _multiply_out(node: Expr) -> Expr:

@@ -23,7 +23,7 @@ from .names import check_name
 FORMAT = 1
 MAX_TYPE_COMBINATIONS = 256
 _REQUIRED = ("op", "args", "formula", "examples")
-_KEYS = (*_REQUIRED, "doc", "types", "bad_index", "properties", "gradient_of", "format")
+_KEYS = (*_REQUIRED, "doc", "types", "bad_index", "properties", "gradient_of", "differentiable", "format")
 _Kind = TypeVar("_Kind")
 
 
@@ -36,18 +36,22 @@ class Spec(Interface):
     is_decoder: bool = False  # Of a packed dtype. Its lines are steps, and its fields may be unused.
 
 
-def read_spec(path: Path, report: Report = STRICT, packed: Mapping[str, DType] = NO_PACKED) -> Spec:
+def read_spec(
+    path: Path, report: Report = STRICT, packed: Mapping[str, DType] = NO_PACKED, has_examples: bool = True
+) -> Spec:
     """After an error it goes on with what is left, if anything."""
     document = read_document(path, report)
     check_format(document.root)
     _refuse_contract(document.root)
     top = document.root.table("a spec", _KEYS, report)
     damaged: set[str] = set()
+    # A gradient op with no formula only chooses the arguments of the derived one.
+    excused = {"formula": "gradient_of" in top and "formula" not in top, "examples": not has_examples}
 
     def read(key: str, parse: Callable[[Node], _Kind], otherwise: _Kind) -> _Kind:
         node = top.get(key)
         if node is None or not node.value:
-            if key not in _REQUIRED:
+            if key not in _REQUIRED or excused.get(key):
                 return otherwise
             location = node.key_location if node else document.root.location
             report.add(
@@ -83,6 +87,7 @@ def read_spec(path: Path, report: Report = STRICT, packed: Mapping[str, DType] =
         bad_index=read("bad_index", lambda node: _word(node, "bad_index", ("zero", "keep", "drop")), None),
         properties=read("properties", _properties, ()),
         gradient_of=read("gradient_of", lambda node: node.text("'gradient_of'"), None),
+        differentiable=read("differentiable", _differentiable, ()),
         examples=read("examples", lambda n: (n,) if isinstance(n.value, dict) else n.items("'examples'"), ()),
         damaged=frozenset(damaged - {*sizes, *map(str.lower, sizes)}),
     )
@@ -106,6 +111,10 @@ def _name(node: Node) -> str:
 
 def _properties(node: Node) -> tuple[str, ...]:
     return tuple(_word(item, "property", ("finite",)) for item in node.items("'properties'"))
+
+
+def _differentiable(node: Node) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(item.text("an argument's name") for item in node.items("'differentiable'")))
 
 
 def check_format(root: Node) -> None:

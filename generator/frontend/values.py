@@ -22,6 +22,7 @@ from ..ir.expressions import (
     Size,
 )
 from ..ir.operators import REDUCERS, Form, operators_of
+from ..ir.sizes import extent_of
 from .dtype_names import find_dtype, is_ambiguous, suggest_dtype
 from .scope import Scope
 from .subscripts import never_good
@@ -177,9 +178,11 @@ class ValueReader(Scope, ABC):
         args = tuple(map(self.value, node.args))
         if name != "valid":
             return Cast(cast, args[0]) if cast else Apply(operators[name].name, args)
-        if not isinstance(args[1], Size):
+        dims = (*self.spec.sizes.values(), *(dim for t in self.tensors.values() for dim in t.dims))
+        bound = next((dim for dim in dims if extent_of(dim, self.spec.rules) == args[1]), None)
+        if not bound:
             raise self.error(node, "valid takes a size second", "Write valid(indices[n], V).")
-        return Apply("valid", (self.index(args[0], args[1].dim),))
+        return Apply("valid", (self.index(args[0], bound),))
 
     def offsets(self, node: ast.expr) -> Tensor:
         self.require_sound(node)

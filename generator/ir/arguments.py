@@ -32,13 +32,15 @@ class Tensor(Named):
     type: str  # A type variable or a dtype; empty for a temporary.
     dims: tuple[Dim, ...]
     words: tuple[str, ...] = ()
+    is_written: bool = field(default=False, compare=False)  # Known once the formula has been read.
 
     def __str__(self) -> str:
         return " ".join([f"{self.type}[{', '.join(map(str, self.dims))}]", *self.words])
 
     @property
     def fixes_sizes(self) -> bool:
-        return "broadcast" not in self.words and "optional" not in self.words
+        """An optional input does, since each output that needs its sizes needs it; see needs.py."""
+        return "broadcast" not in self.words and not ("optional" in self.words and self.is_written)
 
 
 @dataclass(frozen=True)

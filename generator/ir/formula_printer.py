@@ -92,7 +92,7 @@ def _application(node: Apply) -> tuple[str, Form]:
         return f" {word} ".join(print_value(operand, form) for operand in _operands(node, word)), form
     match node.args:
         case (Index(value, bound),) if node.op == "valid":
-            return f"valid({print_value(value)}, {bound.size})", Form.CALL
+            return f"valid({print_value(value)}, {bound})", Form.CALL
         case (test, then, otherwise) if form == Form.CONDITIONAL:
             return f"{print_value(then, form)} if {_test(test, form)} else {print_value(otherwise)}", form
         case (operand,) if form == Form.NOT:

@@ -24,6 +24,7 @@ class Interface:
     bad_index: str | None
     properties: tuple[str, ...]
     gradient_of: str | None
+    differentiable: tuple[str, ...] = ()
     packed: dict[str, DType] = field(default_factory=dict)  # Those that its declarations name.
     # Where each top-level key's value stands, if the op came from a file. Only messages use them.
     locations: dict[str, SourceLocation] = field(default_factory=dict, compare=False)

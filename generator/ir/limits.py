@@ -2,15 +2,17 @@
 
 from ..errors import SourceLocation, SpecError
 
-# runtime/core/nest.h holds the same numbers, but for that of the type variables.
+# runtime/core/nest.h holds the same numbers, but for those of the type variables and the lines.
 LIMITS = {
     "arguments": 24,
     "type variables": 24,
     "sizes": 12,
     "scalars": 8,
-    "lines": 12,
+    "outputs": 12,
+    "sorts": 12,
+    "lines": 64,
     "indirect subscripts": 4,
-    "temporaries": 24,
+    "temporaries": 80,
 }
 
 

@@ -1,6 +1,6 @@
 """A checked op. It does not depend on a source file, and printer.py prints it as a spec."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .arguments import Tensor
 from .dtypes import INDEX_DTYPES
@@ -19,11 +19,20 @@ class Op(Interface):
     rank_rules: tuple[RankRule, ...]
     signatures: tuple[Signature, ...]
     examples: tuple[Example, ...] = ()
+    # These follow from the ops around it; see derivatives/family.py.
+    pairs: dict[str, str] = field(default_factory=dict, compare=False)  # Each derivative, and its tensor.
+    specs: tuple[str, ...] = field(default=(), compare=False)  # All that its derivatives are derived from.
+    is_derived: bool = field(default=False, compare=False)  # No spec states its formula.
 
     @property
     def outputs(self) -> tuple[str, ...]:
         written = {line.target.tensor for line in self.lines}
         return tuple(name for name in self.args if name in written)
+
+    @property
+    def optional_inputs(self) -> list[str]:
+        tensors = self.args_of(Tensor).values()
+        return [t.name for t in tensors if "optional" in t.words and t.name not in self.outputs]
 
     @property
     def offsets(self) -> set[str]:

@@ -1,6 +1,6 @@
 """Prints an op as a spec, which reads back as an equal op."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import yaml
 
@@ -15,7 +15,7 @@ class _Dumper(yaml.SafeDumper):
     yaml_implicit_resolvers = {}  # noqa: RUF012
 
 
-def print_spec(op: Op) -> str:
+def print_spec(op: Op, left_out: Collection[str] = ()) -> str:
     document = {
         "op": op.name,
         "doc": op.doc,
@@ -25,9 +25,10 @@ def print_spec(op: Op) -> str:
         "bad_index": op.bad_index,
         "properties": list(op.properties),
         "gradient_of": op.gradient_of,
+        "differentiable": list(op.differentiable),
         "examples": list(map(_example, op.examples)),
     }
-    given = {key: value for key, value in document.items() if value}
+    given = {key: value for key, value in document.items() if value and key not in left_out}
     return yaml.dump(given, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=110)
 
 

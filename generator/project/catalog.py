@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..codegen.archs import cpu_arch_names
+from ..derivatives.family import Family
+from ..derivatives.ops import old_name
 from ..errors import STRICT, Report, SpecError, UserError, choose_from
 from ..frontend.checks import check_spec
 from ..frontend.dtype_names import find_dtype, suggest_dtype
-from ..frontend.spec import read_spec
+from ..frontend.spec import Spec, read_spec
 from ..ir.arguments import Scalar, Tensor
 from ..ir.dtypes import DType
 from ..ir.index_flow import index_sources
 from ..ir.op import Op
 from ..ir.packed import PackedDType
+from ..reference.gradients import check_gradient
 from ..source_tree import ROOT
 from .dtype_files import FOLDER, check_constants, dtype_in, dtypes_beside, read_dtypes, yaml_files
 
@@ -24,7 +27,8 @@ class Catalog:
     ops: dict[str, Op]
     files: tuple[Path, ...]
     notices: tuple[str, ...]
-    dtypes: dict[str, PackedDType] = field(default_factory=dict)
+    dtypes: dict[str, PackedDType]
+    family: Family  # It also finds the derivatives that are not among `ops`.
 
     def ops_of(self, sources: Sequence[Path]) -> list[str]:
         return _defined_in(sources, self.ops)
@@ -38,7 +42,9 @@ def _defined_in(sources: Sequence[Path], ops: Mapping[str, Op]) -> list[str]:
     return [name for name, op in ops.items() if Path(op.location("op").file).resolve() in files]
 
 
-def read_catalog(sources: Sequence[Path], report: Report = STRICT, has_shipped_ops: bool = True) -> Catalog:
+def read_catalog(
+    sources: Sequence[Path], report: Report = STRICT, has_shipped_ops: bool = True, has_examples: bool = True
+) -> Catalog:
     """The shipped ops and dtypes, then those of `sources`, which replace shipped ones of the same name."""
     shipped_files = yaml_files(ROOT / "specs") if has_shipped_ops else []
     shipped_dtype_files = yaml_files(ROOT / "specs" / FOLDER)
@@ -58,33 +64,52 @@ def read_catalog(sources: Sequence[Path], report: Report = STRICT, has_shipped_o
     check_constants(dtypes, report)
     if len(report) > before:  # Each use of such a dtype would be an error too.
         report.raise_any()
-    shipped, own = _read_ops(shipped_files, dtypes, report), _read_ops(own_files, dtypes, report)
+    shipped, own = (_read_ops(each, dtypes, report, has_examples) for each in (shipped_files, own_files))
     notices = [f"{own[name].file_name} replaces the shipped op '{name}'" for name in own if name in shipped]
     notices += [f"{d.decoder.file_name} replaces the shipped dtype '{name}'" for name, d in replaced.items()]
-    for name, op in shipped.items():
-        if op.gradient_of in own:  # It is not the gradient of the user's op.
-            shipped[name] = replace(op, gradient_of=None)
-    ops = shipped | own
-    _check_symbols(ops, report)
     has_all_ops = has_shipped_ops and len(shipped) + len(own) == len(shipped_files) + len(own_files)
-    for op in ops.values():
-        if has_all_ops or op.gradient_of in ops:
-            _check_gradient(op, ops, report)
+    family = Family()
+    family.add(shipped, report)
+    family.add(own, report)
+    for op in family.ops.values():
+        if has_all_ops or op.gradient_of in family.ops:
+            _check_gradient(op, family.ops, report)
+    family.link(report)
+    _check_symbols(family.ops, report)
+    for op in (family.ops[name] for name in own if name in family.ops and len(report) == before):
+        with report.part():
+            _hold_against_derivative(op, family)
     files = (*shipped_files, *shipped_dtype_files, *new)
-    return Catalog(dict(sorted(ops.items())), files, tuple(notices), dtypes)
+    return Catalog(dict(sorted(family.ops.items())), files, tuple(notices), dtypes, family)
 
 
-def select_ops(catalog: Catalog, names: Sequence[str] | None, dtype_names: Sequence[str] | None) -> list[Op]:
-    dtypes = [_dtype(catalog, word) for word in dtype_names or ()]
+def _hold_against_derivative(op: Op, family: Family) -> None:
+    forward = family.ops.get(op.gradient_of or "")
+    if forward and not op.is_derived and (derived := family.derived_twin(op)):
+        check_gradient(forward, op, derived)
+
+
+def select_ops(
+    catalog: Catalog, names: Sequence[str] | None, dtype_names: Sequence[str] | None, order: int = 1
+) -> list[Op]:
+    """Each op brings its derivatives up to that order, except a gradient op that has a spec of its own."""
+    dtypes, family = [_dtype(catalog, word) for word in dtype_names or ()], catalog.family
+    ops = {name: op for name, op in catalog.ops.items() if names is None and name not in family.derived_from}
     for name in names or ():
-        if name not in catalog.ops:
+        if not (op := family.find(name)):
             raise UserError(f"error: --ops: there is no op '{name}'. {choose_from(name, catalog.ops)}")
+        ops[name] = op
+    ops |= {name: catalog.ops[name] for name, own in family.derived_from.items() if order and own in ops}
+    for op in list(ops.values()) if order > 1 else ():
+        name = f"{op.name}_{'backward' if op.gradient_of else 'jvp'}"
+        if not (op.gradient_of and family.gradients_of(op.name)) and (derivative := family.find(name)):
+            ops[name] = derivative
     chosen = []
-    for op in (op for name, op in catalog.ops.items() if names is None or name in names):
+    for name, op in sorted(ops.items()):
         narrowed = _narrow(op, dtypes) if dtypes else op
         if narrowed.signatures:
             chosen.append(narrowed)
-        elif names:
+        elif names and name in names and name not in family.derived_from:
             raise UserError(f"error: --dtypes leaves '{op.name}' with no types. Add one that it takes.")
     if not chosen:
         raise UserError("error: no op is left to build. Widen --ops or --dtypes.")
@@ -109,13 +134,16 @@ def _files_of(source: Path) -> list[Path]:
     ]
 
 
-def _read_ops(paths: Sequence[Path], dtypes: Mapping[str, DType], report: Report) -> dict[str, Op]:
-    ops: dict[str, Op] = {}
+def _read_ops(
+    paths: Sequence[Path], dtypes: Mapping[str, DType], report: Report, has_examples: bool
+) -> dict[str, Op | Spec]:
+    """A gradient spec with no formula stays a spec."""
+    ops: dict[str, Op | Spec] = {}
     files: dict[str, Path] = {}
     for path in paths:
         with report.part():
-            spec = read_spec(path, report, dtypes)
-            op = check_spec(spec, report)
+            spec = read_spec(path, report, dtypes, has_examples)
+            op = check_spec(spec, report) if spec.formula or spec.damaged else spec
             if spec.name and files.setdefault(spec.name, path) != path:
                 cause = f"'{spec.name}' is also defined in {files[spec.name]}"
                 raise SpecError(spec.location("op"), cause, "Rename or remove one of the two.")
@@ -146,12 +174,19 @@ def _check_gradient(op: Op, ops: dict[str, Op], report: Report) -> None:
         report.add(SpecError(op.location("gradient_of"), f"there is no op '{name}'", choose_from(name, ops)))
         return
     forward = ops[name]
-    known = [*forward.args, *(f"grad_{tensor}" for tensor in forward.args_of(Tensor))]
+    olds = [old_name(tensor.name) for tensor in forward.args_of(Tensor).values() if "inout" in tensor.words]
+    gradients = [*op.pairs, *(f"grad_{tensor}" for tensor in (*forward.args_of(Tensor), *olds))]
+    known = [*forward.args, *olds, *gradients]
     for arg in op.args.values():
         if arg.name not in known:
             cause = f"'{arg.name}' is neither an argument of {name} nor the gradient of one"
             report.add(SpecError(arg.location, cause, choose_from(arg.name, known)))
-    if not any(output.startswith("grad_") and output[5:] in forward.args for output in op.outputs):
+        own = forward.args.get(arg.name)
+        if op.is_derived and isinstance(arg, Scalar) and own and own != arg:
+            report.add(
+                SpecError(arg.location, f"'{arg.name}' differs in {name}", f"Write '{arg.name}: {own}'.")
+            )
+    if not set(op.outputs).intersection(gradients):
         cause = f"'{op.name}' writes the gradient of no argument of {name}"
         report.add(SpecError(op.location("gradient_of"), cause, "Name the output for its tensor x grad_x."))
 

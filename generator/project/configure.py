@@ -45,7 +45,8 @@ def configure(options: Options) -> None:
         check_dtype(catalog.dtypes[name], report)
     report.raise_any()
     names = None if options.has_all_ops else [*(options.ops or ()), *catalog.ops_of(options.sources)]
-    ops = select_ops(catalog, names, options.dtypes)
+    names = names and [n for n in names if n in (options.ops or ()) or n not in catalog.family.derived_from]
+    ops = select_ops(catalog, names, options.dtypes, options.derivatives)
     archs = [*built_together(options.cpus), *cuda_archs(options.sms)]
     makers = sorted(
         p
@@ -91,7 +92,7 @@ def _generate(output: Output, ops: Sequence[Op], archs: Sequence[Arch], version:
     def key_of(op: Op) -> str:
         names = [signature.name for signature in op.signatures]
         packed = [(dtype, [example.data for example in dtype.examples]) for dtype in packed_dtypes_of(op)]
-        return f"{op.name} {digest(repr((version, op.file_name, print_spec(op), names, packed)).encode())}"
+        return f"{op.name} {digest(repr((version, op.file_name, print_spec(op), op.pairs, op.specs, names, packed)).encode())}"
 
     keys = list(map(key_of, ops))
     stale = {key: op for key, op in zip(keys, ops, strict=True) if not output.reuse(key)}

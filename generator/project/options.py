@@ -25,6 +25,7 @@ class Options:
     sources: tuple[Path, ...]  # Specs whose ops are built, beside `ops`.
     ops: tuple[str, ...] | None
     dtypes: tuple[str, ...] | None  # The catalog knows the packed ones.
+    derivatives: int  # Their highest order.
     prefix: Path
     openmp: bool
     werror: bool
@@ -43,6 +44,7 @@ class Options:
         words += [f"--specs={folder}" for folder in self.specs]
         words += [f"--ops={','.join(self.ops)}"] if self.ops else []
         words += [f"--dtypes={','.join(self.dtypes)}"] if self.dtypes else []
+        words += [] if self.derivatives == 1 else [f"--derivatives={self.derivatives}"]
         words += [] if self.openmp else ["--no-openmp"]
         words += ["--sanitize"] if self.sanitize else []
         return [*words, f"--prefix={self.prefix}", *(["--werror"] if self.werror else [])]
@@ -78,6 +80,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     }
     for flag, text in lists.items():
         parser.add_argument(flag, type=_words, action="extend", metavar="LIST", help=text)
+    purpose = "0 leaves out the derived gradients; 2 adds their gradients, and <op>_jvp (default: 1)"
+    parser.add_argument("--derivatives", type=int, choices=(0, 1, 2), default=1, metavar="N", help=purpose)
     parser.add_argument("--no-cuda", action="store_true", help="build for the CPU alone")
     parser.add_argument(
         "--specs", type=Path, action="append", metavar="DIR", help="further specs, or one; repeatable"
@@ -123,6 +127,7 @@ def options_from(given: argparse.Namespace) -> Options:
         sources=tuple(source.expanduser().resolve() for source in given.sources),
         ops=tuple(given.ops) if given.ops else None,
         dtypes=tuple(map(_dtype_name, given.dtypes)) if given.dtypes else None,
+        derivatives=given.derivatives,
         prefix=given.prefix.expanduser().resolve(),
         openmp=openmp,
         werror=given.werror,

@@ -19,6 +19,7 @@ from ..ir.expressions import (
     Reduce,
     axes_of,
     children,
+    names_read,
     negate,
     walk,
 )
@@ -57,7 +58,11 @@ class Evaluator:
         """The new bits of each output that the call gives."""
         run = _Run(self.op, call)
         for program in self.programs:
-            run.execute(program)
+            name = program.line.target.tensor
+            if "broadcast" in self.op.tensors[name].words and name in call.arrays:
+                run.sum_copies(program.line, call.arrays[name])
+            else:
+                run.execute(program)
         return {name: tuple(run.bits[name]) for name in self.op.outputs if name in call.arrays}
 
 
@@ -104,7 +109,7 @@ def _way_to(goal: Reduce, node: Expr) -> tuple[list[tuple[Expr, bool]], bool]:
     return tests, in_index
 
 
-def _expand(array: Array, full: Shape) -> list[int]:
+def expanded(array: Array, full: Shape) -> list[int]:
     if array.shape == full:
         return list(array.bits)
     own = (1,) * (len(full) - len(array.shape)) + array.shape
@@ -125,7 +130,7 @@ class _Run:
         for name, tensor in op.tensors.items():
             full = shape_of(tensor.dims, call.sizes)
             given = call.arrays.get(name)
-            self.bits[name] = _expand(given, full) if given else [0] * math.prod(full)
+            self.bits[name] = expanded(given, full) if given else [0] * math.prod(full)
         self.type_of = call.signature.type_of
         self.sizes: dict[str | None, Number] = {size: Number(math.prod(s)) for size, s in call.sizes.items()}
         self.sizes[None] = Number(0)
@@ -229,6 +234,22 @@ class _Run:
                 self.bad.add((name, offset))
         if not program.line.wraps:
             self.positions.add(name)
+
+    def sum_copies(self, line: Line, output: Array) -> None:
+        """Each element of a broadcast output is the sum of those of the full result that share its place."""
+        name, (full,) = line.target.tensor, names_read(line.value)
+        numbered = Array(output.shape, tuple(range(len(output.bits))))
+        terms: list[list[Term]] = [[] for _ in output.bits]
+        places = expanded(numbered, shape_of(self.op.tensors[name].dims, self.call.sizes))
+        for place, bits in zip(places, self.bits[full], strict=True):
+            terms[place].append((Number(len(terms[place])), self.element(full, bits)))
+        accumulates = self.call.accumulate and "accumulable" in self.op.tensors[name].words
+        self.bits[name] = list(output.bits)
+        for place, own in enumerate(terms):
+            total = reduce_terms("sum", own, in_leaves=True)
+            if own or not accumulates:
+                value = self.element(name, output.bits[place]) + total if accumulates else total
+                self.bits[name][place] = value.stored(self.call.signature.dtypes[name], self.real)
 
     def new_value(self, program: _Program, old: Number | None) -> Number | None:
         """None leaves the element as it is. `old` is given where the line adds to it."""

@@ -38,8 +38,8 @@ def check_examples(op: Op, report: Report = STRICT) -> None:
             _check_example(op, _solve(op, f"example {number}", example), evaluate)
 
 
-def _check_example(op: Op, example: Solved, evaluate: Evaluator) -> None:
-    """It is evaluated in the widest types that hold it, even if the build leaves them out."""
+def widest_call(op: Op, example: Solved, filler: int = 0) -> Call:
+    """It has the widest types that hold it, even if the build leaves them out."""
     choices = sorted(product(*op.types.values()), key=lambda c: [(-d.mantissa, -d.bits) for d in c])
     signatures = (make_signature(op, op.lines, choice) for choice in choices)
     signature = next((s for s in signatures if not any(_misfits(op, example, s))), None)
@@ -48,12 +48,17 @@ def _check_example(op: Op, example: Solved, evaluate: Evaluator) -> None:
         name, numeral = next(_misfits(op, example, widest))
         cause = f"'{name}' is {widest.dtypes[name].name}, which cannot hold {numeral.text}"
         raise SpecError(numeral.location, cause, "Use values that one choice of the op's types can hold.")
-    results, others = (evaluate(_call(op, example, signature, filler)) for filler in (0, 1))
+    return _call(op, example, signature, filler)
+
+
+def _check_example(op: Op, example: Solved, evaluate: Evaluator) -> None:
+    call = widest_call(op, example)
+    results, others = evaluate(call), evaluate(widest_call(op, example, filler=1))
     for name, wanted in example.wanted.items():
         if results[name] != others[name]:
             cause = f"in {example.name}, '{name}' depends on old contents that are not given"
             raise SpecError(example.location, cause, f"Add 'before: {{{name}: [...]}}'.")
-        _compare(example, name, wanted, results[name], signature)
+        _compare(example, name, wanted, results[name], call.signature)
 
 
 def example_calls(op: Op, examples: list[Solved], signature: Signature) -> list[Call]:
@@ -97,7 +102,7 @@ def _check_arguments(op: Op, title: str, example: Example) -> None:
     for name, arg in op.args.items():
         may_lack = (
             isinstance(arg, SizeArgument)
-            or (isinstance(arg, Tensor) and "optional" in arg.words)
+            or (isinstance(arg, Tensor) and "optional" in arg.words and arg.is_written)
             or (isinstance(arg, Scalar) and (arg.optional or arg.default is not None))
         )
         if name not in example.values and not may_lack:

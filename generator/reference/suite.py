@@ -1,12 +1,13 @@
 """The tables of one op's generated test, spelled for the structs of tests/driver/suite.h."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..ir.arguments import Argument, Position, Scalar, SizeArgument, Tensor
-from ..ir.dtypes import DType
+from ..ir.dtypes import F64, DType
 from ..ir.expressions import (
     Axis,
+    Cast,
     Expr,
     IdKey,
     Integer,
@@ -28,12 +29,12 @@ from ..ir.sizes import sizes_in
 from .blocks import draw_pool
 from .c_text import c_axis, c_dim, c_integer, c_offset, c_position, c_reaches, c_real, c_test, c_value
 from .draw import draw_calls
-from .evaluate import Call, Evaluator, is_approximate
+from .evaluate import Array, Call, Evaluator, expanded, is_approximate
 from .examples import example_calls, solve_examples
 from .faults import index_uses
 from .refusals import shape_refusals, sound_sizes
 from .roles import Roles, find_roles
-from .sizes import Shape, Sizes
+from .sizes import Shape, Sizes, shape_of
 
 Fields = dict[str, str]  # A C initializer, field by field.
 
@@ -174,6 +175,11 @@ def _op_fields(op: Op) -> Fields:
         keeps_bad=op.bad_index == "keep",
         finite="finite" in op.properties,
         approximate=is_approximate(op),
+        rounds=any(
+            isinstance(n, Cast) and F64 not in op.dtypes_of(n.type) and op.dtypes_of(n.type)[0].is_float
+            for x in op.lines
+            for n in walk(x.value)
+        ),
         multiplies=any(reduce.reducer == "prod" for reduce in reduces),
         accumulates=op.accumulates,
         needs_no_workspace=len(op.lines) == 1
@@ -184,7 +190,9 @@ def _op_fields(op: Op) -> Fields:
 
 
 def _size(op: Op, roles: Roles, size: str) -> Fields:
-    fixing = [tensor for tensor in op.args_of(Tensor).values() if tensor.fixes_sizes]
+    fixing = [
+        tensor for tensor in op.args_of(Tensor).values() if not {"broadcast", "optional"} & {*tensor.words}
+    ]
     return _fields(
         name=f'"{size}"',
         variadic=op.sizes[size].variadic,
@@ -254,6 +262,8 @@ def _line(op: Op, line: Line, expressions: dict[tuple[Expr, frozenset[str]], int
     )
     if reduce := line.reduce:
         key = reduce.key
+        if "broadcast" in op.tensors[line.target.tensor].words:
+            fields |= _fields(copies=f"SLOT_{min(names_read(reduce))}")
         fields |= _fields(
             reducer=f"REDUCE_{reduce.reducer.upper()}",
             axis=c_axis(reduce.axis),
@@ -285,7 +295,7 @@ def _line(op: Op, line: Line, expressions: dict[tuple[Expr, frozenset[str]], int
 
 
 def _case(op: Op, call: Call, results: dict[str, tuple[int, ...]]) -> Case:
-    def bits(values: tuple[int, ...]) -> str | None:
+    def bits(values: Sequence[int]) -> str | None:
         return f"BITS({', '.join(map(hex, values))})" if values else None
 
     fields = _fields(
@@ -294,9 +304,13 @@ def _case(op: Op, call: Call, results: dict[str, tuple[int, ...]]) -> Case:
         wrap_negative=call.wrap_negative,
         accumulate=call.accumulate,
     )
+    wanted = {
+        name: expanded(Array(call.arrays[name].shape, own), shape_of(op.tensors[name].dims, call.sizes))
+        for name, own in results.items()
+    }
     arrays = {
         name: _fields(
-            given=True, shape=_shape(array.shape), bits=bits(array.bits), wanted=bits(results.get(name, ()))
+            given=True, shape=_shape(array.shape), bits=bits(array.bits), wanted=bits(wanted.get(name, ()))
         )
         for name, array in call.arrays.items()
     }

@@ -20,7 +20,7 @@ from ..ir.expressions import (
 from ..ir.limits import LIMITS
 from ..ir.op import Op
 from ..ir.operators import OPERATORS, Result
-from .stage import STORED, Stage, overwritten_with
+from .stage import STORED, Stage, overwritten_with, sums_copies
 
 # A stage that would outgrow these runs short of registers.
 _MOST_LOADS, _MOST_STEPS = 10, 28
@@ -50,6 +50,8 @@ def _without_stage(op: Op, stages: list[Stage], at: int, is_fold: bool) -> list[
     result = list(stages)
     for number in readers:
         reader = stages[number]
+        if sums_copies(op, reader):
+            return None
         new = _with_fold(producer, target, reader) if is_fold else _with_map(producer, target, reader, uses)
         if not new or not _fits(new) or not _keeps_its_inputs(op, producer, stages[at + 1 : number], new):
             return None

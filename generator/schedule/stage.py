@@ -122,6 +122,12 @@ class Stage:
         return replace(self, target=target, writes=change(self.writes), value=change(self.value), fold=fold)
 
 
+def sums_copies(op: Op, stage: Stage) -> bool:
+    """Whether it writes a broadcast output. The runtime lays out the temporary that it sums."""
+    tensor = op.tensors.get(stage.target.tensor) if stage.target else None
+    return bool(tensor and "broadcast" in tensor.words)
+
+
 def overwritten_with(op: Op, target: str) -> set[str]:
     """The target, and the inputs that may be the very same view."""
     names = op.may_overwrite(target) if target in op.outputs else ()

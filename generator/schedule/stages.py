@@ -123,6 +123,7 @@ def schedule_op(op: Op) -> Schedule:
     written = {stage.target.tensor for stage in fused if stage.target}
     tensors = {name: tensor for name, tensor in tensors.items() if name in op.args or name in written}
     check_limit("temporaries", len(tensors.keys() - op.args.keys()), op.location("formula"))
+    check_limit("sorts", len(sorts), op.location("formula"))
     final = (
         _simplified(split_last_axis(op, stage).changed(lambda e: with_strides(e, op.sizes)))
         for stage in fused

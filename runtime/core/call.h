@@ -30,7 +30,7 @@ typedef struct ixsi_gpu {
 
 /* For each sort and size, a bit for each batch axis along which the ids are the same; see expanded.c. */
 typedef struct ixsi_expanded {
-  uint8_t axes[IXSI_MAX_LINES][IXSI_MAX_SIZES];
+  uint8_t axes[IXSI_MAX_SORTS][IXSI_MAX_SIZES];
 } ixsi_expanded;
 
 typedef struct ixsi_call {
@@ -47,6 +47,9 @@ typedef struct ixsi_call {
       *dry_run;      /* If set, no kernel runs, and this gets the variants that each stage would launch. */
   ixsi_address gate; /* If set, a GPU kernel leaves at once unless all IXSI_GATE_BYTES there are 0. */
   uint32_t sorted;   /* A bit for each sort whose pairs are in the workspace. */
+  uint32_t given;    /* A bit for each tensor that the caller has not left out. */
+  const ixs_sorted *kept_sorts;
+  int kept_sort_count;
   ixsi_expanded expanded;
   ixsi_extent size[IXSI_MAX_AXES];
   ixsi_view view[IXSI_MAX_ARGS + IXSI_MAX_TEMPORARIES];
@@ -164,6 +167,17 @@ ixs_status ixsi_check_overlap(const ixsi_call *call);
 void ixsi_find_expanded_axes(ixsi_call *call);
 ixs_status ixsi_check_expanded_axes(const ixsi_call *call);
 
+/* copies.c */
+typedef struct ixsi_broadcasts {
+  uint8_t axes[IXSI_MAX_ARGS]; /* A bit for each axis of an output's full shape that is summed away. */
+} ixsi_broadcasts;
+
+ixsi_broadcasts ixsi_find_broadcasts(const ixsi_call *call);
+ixs_status ixsi_check_broadcasts(const ixsi_call *call, const ixsi_broadcasts *planned);
+void ixsi_lay_out_copies(ixsi_call *call, const ixsi_stage *stage);
+void ixsi_fold_sizes(ixsi_call *call, const ixsi_stage *stage, ixsi_extent saved[IXSI_MAX_SIZES]);
+void ixsi_unfold_sizes(ixsi_call *call, const ixsi_stage *stage, const ixsi_extent saved[IXSI_MAX_SIZES]);
+
 /* loops.c */
 ixs_status ixsi_check_term_axes(const ixsi_call *call);
 bool ixsi_build_loops(ixsi_call *call, const ixsi_stage *stage);
@@ -196,6 +210,7 @@ void ixsi_put_workspace(const ixsi_call *call, void *workspace);
 
 /* stages.c */
 ixs_status ixsi_check_sort(const ixsi_call *call, int ids, int64_t terms, int64_t groups);
+ixs_status ixsi_check_pairs(const ixsi_call *call, const ixs_sorted *sorted);
 ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size);
 bool ixsi_uses_workspace(const ixsi_call *call);
 

@@ -16,6 +16,7 @@ typedef struct __attribute__((may_alias)) plan_contents {
   ixsi_gpu gpu;
   ixs_variants forced, excluded;
   ixsi_expanded expanded;
+  ixsi_broadcasts broadcasts;
   ixs_sku sku;
   ixs_precision precision;
   ixsi_extent size[IXSI_MAX_SIZES];
@@ -39,6 +40,7 @@ ixs_status ixsi_begin(ixsi_call *call, const ixs_op *op, const ixs_context *ctx,
   call->forced = call->excluded = 0;
   call->dry_run = NULL;
   call->gate = 0;
+  call->kept_sort_count = 0;
   if (!op) return ixsi_fail(IXS_INVALID, "indexsmith", "op is NULL"), IXS_INVALID;
   if (!args) return IXSI_REFUSE(call, IXS_INVALID, "args is NULL");
   if (call->ctx->threads < 0) {
@@ -124,6 +126,7 @@ ixs_status ixs_op_plan_with(const ixs_op *op, const ixs_context *ctx, const void
   contents->forced = call.forced;
   contents->excluded = call.excluded;
   contents->expanded = call.expanded;
+  contents->broadcasts = ixsi_find_broadcasts(&call);
   contents->sku = call.cell->sku;
   contents->precision = call.cell->signature->precision;
   if (call.uses_atomics) {
@@ -169,6 +172,7 @@ static ixs_status bind_to_plan(ixsi_call *call, const plan_contents *plan) {
   IXSI_TRY(ixsi_check_cell(call));
   IXSI_TRY(ixsi_bind_shapes(call));
   IXSI_TRY(check_sizes(call, plan));
+  IXSI_TRY(ixsi_check_broadcasts(call, &plan->broadcasts));
   IXSI_TRY(bind_data(call));
   call->expanded = plan->expanded;
   return ixsi_check_expanded_axes(call);
@@ -184,21 +188,38 @@ ixs_status ixs_op_can_implement(const ixs_op *op, const ixs_plan *plan, const ix
   return call.ctx->workspace ? ixsi_check_workspace(&call, ixs_plan_workspace_size(plan)) : IXS_OK;
 }
 
+static inline ixs_status run_plan(ixsi_call *call, const plan_contents *contents) {
+  IXSI_TRY(adopt_plan(call, contents));
+  const ixsi_fast_path *fast_path = &contents->fast_path;
+  ixsi_address base[IXSI_MAX_OPERANDS];
+  if (ixsi_fits_fast_path(call, fast_path, base)) {
+    if (fast_path->is_direct) return call->arch->backend->run_direct_call(&fast_path->direct_call, base);
+    memcpy(call->size, contents->size, (size_t)call->op->info.size_count * sizeof *call->size);
+    return ixsi_run_fast_path(call, fast_path, base);
+  }
+  IXSI_TRY(bind_to_plan(call, contents));
+  IXSI_TRY(ixsi_check_workspace(call, contents->workspace_size));
+  return ixsi_run_stages(call, call->ctx->workspace);
+}
+
 ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx, const void *args) {
   ixsi_call call;
   IXSI_TRY(ixsi_begin(&call, op, ctx, args));
-  const plan_contents *contents = open_plan(plan);
-  IXSI_TRY(adopt_plan(&call, contents));
-  const ixsi_fast_path *fast_path = &contents->fast_path;
-  ixsi_address base[IXSI_MAX_OPERANDS];
-  if (ixsi_fits_fast_path(&call, fast_path, base)) {
-    if (fast_path->is_direct) return call.arch->backend->run_direct_call(&fast_path->direct_call, base);
-    memcpy(call.size, contents->size, (size_t)call.op->info.size_count * sizeof *call.size);
-    return ixsi_run_fast_path(&call, fast_path, base);
-  }
-  IXSI_TRY(bind_to_plan(&call, contents));
-  IXSI_TRY(ixsi_check_workspace(&call, ixs_plan_workspace_size(plan)));
-  return ixsi_run_stages(&call, call.ctx->workspace);
+  return run_plan(&call, open_plan(plan));
+}
+
+ixs_status ixs_op_run_with(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx, const void *args,
+                           const ixs_sorted *sorts, int count) {
+  ixsi_call call;
+  IXSI_TRY(ixsi_begin(&call, op, ctx, args));
+  if (count < 0 || (count && !sorts))
+    return IXSI_REFUSE(&call, IXS_INVALID, "sorts is NULL, or count is negative");
+  for (int number = 0; number < count; number++) IXSI_TRY(ixsi_check_pairs(&call, &sorts[number]));
+  call.kept_sorts = sorts;
+  call.kept_sort_count = count;
+  if (plan) return run_plan(&call, open_plan(plan));
+  IXSI_TRY(ixsi_choose_cell(&call));
+  return check_and_run(&call);
 }
 
 ixs_status ixs_op_variants(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx, const void *args,

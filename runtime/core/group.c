@@ -1,5 +1,6 @@
-/* ixs_group: the sort on its own. It is described as an op with no stages, so that it is checked like one. */
+/* The sort on its own. It is described as an op with no stages, so that it is checked like one. */
 #include "core/backend.h"
+#include "math/integers.h"
 
 #include <inttypes.h>
 
@@ -20,6 +21,12 @@ static const ixs_size sizes[] = {{.name = "N"}, {.name = "S"}};
 
 static const ixsi_op op = {
     .info = {.name = "group", .arg_count = 3, .size_count = 2},
+    .args = arguments,
+    .sizes = sizes,
+};
+
+static const ixsi_op without_offsets = {
+    .info = {.name = "sort", .arg_count = OFFSETS, .size_count = 2},
     .args = arguments,
     .sizes = sizes,
 };
@@ -68,6 +75,32 @@ ixs_status ixs_group_workspace_size(const ixs_context *ctx, const ixs_group_args
   if (!size) return IXSI_REFUSE(&call, IXS_INVALID, "size is NULL");
   *size = measure(&call, &keys);
   return IXS_OK;
+}
+
+/* The pairs stand in the place of `order`, and there are no offsets. */
+ixs_status ixs_sort(const ixs_context *ctx, const ixs_sorted *sorted) {
+  if (!sorted) return ixsi_fail(IXS_INVALID, op.info.name, "sorted is NULL");
+  const ixs_group_args args = {
+      .ids = sorted->ids,
+      .order = ixs_vector(sorted->pairs, IXS_I64, sorted->ids.shape[0]),
+      .offsets = ixs_vector(NULL, IXS_I64, ixsi_add_i64(sorted->segments, 1)),
+  };
+  ixsi_call call;
+  ixsi_keys keys;
+  void *workspace = NULL;
+  IXSI_TRY(bind(&call, ctx, &args, &keys));
+  IXSI_TRY(ixsi_check_pairs(&call, sorted));
+  call.op = &without_offsets;
+  IXSI_TRY(ixsi_bind_views(&call));
+  IXSI_TRY(ixsi_check_overlap(&call));
+  IXSI_TRY(ixsi_get_workspace(&call, measure(&call, &keys), &workspace));
+  ixsi_arena arena = ixsi_arena_in(workspace);
+  keys.base = call.view[IDS].base;
+  keys.stride[0] = call.view[IDS].stride[0];
+  keys.wraps = sorted->wrap_negative;
+  const ixs_status status = call.arch->backend->sort(&call, &keys, (uintptr_t)sorted->pairs, &arena);
+  ixsi_put_workspace(&call, workspace);
+  return status;
 }
 
 ixs_status ixs_group(const ixs_context *ctx, const ixs_group_args *args) {

@@ -18,9 +18,10 @@
 enum {
   IXSI_MAX_ARGS = 25, /* `accumulate` is one of them, and of the scalars. */
   IXSI_MAX_SCALARS = 9,
-  IXSI_MAX_TEMPORARIES = 24,
+  IXSI_MAX_TEMPORARIES = 80,
   IXSI_MAX_SIZES = 12,
-  IXSI_MAX_LINES = 12,
+  IXSI_MAX_OUTPUTS = 12,
+  IXSI_MAX_SORTS = 12,
   IXSI_MAX_INDICES = 4,
   IXSI_MAX_OPERANDS = 24
 };

@@ -62,7 +62,9 @@ enum { IXSI_SPLIT_OUTER = IXSI_MAX_SIZES, IXSI_SPLIT_INNER, IXSI_MAX_AXES };
 typedef struct ixsi_stage {
   ixsi_schedule schedule;
   ixsi_route route;
-  int32_t target; /* The tensor that it writes, or -1. */
+  int32_t target;   /* The tensor that it writes, or -1. */
+  uint32_t serves;  /* A bit for each output that depends on it. */
+  bool sums_copies; /* Its target is a broadcast output; see copies.c. */
   const int32_t *axes;
   int32_t axis_count;
   ixsi_split split;
@@ -115,6 +117,7 @@ typedef struct ixsi_op {
   const ixsi_cell *cells;  /* For each signature, one for each of ixsi_archs. */
   int32_t accumulate_slot; /* Or -1. */
   uint32_t offsets;        /* A bit for each argument that holds offsets. */
+  uint32_t audited; /* The outputs that a call must have, for its inputs to tell what is a bad index. */
 } ixsi_op;
 
 /* Generated. Each device's archs run from the plainest to the best. */

@@ -156,7 +156,18 @@ void ixsi_open_sizes(ixsi_call *call) {
   }
 }
 
-/* The generator refuses a spec whose required tensors and positions would leave a rank open. */
+static ixs_status check_needs(const ixsi_call *call) {
+  for (uint32_t left = call->given; left; left &= left - 1) {
+    const ixs_arg *output = &call->op->args[__builtin_ctz(left)].info;
+    const uint32_t missing = output->needs & ~call->given;
+    if (!missing) continue;
+    return IXSI_REFUSE(call, IXS_INVALID, "%s needs %s, which is left out", output->name,
+                       ixsi_arg_name(call, __builtin_ctz(missing)));
+  }
+  return IXS_OK;
+}
+
+/* A size that stays open is one that no output of this call needs. */
 static ixs_status fix_sizes(ixsi_call *call) {
   const ixsi_op *op = call->op;
   uint32_t given = 0;
@@ -167,6 +178,8 @@ static ixs_status fix_sizes(ixsi_call *call) {
     if (tensor) given |= 1U << arg;
     if (op->args[arg].info.kind == IXS_ARG_SIZE) IXSI_TRY(ixsi_bind_size_argument(call, arg));
   }
+  call->given = given;
+  IXSI_TRY(check_needs(call));
   const int misfit = ixsi_solve_ranks(call, given);
   if (misfit >= 0) {
     return given >> misfit & 1 ? ixsi_refuse_shape(call, misfit) : ixsi_refuse_position(call, misfit, given);
@@ -176,6 +189,7 @@ static ixs_status fix_sizes(ixsi_call *call) {
     if (tensor && !(op->args[arg].info.flags & IXS_ARG_BROADCAST)) IXSI_TRY(match_sizes(call, arg, tensor));
   }
   for (int size = 0; size < op->info.size_count; size++) {
+    if (call->size[size].source < 0 && op->sizes[size].variadic) call->size[size].rank = 1;
     if (op->sizes[size].rule.step_count) IXSI_TRY(derive_size(call, size));
   }
   return IXS_OK;

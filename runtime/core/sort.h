@@ -9,6 +9,8 @@
 #include "core/ids.h"
 #include "math/numbers.h"
 
+enum { IXSI_PAIRS_ALIGNMENT = 16 };
+
 /* Ids along some loops, innermost first. Loop `term_loop` is the reduced axis. The others are batch axes,
  * which the ids share with the output; groups are numbered as if the id stood in the term's place. */
 typedef struct ixsi_keys {

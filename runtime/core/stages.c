@@ -2,6 +2,7 @@
  * the whole call; stages take turns with the rest. */
 #include "core/backend.h"
 #include "core/dtypes.h"
+#include "math/integers.h"
 
 #include <inttypes.h>
 
@@ -24,10 +25,12 @@ static void place_temporaries(ixsi_call *call, ixsi_arena *arena) {
     view->high = view->base + count * size;
     view->present = true;
   }
+  for (int stage = 0; stage < call->op->stage_count; stage++)
+    ixsi_lay_out_copies(call, &call->op->stages[stage]);
 }
 
 /* Stages with one key have the same `sort`, and the first of them takes the room. */
-static void place_sorts(const ixsi_call *call, ixsi_arena *arena, ixsi_address pairs[IXSI_MAX_LINES]) {
+static void place_sorts(const ixsi_call *call, ixsi_arena *arena, ixsi_address pairs[IXSI_MAX_SORTS]) {
   int placed = 0;
   for (const ixsi_stage *stage = call->op->stages; stage < call->op->stages + call->op->stage_count;
        stage++) {
@@ -49,6 +52,14 @@ ixs_status ixsi_check_sort(const ixsi_call *call, int ids, int64_t terms, int64_
   return IXSI_REFUSE(call, IXS_UNSUPPORTED,
                      "%s would sort %" PRId64 " ids into %" PRId64 " groups, but both must be below 2^32",
                      ixsi_arg_name(call, ids), terms, groups);
+}
+
+ixs_status ixsi_check_pairs(const ixsi_call *call, const ixs_sorted *sorted) {
+  if (!sorted->pairs && sorted->ids.shape[0])
+    return IXSI_REFUSE(call, IXS_INVALID, "a sort's pairs are NULL");
+  if ((uintptr_t)sorted->pairs % IXSI_PAIRS_ALIGNMENT == 0) return IXS_OK;
+  return IXSI_REFUSE(call, IXS_MISALIGNED, "a sort's pairs are at %p, but need a multiple of %d",
+                     (void *)sorted->pairs, IXSI_PAIRS_ALIGNMENT);
 }
 
 static ixs_status reserve(const ixsi_call *call, const ixsi_stage *stage, const ixsi_arena *lasting,
@@ -82,13 +93,17 @@ ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size) {
   call->uses_atomics = call->ctx->allow_atomics && !call->no_workspace && call->cell->atomic_name &&
                        call->arch->backend->prefers_atomics(call);
   ixsi_arena lasting = {0}, most = {0};
-  ixsi_address pairs[IXSI_MAX_LINES];
+  ixsi_address pairs[IXSI_MAX_SORTS];
   place_temporaries(call, &lasting);
   place_sorts(call, &lasting, pairs);
   place_gate(call, &lasting);
   for (int stage = 0; stage < op->stage_count; stage++) {
+    if (!is_on_route(call, &op->stages[stage])) continue;
+    ixsi_extent saved[IXSI_MAX_SIZES];
+    ixsi_fold_sizes(call, &op->stages[stage], saved);
     ixsi_take_part(call, &op->stages[stage], IXSI_ANY_STRETCHES);
-    if (is_on_route(call, &op->stages[stage])) IXSI_TRY(reserve(call, &op->stages[stage], &lasting, &most));
+    IXSI_TRY(reserve(call, &op->stages[stage], &lasting, &most));
+    ixsi_unfold_sizes(call, &op->stages[stage], saved);
   }
   *size = ixsi_workspace_for(&most);
   return IXS_OK;
@@ -120,6 +135,23 @@ static bool are_terms_continuous(const ixsi_stage *stage, const ixsi_nest *nest)
   return result;
 }
 
+/* 0 if the caller has none for the running stage's key. */
+static ixsi_address find_kept_sort(const ixsi_call *call, const ixsi_stage *stage) {
+  const ixsi_operand *key = &call->nest.operand[stage->access_count - 1];
+  const ixsi_groups *groups = &call->groups;
+  if (groups->count != call->size[stage->segment_axis].count) return 0; /* The key has batch axes. */
+  for (int number = 0; number < call->kept_sort_count; number++) {
+    const ixs_sorted *kept = &call->kept_sorts[number];
+    const ixs_tensor *ids = &kept->ids;
+    const bool is_same_view = (uintptr_t)ids->data == key->base && ids->dtype == key->dtype &&
+                              ids->rank == 1 && ids->shape[0] == groups->terms &&
+                              ixsi_mul_i64(ids->strides[0], key->size) == key->term_stride;
+    if (is_same_view && kept->segments == groups->count && kept->wrap_negative == groups->ids_wrap)
+      return (uintptr_t)kept->pairs;
+  }
+  return 0;
+}
+
 static void describe_groups(ixsi_call *call, const ixsi_stage *stage, const ixsi_address *pairs) {
   const ixsi_frame *frame = &call->nest.frame;
   const ixsi_operand *key = &call->nest.operand[stage->access_count - 1];
@@ -138,7 +170,9 @@ static void describe_groups(ixsi_call *call, const ixsi_stage *stage, const ixsi
   } else if (stage->schedule == IXSI_BY_IDS) {
     groups->ids = (ixsi_ids){key->base, key->term_stride, key->dtype};
   } else {
-    groups->pairs = pairs[stage->sort];
+    const ixsi_address kept = find_kept_sort(call, stage);
+    if (kept) call->sorted |= 1U << stage->sort;
+    groups->pairs = kept ? kept : pairs[stage->sort];
     groups->ids = ixsi_groups_of(groups->pairs);
   }
 }
@@ -151,10 +185,10 @@ ixs_status ixsi_sort_terms(ixsi_call *call, const ixsi_stage *stage, ixsi_arena 
 }
 
 static bool is_wanted(const ixsi_call *call, const ixsi_stage *stage) {
-  if (stage->schedule == IXSI_AUDIT) return call->ctx->faults != NULL;
+  if (stage->schedule == IXSI_AUDIT) return call->ctx->faults && !(call->op->audited & ~call->given);
   /* A map that "skips empty" is the one that clears the output before atomics add to it. */
   if (!is_on_route(call, stage) || (stage->schedule == IXSI_MAP && skips_empty(call, stage))) return false;
-  return call->view[stage->target].present;
+  return stage->serves & call->given;
 }
 
 static ixs_status run_part(ixsi_call *call, const ixsi_stage *stage, ixsi_part part,
@@ -170,7 +204,7 @@ static ixs_status run_part(ixsi_call *call, const ixsi_stage *stage, ixsi_part p
 ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
   const ixsi_op *op = call->op;
   ixsi_arena lasting = ixsi_arena_in(workspace);
-  ixsi_address pairs[IXSI_MAX_LINES];
+  ixsi_address pairs[IXSI_MAX_SORTS];
   place_temporaries(call, &lasting);
   place_sorts(call, &lasting, pairs);
   call->nest.frame.wraps = call->ctx->wrap_negative;
@@ -182,8 +216,11 @@ ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
   for (int number = 0; number < op->stage_count; number++) {
     const ixsi_stage *stage = &op->stages[number];
     if (!is_wanted(call, stage)) continue;
+    ixsi_extent saved[IXSI_MAX_SIZES];
+    ixsi_fold_sizes(call, stage, saved);
     IXSI_TRY(run_part(call, stage, IXSI_WHOLE_STRETCHES, pairs, lasting));
     if (stage->split.divisor) IXSI_TRY(run_part(call, stage, IXSI_LAST_STRETCH, pairs, lasting));
+    ixsi_unfold_sizes(call, stage, saved);
   }
   return checks_first || call->dry_run ? IXS_OK : ixsi_check_order(call);
 }

@@ -39,7 +39,7 @@ static bool check_registry(const subject *t) {
     const bool is_tensor = spec->kind == IS_TENSOR;
     if (strcmp(arg->name, spec->name) != 0 || is_tensor != (arg->kind == IXS_ARG_TENSOR) ||
         (is_tensor && (arg->flags & ~(uint32_t)(IXS_ARG_INOUT | IXS_ARG_UPDATED | IXS_ARG_ADDED_TO |
-                                                IXS_ARG_PACKED)) != flags) ||
+                                                IXS_ARG_PACKED | IXS_ARG_DIFFERENTIABLE)) != flags) ||
         (wanted && dtype != wanted))
       return report_failure(t->report, "the registry describes '%s' unlike the spec", spec->name);
   }

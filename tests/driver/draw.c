@@ -174,8 +174,8 @@ static void draw_indices(uint64_t *bits, int64_t count, const problem *p, int sl
 static void choose_repeats(problem_array *array, const suite_slot *spec, bool narrows, bool has_zero_strides,
                            rng *random) {
   const int rank = array->full.rank;
-  if (spec->output || !rank || (spec->sorted && rank > 1)) return;
   narrows &= spec->broadcast;
+  if ((spec->output && !(narrows && array->count)) || !rank || (spec->sorted && rank > 1)) return;
   if (narrows || has_zero_strides) array->repeats = 1U + (unsigned)rng_below(random, (int64_t)BIT(rank) - 1);
   if (!narrows) return;
   if (rng_one_in(random, 4)) array->repeats = (unsigned)BIT(rank) - 1;
@@ -246,6 +246,15 @@ static ixs_scalar draw_scalar(const problem *p, int slot, const scenario *s, rng
   return ixs_scalar_integer(rng_below(random, 5) - element_formats[dtype].is_signed);
 }
 
+/* By the registry's word, so the trials show that this is enough. */
+static void give_what_outputs_need(problem *p) {
+  const ixs_op *op = ixs_op_find(p->suite->name);
+  for (int output = 0; output < p->suite->arg_count; output++) {
+    for (int slot = 0; slot < p->suite->arg_count && p->arrays[output].given; slot++)
+      p->arrays[slot].given |= ixs_op_arg(op, output)->needs >> slot & 1;
+  }
+}
+
 void draw_problem(problem *p, const suite_table *suite, const suite_types *types, const scenario *given,
                   rng *random) {
   scenario fitted = *given;
@@ -257,9 +266,10 @@ void draw_problem(problem *p, const suite_table *suite, const suite_types *types
   for (int slot = 0; slot < suite->arg_count; slot++) {
     if (suite->slots[slot].kind != IS_TENSOR) continue;
     draw_tensor(p, slot, s, random);
-    if (suite->slots[slot].optional && !s->all_given && slot != s->overwriter)
+    if (suite->slots[slot].optional && !s->all_given && slot != s->overwriter && slot != s->overwritten)
       p->arrays[slot].given = !rng_one_in(random, 4);
   }
+  give_what_outputs_need(p);
   if (s->overwriter != NO_SLOT) {
     const problem_array *input = &p->arrays[s->overwritten];
     memcpy(p->arrays[s->overwriter].bits, input->bits, (size_t)input->count * sizeof *input->bits);

@@ -14,12 +14,13 @@
 
 enum { ROUNDS = 12, MAX_ELEMENTS = 100 };
 static const double STEP = 0x1p-20, TOLERANCE = 1e-6;
-static const char PREFIX[] = "grad_";
+static const char OLD[] = "old_";
 
 /* One argument of the backward op. */
 typedef struct {
   int forward; /* The forward op's argument that it is, or is the gradient of; or NO_SLOT. */
   bool is_gradient;
+  bool is_old;    /* It has what the forward op's inout tensor held before. */
   double *values; /* Of a gradient. */
 } pairing;
 
@@ -41,9 +42,11 @@ static bool pair_arguments(experiment *e, const suite_table *forward, test_repor
   for (int slot = 0; slot < e->backward->arg_count; slot++) {
     const suite_slot *spec = &e->backward->slots[slot];
     pairing *pair = &e->pairs[slot];
-    pair->forward = find_argument(forward, spec->name);
-    pair->is_gradient = pair->forward == NO_SLOT && !strncmp(spec->name, PREFIX, strlen(PREFIX));
-    if (pair->is_gradient) pair->forward = find_argument(forward, spec->name + strlen(PREFIX));
+    const char *owner = ixs_op_arg(e->op, slot)->gradient_of;
+    pair->is_gradient = owner != NULL;
+    pair->forward = find_argument(forward, owner ? owner : spec->name);
+    pair->is_old = pair->forward == NO_SLOT && !strncmp(spec->name, OLD, strlen(OLD));
+    if (pair->is_old) pair->forward = find_argument(forward, spec->name + strlen(OLD));
     const bool may_lack = spec->kind == IS_SIZE || spec->optional || spec->fallback.kind;
     if (pair->forward == NO_SLOT && !may_lack)
       return report_failure(report, "'%s' pairs with no argument of %s", spec->name, forward->name);
@@ -84,6 +87,7 @@ static bool run_forward(experiment *e) {
 static bool run_backward(experiment *e, rng *random) {
   call *c = &e->forward;
   call_args args = {0};
+  buffer olds[MAX_SLOTS] = {0};
   for (int slot = 0; slot < e->backward->arg_count; slot++) {
     pairing *pair = &e->pairs[slot];
     if (pair->forward == NO_SLOT) continue;
@@ -95,6 +99,10 @@ static bool run_backward(experiment *e, rng *random) {
       for (int64_t i = 0; i < array->count && !e->backward->slots[slot].output; i++)
         pair->values[i] = 2 * rng_fraction(random) - 1;
       *(ixs_tensor *)field = ixs_dense(pair->values, IXS_F64, array->full.rank, array->full.extents);
+    } else if (pair->is_old) {
+      olds[slot] = buffer_of_array(IXS_CPU, array, LAYOUT_DENSE, false, 0, random);
+      buffer_upload(&olds[slot]);
+      *(ixs_tensor *)field = buffer_view(&olds[slot], array);
     } else if (kind == IS_SCALAR) {
       args_set_scalar(&args, e->op, slot, array);
     } else {
@@ -102,7 +110,9 @@ static bool run_backward(experiment *e, rng *random) {
              kind == IS_TENSOR ? sizeof(ixs_tensor) : sizeof(int64_t));
     }
   }
-  return call_expect(c, "the backward op", ixs_op_call(e->op, &c->ctx, &args), IXS_OK);
+  const ixs_status status = ixs_op_call(e->op, &c->ctx, &args);
+  for (int slot = 0; slot < e->backward->arg_count; slot++) buffer_free(&olds[slot]);
+  return call_expect(c, "the backward op", status, IXS_OK);
 }
 
 /* With one element of the forward op's arguments moved by `step`. */
@@ -175,6 +185,7 @@ bool check_gradient(const suite_table *backward, rng random, test_report *report
   t.random = random;
   t.report = report;
   if (!t.suite || !t.op) return report_skip(report, "%s is not in this build", backward->gradient_of);
+  if (t.suite->rounds) return report_skip(report, "%s rounds, so it has no slope to measure", t.suite->name);
   if (!pair_arguments(&e, t.suite, report)) return false;
   for (int i = 0; i < t.suite->cell_count; i++)
     if (!has_packed(t.suite->cells[i].types) && has_matching_cell(&e, t.suite->cells[i].types))
@@ -182,5 +193,7 @@ bool check_gradient(const suite_table *backward, rng random, test_report *report
   if (!t.types) return report_skip(report, "this build has no f64 cells that both ops share");
   for (int round = 1; round <= ROUNDS; round++)
     if (!run_round(&e, &t, round)) return false;
+  /* A gradient op may test its inputs for ties, which random ones do not have. */
+  if (!e.slopes && t.suite->gradient_of) return report_skip(report, "no slope differed from 0");
   return e.slopes || report_failure(report, "no output named grad_<argument> had a slope to compare");
 }

@@ -194,9 +194,38 @@ static void reduce_by_key(ref_state *s, const suite_line *line, term *terms) {
   free(first);
 }
 
+/* Each place of a broadcast output gets the sum of the elements that share it, in row-major order. */
+static void sum_copies(ref_state *s, const suite_line *line) {
+  problem_array *array = &((problem *)s->problem)->arrays[line->target], places = *array;
+  const int64_t count = array_distinct_count(array), length = array->count / count;
+  uint64_t *sums = must_have(calloc((size_t)count, sizeof *sums));
+  int64_t *filled = must_have(calloc((size_t)count, sizeof *filled));
+  term *terms = must_have(calloc((size_t)array->count, sizeof *terms));
+  places.bits = must_have(calloc((size_t)array->count, sizeof *places.bits));
+  for (int64_t i = 0; i < count; i++) sums[i] = (uint64_t)i;
+  array_expand(&places, sums);
+  for (int64_t i = 0; i < array->count; i++) {
+    const int64_t place = (int64_t)places.bits[i];
+    term *own = terms + place * length;
+    own[filled[place]++] = (term){.counts = true, .value = ref_element(s, line->copies, i)};
+    if (filled[place] < length) continue;
+    const ref_value sum = in_leaves(REDUCE_SUM, own, length);
+    sums[place] = ref_stored(s, s->adds ? ref_add(ref_element(s, line->target, i), sum) : sum, array->dtype);
+  }
+  array_expand(array, sums);
+  free(places.bits);
+  free(terms);
+  free(filled);
+  free(sums);
+}
+
 static void run_line(ref_state *s, const suite_line *line) {
   const suite_slot *target = &s->problem->suite->slots[line->target];
   s->adds = target->adds || (target->accumulable && s->problem->accumulate);
+  if (s->problem->arrays[line->target].repeats) {
+    sum_copies(s, line);
+    return;
+  }
   int axes[IXS_MAX_RANK], count = 0;
   for (int i = 0; i < line->axis_count; i++)
     if (!line->reducer || line->axes[i] != line->segment) axes[count++] = line->axes[i];
@@ -245,6 +274,17 @@ static void audit(ref_state *s, const suite_use *use, bool **counted, reference_
   }
 }
 
+/* Inputs that are left out may be those that tell what a bad index is. */
+static bool is_audited(const problem *p) {
+  bool has_optional_inputs = false, has_all_outputs = true;
+  for (int slot = 0; slot < p->suite->arg_count; slot++) {
+    const suite_slot *spec = &p->suite->slots[slot];
+    has_optional_inputs |= spec->kind == IS_TENSOR && spec->optional && !spec->output;
+    has_all_outputs &= !spec->output || p->arrays[slot].given;
+  }
+  return !has_optional_inputs || has_all_outputs;
+}
+
 reference_faults reference_run(problem *p) {
   const suite_table *suite = p->suite;
   ref_state s = {.problem = p};
@@ -257,7 +297,7 @@ reference_faults reference_run(problem *p) {
   bool **counted = must_have(calloc((size_t)use_count + 1, sizeof *counted));
   reference_faults faults = {0};
   for (const suite_line *line = suite->lines; line < suite->lines + suite->line_count; line++) {
-    for (int i = 0; i < line->use_count; i++)
+    for (int i = 0; i < line->use_count && is_audited(p); i++)
       audit(&s, &line->uses[i], &counted[line->uses[i].expression], &faults);
     s.bad_elements[line->target] = must_have(calloc((size_t)p->arrays[line->target].count + 1, sizeof(bool)));
     if (p->arrays[line->target].given) run_line(&s, line);

@@ -166,7 +166,10 @@ static bool wrong_dtypes(bench *b, int slot) {
   ixs_tensor *view = tensor(b, slot);
   view->dtype = (ixs_dtype)99;
   if (!refuses(b, "a number that is no dtype", IN_SHAPES, IXS_INVALID, alike)) return false;
-  if (!t->suite->slots[slot].optional) {
+  bool is_needed = !t->suite->slots[slot].optional;
+  for (int output = 0; output < t->suite->arg_count; output++)
+    is_needed |= output != slot && ixs_op_arg(t->op, output)->needs >> slot & 1;
+  if (is_needed) {
     *view = (ixs_tensor){0};
     if (!refuses(b, "a missing tensor", IN_SHAPES, IXS_INVALID, alike)) return false;
   }

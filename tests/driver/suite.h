@@ -9,7 +9,7 @@
 #include <indexsmith.h>
 
 /* A slot is an argument, numbered as in the registry, or a temporary. */
-enum { MAX_SIZES = 12, MAX_SLOTS = 36, NO_SIZE = -1, NO_SLOT = -1 };
+enum { MAX_SIZES = 12, MAX_SLOTS = 88, NO_SIZE = -1, NO_SLOT = -1 };
 
 #define BIT(number) ((uint64_t)1 << (number))
 #define BITS(...) ((const uint64_t[]){__VA_ARGS__})
@@ -91,6 +91,7 @@ typedef struct {
   const suite_use *uses;
   suite_reducer reducer; /* The fields below belong to it. */
   int axis, segment, offsets;
+  int copies;                 /* Of a broadcast target: the temporary that holds the full result. */
   bool is_row;                /* Otherwise its terms are folded in leaves. */
   bool (*keeps)(ref_state *); /* With default=keep: whether evaluation reaches the reducer. */
   int64_t (*key)(ref_state *);
@@ -148,6 +149,7 @@ typedef struct {
   bool keeps_bad, finite, accumulates, needs_no_workspace;
   bool approximate; /* It has functions like exp, where Python's bits may differ. */
   bool multiplies;  /* Its long products need terms near 1. */
+  bool rounds;      /* It casts to a narrow float. */
   int size_count, slot_count, arg_count, line_count, cell_count, refusal_count;
   suite_size sizes[MAX_SIZES];
   shape sound_sizes[MAX_SIZES];

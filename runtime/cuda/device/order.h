@@ -31,7 +31,7 @@ typedef struct ixsi_order_check {
   bool opens_gate;
   bool reads_early; /* A kernel of the same call goes before it, and has waited for the arguments. */
   int32_t output_count;
-  ixsi_poisoned outputs[IXSI_MAX_LINES];
+  ixsi_poisoned outputs[IXSI_MAX_OUTPUTS];
 } ixsi_order_check;
 
 #ifdef __cplusplus

@@ -1,0 +1,1 @@
+"""Derives the ops that give the gradients and tangents of a checked op."""

@@ -1,0 +1,129 @@
+"""Finds an op by its name, and derives it if no spec states it.
+
+`f_backward` and `f_jvp` are derivatives of `f`, which may itself be one. In `f_backward_4to3` the two
+hexadecimal numbers have a bit for each argument of `f`: the outputs that count, and the inputs.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from ..errors import Report, SpecError, choose_from
+from ..frontend.spec import Spec
+from ..ir.arguments import Tensor
+from ..ir.op import Op
+from ..ir.printer import print_spec
+from .ops import (
+    Request,
+    backward,
+    check_differentiable,
+    has_effect,
+    jvp,
+    old_name,
+    real_inputs,
+    real_outputs,
+    with_formula,
+)
+
+_DERIVATIVE = re.compile(r"(.+)_(backward|jvp)(?:_([0-9a-f]+)to([0-9a-f]+))?")
+
+
+class Family:
+    def __init__(self) -> None:
+        self.ops: dict[str, Op] = {}
+        self.derived_from: dict[str, str] = {}  # The backward ops that `differentiable` alone gives.
+        self._without_formula: dict[str, Spec] = {}
+
+    def add(self, new: Mapping[str, Op | Spec], report: Report) -> None:
+        """They replace ops of the same names. A Spec is a gradient op that only chooses its arguments."""
+        for name, op in self.ops.items():
+            if op.gradient_of in new:  # It is not the gradient of the new op.
+                self.ops[name] = replace(op, gradient_of=None, pairs={}, differentiable=())
+        self._without_formula = {name: s for name, s in self._without_formula.items() if name not in new}
+        for name, each in sorted(new.items(), key=lambda pair: isinstance(pair[1], Spec)):
+            with report.part():
+                if isinstance(each, Spec):
+                    self.ops[name], self._without_formula[name] = self._with_formula(each, 0), each
+                else:
+                    self.ops[name] = each
+                    check_differentiable(each)
+
+    def _with_formula(self, spec: Spec, later_orders: int) -> Op:
+        forward = self.ops.get(str(spec.gradient_of))
+        if not forward:
+            cause = f"there is no op '{spec.gradient_of}' to derive the formula from"
+            raise SpecError(spec.location("gradient_of"), cause, choose_from(str(spec.gradient_of), self.ops))
+        op = with_formula(forward, spec, later_orders)
+        return replace(op, specs=(*_specs_of(forward), print_spec(op, _UNDERIVED)))
+
+    def link(self, report: Report) -> None:
+        """Pairs each gradient op with its forward op, and derives those that no spec overrides."""
+        listing = [name for name, op in self.ops.items() if op.differentiable and not op.is_derived]
+        for name, op in self.ops.items():
+            if op.gradient_of and not op.is_derived:
+                self.ops[name] = replace(op, pairs=_pairs(op, self.ops.get(op.gradient_of)))
+        for name, op in self.ops.items():
+            written = [g.pairs.get(output) for g in self.gradients_of(name) for output in g.outputs]
+            names = (*op.differentiable, *written, *(real_inputs(op) if op.gradient_of else ()))
+            listed = replace(op, differentiable=tuple(x for x in op.args if x in names and x in _inputs(op)))
+            self.ops[name] = replace(listed, specs=_specs_of(listed))
+        for name in (name for name in listing if not self.gradients_of(name)):
+            with report.part():
+                if taken := self.ops.get(f"{name}_backward"):
+                    cause = f"'differentiable' gives {name} a gradient op of this name"
+                    raise SpecError(taken.location("op"), cause, f"Add 'gradient_of: {name}', or rename it.")
+                if not report.errors and (op := self.find(f"{name}_backward")):
+                    self.ops[op.name], self.derived_from[op.name] = op, name
+
+    def gradients_of(self, name: str) -> list[Op]:
+        return [op for op in self.ops.values() if op.gradient_of == name and op.name != name]
+
+    def derived_twin(self, gradient: Op) -> Op | None:
+        """What would have been derived in place of a gradient op. None if nothing would, or can be."""
+        forward = self.ops[str(gradient.gradient_of)]
+        with suppress(SpecError):
+            owners = (gradient.pairs.get(name, "") for name in gradient.outputs)
+            wanted = tuple(x for x in owners if x in real_inputs(forward) and has_effect(forward, x))
+            request = Request(gradient.name, wanted, real_outputs(forward), is_whole=False)
+            return backward(forward, request) if wanted else None
+        return None
+
+    def find(self, name: str, later_orders: int = 0) -> Op | None:
+        if later_orders and name in self._without_formula and self.ops[name].gradient_of:
+            return self._with_formula(self._without_formula[name], later_orders)
+        if name in self.ops and not (later_orders and name in self.derived_from):
+            return self.ops[name]
+        match = _DERIVATIVE.fullmatch(name)
+        forward = self.find(match[1], later_orders + 1) if match else None
+        if not match or not forward:
+            return None
+        given = _chosen(forward, real_outputs(forward), match[3])
+        wanted = _chosen(forward, forward.differentiable, match[4])
+        if not given or not wanted:
+            return None
+        request = Request(name, wanted, given, later_orders, is_whole=not match[3])
+        return replace((jvp if match[2] == "jvp" else backward)(forward, request), specs=forward.specs)
+
+
+_UNDERIVED = ("formula", "bad_index", "differentiable", "examples")
+
+
+def _specs_of(op: Op) -> tuple[str, ...]:
+    return op.specs if op.is_derived else (print_spec(op, ["examples"]),)
+
+
+def _inputs(op: Op) -> list[str]:
+    return [name for name in op.args if name not in op.outputs or "inout" in op.tensors[name].words]
+
+
+def _chosen(op: Op, names: Iterable[str], bits: str | None) -> tuple[str, ...]:
+    return tuple(name for name in names if not bits or int(bits, 16) >> list(op.args).index(name) & 1)
+
+
+def _pairs(op: Op, forward: Op | None) -> dict[str, str]:
+    pairs = {name: name.removeprefix("grad_") for name in op.args_of(Tensor) if name.startswith("grad_")}
+    if not forward:
+        return pairs
+    olds = {old_name(name): name for name in forward.outputs if old_name(name) not in forward.args}
+    return {name: olds.get(own, own) for name, own in pairs.items() if olds.get(own, own) in forward.args}
