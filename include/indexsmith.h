@@ -220,8 +220,9 @@ typedef struct ixs_sorted {
       *pairs; /* N words of id << 32 | position, rising, at a multiple of 16 bytes. Bad ids are `segments`. */
 } ixs_sorted;
 
-/* Fills sorted->pairs, on the context's device. It takes the workspace that ixs_group would. */
+/* Fills sorted->pairs, on the context's device. Given so large a workspace, it does not allocate. */
 IXS_API ixs_status ixs_sort(const ixs_context *ctx, const ixs_sorted *sorted);
+IXS_API ixs_status ixs_sort_workspace_size(const ixs_context *ctx, const ixs_sorted *sorted, size_t *size);
 
 /* ---- The registry: ops by name ----
  *

@@ -110,7 +110,9 @@ _UNDERIVED = ("formula", "bad_index", "differentiable", "examples")
 
 
 def _specs_of(op: Op) -> tuple[str, ...]:
-    return op.specs if op.is_derived else (print_spec(op, ["examples"]),)
+    """A gradient op is differentiable in all its float inputs, and need not say so."""
+    left_out = ["examples", *["differentiable"] * bool(op.gradient_of)]
+    return op.specs if op.is_derived else (print_spec(op, left_out),)
 
 
 def _inputs(op: Op) -> list[str]:

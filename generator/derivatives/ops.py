@@ -197,12 +197,13 @@ def _with_fewest_needs(
     read = {name for line in lines for name in names_read(line.value)}
     inputs = [t for t in spec.args_of(Tensor).values() if t.name not in targets.values()]
     args = dict(spec.args)
+    shapes = [t.name for t in inputs if t.name in targets and "broadcast" in t.words]  # For their gradients.
     for tensor in () if request.is_whole else inputs:
         others = (args[t.name] for t in inputs if t.name in args and t != tensor and t.fixes_sizes)
         is_spare = "broadcast" in tensor.words or any(
             t.dims == tensor.dims for t in others if isinstance(t, Tensor)
         )
-        if is_spare and tensor.name not in (*read, *seeds.values()):
+        if is_spare and tensor.name not in (*read, *seeds.values(), *shapes):
             del args[tensor.name]
     for scalar in spec.args_of(Scalar).values():
         if scalar.name not in read and scalar.type in spec.types and scalar.default is None:

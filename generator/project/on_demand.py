@@ -60,7 +60,7 @@ def _may_be_dtype(data: bytes) -> bool:
 
 @cache
 def shipped_ops() -> Mapping[str, Any]:
-    """For each op, whether it `has_inout`, and the `files` of its spec and those of its gradient ops."""
+    """For each op, whether it `has_inout`, and the `files` of its forward op and all gradient ops of that."""
     return dict(json.loads(_ask(f"shipped-{_sources_key()}.json", "", "write_index").read_bytes()))
 
 
@@ -72,19 +72,20 @@ def key_of_specs(specs: tuple[SpecFile, ...]) -> str:
     return key_of([(spec.data, spec.dtypes) for spec in specs])
 
 
-def description_of(specs: tuple[SpecFile, ...]) -> Path:
+def description_of(specs: tuple[SpecFile, ...], derivative: str = "") -> Path:
+    """With the name of a derivative, it has that op alone, and the specs are those of a registry."""
     tools = _tools_key(0)
-    name = f"description-{key_of(tools, key_of_specs(specs))}.so"
+    name = f"description-{key_of(tools, key_of_specs(specs), derivative)}.so"
     notice = "" if _work_folder(tools).exists() else "building the runtime, which is done once"
-    return _ask(name, notice, "write_library", _work_folder(tools), list(map(tuple, specs)), None)
+    return _ask(name, notice, "write_library", _work_folder(tools), list(map(tuple, specs)), derivative, None)
 
 
-def library_of(specs: tuple[SpecFile, ...], cell: Cell) -> Path:
+def library_of(specs: tuple[SpecFile, ...], derivative: str, cell: Cell) -> Path:
     tools, device = _tools_key(cell.sm), f"sm{cell.sm}" if cell.sm else "cpu"
     title = "_".join((cell.op, *cell.types, device))
     name = f"{title[:200]}-{key_of(tools, key_of_specs(specs), cell)}.so"
     return _ask(
-        name, f"building {title}", "write_library", _work_folder(tools), list(map(tuple, specs)), tuple(cell)
+        name, f"building {title}", "write_library", _work_folder(tools), list(map(tuple, specs)), derivative, tuple(cell)
     )
 
 

@@ -42,23 +42,23 @@ def write_index(target: Path) -> None:
     index = {
         name: {
             "has_inout": any("inout" in tensor.words for tensor in op.tensors.values()),
-            "files": [member.file_name for member in _with_gradients(op, ops)],
+            "files": list(dict.fromkeys(each.file_name for each in _with_gradients(ops[op.gradient_of or name], ops))),
         }
         for name, op in ops.items()
     }
     target.write_text(json.dumps(index), encoding="utf-8")
 
 
-def write_library(target: Path, folder: Path, specs: Sequence[Any], cell: Sequence[Any] | None) -> None:
+def write_library(target: Path, folder: Path, specs: Sequence[Any], derivative: str, cell: Sequence[Any] | None) -> None:
     """Without a cell, it is a description."""
     for stale in ("specs", "generated/include/indexsmith/ops"):
         shutil.rmtree(folder / stale, ignore_errors=True)
     originals = dict(_copy_specs(folder / "specs", [SpecFile(*spec) for spec in specs]))
     try:
-        catalog, ops = _read_ops(list(originals))
+        catalog, ops = _derive(list(originals), derivative) if derivative else _read_ops(list(originals))
         wanted = Cell(*cell) if cell else None
         options, arch = _choose_arch(folder, wanted)
-        _build(_Build(options, [_narrowed(catalog, wanted)] if wanted else ops, [arch]), catalog)
+        _build(_Build(options, [_narrowed(ops, wanted)] if wanted else ops, [arch]), catalog)
     except UserError as error:
         text = str(error)
         for copy, original in originals.items():
@@ -94,6 +94,7 @@ def _read_ops(paths: Sequence[Path]) -> tuple[Catalog, list[Op]]:
     report.raise_any()
     if not (names := catalog.ops_of(paths[:1])):
         raise UserError(f"error: {paths[0]} defines no op")
+    names.sort(key=lambda name: name in catalog.family.derived_from)
     family = _with_gradients(catalog.ops[names[0]], catalog.ops)
     for op in catalog.ops.values():
         if not any(op is member for member in family):
@@ -106,6 +107,13 @@ def _read_ops(paths: Sequence[Path]) -> tuple[Catalog, list[Op]]:
     return catalog, family
 
 
+def _derive(paths: Sequence[Path], name: str) -> tuple[Catalog, list[Op]]:
+    catalog = read_catalog(paths, has_shipped_ops=False, has_examples=False)
+    if not (op := catalog.family.find(name)):
+        raise UserError(f"error: there is no derivative '{name}'")
+    return catalog, [op]
+
+
 def _check_defaults(op: Op, forward: Op) -> None:
     """A scalar that a call leaves out is left out of its gradient op's call too."""
     for name, own in op.args.items():
@@ -116,8 +124,8 @@ def _check_defaults(op: Op, forward: Op) -> None:
             )
 
 
-def _narrowed(catalog: Catalog, cell: Cell) -> Op:
-    op = catalog.ops[cell.op]
+def _narrowed(ops: Sequence[Op], cell: Cell) -> Op:
+    op = next(op for op in ops if op.name == cell.op)
     chosen = (s for s in op.signatures if tuple(dtype.name for dtype in s.variables) == cell.types)
     return replace(op, signatures=tuple(chosen))
 

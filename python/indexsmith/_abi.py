@@ -33,9 +33,8 @@ ARG_FLAGS = (
     "updated",
     "added_to",
     "packed",
+    "differentiable",
 )
-
-SCALAR_INTEGER, SCALAR_REAL = 1, 2
 
 # name: (ixs_dtype, bytes, what NumPy and PyTorch call it)
 DTYPES = {
@@ -68,8 +67,8 @@ class Tensor(Structure):
     )
 
 
-class Scalar(Structure):
-    _fields_ = (("kind", c_int), ("integer", c_int64), ("real", c_double))
+class Sorted(Structure):
+    _fields_ = (("ids", Tensor), ("segments", c_int64), ("wrap_negative", c_bool), ("pairs", c_void_p))
 
 
 class Context(Structure):
@@ -113,6 +112,7 @@ class Op(Structure):
         ("type_count", c_int32),
         ("type_names", POINTER(c_char_p)),
         ("size_count", c_int32),
+        ("specs", POINTER(c_char_p)),
     )
 
 
@@ -149,6 +149,8 @@ class Arg(Structure):
         ("dim_count", c_int32),
         ("size", c_int32),
         ("gradient_of", c_char_p),
+        ("reads", c_uint32),
+        ("needs", c_uint32),
     )
 
 
@@ -195,6 +197,8 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "ixs_variant_find": (c_uint64, c_char_p),
     "ixs_op_can_implement": (c_int, _OP, _PLAN, _CONTEXT, c_void_p),
     "ixs_op_run": (c_int, _OP, _PLAN, _CONTEXT, c_void_p),
+    "ixs_sort": (c_int, _CONTEXT, POINTER(Sorted)),
+    "ixs_sort_workspace_size": (c_int, _CONTEXT, POINTER(Sorted), POINTER(c_size_t)),
     "ixs_op_size_sources": (c_int, _OP, c_void_p, POINTER(c_int32), POINTER(Source), POINTER(c_int32)),
 }
 

@@ -18,7 +18,7 @@ from ._status import check
 if TYPE_CHECKING:
     from ._op import Op, Types
 
-_ENTRY_POINTS = ("ixs_op_plan", "ixs_plan_workspace_size", "ixs_op_run", "ixs_op_call")
+_ENTRY_POINTS = ("ixs_op_plan", "ixs_plan_workspace_size", "ixs_op_run_with")
 
 
 class Role(enum.IntEnum):
@@ -123,7 +123,7 @@ def _prepare(op: "Op", given: dict[str, Any]) -> Pattern:
     formats = (signature.formats.of(name, given) if name in arrays else None for name in slots)
     return Pattern(
         library=struct.pack(
-            "5Pll", *functions, ctypes.addressof(runner._struct), gpu, hasattr(like, "new_empty")
+            "4Pll", *functions, ctypes.addressof(runner._struct), gpu, hasattr(like, "new_empty")
         ),
         blocks=_words((own.number, own.values, own.size) if own else (0, 0, 0) for own in formats),
         outputs=_words((slots[output.name], dtypes.get(output.name, 0)) for output in signature.outputs),

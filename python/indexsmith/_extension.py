@@ -17,6 +17,8 @@ from ._status import Error
 
 _OTHER, _NUMPY, _PLAIN_TENSOR, _TENSOR_SUBCLASS, _TENSOR_PROXY, _DESCRIPTION = range(6)
 
+kept_sorts: dict[int, Callable[[], bytes | None]] = {}  # See torch/_sorts.py.
+
 
 class Route(enum.IntEnum):
     """How autograd must see a call."""
@@ -57,12 +59,14 @@ class Hooks:
         default_factory=lambda: _Answers(lambda dtype: _abi.DTYPES[short_name(dtype)][0])
     )
     describe_other: Callable[[Any], Description] = describe_other
-    refusals: tuple[type[Exception], ...] = (Error, ValueError)
+    refusals: tuple[type[Exception], ...] = (Error, ValueError, NotImplementedError)
     cautions: list[Callable[[], object]] = field(default_factory=lambda: cautions)
     # If one of these answers true, a call on tensors must go through PyTorch's dispatcher.
     tracers: list[Callable[[], object]] = field(default_factory=list)
     # Or if one of these lacks its usual value. Each has a module's variables, a name and that value.
     tracer_variables: list[tuple[dict[str, Any], str, object]] = field(default_factory=list)
+    # By the address of some ids: a function that gives their ixs_sorted, or None if they have changed.
+    kept_sorts: dict[int, Callable[[], bytes | None]] = field(default_factory=lambda: kept_sorts)
     is_grad_enabled: Any = None
     get_num_threads: Any = None
     enter_device: Any = None

@@ -9,7 +9,7 @@ from typing import Any
 
 from ._extension import describe, native
 from ._generator import generator
-from ._on_demand import Specs, default_library, described_ops, shipped_op
+from ._on_demand import Specs, default_library, described_ops, shipped_op, with_derivatives
 from ._op import Op
 from ._view import View
 
@@ -110,7 +110,7 @@ def _never(*args: object) -> Any:
 def shipped_function(name: str) -> Function:
     def find() -> tuple[Op, object]:
         library = default_library()
-        op = library.ops[name] if library and name in library.ops else shipped_op(name)
+        op = library.ops[name] if library and name in library.ops else with_derivatives(shipped_op, name)
         if not op:
             raise AttributeError(f"indexsmith has no op '{name}'")
         return op, library if library and name in library.ops else None

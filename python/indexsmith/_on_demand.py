@@ -1,7 +1,10 @@
 """Ops with no built library. Their registry is built first, and then each cell when a call needs it."""
 
+import re
 import sys
+from collections.abc import Callable, Collection
 from functools import cache, partial
+from itertools import count, takewhile
 from typing import Any
 
 from ._arrays import ON_CPU
@@ -12,15 +15,40 @@ from ._op import Op, Types
 from ._registry import Cell
 
 Specs = tuple[Any, ...]  # The generator's SpecFiles: an op's, and then those of its gradient ops.
+_DERIVATIVE = re.compile(r"(.+)_(?:backward|jvp)(?:_[0-9a-f]+to[0-9a-f]+)?")
 
 
-def described_ops(specs: Specs) -> dict[str, Op]:
-    """The first is the first spec's."""
+def described_ops(specs: Specs, derivative: str = "") -> dict[str, Op]:
+    """The first is the first spec's, or else the derivative."""
     with generator("on_demand") as on_demand:
-        ops = Library(on_demand.description_of(specs)).ops
+        ops = Library(on_demand.description_of(specs, derivative)).ops
     for op in ops.values():
-        op._runner = cache(partial(_build_cell, specs))
+        op._runner, op._dtype_files = cache(partial(_build_cell, specs, derivative)), specs[0].dtypes
     return ops
+
+
+def with_derivatives(find: Callable[[str], Op | None], name: str) -> Op | None:
+    """Also finds `f_backward` and `f_jvp`, for any op `f` that it finds; see generator/derivatives/family.py."""
+    if op := find(name):
+        return op
+    match = _DERIVATIVE.fullmatch(name)
+    forward = with_derivatives(find, match[1]) if match else None
+    has_derivatives = forward and any("differentiable" in p.flags for p in forward.parameters.values())
+    return _derivative(forward, name) if forward and has_derivatives else None
+
+
+def derivative_name(op: Op, kind: str, outputs: Collection[str], inputs: Collection[str]) -> str:
+    """Of the derivative of just these outputs, with respect to just these inputs."""
+    given, wanted = (sum(1 << at for at, name in enumerate(op.parameters) if name in own) for own in (outputs, inputs))
+    return f"{op.name}_{kind}_{given:x}to{wanted:x}"
+
+
+@cache
+def _derivative(forward: Op, name: str) -> Op:
+    texts = takewhile(bool, map(forward._struct.specs.__getitem__, count()))
+    with generator("on_demand") as on_demand:
+        specs = tuple(on_demand.SpecFile(f"<{forward.name}>", text, forward._dtype_files) for text in texts)
+    return described_ops(specs, name)[name]
 
 
 def _cell_for(op: Op, types: Types, device: str) -> Cell | None:
@@ -28,7 +56,7 @@ def _cell_for(op: Op, types: Types, device: str) -> Cell | None:
     return next((c for c in cells if types <= set(zip(op.type_variables, c.types, strict=True))), None)
 
 
-def _build_cell(specs: Specs, op: Op, types: Types, gpu: int) -> Op:
+def _build_cell(specs: Specs, derivative: str, op: Op, types: Types, gpu: int) -> Op:
     """If the op takes no such types, the description's own refusal says why."""
     cell = _cell_for(op, types, "cpu")
     if not cell:
@@ -36,7 +64,7 @@ def _build_cell(specs: Specs, op: Op, types: Types, gpu: int) -> Op:
     major, minor = (0, 0) if gpu == ON_CPU else sys.modules["torch"].cuda.get_device_capability(gpu)
     with generator("on_demand") as on_demand:
         wanted = on_demand.Cell(op.name, cell.types, 10 * major + minor)
-        return Library(on_demand.library_of(specs, wanted)).ops[op.name]
+        return Library(on_demand.library_of(specs, derivative, wanted)).ops[op.name]
 
 
 def shipped_index() -> Any:

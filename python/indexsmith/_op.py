@@ -33,6 +33,7 @@ class Op:
         self._siblings = siblings  # All ops of its library.
         # Finds the op that has the kernels for some types and a device, where this one may lack them.
         self._runner: Callable[[Op, Types, int], Op] | None = None
+        self._dtype_files: tuple[Any, ...] = ()  # Those beside its spec, which its derivatives need too.
         self.name: str = struct.name.decode()
         self.doc: str = struct.doc.decode()
         self.formula: str = struct.formula.decode()

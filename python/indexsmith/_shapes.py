@@ -101,6 +101,11 @@ class Shapes:
             ):
                 yield from (*steps, (_NUMBER, dim.extra), (_ADD, 0))
 
+    @staticmethod
+    def steps_like(slot: int, rank: int) -> _Steps:
+        """For the shape of another tensor."""
+        return [(_LENGTH, slot * _abi.MAX_RANK + axis) for axis in range(rank)]
+
     def _ask_library(self, shapes: Mapping[str, Shape], values: Mapping[str, Any], given: Sizes) -> _Sources:
         ranks = (ctypes.c_int32 * len(self._sizes))(
             *(len(given[s]) if s in given else -1 for s in self._sizes)

@@ -104,7 +104,7 @@ class Signature:
         if missing or any(values.get(size) is not None for size in self.sizes):
             found = self._output_shapes(shapes, values, missing)
             for output in missing:
-                dtype = dtypes[output.type_variable] if output.type_variable else output.dtype
+                dtype = dtypes.get(output.type_variable) if output.type_variable else output.dtype
                 if dtype is None:
                     raise TypeError(
                         f"{self._op} needs the dtype {output.type_variable}, or the output '{output.name}'"
@@ -120,9 +120,16 @@ class Signature:
         self, output: Parameter, values: dict[str, Any], slots: Mapping[str, int]
     ) -> list[tuple[int, int]]:
         """How to find the output's shape in any call like this one, which `add_outputs` has accepted."""
+        if model := self._model_of(output, values):
+            return [*self.shapes.steps_like(slots[model], len(values[model].shape))]
         given_slots = {size: slots[name] for name, size in self._sizes_in(values).items()}
         shapes, given = self._shapes_in(values), self._given_sizes(values)
         return [*self.shapes.steps_of(output, shapes, values, given, slots, given_slots)]
+
+    def _model_of(self, output: Parameter, values: Mapping[str, Any]) -> str | None:
+        """The gradient of a broadcast input has the shape of that input, if the call has it."""
+        owner = output.gradient_of
+        return owner if "broadcast" in output.flags and values.get(owner or "") is not None else None
 
     def _shapes_in(self, values: dict[str, Any]) -> dict[str, Shape]:
         return {
@@ -170,4 +177,5 @@ class Signature:
             for size in (size for dim in output.dims for size in dim.sizes):
                 if size not in sizes:
                     raise TypeError(f"{self._op} needs the size {size}, or the output '{output.name}'")
-        return {output.name: self.shapes.shape_of(output, sizes) for output in missing}
+        models = ((output, self._model_of(output, values)) for output in missing)
+        return {p.name: tuple(shapes[model]) if model else self.shapes.shape_of(p, sizes) for p, model in models}

@@ -33,14 +33,13 @@ typedef struct output {
 typedef struct library {
   ixs_status (*plan)(const ixs_op *, const ixs_context *, const void *, ixs_plan *);
   size_t (*workspace_size)(const ixs_plan *);
-  ixs_status (*run)(const ixs_op *, const ixs_plan *, const ixs_context *, const void *);
-  ixs_status (*call)(const ixs_op *, const ixs_context *, const void *);
+  ixs_status (*run)(const ixs_op *, const ixs_plan *, const ixs_context *, const void *, const ixs_sorted *, int);
   const ixs_op *op;
   long device;
   long takes_lengths; /* Its makers take each length as an argument, which PyTorch parses fastest. */
 } library;
 
-enum { MOST_ARGS_BYTES = 8192 };
+enum { MOST_ARGS_BYTES = 8192, MOST_SORTS = 8 };
 
 typedef struct call {
   PyObject *form;
@@ -51,6 +50,8 @@ typedef struct call {
   array arrays[MOST_SLOTS]; /* A size has its lengths here too, as a shape. */
   void *faults;
   long threads;
+  ixs_sorted sorts[MOST_SORTS];
+  int sort_count;
 } call;
 
 static inline bool is_tensor_slot(const slot *own) {
@@ -83,7 +84,7 @@ PyObject *find_recipe(call *c);
 /* ---- launch.c ---- */
 
 /* Runs `work` with the pattern's device as the current one, and raises for any status but IXS_OK. */
-typedef ixs_status library_work(const library *, const ixs_context *, const char *args, void *plan);
+typedef ixs_status library_work(const call *, const library *, const ixs_context *, const char *args, void *plan);
 bool run_on_device(const call *c, PyObject *pattern, ixs_context *ctx, library_work *work, const char *args,
                    void *plan);
 

@@ -32,7 +32,7 @@ bool run_on_device(const call *c, PyObject *pattern, ixs_context *ctx, library_w
       return false;
   }
   PyThreadState *state = PyEval_SaveThread();
-  const ixs_status status = work(own, ctx, args, plan);
+  const ixs_status status = work(c, own, ctx, args, plan);
   PyEval_RestoreThread(state);
   if (status != IXS_OK) Py_XDECREF(PyObject_CallFunction(FIELD(pattern, RAISE_ERROR), "i", (int)status));
   return (earlier == own->device || leave_gpu(earlier)) && status == IXS_OK;
@@ -77,16 +77,35 @@ static bool fill_args(const call *c, PyObject *template, char *args) {
   return true;
 }
 
-static ixs_status run_op(const library *own, const ixs_context *ctx, const char *args, void *plan) {
-  return plan ? own->run(own->op, plan, ctx, args) : own->call(own->op, ctx, args);
+static ixs_status run_op(const call *c, const library *own, const ixs_context *ctx, const char *args, void *plan) {
+  return own->run(own->op, plan, ctx, args, c->sorts, c->sort_count);
 }
 
-static bool launch(const call *c, PyObject *recipe) {
+/* Finds those of _sorts.py, by the addresses of the call's tensors. */
+static bool find_kept_sorts(call *c) {
+  c->sort_count = 0;
+  for (Py_ssize_t at = 0; PyDict_Size(hooks.kept_sorts) && at < c->count && c->sort_count < MOST_SORTS; at++) {
+    if (!c->values[at] || !is_tensor_slot(&c->slots[at]) || c->kinds[at] != PLAIN_TENSOR) continue;
+    PyObject *address = PyLong_FromVoidPtr(c->arrays[at].tensor.data);
+    if (!address) return false;
+    PyObject *kept = Py_XNewRef(PyDict_GetItem(hooks.kept_sorts, address));
+    Py_DECREF(address);
+    if (!kept) continue;
+    PyObject *sorted = PyObject_CallNoArgs(kept);
+    Py_DECREF(kept);
+    if (!sorted) return false;
+    if (sorted != Py_None) memcpy(&c->sorts[c->sort_count++], PyBytes_AsString(sorted), sizeof *c->sorts);
+    Py_DECREF(sorted);
+  }
+  return true;
+}
+
+static bool launch(call *c, PyObject *recipe) {
   _Alignas(ixs_tensor) char args[MOST_ARGS_BYTES];
   PyObject *pattern = FIELD(recipe, PATTERN), *workspace = NULL;
   void *plan = FIELD(recipe, PLAN) == Py_None ? NULL : PyBytes_AsString(FIELD(recipe, PLAN));
   ixs_context ctx = {0};
-  if (!fill_args(c, FIELD(recipe, TEMPLATE), args)) return false;
+  if (!fill_args(c, FIELD(recipe, TEMPLATE), args) || !find_kept_sorts(c)) return false;
   if (FIELD(recipe, WORKSPACE_SHAPE) != Py_None) {
     workspace = make_array(FIELD(pattern, MAKE_WORKSPACE), FIELD(recipe, WORKSPACE_SHAPE), &ctx.workspace);
     if (!workspace) return false;

@@ -15,7 +15,7 @@
 
 /* What _extension.py's `Hooks` holds, under the same names. */
 typedef struct python_hooks {
-  PyObject *kinds, *dtype_numbers, *describe_other, *refusals, *cautions, *tracers;
+  PyObject *kinds, *dtype_numbers, *describe_other, *refusals, *cautions, *tracers, *kept_sorts;
   PyObject *tracer_variables, *is_grad_enabled, *get_num_threads, *enter_device, *leave_device;
 } python_hooks;
 

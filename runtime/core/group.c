@@ -77,18 +77,32 @@ ixs_status ixs_group_workspace_size(const ixs_context *ctx, const ixs_group_args
   return IXS_OK;
 }
 
-/* The pairs stand in the place of `order`, and there are no offsets. */
-ixs_status ixs_sort(const ixs_context *ctx, const ixs_sorted *sorted) {
-  if (!sorted) return ixsi_fail(IXS_INVALID, op.info.name, "sorted is NULL");
-  const ixs_group_args args = {
+/* The pairs stand in the place of `order`. The offsets only tell the count of segments. */
+static ixs_status bind_sort(ixsi_call *call, const ixs_context *ctx, const ixs_sorted *sorted,
+                            ixs_group_args *args, ixsi_keys *keys) {
+  if (!sorted) return ixsi_fail(IXS_INVALID, without_offsets.info.name, "sorted is NULL"), IXS_INVALID;
+  *args = (ixs_group_args){
       .ids = sorted->ids,
       .order = ixs_vector(sorted->pairs, IXS_I64, sorted->ids.shape[0]),
       .offsets = ixs_vector(NULL, IXS_I64, ixsi_add_i64(sorted->segments, 1)),
   };
+  return bind(call, ctx, args, keys);
+}
+
+ixs_status ixs_sort_workspace_size(const ixs_context *ctx, const ixs_sorted *sorted, size_t *size) {
   ixsi_call call;
+  ixs_group_args args;
+  ixsi_keys keys;
+  IXSI_TRY(bind_sort(&call, ctx, sorted, &args, &keys));
+  return ixs_group_workspace_size(ctx, &args, size);
+}
+
+ixs_status ixs_sort(const ixs_context *ctx, const ixs_sorted *sorted) {
+  ixsi_call call;
+  ixs_group_args args;
   ixsi_keys keys;
   void *workspace = NULL;
-  IXSI_TRY(bind(&call, ctx, &args, &keys));
+  IXSI_TRY(bind_sort(&call, ctx, sorted, &args, &keys));
   IXSI_TRY(ixsi_check_pairs(&call, sorted));
   call.op = &without_offsets;
   IXSI_TRY(ixsi_bind_views(&call));

@@ -9,6 +9,7 @@ from ._functional import embedding, embedding_bag
 from ._modules import Embedding, EmbeddingBag
 from ._ops import load
 from ._sharded import ShardedEmbedding
+from ._sorts import keep_sort
 
 __all__ = [
     "Embedding",
@@ -16,6 +17,7 @@ __all__ = [
     "ShardedEmbedding",
     "embedding",
     "embedding_bag",
+    "keep_sort",
     "load",
     "synchronize",
 ]

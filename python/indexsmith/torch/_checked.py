@@ -12,8 +12,9 @@ from torch import Tensor
 
 from .._extension import describe
 from .._faults import Check, checking_indices, raise_deferred
+from .._function import shipped_function
 from .._op import Op
-from ._autograd import Gradient
+from ._derivatives import Derivatives
 from ._kernels import run
 
 _FIRST_OFFSET = Check(RuntimeError, "embedding_bag: offsets[0] must be 0")
@@ -79,6 +80,23 @@ def _audit_offset(op: Op, values: dict[str, Any], position: int, most: int, chec
     run(op, bag | ({"scale": weight.new_empty(1)} if "scale" in values else {}), check)
 
 
+def _along_axis(op: Op, bound: int, *args: Any) -> Any:
+    """A scatter or a gather. Its ids are often expanded, so they are checked apart, each just once."""
+    raise_deferred()
+    values = dict(zip(op._signature.names, args, strict=False))
+    ids = values["indices"]
+    ids = ids[tuple([slice(None if stride else 1) for stride in ids.stride()])]
+    if not (ids.is_cpu and _are_below(ids, bound)):
+        rows = {"src": ids.new_empty(bound, 0, dtype=torch.uint8), "axis": 0, "indices": ids}
+        run(shipped_function("index_select")._load(), rows, Check(RuntimeError, op.name))
+    return run(op, values)
+
+
+def _edges(op: Op, *args: Any) -> Any:
+    raise_deferred()
+    return run(op, dict(zip(op._signature.names, args, strict=False)), Check(IndexError, op.name))
+
+
 def _shard(
     op: Op,
     first_row: int,
@@ -103,25 +121,37 @@ def _shard(
     return rows
 
 
-class _ShardGradient(Gradient):
+class _ShardDerivatives(Derivatives):
+    """A tangent or a second derivative would need an all-reduce of its own."""
+
     def backward(self, ctx: Any, *incoming: Any) -> tuple[Any, ...]:
+        if torch.is_grad_enabled() and incoming[0] is not None and incoming[0].requires_grad:
+            raise NotImplementedError("a sharded embedding has no second derivative")
         with checking_indices(False):
             return super().backward(ctx, *incoming)
+
+    def jvp(self, ctx: Any, *tangents: Any) -> Any:
+        raise NotImplementedError("a sharded embedding has no forward-mode derivative")
 
 
 class CheckedOp(NamedTuple):
     op: str  # The library's op, whose arguments, outputs and gradient it has.
     kernel: Callable[..., Any]
     extras: tuple[str, ...] = ()  # Arguments that go before the op's.
-    gradient: type[Gradient] = Gradient
+    derivatives: type[Derivatives] = Derivatives
 
 
 CHECKED_OPS = {
     "checked__embedding": CheckedOp("embedding", _lookup),
     "checked__rows": CheckedOp("index_select", _rows),
     "checked__shard": CheckedOp(
-        "embedding", _shard, ("int first_row", "int table_rows", "str group"), _ShardGradient
+        "embedding", _shard, ("int first_row", "int table_rows", "str group"), _ShardDerivatives
     ),
+    "checked__edge_sum": CheckedOp("edge_sum", _edges),
+    **{
+        f"checked__{name}": CheckedOp(name, _along_axis, ("SymInt bound",))
+        for name in ("scatter_add", "scatter_prod", "scatter_argmax")
+    },
     **{
         f"checked__embedding_bag_{kind}": CheckedOp(
             f"embedding_bag_{kind}", _bags, ("bool? include_last_offset",)

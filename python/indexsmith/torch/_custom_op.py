@@ -7,9 +7,9 @@ from typing import Any
 import torch
 
 from .._op import Op
-from .._tracking import refuse_tangents
 from ._autocast import autocast
-from ._autograd import Gradient, autograd_kernel, recorder
+from ._autograd import autograd_kernel, is_transformed, recorder, vmap_rule
+from ._derivatives import Derivatives
 from ._kernels import fake_kernel, fake_kernel_in_place, kernel_in_place, schema_of
 
 Call = Callable[..., Any]  # Takes the name of an op of the same namespace, and then its arguments.
@@ -21,14 +21,14 @@ class CustomOp:
     """It changes no argument. `extras` are the declarations of arguments that go before the op's own."""
 
     def __init__(
-        self, op: Op, kernel: Callable[..., Any], gradient: Gradient, extras: tuple[str, ...] = ()
+        self, op: Op, kernel: Callable[..., Any], derivatives: Derivatives, extras: tuple[str, ...] = ()
     ) -> None:
-        self._op, self._gradient, self._extras = op, gradient, extras
+        self._op, self._derivatives, self._extras = op, derivatives, extras
         self.run: Callable[..., Any] = partial(kernel, op)
 
     @cached_property
     def record(self) -> Callable[..., Any]:
-        return recorder(self.run, self._gradient)
+        return recorder(self.run, self._derivatives)
 
     def autocast(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         return (*args[: len(self._extras)], *autocast(self._op, args[len(self._extras) :]))
@@ -41,7 +41,8 @@ class CustomOp:
             library.impl(name, partial(self._cast_and_call, overload, device), f"Autocast{device}")
         fake = partial(fake_kernel, self._op, len(self._extras))
         torch.library.register_fake(f"{library.ns}::{name}", fake, lib=library)
-        library.impl(name, autograd_kernel(overload, self._gradient), "Autograd", with_keyset=True)
+        library.impl(name, autograd_kernel(overload, self._derivatives), "Autograd", with_keyset=True)
+        torch.library.register_vmap(f"{library.ns}::{name}", partial(vmap_rule, overload), lib=library)
 
     def _cast_and_call(self, overload: Any, device: str, *args: Any) -> Any:
         args = self.autocast(args)
@@ -89,11 +90,14 @@ class InPlaceOp:
         args = autocast(op, (*given, *signature.defaults[len(given) :]), is_in_place=True)
         values = dict(zip(signature.names, args, strict=True))
         tensors = [value for value in args if isinstance(value, torch.Tensor)]
-        refuse_tangents(op.name, tensors)
         written = [values[name] for name in signature.inouts]
         if len({id(tensor) for tensor in written}) < len(written):
             raise ValueError(f"{op.name}_: it writes to {' and '.join(signature.inouts)}, which must differ")
         is_recorded = torch.is_grad_enabled() and any([tensor.requires_grad for tensor in tensors])
+        is_recorded = is_recorded or is_transformed()
+        if is_recorded:  # The gradient may read the old contents.
+            read = [p.name for p in signature.outputs if "inout" in p.flags and "added_to" not in p.flags]
+            args = tuple([value.clone() if name in read else value for name, value in values.items()])
         result = self._call(op.name if is_recorded else f"{op.name}__writing", *args)
         made = iter(result if isinstance(result, tuple) else [result])
         results = []

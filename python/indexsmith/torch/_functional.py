@@ -25,6 +25,11 @@ def build_at(library: Path) -> Build:
     return path, stamp_of(path)
 
 
+def call_shipped(name: str, *args: Any) -> Any:
+    """Runs a custom op of the library at hand, or else builds it on demand."""
+    return call(namespace_of_file(*build_at(None)), name, *args)
+
+
 def refuse_options(max_norm: float | None, scale_grad_by_freq: bool, sparse: bool) -> None:
     given = {"max_norm": max_norm is not None, "scale_grad_by_freq": scale_grad_by_freq, "sparse": sparse}
     for option, is_set in given.items():

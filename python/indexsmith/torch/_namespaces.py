@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from .._extension import Route, native
+from .._on_demand import with_derivatives
 from .._op import Op
-from ._autograd import Gradient
+from ._derivatives import Derivatives
 from ._checked import CHECKED_OPS
 from ._custom_op import CustomOp, InPlaceOp, WritingOp
 from ._kernels import kernel
@@ -57,14 +58,17 @@ class Namespace(torch._ops._OpNamespace):  # type: ignore[misc]
         """No spec's name ends with an underscore or has two in a row, so none can clash with these."""
         if checked := CHECKED_OPS.get(name):
             op = self._find(checked.op)
-            gradient = op and checked.gradient(op, self._call, len(checked.extras))
-            return CustomOp(op, checked.kernel, gradient, checked.extras) if op and gradient else None
+            rules = op and checked.derivatives(op, self._find_op, self._call, len(checked.extras))
+            return CustomOp(op, checked.kernel, rules, checked.extras) if op and rules else None
         for suffix, make in ((_WRITING, WritingOp), ("_", partial(InPlaceOp, call=self._call))):
             if name[-len(suffix) :] == suffix:
                 op = self._find(name[: -len(suffix)])
                 return make(op) if op and op._signature.inouts else None
-        op = self._find(name)
-        return CustomOp(op, kernel, Gradient(op, self._call)) if op else None
+        op = self._find_op(name)
+        return CustomOp(op, kernel, Derivatives(op, self._find_op, self._call)) if op else None
+
+    def _find_op(self, name: str) -> Op | None:
+        return with_derivatives(self._find, name)
 
 
 def call(namespace: str, name: str, *args: Any) -> Any:
