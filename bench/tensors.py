@@ -39,14 +39,14 @@ def draw_tensor(recipe: Recipe, device: str) -> torch.Tensor:
     dtype = torch_dtype(recipe.dtype)
     count = math.prod(recipe.shape)
     if recipe.terms is not None:
-        owners = _draw_indices(recipe.draw, recipe.terms, count - 1, device).sort().values
+        owners = draw_indices(recipe.draw, recipe.terms, count - 1, device).sort().values
         flat = torch.searchsorted(owners, torch.arange(count, device=device))
     elif recipe.draw == "triangle":
         flat = torch.ones(recipe.shape, device=device).triu(1).flatten()
     elif recipe.below is not None and recipe.draw == "distinct":
         flat = _draw_distinct(recipe.shape, recipe.axis, recipe.below, device).flatten()
     elif recipe.below is not None:
-        flat = _draw_indices(recipe.draw, count, recipe.below, device)
+        flat = draw_indices(recipe.draw, count, recipe.below, device)
         flat = flat.sort().values if recipe.sorted else flat
     elif dtype.is_floating_point:
         flat = torch.randn(count, dtype=dtype if dtype.itemsize > 1 else torch.float16, device=device)
@@ -66,7 +66,7 @@ def _draw_distinct(shape: tuple[int, ...], axis: int, below: int, device: str) -
     return keys.topk(shape[axis]).indices.movedim(-1, axis).contiguous()
 
 
-def _draw_indices(draw: str, count: int, below: int, device: str) -> torch.Tensor:
+def draw_indices(draw: str, count: int, below: int, device: str) -> torch.Tensor:
     if draw == "uniform":
         return torch.randint(below, (count,), device=device)
     if draw == "single":

@@ -29,7 +29,7 @@ from .products import Product
 from .reducers import slope_of_term
 from .shares import Share, merged, placed, total_of, with_divisors_outside, without_keys
 from .shifts import has_no_effect
-from .slopes import Slope, slopes_of
+from .slopes import Slope, slope_of_norm, slopes_of
 
 _MOST_SHARES = 400
 _MOST_CARRIED = 6  # A gradient with more loads gets a temporary, and is not repeated in each of its uses.
@@ -136,11 +136,23 @@ class Reverse:
 
     def _slopes(self, node: Expr) -> list[Slope]:
         match node:
+            case Apply("sqrt", (operand,)) if self._is_sum_of_squares(operand):
+                return [slope_of_norm(node)]
             case Apply():
                 return slopes_of(node, self._weight)
             case Cast() if any(dtype.is_float for dtype in self._op.dtypes_of(node.type)):
                 return [Slope(node.value)]
         return []
+
+    def _is_sum_of_squares(self, node: Expr) -> bool:
+        match node:
+            case Load(name) if name in self._scope.lines:
+                return self._is_sum_of_squares(self._scope.lines[name].value)
+            case Reduce(reducer="sum" | "mean"):
+                return self._is_sum_of_squares(node.term)
+            case Apply("add"):
+                return all(map(self._is_sum_of_squares, node.args))
+        return all(power % 2 == 0 for factor, power in Product.of(node).powers if self._is_active(factor))
 
     def _weight(self, operand: Expr, op: str) -> Expr:
         line = self._scope.lines.get(operand.tensor) if isinstance(operand, Load) else None

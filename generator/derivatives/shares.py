@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ..ir.arguments import Dim
-from ..ir.bounds import covering_axis, is_in_range
+from ..ir.bounds import covering_axis, make_index
 from ..ir.expressions import (
     Apply,
     Axis,
@@ -98,11 +98,11 @@ def _with_shifts_undone(scope: Temporaries, share: Share) -> Share:
         if not pair or len(summed) != 1 or pair[0].wraps or scope.sizes[summed[0]].variadic:
             continue
         if solution := _solved(pair[0].value, Axis(summed[0]), Axis(pair[1])):
-            is_proved = is_in_range(solution, scope.extent(summed[0]), scope.rules)
-            index = Index(solution, Dim(summed[0]), wraps=False, is_proved=is_proved)
+            index = make_index(solution, Dim(summed[0]), scope.rules)
             rest = replace(share, guards=tuple(other for other in share.guards if other != test))
             rest = rest.changed(partial(scope.moved, values={summed[0]: index}))
-            guards = joined([] if is_proved else [valid(index)], rest.guards)
+            in_range = [Apply("ge", (solution, Integer(0))), valid(index)]  # A negative one must not wrap.
+            guards = joined([] if index.is_proved else in_range, rest.guards)
             axes = tuple(axis for axis in share.axes if axis != summed[0])
             return _with_shifts_undone(scope, Share(axes, guards, rest.product))
     return share

@@ -66,6 +66,12 @@ def slopes_of(node: Apply, weigh: Weigher = lambda operand, op: _ONE) -> list[Sl
     return []
 
 
+def slope_of_norm(node: Apply) -> Slope:
+    """For the root of a sum of squares. Where that is 0 it is taken as flat, as `abs` is, and not as 0 / 0."""
+    inverse = select(_apply("ne", node, _ZERO), _apply("div", _ONE, node), _ZERO)
+    return Slope(node.args[0], Product(Fraction(1, 2)) * Product.of(inverse))
+
+
 def _of_power(node: Apply, base: Expr, exponent: Expr) -> list[Slope]:
     """Where the power does not move, as 0 ** 2.5 does not with its exponent, the rules would give NaN."""
     if not isinstance(exponent, Integer | Real):

@@ -85,7 +85,13 @@ def library_of(specs: tuple[SpecFile, ...], derivative: str, cell: Cell) -> Path
     title = "_".join((cell.op, *cell.types, device))
     name = f"{title[:200]}-{key_of(tools, key_of_specs(specs), cell)}.so"
     return _ask(
-        name, f"building {title}", "write_library", _work_folder(tools), list(map(tuple, specs)), derivative, tuple(cell)
+        name,
+        f"building {title}",
+        "write_library",
+        _work_folder(tools),
+        list(map(tuple, specs)),
+        derivative,
+        tuple(cell),
     )
 
 

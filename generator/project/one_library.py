@@ -42,14 +42,18 @@ def write_index(target: Path) -> None:
     index = {
         name: {
             "has_inout": any("inout" in tensor.words for tensor in op.tensors.values()),
-            "files": list(dict.fromkeys(each.file_name for each in _with_gradients(ops[op.gradient_of or name], ops))),
+            "files": list(
+                dict.fromkeys(each.file_name for each in _with_gradients(ops[op.gradient_of or name], ops))
+            ),
         }
         for name, op in ops.items()
     }
     target.write_text(json.dumps(index), encoding="utf-8")
 
 
-def write_library(target: Path, folder: Path, specs: Sequence[Any], derivative: str, cell: Sequence[Any] | None) -> None:
+def write_library(
+    target: Path, folder: Path, specs: Sequence[Any], derivative: str, cell: Sequence[Any] | None
+) -> None:
     """Without a cell, it is a description."""
     for stale in ("specs", "generated/include/indexsmith/ops"):
         shutil.rmtree(folder / stale, ignore_errors=True)

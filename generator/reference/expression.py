@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Protocol
 
+from ..ir.arguments import Dim
 from ..ir.dtypes import DType
 from ..ir.expressions import (
     Apply,
@@ -109,7 +110,7 @@ class Compiler:
             case Apply("checked"):
                 return args[0]
             case Apply("position", (Index(bound=bound),)):
-                return lambda s: Number(s.position(args[0](s), int(s.sizes[bound.size].value) + bound.extra))
+                return lambda s: Number(s.position(args[0](s), int(_extent(s, bound).value)))
             case Apply("pick"):
                 at, *numbers = args
                 return lambda s: Number(
@@ -123,7 +124,7 @@ class Compiler:
                 return lambda s: Number(join(arg(s) for arg in args))
             case Apply("valid", (Index(bound=bound),)):
                 return lambda s: Number(
-                    0 <= s.wrap(args[0](s), s.sizes[bound.size]).value < s.sizes[bound.size].value
+                    0 <= s.wrap(args[0](s), _extent(s, bound)).value < _extent(s, bound).value
                 )
             case Apply("matches", (_, Axis(size))):
                 return lambda s: s.wrap(args[0](s), s.sizes[size]) == s.at[size]
@@ -131,6 +132,10 @@ class Compiler:
             args = [_literal(c) if is_literal(arg) else c for arg, c in zip(node.args, args, strict=True)]
         function = FUNCTIONS[node.op]
         return lambda s: function(*[arg(s) for arg in args])
+
+
+def _extent(state: State, dim: Dim) -> Number:
+    return Number(state.sizes[dim.size].value + dim.extra)
 
 
 def _literal(closure: Closure) -> Closure:

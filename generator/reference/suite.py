@@ -180,6 +180,7 @@ def _op_fields(op: Op) -> Fields:
             for x in op.lines
             for n in walk(x.value)
         ),
+        is_derived=op.is_derived,
         multiplies=any(reduce.reducer == "prod" for reduce in reduces),
         accumulates=op.accumulates,
         needs_no_workspace=len(op.lines) == 1

@@ -6,7 +6,6 @@ from ctypes import (
     Structure,
     c_bool,
     c_char_p,
-    c_double,
     c_int,
     c_int32,
     c_int64,

@@ -39,7 +39,9 @@ def with_derivatives(find: Callable[[str], Op | None], name: str) -> Op | None:
 
 def derivative_name(op: Op, kind: str, outputs: Collection[str], inputs: Collection[str]) -> str:
     """Of the derivative of just these outputs, with respect to just these inputs."""
-    given, wanted = (sum(1 << at for at, name in enumerate(op.parameters) if name in own) for own in (outputs, inputs))
+    given, wanted = (
+        sum(1 << at for at, name in enumerate(op.parameters) if name in own) for own in (outputs, inputs)
+    )
     return f"{op.name}_{kind}_{given:x}to{wanted:x}"
 
 

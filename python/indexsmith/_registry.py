@@ -85,7 +85,9 @@ def read_parameter(dll: ctypes.CDLL, op: _abi.Op, number: int, sizes: dict[str, 
     )
 
     def named(bits: int) -> frozenset[str]:
-        return frozenset(dll.ixs_op_arg(op, at).contents.name.decode() for at in range(op.arg_count) if bits >> at & 1)
+        return frozenset(
+            dll.ixs_op_arg(op, at).contents.name.decode() for at in range(op.arg_count) if bits >> at & 1
+        )
 
     return Parameter(
         name=arg.name.decode(),

@@ -178,4 +178,6 @@ class Signature:
                 if size not in sizes:
                     raise TypeError(f"{self._op} needs the size {size}, or the output '{output.name}'")
         models = ((output, self._model_of(output, values)) for output in missing)
-        return {p.name: tuple(shapes[model]) if model else self.shapes.shape_of(p, sizes) for p, model in models}
+        return {
+            p.name: tuple(shapes[model]) if model else self.shapes.shape_of(p, sizes) for p, model in models
+        }

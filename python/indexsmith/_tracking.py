@@ -16,7 +16,9 @@ def tensors_in(values: Iterable[Any]) -> list[Any]:
 def refuse_tangents(op: str, tensors: list[Any]) -> None:
     forward_ad = sys.modules["torch"].autograd.forward_ad
     if forward_ad._current_level >= 0 and any(forward_ad.unpack_dual(t).tangent is not None for t in tensors):
-        raise NotImplementedError(f"{op} has no forward-mode derivative in this form; call indexsmith.ops.{op}")
+        raise NotImplementedError(
+            f"{op} has no forward-mode derivative in this form; call indexsmith.ops.{op}"
+        )
 
 
 def refuse_tracing(op: str, tensors: list[Any]) -> None:

@@ -145,6 +145,8 @@ static bool compare_slopes(experiment *e, int slot) {
     const double slope = (above - below) / (2 * STEP), allowed = TOLERANCE * (1 + fabs(slope) + fabs(middle));
     /* At a kink, such as a tie for a maximum, the two sides differ and there is no slope to compare. */
     if (!(fabs(above - 2 * middle + below) / STEP <= 100 * allowed)) continue;
+    /* The chain rule gives no number for the likes of sqrt(0 * x). */
+    if (e->backward->is_derived && isnan(pair->values[i])) continue;
     if (!(fabs(pair->values[i] - slope) <= allowed))
       return report_failure(e->forward.subject->report,
                             "element %" PRId64 " of %s is %.12g, but finite differences give %.12g", i,

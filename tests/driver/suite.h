@@ -149,6 +149,7 @@ typedef struct {
   bool keeps_bad, finite, accumulates, needs_no_workspace;
   bool approximate; /* It has functions like exp, where Python's bits may differ. */
   bool multiplies;  /* Its long products need terms near 1. */
+  bool is_derived;  /* Its formula is. */
   bool rounds;      /* It casts to a narrow float. */
   int size_count, slot_count, arg_count, line_count, cell_count, refusal_count;
   suite_size sizes[MAX_SIZES];

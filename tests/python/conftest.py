@@ -65,6 +65,12 @@ def torch_ops(whole):
     return pytest.importorskip("indexsmith.torch", exc_type=ImportError).load(whole.shared_library)
 
 
+@pytest.fixture
+def whole_at_hand(whole, monkeypatch):
+    """For what takes no path of a library."""
+    monkeypatch.setenv("INDEXSMITH_LIBRARY", str(whole.shared_library))
+
+
 def pytest_terminal_summary(terminalreporter):
     """Prints what tests have recorded as their `count_line`."""
     reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import yaml
 
+from generator.derivatives.ops import has_effect, real_inputs
 from generator.errors import Report
 from generator.frontend.checks import check_spec
 from generator.frontend.spec import read_spec
@@ -270,7 +271,7 @@ def nested(values, shape):
     return [nested(values[n * step :][:step], shape[1:]) for n in range(shape[0])] if shape else values[0]
 
 
-def write_random_spec(folder, rng, number):
+def write_random_spec(folder, rng, number, has_gradient=False):
     """Draws again for as long as the generator refuses. Gives the op's name."""
     name, path = f"random{number}", folder / f"random{number}.yaml"
     for _ in range(200):
@@ -278,6 +279,13 @@ def write_random_spec(folder, rng, number):
         path.write_text(json.dumps(spec))
         op = check_spec(read_spec(path, report), report)
         if op and not report.errors:
+            # A gradient has about twice as many arguments.
+            names = (
+                [x for x in real_inputs(op) if has_effect(op, x)]
+                if has_gradient and len(op.args) <= 11
+                else []
+            )
+            spec |= {"differentiable": names} if names else {}
             path.write_text(
                 yaml.safe_dump(spec | {"examples": [example_for(op, rng)]}, sort_keys=False, width=999)
             )

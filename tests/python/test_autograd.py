@@ -1,8 +1,11 @@
 """Each op that has a gradient, and that gradient, against PyTorch and its autograd, in f64."""
 
+import re
+
 import pytest
 
 import indexsmith
+from builds import ROOT
 from counterparts import COUNTERPARTS, reals, torch
 
 
@@ -27,8 +30,9 @@ def assert_close(given, wanted):
     torch.testing.assert_close(given, wanted.detach(), rtol=1e-11, atol=1e-11)
 
 
-def test_every_gradient_has_a_counterpart(ops):
-    assert {op.gradient_of for op in ops.values() if op.gradient_of} == set(COUNTERPARTS)
+def test_every_gradient_spec_has_a_counterpart():
+    texts = [path.read_text() for path in ROOT.glob("specs/*.yaml")]
+    assert set(re.findall(r"gradient_of: (\w+)", "".join(texts))) == set(COUNTERPARTS)
 
 
 @pytest.mark.parametrize("width", [1, 7, 64])

@@ -1,5 +1,7 @@
 """Random formulas, on random shapes, strides and indices: each back end against the references.
 
+Every third one also has its gradient derived.
+
 IXS_RANDOM_SPECS=n draws more of them, and IXS_TEST_SEED=text others.
 """
 
@@ -19,7 +21,7 @@ SHARDS = min(os.cpu_count(), 8)
 def test_random_specs(tmp_path, record_property):
     rng, specs = random.Random(os.environ.get("IXS_TEST_SEED", "specs")), tmp_path / "specs"
     specs.mkdir()
-    names = [write_random_spec(specs, rng, number) for number in range(COUNT)]
+    names = [write_random_spec(specs, rng, n, has_gradient=not n % 3) for n in range(COUNT)]
     build = Build(tmp_path)
     options = ["--werror", "--specs", specs, "--ops", ",".join(names), *([] if has_gpu() else ["--no-cuda"])]
     build.configure(*options, env={"CFLAGS": without_criterion(tmp_path / "stand-in")})

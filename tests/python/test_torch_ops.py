@@ -103,13 +103,8 @@ def test_opcheck_without_gradients(torch_ops, device, name):
 
 def test_a_missing_gradient_is_an_error_and_never_zero(torch_ops):
     table, ids = reals(5, 3).requires_grad_(), below(5, 4)
-    with pytest.raises(NotImplementedError, match="index_copy has no gradient for 'src'"):
-        torch_ops.index_copy(table[:4], 0, ids, reals(5, 3)).sum().backward()
     with pytest.raises(RuntimeError, match="without 'argmax', which its gradient needs"):
         torch_ops.embedding_bag_max(table, ids, torch.tensor([0, 4]), with_argmax=False)[0].sum().backward()
-    (grad,) = torch.autograd.grad(torch_ops.embedding(table, ids).square().sum(), table, create_graph=True)
-    with pytest.raises(NotImplementedError, match="embedding_backward has no gradient"):
-        grad.sum().backward()
 
 
 def test_a_misaligned_tensor_is_copied_with_a_warning(torch_ops):

@@ -72,8 +72,12 @@ def vmap_rule(overload: Any, info: Any, axes: tuple[Any, ...], *args: Any) -> tu
             return value
         return value.select(axis, at) if info.batch_size else value.sum(axis, dtype=value.dtype)
 
-    calls = ([member(*pair, at) for pair in zip(args, axes, strict=False)] for at in range(info.batch_size or 1))
+    calls = (
+        [member(*pair, at) for pair in zip(args, axes, strict=False)] for at in range(info.batch_size or 1)
+    )
     results = [overload(*call) for call in calls]
     if not isinstance(results[0], tuple):
         return torch.stack(results)[: info.batch_size], 0
-    return tuple(torch.stack(each)[: info.batch_size] for each in zip(*results, strict=True)), (0,) * len(results[0])
+    return tuple(torch.stack(each)[: info.batch_size] for each in zip(*results, strict=True)), (0,) * len(
+        results[0]
+    )

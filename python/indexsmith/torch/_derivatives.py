@@ -36,7 +36,9 @@ class Derivatives:
     A small op takes less time than a few dicts do, so all that can be is worked out once, as positions.
     """
 
-    def __init__(self, op: Op, find: Callable[[str], Op | None], call: Callable[..., Any], extras: int = 0) -> None:
+    def __init__(
+        self, op: Op, find: Callable[[str], Op | None], call: Callable[..., Any], extras: int = 0
+    ) -> None:
         """`find` gives an op of the same namespace by its name, and `call` runs one."""
         self.name, self._op, self._find, self._call = op.name, op, find, call
         signature = op._signature
@@ -44,9 +46,15 @@ class Derivatives:
         self._outputs = [output.name for output in signature.outputs]
         first_output = extras + len(signature.names)
         tensors = signature.shapes.tensors
-        self._tensors = {Source(name, Role.ARGUMENT): at for name, at in self._arguments.items() if name in tensors}
-        self._tensors |= {Source(name, Role.RESULT): first_output + at for at, name in enumerate(self._outputs)}
-        self._numbers = {Source(name, Role.ARGUMENT): at for name, at in self._arguments.items() if name not in tensors}
+        self._tensors = {
+            Source(name, Role.ARGUMENT): at for name, at in self._arguments.items() if name in tensors
+        }
+        self._tensors |= {
+            Source(name, Role.RESULT): first_output + at for at, name in enumerate(self._outputs)
+        }
+        self._numbers = {
+            Source(name, Role.ARGUMENT): at for name, at in self._arguments.items() if name not in tensors
+        }
         self._switches = [self._arguments[switch] for switch in signature.switches.values()]
         self._plan_for, self._derived_step = cache(self._make_plan), cache(self._derive_step)
 
@@ -58,12 +66,16 @@ class Derivatives:
         if isinstance(output, tuple):
             ctx.set_materialize_grads(False)  # None then tells of an output that the loss does not use.
         ctx.save_for_backward(*map(values.__getitem__, plan.saved))
-        layouts = {own: (values[at].shape, values[at].dtype) for own, at in plan.measured if values[at] is not None}
+        layouts = {
+            own: (values[at].shape, values[at].dtype) for own, at in plan.measured if values[at] is not None
+        }
         ctx.kept = plan, self._numbers_in(values), layouts
 
     def _numbers_in(self, values: Sequence[Any]) -> list[Any]:
         """A scalar may have come as an array, which could change before the backward pass."""
-        return [n.item() if hasattr(n, "item") else n for n in map(values.__getitem__, self._numbers.values())]
+        return [
+            n.item() if hasattr(n, "item") else n for n in map(values.__getitem__, self._numbers.values())
+        ]
 
     def backward(self, ctx: Any, *incoming: Any) -> tuple[Any, ...]:
         plan, numbers, layouts = ctx.kept
@@ -82,7 +94,9 @@ class Derivatives:
         for step in plan.steps:
             step.run(self._call, known, layouts, like.device, found)
         if plan.late:
-            given = tuple(y for y, g in zip(self._outputs, incoming, strict=True) if g is not None and y in plan.made)
+            given = tuple(
+                y for y, g in zip(self._outputs, incoming, strict=True) if g is not None and y in plan.made
+            )
             step = self._derived_step("backward", given, tuple(plan.late.items()), plan.known)
             step.run(self._call, known, layouts, like.device, found)
         return tuple(found)
@@ -137,14 +151,22 @@ class Derivatives:
         torch._assert_async((grad == 0).all(), message)
 
     def _derive_step(
-        self, kind: str, given: tuple[str, ...], wanted: tuple[tuple[str, int], ...], known: tuple[Source, ...]
+        self,
+        kind: str,
+        given: tuple[str, ...],
+        wanted: tuple[tuple[str, int], ...],
+        known: tuple[Source, ...],
     ) -> Step:
         """`given` are the tensors whose derivatives are known. A library may have the op for all of them."""
         places = dict(wanted)
         outputs, inputs = (places, given) if kind == "jvp" else (given, places)
         whole = self._op._siblings.get(f"{self.name}_{kind}")
         is_whole = whole and {p.gradient_of for p in whole.parameters.values()} == {None, *outputs, *inputs}
-        op = whole if kind == "jvp" and is_whole else self._find(derivative_name(self._op, kind, outputs, inputs))
+        op = (
+            whole
+            if kind == "jvp" and is_whole
+            else self._find(derivative_name(self._op, kind, outputs, inputs))
+        )
         assert op
         step = Step(op, self._op, places, is_tangent=kind == "jvp")
         step.locate(known)
@@ -157,8 +179,14 @@ class Derivatives:
         ctx.set_materialize_grads(False)  # None then tells of an argument that has no tangent.
         left_out = (name for name in self._outputs if name not in ctx.kept[0].made)
         ctx.mark_non_differentiable(*[values[self._tensors[Source(name, Role.RESULT)]] for name in left_out])
-        ctx.save_for_forward(*[inputs[at] for source, at in self._tensors.items() if source.role == Role.ARGUMENT])
-        ctx.layouts = {s: (values[at].shape, values[at].dtype) for s, at in self._tensors.items() if values[at] is not None}
+        ctx.save_for_forward(
+            *[inputs[at] for source, at in self._tensors.items() if source.role == Role.ARGUMENT]
+        )
+        ctx.layouts = {
+            s: (values[at].shape, values[at].dtype)
+            for s, at in self._tensors.items()
+            if values[at] is not None
+        }
 
     def jvp(self, ctx: Any, *tangents: Any) -> Any:
         (plan, numbers, _), layouts = ctx.kept, ctx.layouts
@@ -175,7 +203,9 @@ class Derivatives:
             # A Function turns forward mode off. An outer level of torch.func needs it, but this one must not.
             with forward_ad._set_fwd_grad_enabled(True):
                 tensors = (*ctx.saved_tensors, *given.values())
-                primals = [tensor if tensor is None else forward_ad.unpack_dual(tensor).primal for tensor in tensors]
+                primals = [
+                    tensor if tensor is None else forward_ad.unpack_dual(tensor).primal for tensor in tensors
+                ]
                 step.run(self._call, [*numbers, *primals], layouts, primals[-1].device, found)
         return tuple(found) if len(found) > 1 else found[0]
 

@@ -11,9 +11,9 @@ import torch
 from .._extension import Route, native
 from .._on_demand import with_derivatives
 from .._op import Op
-from ._derivatives import Derivatives
 from ._checked import CHECKED_OPS
 from ._custom_op import CustomOp, InPlaceOp, WritingOp
+from ._derivatives import Derivatives
 from ._kernels import kernel
 
 lock = threading.RLock()

@@ -45,7 +45,9 @@ def keep_sort(ids: Tensor, segments: int) -> Tensor:
     if ids.dim() != 1:
         raise ValueError(f"keep_sort takes a vector of ids, not a tensor of {ids.dim()} axes")
     if ids.is_inference():
-        raise ValueError("keep_sort cannot tell when an inference tensor changes; clone it outside inference mode")
+        raise ValueError(
+            "keep_sort cannot tell when an inference tensor changes; clone it outside inference mode"
+        )
     if len(ids) and not has_kept_sort(ids, segments):
         pairs = ids.new_empty(len(ids), dtype=torch.int64)
         view = _abi.Tensor(ids.data_ptr(), describe(ids).dtype, 1, (len(ids),), (ids.stride(0),))
@@ -56,12 +58,17 @@ def keep_sort(ids: Tensor, segments: int) -> Tensor:
 
 
 def _fill(sort: _abi.Sorted, ids: Tensor) -> None:
-    op = shipped_function("one_hot")._load()  # Any library for the device has the sort, and this one is small.
+    op = shipped_function(
+        "one_hot"
+    )._load()  # Any library for the device has the sort, and this one is small.
     gpu = ids.get_device() if ids.is_cuda else ON_CPU
     dll = (op._runner(op, frozenset(), gpu) if op._runner else op)._dll
     context, size = _abi.Context(threads=torch.get_num_threads()), ctypes.c_size_t()
     if ids.is_cuda:
-        context.device, context.stream = _abi.DEVICES.index("cuda"), torch.cuda.current_stream(gpu).cuda_stream
+        context.device, context.stream = (
+            _abi.DEVICES.index("cuda"),
+            torch.cuda.current_stream(gpu).cuda_stream,
+        )
     with torch.cuda.device(gpu):  # It does nothing for a negative number.
         check(dll, dll.ixs_sort_workspace_size(context, sort, size))
         workspace = ids.new_empty(size.value, dtype=torch.uint8)

@@ -49,7 +49,11 @@ class Step:
         seeds = {name for name, source in self._sources.items() if source.role == Role.DERIVATIVE}
         self.gives = {p.gradient_of for p in signature.outputs if p.gradient_of in wanted}
         # A gradient that reads no other is 0, for which autograd takes None.
-        kept = [p for p in signature.outputs if p.gradient_of in wanted and (is_tangent or seeds & {p.name, *p.reads})]
+        kept = [
+            p
+            for p in signature.outputs
+            if p.gradient_of in wanted and (is_tangent or seeds & {p.name, *p.reads})
+        ]
         written = [p for p in signature.outputs if p in kept or p.name not in signature.switches]
         self._defaults = list(signature.defaults)
         for output, switch in signature.switches.items():
@@ -78,7 +82,9 @@ class Step:
             name: "broadcast" in forward.parameters[owner.name].flags for name, owner in owner_of.items()
         }
         self._shaped_outputs = [(name, owner) for name, owner in owner_of.items() if not is_broadcast[name]]
-        self._shaped_inputs = [(name, place[name]) for name in signature.shapes.tensors if name not in owner_of]
+        self._shaped_inputs = [
+            (name, place[name]) for name in signature.shapes.tensors if name not in owner_of
+        ]
         self._positions = [(p.name, place[p.name]) for p in signature.inputs if p.kind == "position"]
         self._results = [
             (at, wanted[owner_of[p.name].name], owner_of[p.name] if is_broadcast[p.name] else None)
@@ -97,7 +103,9 @@ class Step:
             for name, result in self._seeds.items()
         ]
 
-    def run(self, call: Callable[..., Any], known: Sequence[Any], layouts: Layouts, device: Any, found: list[Any]) -> None:
+    def run(
+        self, call: Callable[..., Any], known: Sequence[Any], layouts: Layouts, device: Any, found: list[Any]
+    ) -> None:
         """Adds each derivative that it gives to its place in `found`."""
         if not self._results:
             return
@@ -142,5 +150,11 @@ class Step:
 def _may_be_checked(op: Op, parameter: Parameter) -> bool:
     """Whether it may hold ids, offsets or blocks."""
     variable = parameter.type_variable
-    dtypes = {cell.types[op.type_variables.index(variable)] for cell in op.cells} if variable else {parameter.dtype}
-    return not dtypes <= {"f16", "bf16", "f32", "f64"} and ("optional" not in parameter.flags or "packed" in parameter.flags)
+    dtypes = (
+        {cell.types[op.type_variables.index(variable)] for cell in op.cells}
+        if variable
+        else {parameter.dtype}
+    )
+    return not dtypes <= {"f16", "bf16", "f32", "f64"} and (
+        "optional" not in parameter.flags or "packed" in parameter.flags
+    )

@@ -17,12 +17,16 @@ from ._sorts import has_kept_sort, keep_sort
 
 _STEPS = ("message", "aggregate", "update", "edge_update")
 _HOOKS = tuple(
-    f"_{step}_forward_{kind}" for step in ("propagate", "message", "aggregate", "edge_update") for kind in ("pre_hooks", "hooks")
+    f"_{step}_forward_{kind}"
+    for step in ("propagate", "message", "aggregate", "edge_update")
+    for kind in ("pre_hooks", "hooks")
 )
 _SUMS = ("add", "sum")
 
 
-def _is_plain(layer: Any, base: type, rows: Any, edge_index: Any, aggregations: tuple[str, ...] = _SUMS) -> bool:
+def _is_plain(
+    layer: Any, base: type, rows: Any, edge_index: Any, aggregations: tuple[str, ...] = _SUMS
+) -> bool:
     """`rows` are the features of the sources."""
     return (
         isinstance(rows, Tensor)
@@ -48,7 +52,12 @@ def _ends(layer: Any, edge_index: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _can_keep_sorts() -> bool:
-    return not (torch.compiler.is_compiling() or is_transformed() or torch.jit.is_tracing() or torch.is_inference_mode_enabled())
+    return not (
+        torch.compiler.is_compiling()
+        or is_transformed()
+        or torch.jit.is_tracing()
+        or torch.is_inference_mode_enabled()
+    )
 
 
 def _sorted_once(ids: Tensor, segments: int) -> Tensor:
@@ -70,7 +79,11 @@ def _target_count(layer: Any, sources: Tensor, targets: Tensor | None, size: Any
         return None
     if size is None:
         return count
-    return int(size[1]) if size[0] == len(sources) and size[1] is not None and (targets is None or size[1] == count) else None
+    return (
+        int(size[1])
+        if size[0] == len(sources) and size[1] is not None and (targets is None or size[1] == count)
+        else None
+    )
 
 
 class GCNConv(nn.GCNConv):  # type: ignore[misc]
@@ -92,7 +105,9 @@ class GCNConv(nn.GCNConv):  # type: ignore[misc]
     def _normalized(self, x: Tensor, edge_index: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:
         """Divides each weight by the roots of the degrees at its two ends."""
         if self.add_self_loops:
-            edge_index, weight = add_remaining_self_loops(edge_index, weight, 2.0 if self.improved else 1.0, len(x))
+            edge_index, weight = add_remaining_self_loops(
+                edge_index, weight, 2.0 if self.improved else 1.0, len(x)
+            )
         source, target = _ends(self, edge_index)
         weight = x.new_ones(len(source)) if weight is None else weight
         weight = weight if weight.is_floating_point() else weight.to(x.dtype)
@@ -115,10 +130,14 @@ class SAGEConv(nn.SAGEConv):  # type: ignore[misc]
         source, target = _ends(self, edge_index)
         gain = rows.new_ones(()).expand(len(source))
         if self.aggr == "mean":
-            degrees = call_shipped("unsorted_segment_sum", target.new_ones(()).expand(len(target)), target, count)
+            degrees = call_shipped(
+                "unsorted_segment_sum", target.new_ones(()).expand(len(target)), target, count
+            )
             shares = degrees.to(torch.promote_types(rows.dtype, torch.float32)).reciprocal().to(rows.dtype)
             gain = call_shipped("index_select", shares, 0, target)
-        out = self.lin_l(_sum_over_edges(rows.unsqueeze(1), gain.unsqueeze(1), source, target, count).squeeze(1))
+        out = self.lin_l(
+            _sum_over_edges(rows.unsqueeze(1), gain.unsqueeze(1), source, target, count).squeeze(1)
+        )
         if self.root_weight and own is not None:
             out = out + self.lin_r(own)
         return torch.nn.functional.normalize(out, dim=-1) if self.normalize else out

@@ -31,7 +31,9 @@ def _softmax(src: Tensor, index: Tensor, dim: int, size: int | None, log_epsilon
 
 
 @in_python
-def _logsumexp(src: Tensor, index: Tensor, dim: int, out: Tensor | None, size: int | None, eps: float) -> Tensor:
+def _logsumexp(
+    src: Tensor, index: Tensor, dim: int, out: Tensor | None, size: int | None, eps: float
+) -> Tensor:
     _require_floats("scatter_logsumexp", src)
     groups = Groups.of(src, index, dim, out, size)
     shift = _shift(groups, src, out)
@@ -43,12 +45,16 @@ def _logsumexp(src: Tensor, index: Tensor, dim: int, out: Tensor | None, size: i
 
 
 @in_python
-def _std(src: Tensor, index: Tensor, dim: int, out: Tensor | None, size: int | None, unbiased: bool) -> Tensor:
+def _std(
+    src: Tensor, index: Tensor, dim: int, out: Tensor | None, size: int | None, unbiased: bool
+) -> Tensor:
     groups = Groups.of(src, index, dim, out, size)
     values = src if src.is_floating_point() else src.to(torch.get_default_dtype())
     deviations = values - groups.spread(groups.mean(values), src.shape[dim])
     squares = written(out, groups.sum(deviations * deviations, out))
-    counts = (groups.counts(src) - int(unbiased)).clamp(min=1).to(torch.promote_types(values.dtype, torch.float32))
+    counts = (
+        (groups.counts(src) - int(unbiased)).clamp(min=1).to(torch.promote_types(values.dtype, torch.float32))
+    )
     return (squares / (counts + _STD_EPSILON)).sqrt().to(values.dtype)
 
 
@@ -56,15 +62,31 @@ def scatter_softmax(src: Tensor, index: Tensor, dim: int = -1, dim_size: int | N
     return _softmax(src, index, dim, dim_size, None)
 
 
-def scatter_log_softmax(src: Tensor, index: Tensor, dim: int = -1, eps: float = 1e-12, dim_size: int | None = None) -> Tensor:
+def scatter_log_softmax(
+    src: Tensor, index: Tensor, dim: int = -1, eps: float = 1e-12, dim_size: int | None = None
+) -> Tensor:
     return _softmax(src, index, dim, dim_size, eps)
 
 
-def scatter_logsumexp(src: Tensor, index: Tensor, dim: int = -1, out: Tensor | None = None, dim_size: int | None = None, eps: float = 1e-12) -> Tensor:
+def scatter_logsumexp(
+    src: Tensor,
+    index: Tensor,
+    dim: int = -1,
+    out: Tensor | None = None,
+    dim_size: int | None = None,
+    eps: float = 1e-12,
+) -> Tensor:
     """An empty group gives 0, unless `out` is given. Each element of that counts as a term."""
     return _logsumexp(src, index, dim, out, dim_size, eps)
 
 
-def scatter_std(src: Tensor, index: Tensor, dim: int = -1, out: Tensor | None = None, dim_size: int | None = None, unbiased: bool = True) -> Tensor:
+def scatter_std(
+    src: Tensor,
+    index: Tensor,
+    dim: int = -1,
+    out: Tensor | None = None,
+    dim_size: int | None = None,
+    unbiased: bool = True,
+) -> Tensor:
     """The squares of the deviations are added to `out`, if that is given."""
     return _std(src, index, dim, out, dim_size, unbiased)

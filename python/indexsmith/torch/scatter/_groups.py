@@ -45,7 +45,9 @@ class Groups(NamedTuple):
 
     def _run(self, op: str, src: Tensor, *rest: Any) -> Tensor:
         args = (src, self.dim, self.index.expand(src.shape), *rest)
-        return call_shipped(f"checked__{op}", self.size, *args) if self.is_checked else call_shipped(op, *args)
+        return (
+            call_shipped(f"checked__{op}", self.size, *args) if self.is_checked else call_shipped(op, *args)
+        )
 
     def sum(self, src: Tensor, start: Tensor | None = None) -> Tensor:
         dtype = src.dtype if src.is_floating_point() or src.dtype in _SUMMED else torch.int32
@@ -53,7 +55,9 @@ class Groups(NamedTuple):
 
     def product(self, src: Tensor, start: Tensor | None = None) -> Tensor:
         dtype = src.dtype if src.is_floating_point() else torch.int64
-        old = self._start(src, start, 1, dtype).clone()  # The gradient reads it, and the caller may write to it.
+        old = self._start(
+            src, start, 1, dtype
+        ).clone()  # The gradient reads it, and the caller may write to it.
         return self._run("scatter_prod", src.to(dtype), old, None).to(src.dtype)
 
     def _start(self, src: Tensor, start: Tensor | None, identity: int, dtype: torch.dtype) -> Tensor:
@@ -65,7 +69,9 @@ class Groups(NamedTuple):
 
     def counts(self, src: Tensor) -> Tensor:
         """They broadcast to the shape of a result."""
-        shape = [src.shape[axis] if axis == self.dim else length for axis, length in enumerate(self.index.shape)]
+        shape = [
+            src.shape[axis] if axis == self.dim else length for axis, length in enumerate(self.index.shape)
+        ]
         return self._replace(is_checked=False).sum(self.index.new_ones((), dtype=torch.int64).expand(shape))
 
     def mean(self, src: Tensor, start: Tensor | None = None) -> Tensor:

@@ -15,7 +15,9 @@ def _by_index(src: Tensor, index: Tensor, out: Tensor | None, size: int | None) 
 
 def _by_offsets(src: Tensor, indptr: Tensor, length: int) -> Groups:
     """An element that lies in no segment gets a bad index."""
-    positions = torch.arange(length, dtype=indptr.dtype, device=indptr.device).expand(*indptr.shape[:-1], length)
+    positions = torch.arange(length, dtype=indptr.dtype, device=indptr.device).expand(
+        *indptr.shape[:-1], length
+    )
     index = torch.searchsorted(indptr.contiguous(), positions.contiguous(), right=True) - 1
     return _by_index(src, index, None, max(indptr.shape[-1] - 1, 0))
 
@@ -49,7 +51,9 @@ def _reduce_csr(src: Tensor, indptr: Tensor, out: Tensor | None, reduce: str) ->
 
 
 @in_python
-def _extreme_coo(src: Tensor, index: Tensor, out: Tensor | None, size: int | None, is_max: bool) -> tuple[Tensor, Tensor]:
+def _extreme_coo(
+    src: Tensor, index: Tensor, out: Tensor | None, size: int | None, is_max: bool
+) -> tuple[Tensor, Tensor]:
     values, positions = _by_index(src, index, out, size).extreme(src, is_max, out)
     return written(out, values), positions
 
@@ -73,27 +77,41 @@ def _gather_csr(src: Tensor, indptr: Tensor, out: Tensor | None) -> Tensor:
         length = int(indptr[..., -1].max()) if indptr.numel() else 0
     groups = _by_offsets(src, indptr, length)
     values = groups.spread(src, length)
-    return values if out is None else out.copy_(values.where((groups.index >= 0) & (groups.index < groups.size), out))
+    return (
+        values
+        if out is None
+        else out.copy_(values.where((groups.index >= 0) & (groups.index < groups.size), out))
+    )
 
 
-def segment_coo(src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None, reduce: str = "sum") -> Tensor:
+def segment_coo(
+    src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None, reduce: str = "sum"
+) -> Tensor:
     """It starts from `out`, if that is given."""
     return _reduce_coo(src, index, out, dim_size, reduce)
 
 
-def segment_sum_coo(src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None) -> Tensor:
+def segment_sum_coo(
+    src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None
+) -> Tensor:
     return _reduce_coo(src, index, out, dim_size, "sum")
 
 
-def segment_mean_coo(src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None) -> Tensor:
+def segment_mean_coo(
+    src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None
+) -> Tensor:
     return _reduce_coo(src, index, out, dim_size, "mean")
 
 
-def segment_min_coo(src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None) -> tuple[Tensor, Tensor]:
+def segment_min_coo(
+    src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None
+) -> tuple[Tensor, Tensor]:
     return _extreme_coo(src, index, out, dim_size, False)
 
 
-def segment_max_coo(src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None) -> tuple[Tensor, Tensor]:
+def segment_max_coo(
+    src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None
+) -> tuple[Tensor, Tensor]:
     return _extreme_coo(src, index, out, dim_size, True)
 
 
