@@ -1,4 +1,4 @@
-"""Trains a small force field on forces, once with indexsmith and once in plain PyTorch, and prints both losses.
+"""Trains a small force field on forces, with indexsmith and in plain PyTorch, and prints both losses.
 
 A force is the gradient of the energy, so training on it takes second derivatives. The spec below has only
 the formula of the first pass.

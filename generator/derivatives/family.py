@@ -73,8 +73,8 @@ class Family:
                 if taken := self.ops.get(f"{name}_backward"):
                     cause = f"'differentiable' gives {name} a gradient op of this name"
                     raise SpecError(taken.location("op"), cause, f"Add 'gradient_of: {name}', or rename it.")
-                if not report.errors and (op := self.find(f"{name}_backward")):
-                    self.ops[op.name], self.derived_from[op.name] = op, name
+                if not report.errors and (derived := self.find(f"{name}_backward")):
+                    self.ops[derived.name], self.derived_from[derived.name] = derived, name
 
     def gradients_of(self, name: str) -> list[Op]:
         return [op for op in self.ops.values() if op.gradient_of == name and op.name != name]

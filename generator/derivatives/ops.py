@@ -105,7 +105,7 @@ def backward(op: Op, request: Request) -> Op:
 
 
 def jvp(op: Op, request: Request) -> Op:
-    """The gradient is linear in those of the outputs. Its own gradient with respect to them is the tangent."""
+    """The gradient is linear in those of the outputs, and its own gradient by them is the tangent."""
     gradient = backward(op, replace(request, name=f"{op.name}_backward", is_whole=False))
     of_inputs, of_outputs = _derivative_names(op, "tangent")
     seeds = {name: of_inputs[x] for name, x in gradient.pairs.items() if name in gradient.outputs}

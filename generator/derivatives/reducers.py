@@ -1,9 +1,9 @@
 """The derivative of each reducer, with respect to one of its terms."""
 
 from fractions import Fraction
-from functools import reduce
 
 from ..ir.expressions import Apply, Axis, Expr, Integer, Reduce, select
+from ..ir.sizes import ravel
 from .products import Product, factored
 from .slopes import Slope
 from .temporaries import Temporaries
@@ -20,11 +20,7 @@ def slope_of_term(scope: Temporaries, node: Reduce, result: Expr, later_orders: 
         case "max" | "min":
             return Slope(term, Product.of(scope.ties(node, result)) ** -1, (Apply("eq", (term, result)),))
         case "last":
-            position = reduce(
-                lambda outer, axis: Apply("add", (Apply("mul", (outer, scope.extent(axis))), Axis(axis))),
-                node.axes[1:],
-                Axis(node.axes[0]),
-            )
+            position = ravel(list(map(Axis, node.axes)), list(map(scope.extent, node.axes)))
             winner = scope.over_terms("winner", node, "last", position)
             return Slope(term, guards=(Apply("eq", (winner, position)),))
         case "prod" if Apply("ne", (term, _ZERO)) in node.filters:

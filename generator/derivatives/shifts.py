@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 
 from ..ir.expressions import (
     Apply,
+    Axis,
     Expr,
     Index,
     Integer,
     Load,
     Reduce,
+    Subscript,
     axes_of,
     children,
     walk,
@@ -80,7 +82,8 @@ class _Analysis:
                     if response and not response.is_scaled
                     else response
                 )
-        return self._require_still(children(node))
+        self._require_still(children(node))
+        return None
 
     def _require_still(self, nodes: Iterable[Expr]) -> None:
         if any(map(self.response_of, nodes)):
@@ -107,10 +110,8 @@ class _Analysis:
             return None
         element = response.element
         assert isinstance(element, Load)
-        segments = {
-            pair[0]: test.args[1]
-            for test in conditions
-            if isinstance(test, Apply) and (pair := matched(test))
+        segments: dict[Subscript, Subscript] = {
+            pair[0]: Axis(pair[1]) for pair in map(matched, conditions) if pair
         }
         element = replace(element, subscripts=tuple(segments.get(s, s) for s in element.subscripts))
         if not response.is_scaled or set(axes_of(element)) & set(reduce.axes):

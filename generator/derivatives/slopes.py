@@ -67,7 +67,7 @@ def slopes_of(node: Apply, weigh: Weigher = lambda operand, op: _ONE) -> list[Sl
 
 
 def slope_of_norm(node: Apply) -> Slope:
-    """For the root of a sum of squares. Where that is 0 it is taken as flat, as `abs` is, and not as 0 / 0."""
+    """For the root of a sum of squares. At 0 it is taken as flat, as `abs` is, and not as 0 / 0."""
     inverse = select(_apply("ne", node, _ZERO), _apply("div", _ONE, node), _ZERO)
     return Slope(node.args[0], Product(Fraction(1, 2)) * Product.of(inverse))
 

@@ -6,7 +6,6 @@ size that is made here has two underscores in a row, which none of a spec's own 
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import reduce
 
 from ..errors import SpecError
 from ..ir.arguments import Dim, Tensor
@@ -40,7 +39,7 @@ from ..ir.expressions import (
 )
 from ..ir.interning import post_order
 from ..ir.limits import check_limit
-from ..ir.sizes import extent_of, product_of, unravel
+from ..ir.sizes import extent_of, product_of, ravel, unravel
 from .spec import Spec
 
 _HASH_ROUNDS = ((32, 0x2545F4914F6CDD1D), (29, 0x3C79AC492BA7B653))  # A shift, and an odd multiplier.
@@ -224,7 +223,7 @@ class Desugarer:
             ):
                 joined = Index(whole, Dim(size), wraps=True)
             case _:
-                flat = _ravel([_apply("position", index) for index in indices], extents)
+                flat = ravel([_apply("position", index) for index in indices], extents)
                 joined = Index(flat, Dim(size), wraps=False, is_proved=True)
         return IdKey(joined, size), unravel(Axis(size), extents)
 
@@ -288,7 +287,7 @@ class Desugarer:
     def _noise(self, target: Load, seed: Expr) -> Expr:
         extents = [extent_of(dim, self.spec.rules) for dim in self.tensors[target.tensor].dims]
         places = [s.value if isinstance(s, Index) else s for s in target.subscripts]
-        position = _ravel(places, extents) if places else Integer(0)
+        position = ravel(places, extents) if places else Integer(0)
         noise = _hash(_apply("add", _hash(_apply("invert", seed)), _apply("mul", position, Integer(_GOLDEN))))
         return _upper_bits(noise, 64 - NOISE_BITS)
 
@@ -330,12 +329,6 @@ def _is_stochastic(node: Expr) -> bool:
 
 def _as_index(subscript: Expr, dim: Dim) -> Index:
     return subscript if isinstance(subscript, Index) else Index(subscript, dim, wraps=False, is_proved=True)
-
-
-def _ravel(places: Sequence[Expr], extents: Sequence[Expr]) -> Expr:
-    """The row-major position."""
-    pairs = zip(places[1:], extents[1:], strict=True)
-    return reduce(lambda outer, pair: _apply("add", _apply("mul", outer, pair[1]), pair[0]), pairs, places[0])
 
 
 def _upper_bits(value: Expr, shift: int) -> Expr:

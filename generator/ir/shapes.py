@@ -46,7 +46,9 @@ def rank_rules(op: Interface) -> tuple[RankRule, ...]:
         for dim in tensor.dims:
             for size in sizes_in(extent_of(dim, op.rules)):
                 if size not in fixed:
-                    remedy = "Use it alone in a tensor that is not broadcast, nor an optional output, or add a size()."
+                    remedy = (
+                        "Use it alone in a tensor, neither broadcast nor an optional output; or add a size()."
+                    )
                     raise SpecError(tensor.location, f"nothing fixes the size {size}", remedy)
             if dim.variadic and dim.size not in rules:
                 remedy = "Add an argument like 'axis: position(V)', or drop a '...'."

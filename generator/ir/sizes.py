@@ -36,6 +36,14 @@ def product_of(factors: Iterable[Expr]) -> Expr:
     return reduce(lambda a, b: Apply("mul", (a, b)), factors)
 
 
+def ravel(places: Sequence[Expr], extents: Sequence[Expr]) -> Expr:
+    """The row-major position."""
+    position = places[0]
+    for place, extent in zip(places[1:], extents[1:], strict=True):
+        position = Apply("add", (Apply("mul", (position, extent)), place))
+    return position
+
+
 def unravel(position: Expr, extents: Sequence[Expr]) -> list[Expr]:
     """Where a row-major position lies along each axis."""
     places: list[Expr] = []

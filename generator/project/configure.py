@@ -92,7 +92,8 @@ def _generate(output: Output, ops: Sequence[Op], archs: Sequence[Arch], version:
     def key_of(op: Op) -> str:
         names = [signature.name for signature in op.signatures]
         packed = [(dtype, [example.data for example in dtype.examples]) for dtype in packed_dtypes_of(op)]
-        return f"{op.name} {digest(repr((version, op.file_name, print_spec(op), op.pairs, op.specs, names, packed)).encode())}"
+        parts = version, op.file_name, print_spec(op), op.pairs, op.specs, names, packed
+        return f"{op.name} {digest(repr(parts).encode())}"
 
     keys = list(map(key_of, ops))
     stale = {key: op for key, op in zip(keys, ops, strict=True) if not output.reuse(key)}

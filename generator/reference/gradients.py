@@ -2,16 +2,16 @@
 
 import math
 import random
-from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from ..errors import SpecError
-from ..ir.arguments import Scalar, Tensor
+from ..ir.arguments import Position, Scalar, SizeArgument, Tensor
 from ..ir.dtypes import DType
 from ..ir.op import Op
 from .evaluate import Array, Call, Evaluator
 from .examples import solve_examples, widest_call
-from .sizes import Shape, Sizes, shape_of, with_derived
+from .sizes import Mismatch, Shape, position_of, shape_of, solve_sizes
 
 _NUDGE = 0.05  # Examples are full of ties, zeros and ones, where a wrong gradient may look right.
 _Values = dict[str, tuple[Shape, list[float]]]
@@ -32,10 +32,10 @@ def check_gradient(forward: Op, written: Op, derived: Op) -> None:
             name: (values[name][0], [draw.uniform(0.5, 1.5) * (name in taken) for _ in values[name][1]])
             for name in forward.outputs
         }
-        wanted = _run(derived, dtypes, call.sizes, values, seeds)
-        for own, (name, dtype, got) in _run(written, dtypes, call.sizes, values, seeds).items():
-            if own in wanted:
-                _compare(written, f"{example.name} of {forward.name}", name, dtype, got, wanted[own][2])
+        with suppress(Mismatch):  # Then it cannot be called with the tensors of this example.
+            found, wanted = (_run(op, forward, call, values, seeds) for op in (written, derived))
+            for own in found.keys() & wanted.keys():
+                _compare(written, f"{example.name} of {forward.name}", *found[own], wanted[own][2])
 
 
 def _nudged(op: Op, call: Call, draw: random.Random) -> Call:
@@ -59,22 +59,27 @@ def _nudged(op: Op, call: Call, draw: random.Random) -> Call:
 
 
 def _run(
-    op: Op, dtypes: Mapping[str, DType], sizes: Sizes, values: _Values, seeds: _Values
+    op: Op, forward: Op, call: Call, values: _Values, seeds: _Values
 ) -> dict[str, tuple[str, DType, list[float]]]:
     """For each argument of the forward op: the name, dtype and values of its gradient, in the full shape."""
-    owners = {name: op.pairs.get(name, name) for name in op.args}
+    owners, dtypes = {name: op.pairs.get(name, name) for name in op.args}, call.signature.dtypes
     signature = max(
         op.signatures, key=lambda s: sum(s.dtypes.get(n) == dtypes.get(o) for n, o in owners.items())
     )
-    sizes = with_derived(op, {size: sizes.get(size, (1,)) for size in op.sizes})
     arrays = {}
     for name, own in owners.items():
         source = (seeds if name in op.pairs else values).get(own)
         if name in op.pairs and name in op.outputs:
-            shape = shape_of(op.tensors[name].dims, sizes)
+            shape = shape_of(forward.tensors[own].dims, call.sizes)
             arrays[name] = Array(shape, (0,) * math.prod(shape))
         elif source and name in signature.dtypes:
             arrays[name] = Array(source[0], tuple(map(signature.dtypes[name].encode, source[1])))
+    # It may have other names for the sizes.
+    integers = {
+        name: position_of(forward, arg, call.sizes) for name, arg in forward.args_of(Position).items()
+    }
+    integers |= {name: call.sizes[arg.size][0] for name, arg in forward.args_of(SizeArgument).items()}
+    sizes = solve_sizes(op, {name: arrays[name].shape for name in op.args_of(Tensor)}, integers)
     results = Evaluator(op)(Call(op.name, signature, sizes, arrays))
     return {
         op.pairs[name]: (name, signature.dtypes[name], list(map(signature.dtypes[name].decode, bits)))

@@ -28,7 +28,7 @@ def described_ops(specs: Specs, derivative: str = "") -> dict[str, Op]:
 
 
 def with_derivatives(find: Callable[[str], Op | None], name: str) -> Op | None:
-    """Also finds `f_backward` and `f_jvp`, for any op `f` that it finds; see generator/derivatives/family.py."""
+    """Also finds `f_backward` and `f_jvp`, for any op `f`; see generator/derivatives/family.py."""
     if op := find(name):
         return op
     match = _DERIVATIVE.fullmatch(name)

@@ -47,22 +47,22 @@ hooks.leave_device = lambda gpu: events.append(f"leave {gpu}") or 1
 native.set_hooks(hooks)
 
 
-def on_the_cpu(name, context_at):
-    prototype = CFUNCTYPE(c_int, *[c_void_p] * 4)
+def on_the_cpu(name, context_at, count):
+    prototype = CFUNCTYPE(c_int, *[c_void_p] * count)
     real = ctypes.cast(getattr(library._dll, f"ixs_op_{name}"), prototype)
 
     def function(*args):
         context = _abi.Context.from_address(args[context_at])
         given = [context.device, context.stream, bool(context.workspace and context.workspace_size)]
-        events.append(f"{name} {given}")
+        events.append(f"{name.removesuffix('_with')} {given}")
         context.device = 0
         return real(*args)
 
     setattr(library._dll, f"ixs_op_{name}", prototype(function))
 
 
-on_the_cpu("plan", 1)
-on_the_cpu("run", 2)
+on_the_cpu("plan", 1, 4)
+on_the_cpu("run_with", 2, 6)
 for count, rows in [(5000, 5000), (5000, 5000), (6000, 6000), (5000, 1)]:
     try:
         sums = library.ops.unsorted_segment_sum(torch.ones(rows, 64), torch.arange(count) % 1000, 1000)

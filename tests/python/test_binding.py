@@ -31,7 +31,6 @@ def embedding(library):
 def test_structs_and_enums_match_the_header(build, tmp_path):
     facts = {f"IXS_{status.name}": status for status in Status}
     facts |= {"IXS_MAX_RANK": _abi.MAX_RANK, "sizeof(ixs_faults)": _abi.FAULTS_SIZE}
-    facts |= {"IXS_SCALAR_INTEGER": _abi.SCALAR_INTEGER, "IXS_SCALAR_REAL": _abi.SCALAR_REAL}
     facts |= {f"IXS_{name.upper()}": number for number, name in enumerate(_abi.DEVICES)}
     facts |= {f"IXS_ARG_{name.upper()}": number for number, name in enumerate(_abi.ARG_KINDS)}
     facts |= {f"IXS_ARG_{name.upper()}": 1 << bit for bit, name in enumerate(_abi.ARG_FLAGS)}
@@ -39,7 +38,7 @@ def test_structs_and_enums_match_the_header(build, tmp_path):
         facts |= {f"IXS_{name.upper()}": number, f"ixs_dtype_size(IXS_{name.upper()})": size}
     for name in (
         "tensor",
-        "scalar",
+        "sorted",
         "context",
         "plan",
         "sku",

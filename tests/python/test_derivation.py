@@ -142,7 +142,8 @@ def gradient_at(folder, args, formula, seed, **values):
         (
             [
                 "t[n] = sqrt(x[n])",
-                "out[s] = sum((t[n] if x[n] > 1 else 0) + (t[n] if x[n] > 8 else 0) for n in N if ids[n] == s)",
+                "u[n] = (t[n] if x[n] > 1 else 0) + (t[n] if x[n] > 8 else 0)",
+                "out[s] = sum(u[n] for n in N if ids[n] == s)",
             ],
             [0, -1, 4, 9],
             [0, 0, 3, 4],

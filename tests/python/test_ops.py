@@ -108,14 +108,12 @@ def test_gradients_flow_however_a_function_is_run(ops, table, ids, way):
     assert torch.autograd.grad(result.sum(), weight)[0][:, 0].tolist() == [0, 0, 0, 2]
 
 
-def test_what_cannot_be_differentiated_raises(ops, table, ids):
-    weight = table.clone().requires_grad_()
+def test_a_call_that_is_given_its_outputs_has_no_derivative(ops, table, ids):
+    weight, out = table.clone().requires_grad_(), torch.empty_like(table[:3])
     with pytest.raises(NotImplementedError, match="forward-mode"):
-        torch.func.jvp(lambda w: ops.embedding(w, ids), (table,), (table,))
-    (grad,) = torch.autograd.grad(ops.embedding(weight, ids).square().sum(), weight, create_graph=True)
-    for result in (grad, ops.embedding(weight, ids, out=torch.empty_like(table[:3]))):
-        with pytest.raises(NotImplementedError, match="no gradient"):
-            result.sum().backward()
+        torch.func.jvp(lambda w: ops.embedding(w, ids, out=out), (table,), (table,))
+    with pytest.raises(NotImplementedError, match="no gradient"):
+        ops.embedding(weight, ids, out=out).sum().backward()
 
 
 def test_a_scalar_that_came_as_a_tensor_is_kept_as_it_was(ops, table, ids):

@@ -132,14 +132,13 @@ def test_the_padding_row_gets_no_gradient(whole, device, way):
 
 @pytest.mark.parametrize("function", [embedding, embedding_bag])
 @pytest.mark.parametrize("padding_idx", [None, 0])
-def test_other_derivatives_raise(whole, device, function, padding_idx):
+def test_a_second_derivative(whole, device, function, padding_idx):
     ids, weight = torch.tensor([[0, 1]], device=device), torch.ones(3, 2, device=device, requires_grad=True)
-    look_up = partial(function, ids, padding_idx=padding_idx, library=whole.shared_library)
-    with pytest.raises(NotImplementedError, match="forward-mode"):
-        torch.func.jvp(look_up, (weight,), (weight,))
-    (grad,) = torch.autograd.grad(look_up(weight).square().sum(), weight, create_graph=True)
-    with pytest.raises(NotImplementedError, match="has no gradient"):
-        grad.sum().backward()
+    out = function(ids, weight, padding_idx=padding_idx, library=whole.shared_library)
+    (grad,) = torch.autograd.grad(out.square().sum(), weight, create_graph=True)
+    (second,) = torch.autograd.grad(grad.sum(), weight)
+    # The first is linear in the rows, which are all ones.
+    assert torch.equal(second, grad) and grad[0].any() == (padding_idx is None)
 
 
 def test_a_pickle_needs_only_the_path_of_its_library(whole):

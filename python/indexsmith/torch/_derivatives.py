@@ -17,7 +17,7 @@ from ._steps import Role, Source, Step
 
 
 class _Plan(NamedTuple):
-    """The backward pass, for one choice of the arguments that need a gradient and the outputs that are made."""
+    """The backward pass, for one choice of the gradients that are wanted and the outputs that are made."""
 
     saved: list[int]  # These are places among the custom op's arguments and then its outputs.
     measured: list[tuple[Source, int]]  # Only their shapes and dtypes are kept.
@@ -206,7 +206,7 @@ class Derivatives:
                 primals = [
                     tensor if tensor is None else forward_ad.unpack_dual(tensor).primal for tensor in tensors
                 ]
-                step.run(self._call, [*numbers, *primals], layouts, primals[-1].device, found)
+                step.run(self._call, [*numbers, *primals], layouts, tensors[-1].device, found)
         return tuple(found) if len(found) > 1 else found[0]
 
 

@@ -40,7 +40,7 @@ def has_kept_sort(ids: Tensor, segments: int) -> bool:
 def keep_sort(ids: Tensor, segments: int) -> Tensor:
     """Sorts a vector of ids now, and returns it. Ops that reduce by it into `segments` rows use that sort.
 
-    So do their gradients. It lasts until the ids, or the tensor that they are a view of, are changed or freed.
+    So do their gradients. It lasts until the ids, or the tensor that they view, are changed or freed.
     """
     if ids.dim() != 1:
         raise ValueError(f"keep_sort takes a vector of ids, not a tensor of {ids.dim()} axes")

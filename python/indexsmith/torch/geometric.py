@@ -4,11 +4,12 @@ What they do not speed up goes to PyG's own code: other aggregations, sparse mat
 batches of features, explanations, hooks, and subclasses with other messages.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 from torch_geometric import nn
+from torch_geometric.typing import OptPairTensor, OptTensor
 from torch_geometric.utils import add_remaining_self_loops, add_self_loops, remove_self_loops
 
 from ._autograd import is_transformed
@@ -89,6 +90,9 @@ def _target_count(layer: Any, sources: Tensor, targets: Tensor | None, size: Any
 class GCNConv(nn.GCNConv):  # type: ignore[misc]
     """With `cached=True` it also keeps the graph's sorts."""
 
+    # PyG would look for these in the source of its own classes, which it takes ours for.
+    propagate_type: ClassVar[Any] = {"x": Tensor, "edge_weight": OptTensor}
+
     def forward(self, x: Tensor, edge_index: Any, edge_weight: Tensor | None = None) -> Tensor:
         if not _is_plain(self, nn.GCNConv, x, edge_index):
             return super().forward(x, edge_index, edge_weight)
@@ -121,6 +125,8 @@ class GCNConv(nn.GCNConv):  # type: ignore[misc]
 
 
 class SAGEConv(nn.SAGEConv):  # type: ignore[misc]
+    propagate_type: ClassVar[Any] = {"x": OptPairTensor}
+
     def forward(self, x: Any, edge_index: Any, size: Any = None) -> Tensor:
         rows, own = (x, x) if isinstance(x, Tensor) else x
         is_plain = _is_plain(self, nn.SAGEConv, rows, edge_index, (*_SUMS, "mean"))
@@ -144,6 +150,9 @@ class SAGEConv(nn.SAGEConv):  # type: ignore[misc]
 
 
 class GATConv(nn.GATConv):  # type: ignore[misc]
+    propagate_type: ClassVar[Any] = {"x": OptPairTensor, "alpha": Tensor}
+    edge_updater_type: ClassVar[Any] = {"alpha": OptPairTensor, "edge_attr": OptTensor}
+
     def forward(
         self,
         x: Any,

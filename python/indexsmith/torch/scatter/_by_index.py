@@ -34,7 +34,7 @@ def scatter(
     dim_size: int | None = None,
     reduce: str = "sum",
 ) -> Tensor:
-    """Reduces the elements of `src` along `dim` into the places that `index` names, from `out` if it is given."""
+    """Reduces `src` along `dim` into the places that `index` names. It starts from `out`, if given."""
     return _reduce(src, index, dim, out, dim_size, reduce)
 
 
