@@ -20,7 +20,7 @@ fixed_bag:
   scaled: [rows, bags]
   cases: {twenty: {rows: 4000000, bags: 65536}}
 
-head_aggregate:
+edge_sum:
   args:
     x:      &nodes {shape: [$nodes, 8, 32], dtype: f32}
     gain:   {shape: [$edges, 8], dtype: f32}
@@ -32,11 +32,11 @@ head_aggregate:
 
 edge_dot:
   args:
-    q:      *nodes
-    k:      *nodes
-    source: *ends
-    target: &sorted {<<: *ends, sorted: true}
-    out:    {shape: [$edges, 8], dtype: f32}
+    keys:    *nodes
+    queries: *nodes
+    source:  *ends
+    target:  &sorted {<<: *ends, sorted: true}
+    out:     {shape: [$edges, 8], dtype: f32}
   scaled: [nodes, edges]
   cases: *graph
 

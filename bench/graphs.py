@@ -34,7 +34,7 @@ def _step(forward: Callable[[], torch.Tensor], leaves: list[torch.Tensor], grad_
 
 
 def weighted_sums(x: torch.Tensor, edges: torch.Tensor) -> dict[str, Step]:
-    """Three sums over the neighbours, with fixed weights. The peer is given its matrix in both directions."""
+    """Three sums over the neighbours, with fixed weights. PyTorch's sparse products call cuSPARSE."""
     nodes, gain = len(x), torch.rand(edges.shape[1], 1, device=x.device) / 15
     matrix, transposed = (
         torch.sparse_coo_tensor(ends, gain[:, 0], (nodes, nodes)).coalesce().to_sparse_csr()
@@ -42,7 +42,7 @@ def weighted_sums(x: torch.Tensor, edges: torch.Tensor) -> dict[str, Step]:
     )
     grad_out = torch.randn_like(x)
 
-    def sparse() -> list[torch.Tensor]:
+    def by_hand() -> list[torch.Tensor]:
         return [
             matrix @ (matrix @ (matrix @ x.detach())),
             transposed @ (transposed @ (transposed @ grad_out)),
@@ -58,7 +58,12 @@ def weighted_sums(x: torch.Tensor, edges: torch.Tensor) -> dict[str, Step]:
         return _step(forward, [x], grad_out)
 
     kept = (indexsmith.torch.keep_sort(ids, nodes) for ids in edges.clone())
-    return {"torch.sparse": sparse, "edge_sum": ours(*edges), "edge_sum, sorts kept": ours(*kept)}
+    return {
+        "torch.sparse": _step(lambda: matrix @ (matrix @ (matrix @ x)), [x], grad_out),
+        "torch.sparse, transpose kept": by_hand,
+        "edge_sum": ours(*edges),
+        "edge_sum, sorts kept": ours(*kept),
+    }
 
 
 def attention(x: torch.Tensor, edges: torch.Tensor, heads: int) -> dict[str, Step]:
@@ -100,9 +105,10 @@ def report(title: str, steps: dict[str, Step], is_cuda: bool) -> None:
         return float(torch.cuda.max_memory_allocated() - before) / 1e9
 
     wanted = next(iter(steps.values()))()
-    for step in steps.values():
+    for name, step in steps.items():
         for own, right in zip(step(), wanted, strict=True):
-            torch.testing.assert_close(own, right, rtol=0, atol=2e-3 * float(right.abs().max()))
+            # A score that rounds to the other side of 0 gets another slope, so a few elements may differ.
+            assert (own - right).norm() <= 2e-3 * right.norm(), f"{name} gives another result"
         seconds(step)
     rounds = [[seconds(step) for step in steps.values()] for _ in range(_ROUNDS)]
     medians = [statistics.median(times) for times in zip(*rounds, strict=True)]

@@ -189,3 +189,27 @@ where_backward:
   args: {grad_out: *terms, cond: *mask, grad_a: *terms, grad_b: *terms}
   scaled: *sizes
   cases: *graph
+
+unsorted_segment_logsumexp:
+  args: {input: *terms, ids: *ids, out: *rows}
+  scaled: *sizes
+  cases: *graph
+
+scatter_argmax:
+  args:
+    src:     *terms
+    axis:    0
+    indices: {shape: [$n, 1], expanded: [$n, 64], dtype: i64, below: $segments, axis: 0}
+    out:     {shape: [$segments, 64], dtype: i64}
+  scaled: *sizes
+  cases: *graph
+
+edge_attention:
+  args:
+    source_score: &scores {shape: [$segments, 8], dtype: f32}
+    target_score: *scores
+    source:       *ids
+    target:       *ids
+    out:          {shape: [$n, 8], dtype: f32}
+  scaled: *sizes
+  cases: *graph

@@ -212,17 +212,18 @@ IXS_API ixs_status ixs_group(const ixs_context *ctx, const ixs_group_args *args)
 IXS_API ixs_status ixs_group_workspace_size(const ixs_context *ctx, const ixs_group_args *args, size_t *size);
 
 /* A sort of some ids, which reductions can use in place of their own; see ixs_op_run_with. */
-typedef struct ixs_sorted {
+typedef struct ixs_kept_sort {
   ixs_tensor ids;     /* [N], of i32, i64 or u32. They must not change while the sort is in use. */
   int64_t segments;   /* The length of the axis that they index. */
   bool wrap_negative; /* As in the contexts of those calls. */
   uint64_t
       *pairs; /* N words of id << 32 | position, rising, at a multiple of 16 bytes. Bad ids are `segments`. */
-} ixs_sorted;
+} ixs_kept_sort;
 
 /* Fills sorted->pairs, on the context's device. Given so large a workspace, it does not allocate. */
-IXS_API ixs_status ixs_sort(const ixs_context *ctx, const ixs_sorted *sorted);
-IXS_API ixs_status ixs_sort_workspace_size(const ixs_context *ctx, const ixs_sorted *sorted, size_t *size);
+IXS_API ixs_status ixs_kept_sort_fill(const ixs_context *ctx, const ixs_kept_sort *sorted);
+IXS_API ixs_status ixs_kept_sort_workspace_size(const ixs_context *ctx, const ixs_kept_sort *sorted,
+                                                size_t *size);
 
 /* ---- The registry: ops by name ----
  *
@@ -348,7 +349,7 @@ IXS_API ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_
 /* As ixs_op_run, or with no plan, as ixs_op_call. A reduction whose key is the very view of one of the
  * `count` sorts, into as many segments, does not sort again. The results are the same. */
 IXS_API ixs_status ixs_op_run_with(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx,
-                                   const void *args, const ixs_sorted *sorts, int count);
+                                   const void *args, const ixs_kept_sort *sorts, int count);
 
 /* ---- Kernel variants ----
  *

@@ -1,18 +1,18 @@
-/* ixs_sort, and reductions that are given its result. */
+/* ixs_kept_sort_fill, and reductions that are given its result. */
 #include "each_arch.h"
 #include "naive.h"
 
 enum { TERMS = 9000, SEGMENTS = 700, WIDTH = 5 };
 
-static ixs_sorted sorted_ids(ixs_context *ctx, const int64_t *ids) {
-  const ixs_sorted sorted = {.ids = upload(ixs_vector((void *)ids, IXS_I64, TERMS)),
-                             .segments = SEGMENTS,
-                             .pairs = new_vector(IXS_I64, TERMS).data};
+static ixs_kept_sort sorted_ids(ixs_context *ctx, const int64_t *ids) {
+  const ixs_kept_sort sorted = {.ids = upload(ixs_vector((void *)ids, IXS_I64, TERMS)),
+                                .segments = SEGMENTS,
+                                .pairs = new_vector(IXS_I64, TERMS).data};
   ixs_context own = *ctx;
   size_t size = 0;
-  MUST(ixs_sort_workspace_size(&own, &sorted, &size));
+  MUST(ixs_kept_sort_workspace_size(&own, &sorted, &size));
   give_workspace(&own, size);
-  MUST(ixs_sort(&own, &sorted));
+  MUST(ixs_kept_sort_fill(&own, &sorted));
   return sorted;
 }
 
@@ -34,7 +34,7 @@ ON_EACH_ARCH(kept_sorts, serve_only_their_own_ids) {
   rng random = {2};
   float *values = HOST(float, TERMS *WIDTH);
   for (int i = 0; i < TERMS * WIDTH; i++) values[i] = (float)rng_fraction(&random);
-  ixs_sorted sorted = sorted_ids(ctx, random_ids(&random, TERMS, 0, SEGMENTS));
+  ixs_kept_sort sorted = sorted_ids(ctx, random_ids(&random, TERMS, 0, SEGMENTS));
   ixs_unsorted_segment_sum_args args = {.input = upload(ixs_matrix(values, IXS_F32, TERMS, WIDTH)),
                                         .ids = sorted.ids,
                                         .out = new_matrix(IXS_F32, SEGMENTS, WIDTH)};
@@ -46,7 +46,7 @@ ON_EACH_ARCH(kept_sorts, serve_only_their_own_ids) {
 
   MUST(ixs_op_run_with(op, NULL, ctx, &args, &sorted, 1));
   EXPECT_BYTES(args.out, by_kept_ids);
-  ixs_sorted others[] = {sorted, sorted, sorted};
+  ixs_kept_sort others[] = {sorted, sorted, sorted};
   others[0].segments++;
   others[1].wrap_negative = true;
   others[2].ids.strides[0] = 0;
@@ -57,5 +57,5 @@ ON_EACH_ARCH(kept_sorts, serve_only_their_own_ids) {
   sorted.pairs++;
   REFUSED(IXS_MISALIGNED, "pairs", ixs_op_run_with(op, NULL, ctx, &args, &sorted, 1));
   sorted.pairs = NULL;
-  REFUSED(IXS_INVALID, "pairs", ixs_sort(ctx, &sorted));
+  REFUSED(IXS_INVALID, "pairs", ixs_kept_sort_fill(ctx, &sorted));
 }

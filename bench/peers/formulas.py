@@ -30,13 +30,13 @@ def fixed_bag(weight: Tensor, indices: Tensor, out: Tensor) -> Tensor:
 
 
 @_peer
-def head_aggregate(x: Tensor, gain: Tensor, source: Tensor, target: Tensor, out: Tensor) -> Tensor:
+def edge_sum(x: Tensor, gain: Tensor, source: Tensor, target: Tensor, out: Tensor) -> Tensor:
     return x.new_zeros(out.shape).index_add_(0, target, x.index_select(0, source) * gain[..., None])
 
 
 @_peer
-def edge_dot(q: Tensor, k: Tensor, source: Tensor, target: Tensor, out: Tensor) -> Tensor:
-    return (q.index_select(0, target) * k.index_select(0, source)).sum(-1)
+def edge_dot(keys: Tensor, queries: Tensor, source: Tensor, target: Tensor, out: Tensor) -> Tensor:
+    return (queries.index_select(0, target) * keys.index_select(0, source)).sum(-1)
 
 
 @_peer

@@ -1,11 +1,6 @@
-"""Finds an op by its name, and derives it if no spec states it.
+"""Finds an op by its name, and derives it if no spec states it."""
 
-`f_backward` and `f_jvp` are derivatives of `f`, which may itself be one. In `f_backward_4to3` the two
-hexadecimal numbers have a bit for each argument of `f`: the outputs that count, and the inputs.
-"""
-
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,11 +9,13 @@ from ..frontend.spec import Spec
 from ..ir.arguments import Tensor
 from ..ir.op import Op
 from ..ir.printer import print_spec
+from .names import chosen, parts_of
 from .ops import (
     Request,
     backward,
     check_differentiable,
     has_effect,
+    inputs_of,
     jvp,
     old_name,
     real_inputs,
@@ -26,20 +23,21 @@ from .ops import (
     with_formula,
 )
 
-_DERIVATIVE = re.compile(r"(.+)_(backward|jvp)(?:_([0-9a-f]+)to([0-9a-f]+))?")
-
 
 class Family:
     def __init__(self) -> None:
         self.ops: dict[str, Op] = {}
         self.derived_from: dict[str, str] = {}  # The backward ops that `differentiable` alone gives.
         self._without_formula: dict[str, Spec] = {}
+        self._overridden: set[str] = set()
 
     def add(self, new: Mapping[str, Op | Spec], report: Report) -> None:
         """They replace ops of the same names. A Spec is a gradient op that only chooses its arguments."""
         for name, op in self.ops.items():
             if op.gradient_of in new:  # It is not the gradient of the new op.
                 self.ops[name] = replace(op, gradient_of=None, pairs={}, differentiable=())
+            if f"{name}_backward" in new and name not in new:  # That may be another op than its gradient.
+                self._overridden.add(name)
         self._without_formula = {name: s for name, s in self._without_formula.items() if name not in new}
         for name, each in sorted(new.items(), key=lambda pair: isinstance(pair[1], Spec)):
             with report.part():
@@ -66,9 +64,11 @@ class Family:
         for name, op in self.ops.items():
             written = [g.pairs.get(output) for g in self.gradients_of(name) for output in g.outputs]
             names = (*op.differentiable, *written, *(real_inputs(op) if op.gradient_of else ()))
-            listed = replace(op, differentiable=tuple(x for x in op.args if x in names and x in _inputs(op)))
+            listed = replace(op, differentiable=tuple(x for x in inputs_of(op) if x in names))
             self.ops[name] = replace(listed, specs=_specs_of(listed))
-        for name in (name for name in listing if not self.gradients_of(name)):
+        for name in (
+            name for name in listing if name not in self._overridden and not self.gradients_of(name)
+        ):
             with report.part():
                 if taken := self.ops.get(f"{name}_backward"):
                     cause = f"'differentiable' gives {name} a gradient op of this name"
@@ -94,16 +94,16 @@ class Family:
             return self._with_formula(self._without_formula[name], later_orders)
         if name in self.ops and not (later_orders and name in self.derived_from):
             return self.ops[name]
-        match = _DERIVATIVE.fullmatch(name)
-        forward = self.find(match[1], later_orders + 1) if match else None
-        if not match or not forward:
+        parts = parts_of(name)
+        forward = self.find(parts.forward, later_orders + 1) if parts else None
+        if not parts or not forward:
             return None
-        given = _chosen(forward, real_outputs(forward), match[3])
-        wanted = _chosen(forward, forward.differentiable, match[4])
+        given = chosen(list(forward.args), real_outputs(forward), parts.outputs)
+        wanted = chosen(list(forward.args), forward.differentiable, parts.inputs)
         if not given or not wanted:
             return None
-        request = Request(name, wanted, given, later_orders, is_whole=not match[3])
-        return replace((jvp if match[2] == "jvp" else backward)(forward, request), specs=forward.specs)
+        request = Request(name, wanted, given, later_orders, is_whole=not parts.outputs)
+        return replace((jvp if parts.kind == "jvp" else backward)(forward, request), specs=forward.specs)
 
 
 _UNDERIVED = ("formula", "bad_index", "differentiable", "examples")
@@ -113,14 +113,6 @@ def _specs_of(op: Op) -> tuple[str, ...]:
     """A gradient op is differentiable in all its float inputs, and need not say so."""
     left_out = ["examples", *["differentiable"] * bool(op.gradient_of)]
     return op.specs if op.is_derived else (print_spec(op, left_out),)
-
-
-def _inputs(op: Op) -> list[str]:
-    return [name for name in op.args if name not in op.outputs or "inout" in op.tensors[name].words]
-
-
-def _chosen(op: Op, names: Iterable[str], bits: str | None) -> tuple[str, ...]:
-    return tuple(name for name in names if not bits or int(bits, 16) >> list(op.args).index(name) & 1)
 
 
 def _pairs(op: Op, forward: Op | None) -> dict[str, str]:

@@ -35,9 +35,12 @@ def is_real(op: Op, name: str) -> bool:
     return isinstance(arg, Tensor | Scalar) and bool(_plain_floats(op.dtypes_of(arg.type)))
 
 
+def inputs_of(op: Op) -> list[str]:
+    return [name for name in op.args if name not in op.outputs or "inout" in op.tensors[name].words]
+
+
 def real_inputs(op: Op) -> tuple[str, ...]:
-    tensors = op.args_of(Tensor).values()
-    return tuple(t.name for t in tensors if is_real(op, t.name) and (not t.is_written or "inout" in t.words))
+    return tuple(name for name in inputs_of(op) if name in op.tensors and is_real(op, name))
 
 
 def real_outputs(op: Op) -> tuple[str, ...]:
@@ -65,15 +68,14 @@ def _olds(op: Op) -> dict[str, str]:
 def _derivative_names(op: Op, word: str) -> tuple[dict[str, str], dict[str, str]]:
     """For the inputs and for the outputs. A number keeps them apart from the op's own arguments."""
     olds = _olds(op)
-    inputs = {name: olds.get(name, name) for name in op.args if name not in op.outputs or name in olds}
+    inputs = {name: olds.get(name, name) for name in inputs_of(op)}
     prefixes = (f"{word}{number if number > 1 else ''}_" for number in count(1))
     prefix = next(p for p in prefixes if not any(p + name in op.args for name in (*op.args, *olds.values())))
     return {k: prefix + name for k, name in inputs.items()}, {name: prefix + name for name in op.outputs}
 
 
 def check_differentiable(op: Op) -> None:
-    location = op.location("differentiable")
-    inputs = [name for name in op.args if name not in op.outputs or name in _olds(op)]
+    location, inputs = op.location("differentiable"), inputs_of(op)
     for name in op.differentiable:
         if name not in inputs:
             raise SpecError(location.at(name), f"'{name}' is not an input", choose_from(name, inputs))

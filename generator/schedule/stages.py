@@ -227,8 +227,7 @@ def _fold_line(op: Op, line: Line) -> _FoldedLine:
     if not reduce:
         return _FoldedLine(value, adds)
     counts = all_of(*_passed(reduce.filters), negate(is_bad(reduce.term)))
-    is_counted = counts != TRUE or reduce.reducer in ("argmax", "argmin", "last")
-    count = COUNT if is_counted else LENGTH
+    count = _count_of(reduce, counts)
     is_reached = any_of(*(all_of(*_passed(guards)) for node, guards in reached(value) if node == reduce))
     keeps = is_reached if reduce.keeps else FALSE
     result = _result(reduce, count, is_moved=op.moves_term(line))
@@ -237,6 +236,13 @@ def _fold_line(op: Op, line: Line) -> _FoldedLine:
     fold = Fold(reduce.reducer, reduce.axis, reduce.key or _even_key(line, reduce), counts, reduce.term)
     unvisited = all_of(any_of(adds, keeps), Apply("eq", (count, Integer(0))))
     return _FoldedLine(value, adds, fold, unvisited, TRUE if keeps == TRUE else adds)
+
+
+def _count_of(reduce: Reduce, counts: Expr) -> Expr:
+    """A fold is faster if it need not count its terms, as where all of them take part or none does."""
+    if reduce.reducer in ("argmax", "argmin", "last") or reduce.axis in axes_of(counts):
+        return COUNT
+    return LENGTH if counts == TRUE else COUNT if reduce.key else select(counts, LENGTH, Integer(0))
 
 
 def _even_key(line: Line, reduce: Reduce) -> EvenKey | None:

@@ -66,7 +66,7 @@ class Tensor(Structure):
     )
 
 
-class Sorted(Structure):
+class KeptSort(Structure):
     _fields_ = (("ids", Tensor), ("segments", c_int64), ("wrap_negative", c_bool), ("pairs", c_void_p))
 
 
@@ -196,8 +196,8 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "ixs_variant_find": (c_uint64, c_char_p),
     "ixs_op_can_implement": (c_int, _OP, _PLAN, _CONTEXT, c_void_p),
     "ixs_op_run": (c_int, _OP, _PLAN, _CONTEXT, c_void_p),
-    "ixs_sort": (c_int, _CONTEXT, POINTER(Sorted)),
-    "ixs_sort_workspace_size": (c_int, _CONTEXT, POINTER(Sorted), POINTER(c_size_t)),
+    "ixs_kept_sort_fill": (c_int, _CONTEXT, POINTER(KeptSort)),
+    "ixs_kept_sort_workspace_size": (c_int, _CONTEXT, POINTER(KeptSort), POINTER(c_size_t)),
     "ixs_op_size_sources": (c_int, _OP, c_void_p, POINTER(c_int32), POINTER(Source), POINTER(c_int32)),
 }
 

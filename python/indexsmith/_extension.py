@@ -65,7 +65,7 @@ class Hooks:
     tracers: list[Callable[[], object]] = field(default_factory=list)
     # Or if one of these lacks its usual value. Each has a module's variables, a name and that value.
     tracer_variables: list[tuple[dict[str, Any], str, object]] = field(default_factory=list)
-    # By the address of some ids: a function that gives their ixs_sorted, or None if they have changed.
+    # By the address of some ids: a function that gives their ixs_kept_sort, or None if they have changed.
     kept_sorts: dict[int, Callable[[], bytes | None]] = field(default_factory=lambda: kept_sorts)
     is_grad_enabled: Any = None
     get_num_threads: Any = None
@@ -102,7 +102,7 @@ def native() -> Any:
     """A wheel brings it. Elsewhere, as in a checkout, it is compiled once into the cache."""
     path = Path(__file__).with_name("_native.abi3.so")
     if not path.exists():
-        with generator("extension") as extension:
+        with generator("project.extension") as extension:
             path = extension.cached_extension()
     spec: Any = importlib.util.spec_from_file_location(f"{__package__}._native", path)
     module = importlib.util.module_from_spec(spec)

@@ -123,7 +123,7 @@ def compile(spec: str | os.PathLike[str], *gradients: str | os.PathLike[str]) ->
 
     It raises BuildError for an error in a spec. Each kernel is built when a call first needs it.
     """
-    with generator("on_demand") as on_demand:
+    with generator("project.on_demand") as on_demand:
         specs = tuple(
             on_demand.SpecFile("<spec>", each.encode(errors="surrogateescape"))
             if _is_text(each)

@@ -12,9 +12,9 @@ class BuildError(RuntimeError):
 
 @contextmanager
 def generator(module: str) -> Iterator[Any]:
-    """Gives a module of generator/project."""
+    """Gives a module of the generator."""
     errors = importlib.import_module("._source.generator.errors", __package__)
     try:
-        yield importlib.import_module(f"._source.generator.project.{module}", __package__)
+        yield importlib.import_module(f"._source.generator.{module}", __package__)
     except errors.UserError as error:
         raise BuildError(str(error)) from None

@@ -1,6 +1,5 @@
 """Ops with no built library. Their registry is built first, and then each cell when a call needs it."""
 
-import re
 import sys
 from collections.abc import Callable, Collection
 from functools import cache, partial
@@ -15,12 +14,11 @@ from ._op import Op, Types
 from ._registry import Cell
 
 Specs = tuple[Any, ...]  # The generator's SpecFiles: an op's, and then those of its gradient ops.
-_DERIVATIVE = re.compile(r"(.+)_(?:backward|jvp)(?:_[0-9a-f]+to[0-9a-f]+)?")
 
 
 def described_ops(specs: Specs, derivative: str = "") -> dict[str, Op]:
     """The first is the first spec's, or else the derivative."""
-    with generator("on_demand") as on_demand:
+    with generator("project.on_demand") as on_demand:
         ops = Library(on_demand.description_of(specs, derivative)).ops
     for op in ops.values():
         op._runner, op._dtype_files = cache(partial(_build_cell, specs, derivative)), specs[0].dtypes
@@ -28,27 +26,25 @@ def described_ops(specs: Specs, derivative: str = "") -> dict[str, Op]:
 
 
 def with_derivatives(find: Callable[[str], Op | None], name: str) -> Op | None:
-    """Also finds `f_backward` and `f_jvp`, for any op `f`; see generator/derivatives/family.py."""
+    """Also finds `f_backward` and `f_jvp`, for any op `f`."""
     if op := find(name):
         return op
-    match = _DERIVATIVE.fullmatch(name)
-    forward = with_derivatives(find, match[1]) if match else None
+    with generator("derivatives.names") as names:
+        parts = names.parts_of(name)
+    forward = with_derivatives(find, parts.forward) if parts else None
     has_derivatives = forward and any("differentiable" in p.flags for p in forward.parameters.values())
     return _derivative(forward, name) if forward and has_derivatives else None
 
 
 def derivative_name(op: Op, kind: str, outputs: Collection[str], inputs: Collection[str]) -> str:
-    """Of the derivative of just these outputs, with respect to just these inputs."""
-    given, wanted = (
-        sum(1 << at for at, name in enumerate(op.parameters) if name in own) for own in (outputs, inputs)
-    )
-    return f"{op.name}_{kind}_{given:x}to{wanted:x}"
+    with generator("derivatives.names") as names:
+        return str(names.partial_name(op.name, kind, list(op.parameters), outputs, inputs))
 
 
 @cache
 def _derivative(forward: Op, name: str) -> Op:
     texts = takewhile(bool, map(forward._struct.specs.__getitem__, count()))
-    with generator("on_demand") as on_demand:
+    with generator("project.on_demand") as on_demand:
         specs = tuple(on_demand.SpecFile(f"<{forward.name}>", text, forward._dtype_files) for text in texts)
     return described_ops(specs, name)[name]
 
@@ -64,13 +60,13 @@ def _build_cell(specs: Specs, derivative: str, op: Op, types: Types, gpu: int) -
     if not cell:
         return op
     major, minor = (0, 0) if gpu == ON_CPU else sys.modules["torch"].cuda.get_device_capability(gpu)
-    with generator("on_demand") as on_demand:
+    with generator("project.on_demand") as on_demand:
         wanted = on_demand.Cell(op.name, cell.types, 10 * major + minor)
         return Library(on_demand.library_of(specs, derivative, wanted)).ops[op.name]
 
 
 def shipped_index() -> Any:
-    with generator("on_demand") as on_demand:
+    with generator("project.on_demand") as on_demand:
         return on_demand.shipped_ops()
 
 
@@ -79,7 +75,7 @@ _described: dict[str, Op] = {}
 
 def shipped_op(name: str) -> Op | None:
     if name not in _described and (entry := shipped_index().get(name)):
-        with generator("on_demand") as on_demand:
+        with generator("project.on_demand") as on_demand:
             specs = on_demand.shipped_specs(entry["files"])
         for op in described_ops(specs).values():
             _described.setdefault(op.name, op)

@@ -33,7 +33,8 @@ typedef struct output {
 typedef struct library {
   ixs_status (*plan)(const ixs_op *, const ixs_context *, const void *, ixs_plan *);
   size_t (*workspace_size)(const ixs_plan *);
-  ixs_status (*run)(const ixs_op *, const ixs_plan *, const ixs_context *, const void *, const ixs_sorted *, int);
+  ixs_status (*run)(const ixs_op *, const ixs_plan *, const ixs_context *, const void *,
+                    const ixs_kept_sort *, int);
   const ixs_op *op;
   long device;
   long takes_lengths; /* Its makers take each length as an argument, which PyTorch parses fastest. */
@@ -50,7 +51,7 @@ typedef struct call {
   array arrays[MOST_SLOTS]; /* A size has its lengths here too, as a shape. */
   void *faults;
   long threads;
-  ixs_sorted sorts[MOST_SORTS];
+  ixs_kept_sort sorts[MOST_SORTS];
   int sort_count;
 } call;
 
@@ -84,7 +85,8 @@ PyObject *find_recipe(call *c);
 /* ---- launch.c ---- */
 
 /* Runs `work` with the pattern's device as the current one, and raises for any status but IXS_OK. */
-typedef ixs_status library_work(const call *, const library *, const ixs_context *, const char *args, void *plan);
+typedef ixs_status library_work(const call *, const library *, const ixs_context *, const char *args,
+                                void *plan);
 bool run_on_device(const call *c, PyObject *pattern, ixs_context *ctx, library_work *work, const char *args,
                    void *plan);
 

@@ -48,7 +48,7 @@ typedef struct ixsi_call {
   ixsi_address gate; /* If set, a GPU kernel leaves at once unless all IXSI_GATE_BYTES there are 0. */
   uint32_t sorted;   /* A bit for each sort whose pairs are in the workspace. */
   uint32_t given;    /* A bit for each tensor that the caller has not left out. */
-  const ixs_sorted *kept_sorts;
+  const ixs_kept_sort *kept_sorts;
   int kept_sort_count;
   ixsi_expanded expanded;
   ixsi_extent size[IXSI_MAX_AXES];
@@ -210,7 +210,7 @@ void ixsi_put_workspace(const ixsi_call *call, void *workspace);
 
 /* stages.c */
 ixs_status ixsi_check_sort(const ixsi_call *call, int ids, int64_t terms, int64_t groups);
-ixs_status ixsi_check_pairs(const ixsi_call *call, const ixs_sorted *sorted);
+ixs_status ixsi_check_pairs(const ixsi_call *call, const ixs_kept_sort *sorted);
 ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size);
 bool ixsi_uses_workspace(const ixsi_call *call);
 

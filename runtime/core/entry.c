@@ -209,7 +209,7 @@ ixs_status ixs_op_run(const ixs_op *op, const ixs_plan *plan, const ixs_context 
 }
 
 ixs_status ixs_op_run_with(const ixs_op *op, const ixs_plan *plan, const ixs_context *ctx, const void *args,
-                           const ixs_sorted *sorts, int count) {
+                           const ixs_kept_sort *sorts, int count) {
   ixsi_call call;
   IXSI_TRY(ixsi_begin(&call, op, ctx, args));
   if (count < 0 || (count && !sorts))

@@ -78,7 +78,7 @@ ixs_status ixs_group_workspace_size(const ixs_context *ctx, const ixs_group_args
 }
 
 /* The pairs stand in the place of `order`. The offsets only tell the count of segments. */
-static ixs_status bind_sort(ixsi_call *call, const ixs_context *ctx, const ixs_sorted *sorted,
+static ixs_status bind_sort(ixsi_call *call, const ixs_context *ctx, const ixs_kept_sort *sorted,
                             ixs_group_args *args, ixsi_keys *keys) {
   if (!sorted) return ixsi_fail(IXS_INVALID, without_offsets.info.name, "sorted is NULL"), IXS_INVALID;
   *args = (ixs_group_args){
@@ -89,7 +89,7 @@ static ixs_status bind_sort(ixsi_call *call, const ixs_context *ctx, const ixs_s
   return bind(call, ctx, args, keys);
 }
 
-ixs_status ixs_sort_workspace_size(const ixs_context *ctx, const ixs_sorted *sorted, size_t *size) {
+ixs_status ixs_kept_sort_workspace_size(const ixs_context *ctx, const ixs_kept_sort *sorted, size_t *size) {
   ixsi_call call;
   ixs_group_args args;
   ixsi_keys keys;
@@ -97,7 +97,7 @@ ixs_status ixs_sort_workspace_size(const ixs_context *ctx, const ixs_sorted *sor
   return ixs_group_workspace_size(ctx, &args, size);
 }
 
-ixs_status ixs_sort(const ixs_context *ctx, const ixs_sorted *sorted) {
+ixs_status ixs_kept_sort_fill(const ixs_context *ctx, const ixs_kept_sort *sorted) {
   ixsi_call call;
   ixs_group_args args;
   ixsi_keys keys;

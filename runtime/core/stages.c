@@ -54,7 +54,7 @@ ixs_status ixsi_check_sort(const ixsi_call *call, int ids, int64_t terms, int64_
                      ixsi_arg_name(call, ids), terms, groups);
 }
 
-ixs_status ixsi_check_pairs(const ixsi_call *call, const ixs_sorted *sorted) {
+ixs_status ixsi_check_pairs(const ixsi_call *call, const ixs_kept_sort *sorted) {
   if (!sorted->pairs && sorted->ids.shape[0])
     return IXSI_REFUSE(call, IXS_INVALID, "a sort's pairs are NULL");
   if ((uintptr_t)sorted->pairs % IXSI_PAIRS_ALIGNMENT == 0) return IXS_OK;
@@ -141,7 +141,7 @@ static ixsi_address find_kept_sort(const ixsi_call *call, const ixsi_stage *stag
   const ixsi_groups *groups = &call->groups;
   if (groups->count != call->size[stage->segment_axis].count) return 0; /* The key has batch axes. */
   for (int number = 0; number < call->kept_sort_count; number++) {
-    const ixs_sorted *kept = &call->kept_sorts[number];
+    const ixs_kept_sort *kept = &call->kept_sorts[number];
     const ixs_tensor *ids = &kept->ids;
     const bool is_same_view = (uintptr_t)ids->data == key->base && ids->dtype == key->dtype &&
                               ids->rank == 1 && ids->shape[0] == groups->terms &&

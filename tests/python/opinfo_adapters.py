@@ -58,7 +58,7 @@ class Adapters:
         out, index = torch.atleast_1d(input.clone(), index)
         src = torch.atleast_1d(src) if torch.is_tensor(src) else input.new_tensor(src).expand(index.shape)
         covered = _narrowed(out, index, dim % out.dim())
-        covered.copy_(op(_narrowed(src, index, None), dim, index, covered, *options))
+        covered.copy_(op(_narrowed(src, index, None), dim, index, covered.clone(), *options))
         return out.view(input.shape)
 
     def segment_reduce(self, data, reduce, axis, unsafe, lengths=None, offsets=None, **options):

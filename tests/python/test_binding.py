@@ -38,7 +38,7 @@ def test_structs_and_enums_match_the_header(build, tmp_path):
         facts |= {f"IXS_{name.upper()}": number, f"ixs_dtype_size(IXS_{name.upper()})": size}
     for name in (
         "tensor",
-        "sorted",
+        "kept_sort",
         "context",
         "plan",
         "sku",
@@ -50,7 +50,7 @@ def test_structs_and_enums_match_the_header(build, tmp_path):
         "cell",
         "source",
     ):
-        mirror = getattr(_abi, name.title())
+        mirror = getattr(_abi, name.title().replace("_", ""))
         facts[f"sizeof(ixs_{name})"] = ctypes.sizeof(mirror)
         facts |= {f"offsetof(ixs_{name}, {f})": getattr(mirror, f).offset for f, _ in mirror._fields_}
     source = tmp_path / "facts.c"

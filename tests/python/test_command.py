@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from builds import ROOT, SCALED_LOOKUP, Build, needs, run, write_spec
 from generator.cli import main
@@ -92,7 +93,9 @@ def test_explain_uses_the_words_of_the_spec_and_names_slow_paths(capsys, spec, l
 def test_every_spec_in_the_checkout_can_be_explained(capsys):
     folders = [ROOT / name for name in ("specs", "tests/specs", "bench/specs", "examples/recipes")]
     assert main(["explain", *map(str, folders)]) == 0
-    assert capsys.readouterr().out.count("C prototype:") == sum(len([*f.glob("*.yaml")]) for f in folders)
+    printed = capsys.readouterr().out
+    for path in (path for folder in folders for path in folder.glob("*.yaml")):
+        assert f"ixs_status ixs_{yaml.safe_load(path.read_bytes())['op']}(" in printed
 
 
 @needs("nvcc")

@@ -9,15 +9,18 @@ import re
 
 from builds import ROOT, WARNINGS, run
 from generator.codegen.archs import cpu_archs
-from generator.errors import Report, UserError
+from generator.derivatives.family import Family
+from generator.errors import STRICT, Report, UserError
 from generator.frontend.checks import check_spec
 from generator.frontend.spec import read_spec
+from generator.project.catalog import read_catalog
 from generator.project.files import write_together
 from generator.project.lowered import try_lowering
 from generator.project.sources import MANIFEST_HEADER, library_sources, op_sources
 
 COUNT = int(os.environ.get("IXS_DAMAGED_SPECS", "1500"))
 SPECS = [path.read_text() for path in sorted([*ROOT.glob("specs/*.yaml"), *ROOT.glob("tests/specs/*.yaml")])]
+SHIPPED = read_catalog([]).ops
 WORDS = """
     0 1 -1 1e400 9999999999999999999999 nan inf true keep n d N S D... v row frame values lanes first count
     launch f64 bool u64 i8 T I sum max last argmax exp valid segment_of optional sorted inout broadcast
@@ -51,11 +54,18 @@ def damage(text, rng):
     return "".join(tokens) or "\n"
 
 
+def derived(spec):
+    family = Family()
+    family.ops |= SHIPPED
+    family.add({spec.name: spec}, STRICT)
+    return family.ops[spec.name]
+
+
 def generate(path):
     report = Report()
     with report.part():
         spec = read_spec(path, report)
-        op = check_spec(spec, report)
+        op = check_spec(spec, report) if spec.formula or spec.damaged else derived(spec)
         lowered = op and try_lowering(op, report)
     report.raise_any()
     return op_sources(lowered, cpu_archs("any")) | {MANIFEST_HEADER: library_sources([], [])[MANIFEST_HEADER]}

@@ -76,8 +76,8 @@ def many(pattern, count=3000):
 @pytest.mark.parametrize(
     ("args", "formula", "keys", "cause"),
     [
-        (ARGS, "\n".join(many("t{}[n] = x[n]", 20_000)), {}, "more than 12 lines"),
-        (ARGS, many("t{}[n] = x[n]"), {}, "more than 12 lines"),
+        (ARGS, "\n".join(many("t{}[n] = x[n]", 20_000)), {}, "more than 64 lines"),
+        (ARGS, many("t{}[n] = x[n]"), {}, "more than 64 lines"),
         ("; ".join(many("x{0}: f32[N{0}...]")), "out[n] = x[n]", {}, "more than 24 arguments"),
         ("; ".join(many("x{0}: f32[M{0}, N{0}]", 7)), "out[n] = x[n]", {}, "more than 12 sizes"),
         ("; ".join(many("x{}: f32", 9)), "out[n] = x[n]", {}, "more than 8 scalars"),

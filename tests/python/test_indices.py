@@ -2,6 +2,7 @@
 
 import pytest
 
+from generator.derivatives.family import Family
 from generator.errors import STRICT, SpecError, UserError
 from generator.ir.dtypes import F32
 from generator.project.catalog import Catalog, select_ops
@@ -106,7 +107,9 @@ def test_the_remedies_and_their_neighbours_work(tmp_path, size, subscript, out):
 def narrowed(folder, args, formula):
     types = {"T": ["f16", "f32"], "I": ["i32", "i64"]}
     op = op_of(folder, f"x: T[V]; {args}; out: T[B]", formula, types=types, bad_index="zero")
-    (chosen,) = select_ops(Catalog({op.name: op}, (), ()), [op.name], ["f32"])
+    family = Family()
+    family.add({op.name: op}, STRICT)
+    (chosen,) = select_ops(Catalog({op.name: op}, (), (), {}, family), [op.name], ["f32"])
     return [signature.name for signature in chosen.signatures]
 
 

@@ -1,6 +1,5 @@
 """PyTorch's own OpInfo samples, from the installed package: forward, and the gradient where there is one."""
 
-import re
 from collections import Counter
 
 import pytest
@@ -76,11 +75,7 @@ def compare(info, adapter, args, options):
         return False
     # Above 0, since segment_reduce does not split a negative gradient among ties.
     grad = torch.rand_like(result) + 0.5
-    try:
-        grads = torch.autograd.grad(result, leaves_of(args, options), grad)
-    except NotImplementedError as error:
-        assert re.match("(index_copy|scatter(_max|_min|_prod|_mean)?) has no gradient", str(error))
-        return False
+    grads = torch.autograd.grad(result, leaves_of(args, options), grad)
     wanted_grads = torch.autograd.grad(wanted, leaves_of(wide_args, wide_options), grad.double())
     for own, theirs in zip(grads, wanted_grads, strict=True):
         torch.testing.assert_close(own, theirs.to(own.dtype))

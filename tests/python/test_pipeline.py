@@ -1,7 +1,7 @@
 """The generator works on typed trees, so that names decide nothing and each fact has one place."""
 
 import re
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from graphlib import TopologicalSorter
 
 import pytest
@@ -36,7 +36,7 @@ def sources_of(op):
     "name", ["embedding_bag_weighted", "embedding_int8", "index_add", "segment_softmax", "where"]
 )
 def test_renaming_the_arguments_changes_only_names(shipped, tmp_path, name):
-    op = shipped[name]
+    op = replace(shipped[name], specs=())
     names = rf"\b({'|'.join(op.args)})\b"
     text = re.sub(names, rf"\1{LONG}", print_spec(op))
     renamed = check_spec(read_spec(write_spec(tmp_path, text, op.file_name)))

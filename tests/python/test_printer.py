@@ -14,8 +14,9 @@ from generator.project.catalog import read_catalog
 from random_specs import write_random_spec
 from spec_texts import op_of
 
-SPECS = sorted(path for folder in ("specs", "tests/specs") for path in (ROOT / folder).glob("*.yaml"))
 PACKED = read_catalog([]).dtypes
+FILES = sorted(path for folder in ("specs", "tests/specs") for path in (ROOT / folder).glob("*.yaml"))
+SPECS = [path for path in FILES if "\nformula:" in path.read_text()]
 ARGS = "a: f32[N]; b: f32[N]; c: i64[N]; out: f32[N]"
 KEYED = "x: f32[N]; ids: i64[N]; out: f32[S]"
 

@@ -196,14 +196,14 @@ def test_a_parameter_is_updated_only_with_autograd_off(ops, table, tensor):
     assert weight[0].tolist() == [-1, -2] and weight.is_leaf
 
 
-def test_a_tangent_is_never_dropped(call, table, tensor):
+def test_a_plain_function_never_drops_a_tangent(ops, table, tensor):
     ids = tensor([2, 1, 0])
     with forward_ad.dual_level(), torch.no_grad():
         dual = forward_ad.make_dual(table.clone(), table)
-        for args in [("embedding", dual, ids), ("index_copy", table, 0, ids, dual)]:
+        for name, *args in [("embedding", dual, ids), ("index_copy", table, 0, ids, dual)]:
             with pytest.raises(NotImplementedError, match="forward-mode"):
-                call(*args)
-        assert torch.equal(call("embedding", table, ids), table[ids])
+                ops[name](*args)
+        assert torch.equal(ops["embedding"](table, ids), table[ids])
 
 
 def nested_jvp(function):
@@ -216,10 +216,14 @@ def nested_jvp(function):
 
 
 @pytest.mark.parametrize("transform", [torch.func.jacfwd, torch.func.jacrev, torch.func.hessian, nested_jvp])
-def test_torch_func_raises(call, table, tensor, transform):
+def test_under_torch_func_a_plain_function_raises_and_a_custom_op_is_right(
+    ops, torch_ops, table, tensor, transform
+):
     ids = tensor([2, 1])
     with pytest.raises(NotImplementedError, match=r"embedding.* (derivative|torch\.func)"):
-        transform(lambda weight: call("embedding", weight, ids).square().sum())(table)
+        transform(lambda weight: ops["embedding"](weight, ids).square().sum())(table)
+    found = transform(lambda weight: torch_ops.embedding(weight, ids).square().sum())(table)
+    torch.testing.assert_close(found, transform(lambda weight: weight[ids].square().sum())(table))
 
 
 def test_torch_func_works_around_a_custom_op(torch_ops, table, tensor):

@@ -72,7 +72,7 @@ def namespace_of_op(op: Op, origin: object) -> str:
             return _of_library(origin, is_default=True)
         if origin is None:
             return _of_shipped_specs()
-        with generator("on_demand") as on_demand:
+        with generator("project.on_demand") as on_demand:
             name = f"indexsmith_{on_demand.key_of_specs(origin)}"
         return name if name in NAMESPACES else Namespace(name, op._siblings.get).name
 

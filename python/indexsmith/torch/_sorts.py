@@ -15,7 +15,7 @@ from .._status import check
 
 
 class _KeptSort:
-    def __init__(self, owner: Tensor, sort: _abi.Sorted, pairs: Tensor) -> None:
+    def __init__(self, owner: Tensor, sort: _abi.KeptSort, pairs: Tensor) -> None:
         address = sort.ids.data
         self.sort, self._pairs, self._state = sort, pairs, _state_of(owner)
         self._owner = weakref.ref(owner, lambda _: kept_sorts.pop(address, None))
@@ -51,13 +51,13 @@ def keep_sort(ids: Tensor, segments: int) -> Tensor:
     if len(ids) and not has_kept_sort(ids, segments):
         pairs = ids.new_empty(len(ids), dtype=torch.int64)
         view = _abi.Tensor(ids.data_ptr(), describe(ids).dtype, 1, (len(ids),), (ids.stride(0),))
-        sort = _abi.Sorted(view, segments, False, pairs.data_ptr())
+        sort = _abi.KeptSort(view, segments, False, pairs.data_ptr())
         _fill(sort, ids)
         kept_sorts[ids.data_ptr()] = _KeptSort(ids if ids._base is None else ids._base, sort, pairs)
     return ids
 
 
-def _fill(sort: _abi.Sorted, ids: Tensor) -> None:
+def _fill(sort: _abi.KeptSort, ids: Tensor) -> None:
     op = shipped_function(
         "one_hot"
     )._load()  # Any library for the device has the sort, and this one is small.
@@ -70,7 +70,7 @@ def _fill(sort: _abi.Sorted, ids: Tensor) -> None:
             torch.cuda.current_stream(gpu).cuda_stream,
         )
     with torch.cuda.device(gpu):  # It does nothing for a negative number.
-        check(dll, dll.ixs_sort_workspace_size(context, sort, size))
+        check(dll, dll.ixs_kept_sort_workspace_size(context, sort, size))
         workspace = ids.new_empty(size.value, dtype=torch.uint8)
         context.workspace, context.workspace_size = workspace.data_ptr(), size.value
-        check(dll, dll.ixs_sort(context, sort))
+        check(dll, dll.ixs_kept_sort_fill(context, sort))
