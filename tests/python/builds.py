@@ -134,10 +134,10 @@ def write_spec(folder, text=SCALED_LOOKUP, name="scaled-lookup-v1.yaml"):
 
 
 def copy_checkout(target):
-    """With one shipped spec, so that a build of everything stays small."""
+    """With one shipped op and its gradient, so that a build of everything stays small."""
     for name in ("generator", "include", "runtime", "templates", "tests/driver"):
         shutil.copytree(ROOT / name, target / name, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copytree(ROOT / "specs/dtypes", target / "specs/dtypes")
-    for name in ("configure.py", "build.ninja.in", "specs/where-v1.yaml"):
+    for name in ("configure.py", "build.ninja.in", "specs/where-v1.yaml", "specs/where-backward-v1.yaml"):
         shutil.copy(ROOT / name, target / name)
     return target

@@ -59,4 +59,4 @@ def test_ninja_alone_follows_specs_and_rebuilds_only_what_changed(tmp_path):
 
     with (checkout / "templates/launcher.c.j2").open("a") as template:
         template.write("/* Edited. */\n")
-    assert rebuilt() == {"where"}
+    assert rebuilt() == {"where", "where_backward"}

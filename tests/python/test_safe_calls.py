@@ -216,9 +216,7 @@ def nested_jvp(function):
 
 
 @pytest.mark.parametrize("transform", [torch.func.jacfwd, torch.func.jacrev, torch.func.hessian, nested_jvp])
-def test_under_torch_func_a_plain_function_raises_and_a_custom_op_is_right(
-    ops, torch_ops, table, tensor, transform
-):
+def test_torch_func_takes_a_custom_op_but_no_plain_function(ops, torch_ops, table, tensor, transform):
     ids = tensor([2, 1])
     with pytest.raises(NotImplementedError, match=r"embedding.* (derivative|torch\.func)"):
         transform(lambda weight: ops["embedding"](weight, ids).square().sum())(table)
