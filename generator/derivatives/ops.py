@@ -241,7 +241,11 @@ def _derive(
     tensors = {
         x.target.tensor: equations.tensors[x.target.tensor] for x in lines if x.target.tensor not in spec.args
     }
-    return lines, tensors, replace(spec, sizes=equations.sizes, rules=equations.rules)
+    return (
+        lines,
+        tensors,
+        replace(spec, sizes=spec.sizes | equations.sizes, rules=spec.rules | equations.rules),
+    )
 
 
 def _checked(
@@ -264,7 +268,7 @@ def _checked(
         types={name: choices for name, choices in spec.types.items() if name in variables},
         bad_index=("drop" if has_reducer else "zero") if any(isinstance(n, Index) for n in nodes) else None,
     )
-    with _blamed_on(spec.name):
+    with _blamed_on(spec):
         for name in variables & (op.types.keys() - spec.types.keys()):
             raise SpecError(
                 spec.location("op"), f"it has no type variable {name}", f"Declare it as {op.name} does."
@@ -278,11 +282,14 @@ def _checked(
 
 
 @contextmanager
-def _blamed_on(name: str) -> Iterator[None]:
+def _blamed_on(spec: Spec) -> Iterator[None]:
+    """Derived lines have the places of the forward op's, but a gradient spec has a file of its own."""
     try:
         yield
     except SpecError as error:
-        raise SpecError(error.location, f"{name} cannot be derived: {error.cause}", error.remedy) from None
+        args = spec.location("args")
+        location = error.location if error.location.file == args.file else args
+        raise SpecError(location, f"{spec.name} cannot be derived: {error.cause}", error.remedy) from None
 
 
 def _sizes_used(spec: Spec, tensors: Mapping[str, Tensor], lines: list[Line]) -> list[str]:

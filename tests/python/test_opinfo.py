@@ -64,7 +64,8 @@ def compare(info, adapter, args, options):
         list(map(widened, args)),
         {name: widened(value) for name, value in options.items()},
     )
-    wanted = info.op(*wide_args, **wide_options)
+    # Once PyG is imported, torch.index_select is its own function, which takes no tensor of rank 0.
+    wanted = (info.method_variant if info.name == "index_select" else info.op)(*wide_args, **wide_options)
     if info.name == "_segment_reduce" and args[1] in ("max", "min", "mean"):
         lengths = options["lengths"] if "lengths" in options else options["offsets"].diff()
         wanted = wanted.index_fill(

@@ -26,11 +26,11 @@ Layouts = Mapping[Source, tuple[Any, Any]]  # The shape and dtype of some tensor
 
 
 def _source_of(parameter: Parameter, forward: Op) -> Source:
-    name, inouts = parameter.name, forward._signature.inouts
+    name, olds = parameter.name, {f"old_{inout}": inout for inout in forward._signature.inouts}
     if parameter.gradient_of:
         return Source(parameter.gradient_of, Role.DERIVATIVE)
-    if name not in forward.parameters and name.removeprefix("old_") in inouts:
-        return Source(name.removeprefix("old_"), Role.ARGUMENT)
+    if name not in forward.parameters and name in olds:
+        return Source(olds[name], Role.ARGUMENT)
     is_result = name in forward.parameters and "output" in forward.parameters[name].flags
     return Source(name, Role.RESULT if is_result else Role.ARGUMENT)
 
