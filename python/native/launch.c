@@ -77,14 +77,16 @@ static bool fill_args(const call *c, PyObject *template, char *args) {
   return true;
 }
 
-static ixs_status run_op(const call *c, const library *own, const ixs_context *ctx, const char *args, void *plan) {
+static ixs_status run_op(const call *c, const library *own, const ixs_context *ctx, const char *args,
+                         void *plan) {
   return own->run(own->op, plan, ctx, args, c->sorts, c->sort_count);
 }
 
 /* Finds those of _sorts.py, by the addresses of the call's tensors. */
 static bool find_kept_sorts(call *c) {
   c->sort_count = 0;
-  for (Py_ssize_t at = 0; PyDict_Size(hooks.kept_sorts) && at < c->count && c->sort_count < MOST_SORTS; at++) {
+  for (Py_ssize_t at = 0; PyDict_Size(hooks.kept_sorts) && at < c->count && c->sort_count < MOST_SORTS;
+       at++) {
     if (!c->values[at] || !is_tensor_slot(&c->slots[at]) || c->kinds[at] != PLAIN_TENSOR) continue;
     PyObject *address = PyLong_FromVoidPtr(c->arrays[at].tensor.data);
     if (!address) return false;

@@ -15,8 +15,8 @@ static bool take(PyObject *source, const char *name, PyObject **hook) {
 
 static PyObject *set_hooks(PyObject *Py_UNUSED(module), PyObject *source) {
   if (TAKE(kinds) && TAKE(dtype_numbers) && TAKE(describe_other) && TAKE(refusals) && TAKE(cautions) &&
-      TAKE(tracers) && TAKE(kept_sorts) && TAKE(tracer_variables) && TAKE(is_grad_enabled) && TAKE(get_num_threads) &&
-      TAKE(enter_device) && TAKE(leave_device)) {
+      TAKE(tracers) && TAKE(kept_sorts) && TAKE(tracer_variables) && TAKE(is_grad_enabled) &&
+      TAKE(get_num_threads) && TAKE(enter_device) && TAKE(leave_device)) {
     Py_RETURN_NONE;
   }
   return NULL;

@@ -120,7 +120,8 @@ static PyObject *shape_outputs(call *c, PyObject *pattern, char *args) {
   return shapes;
 }
 
-static ixs_status make_plan(const call *Py_UNUSED(c), const library *own, const ixs_context *ctx, const char *args, void *plan) {
+static ixs_status make_plan(const call *Py_UNUSED(c), const library *own, const ixs_context *ctx,
+                            const char *args, void *plan) {
   return own->plan(own->op, ctx, args, plan);
 }
 
