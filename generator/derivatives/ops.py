@@ -80,7 +80,7 @@ def check_differentiable(op: Op) -> None:
         if name not in inputs:
             raise SpecError(location.at(name), f"'{name}' is not an input", choose_from(name, inputs))
         if not is_real(op, name):
-            cause = f"'{name}' is never a plain float, so it has no gradient"
+            cause = f"'{name}' holds integers, bools or packed values, so it has no gradient"
             raise SpecError(location.at(name), cause, "List only the float inputs.")
         if not has_effect(op, name):
             line = next(line for line in op.written if name in {line.target.tensor, *names_read(line.value)})

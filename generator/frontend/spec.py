@@ -46,7 +46,8 @@ def read_spec(
     top = document.root.table("a spec", _KEYS, report)
     damaged: set[str] = set()
     # A gradient op with no formula only chooses the arguments of the derived one.
-    excused = {"formula": "gradient_of" in top and "formula" not in top, "examples": not has_examples}
+    is_derived = "gradient_of" in top and "formula" not in top
+    excused = {"formula": is_derived, "examples": is_derived or not has_examples}
 
     def read(key: str, parse: Callable[[Node], _Kind], otherwise: _Kind) -> _Kind:
         node = top.get(key)

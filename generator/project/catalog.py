@@ -143,7 +143,7 @@ def _read_ops(
     for path in paths:
         with report.part():
             spec = read_spec(path, report, dtypes, has_examples)
-            op = check_spec(spec, report) if spec.formula or spec.damaged else spec
+            op = check_spec(spec, report) if spec.formula else None if spec.damaged else spec
             if spec.name and files.setdefault(spec.name, path) != path:
                 cause = f"'{spec.name}' is also defined in {files[spec.name]}"
                 raise SpecError(spec.location("op"), cause, "Rename or remove one of the two.")

@@ -61,13 +61,23 @@ static bool may_decline(const call *c) {
 
 /* ---- The ways in ---- */
 
+/* Such a call may not tell all its types, and any cell that agrees with the rest will do. */
+static bool lacks_an_input(const problem *p) {
+  for (int slot = 0; slot < p->suite->arg_count; slot++) {
+    const suite_slot *spec = &p->suite->slots[slot];
+    if (spec->kind == IS_TENSOR && !spec->output && !p->arrays[slot].given) return true;
+  }
+  return false;
+}
+
 static bool check_plan(const call *c, const ixs_plan *plan) {
   const subject *t = c->subject;
   const ixs_sku *sku = ixs_plan_sku(plan);
   const ixs_precision *precision = ixs_plan_precision(plan);
   char name[256];
   snprintf(name, sizeof name, "%s_%s%s", t->op->name, t->cell->name, c->ctx.allow_atomics ? "_atomic" : "");
-  if (!sku || strcmp(sku->name, name) != 0 || strcmp(sku->arch, t->cell->arch) != 0)
+  if (!sku || strcmp(sku->arch, t->cell->arch) != 0 ||
+      (strcmp(sku->name, name) != 0 && !lacks_an_input(c->problem)))
     return report_failure(t->report, "the plan's SKU is %s, not %s", sku ? sku->name : "NULL", name);
   if (!precision || precision->deterministic == c->ctx.allow_atomics ||
       precision->bit_stable == c->ctx.allow_atomics)

@@ -65,7 +65,7 @@ def generate(path):
     report = Report()
     with report.part():
         spec = read_spec(path, report)
-        op = check_spec(spec, report) if spec.formula or spec.damaged else derived(spec)
+        op = check_spec(spec, report) if spec.formula else None if spec.damaged else derived(spec)
         lowered = op and try_lowering(op, report)
     report.raise_any()
     return op_sources(lowered, cpu_archs("any")) | {MANIFEST_HEADER: library_sources([], [])[MANIFEST_HEADER]}

@@ -205,7 +205,7 @@ def test_an_op_brings_its_derivatives(order, wanted):
     [
         (["y"], "out[n] = x[n]", "- y", "'y' is not an input"),
         (["out"], "out[n] = x[n]", "- out", "'out' is not an input"),
-        (["ids"], "out[n] = x[n]", "- ids", "never a plain float"),
+        (["ids"], "out[n] = x[n]", "- ids", "holds integers"),
         (["x"], "out[n] = floor(x[n])", "floor", "no float output has a derivative with respect to 'x'"),
     ],
 )
@@ -259,6 +259,7 @@ def test_a_gradient_spec_may_leave_its_formula_out(tmp_path):
     op = catalog_with(tmp_path, GRADIENT_SPEC).ops["scaled_max_backward"]
     assert op.is_derived and list(op.args) == ["grad_out", "x", "ids", "alpha", "grad_x"]
     assert try_lowering(op, STRICT)
+    assert catalog_with(tmp_path, GRADIENT_SPEC.partition("examples")[0]).ops[op.name].lines == op.lines
     with pytest.raises(SpecError, match="the derived formula needs 'x'"):
         catalog_with(tmp_path, GRADIENT_SPEC.replace(' x: "f32[N]",', ""))
 

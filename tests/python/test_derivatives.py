@@ -11,6 +11,13 @@ from counterparts import below, reals, torch
 
 pytestmark = pytest.mark.usefixtures("whole_at_hand")
 IDS = [0, 0, 1, 3, 3, 3]
+SCALED = """
+op: scaled
+args: {x: "f64[N]", a: f64, out: "f64[N]"}
+formula: out[n] = a * a * x[n]
+differentiable: [x, a]
+examples: [{x: [1], a: 2, out: [4]}]
+"""
 BIASED = """
 op: biased
 args: {x: "f64[N..., D]", bias: "f64[N..., D] broadcast", shift: "f64[D]", out: "f64[N..., D]"}
@@ -177,6 +184,30 @@ def test_a_spec_of_ones_own(device):
     torch.testing.assert_close(ours, gradients(lambda x, bias: (x * bias).tanh() + shift.detach(), x, bias))
     with pytest.raises(NotImplementedError, match=r"no gradient for 'shift'.*differentiable: \[shift\]"):
         biased(x, bias, shift).sum().backward()
+
+
+def test_a_scalar_has_its_first_derivative_and_refuses_the_rest():
+    scale = indexsmith.compile(SCALED)
+    x, a = leaves("cpu", (3,), ())
+    torch.testing.assert_close(gradients(scale, x, a), gradients(lambda x, a: a * a * x, x, a))
+
+    def loss(a):
+        return scale(x.detach(), a).sum()
+
+    def with_dual():
+        with torch.autograd.forward_ad.dual_level():
+            loss(torch.autograd.forward_ad.make_dual(a.detach(), a.detach()))
+
+    for derivative in (
+        lambda: torch.autograd.functional.hessian(loss, a),
+        lambda: torch.autograd.grad(scale(x, a).sum(), x, create_graph=True),
+        lambda: torch.func.grad(loss)(a),
+        lambda: torch.func.jacfwd(loss)(a.detach()),
+        lambda: torch.func.grad(lambda x: scale(x, a).sum())(x),
+        with_dual,
+    ):
+        with pytest.raises(NotImplementedError, match="the scalar 'a' has only a first derivative"):
+            derivative()
 
 
 def test_a_kept_sort_is_used_until_its_ids_change(torch_ops, device):

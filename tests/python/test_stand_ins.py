@@ -1,6 +1,7 @@
 """The stand-ins raise where PyTorch raises, and lose no part of a derivative, however they are run."""
 
 import ctypes
+import gc
 import os
 import pickle
 from functools import partial
@@ -180,6 +181,7 @@ def test_a_cuda_graph_checks_each_replay(whole, device, mistake, monkeypatch):
         ours(*args)
     synchronize()
     monkeypatch.setattr(_faults, "_deferred", {})  # The capture must then make its own records.
+    gc.collect()  # Freeing an earlier test's graph would end the capture.
     graph = torch.cuda.CUDAGraph()
     with torch.no_grad(), torch.cuda.graph(graph):
         out = ours(*args)

@@ -46,7 +46,7 @@ def test_scatters(device, name, shape):
     src, index = problem(INDEX_SHAPES[shape], device)
     ours = getattr(ts, f"scatter_{name}")(src, index, -2, dim_size=GROUPS)
     ours, theirs = ours[0] if name in ("min", "max") else ours, by_loops(FOLDS[name], src, index)
-    if name == "std":  # A group of one has no slope.
+    if name == "std":  # torch_scatter adds 1e-6 to each count.
         torch.testing.assert_close(ours, theirs, rtol=1e-5, atol=1e-5)
     else:
         assert_same_with_gradients(ours, theirs, src)
@@ -140,3 +140,14 @@ def test_it_compiles_whole(device):
     assert_same_with_gradients(
         torch.compile(pooled, fullgraph=True, backend="aot_eager")(src), pooled(src), src
     )
+
+
+def test_equal_values_give_std_no_slope(device):
+    src = torch.tensor([1.0, 1, 3, 0], device=device, requires_grad=True)
+    ts.scatter_std(src, torch.tensor([0, 0, 2, 2], device=device)).sum().backward()
+    assert src.grad.tolist() == pytest.approx([0, 0, 0.5**0.5, -(0.5**0.5)], abs=1e-5)
+
+
+def test_broadcast():
+    index = torch.tensor([2, 0, 1])
+    assert torch.equal(ts.utils.broadcast(index, torch.empty(2, 3, 4), -2), index[:, None].expand(2, 3, 4))

@@ -16,6 +16,11 @@ from .._op import Op
 from ._steps import Role, Source, Step
 
 
+def scalar_error(op: str, name: str) -> Exception:
+    cause = f"{op}: the scalar '{name}' has only a first derivative, in eager reverse mode"
+    return NotImplementedError(f"{cause}. For any other, declare it as a tensor with no axes, like f32[]")
+
+
 class _Plan(NamedTuple):
     """The backward pass, for one choice of the gradients that are wanted and the outputs that are made."""
 
@@ -26,6 +31,7 @@ class _Plan(NamedTuple):
     passed: list[tuple[int, int]]  # The outputs whose gradients go straight to an argument.
     unread: list[int]  # Those whose gradients no step reads.
     late: dict[str, int]  # The arguments whose gradient op has yet to be derived.
+    scalars: list[str]  # Those that need a gradient.
     made: frozenset[str]
     error: Exception | None  # It is raised only if there is a backward pass.
 
@@ -81,6 +87,8 @@ class Derivatives:
         plan, numbers, layouts = ctx.kept
         if plan.error:
             raise type(plan.error)(*plan.error.args)
+        if plan.scalars and torch.is_grad_enabled():
+            raise scalar_error(self.name, plan.scalars[0])
         found: list[Any] = [None] * len(ctx.needs_input_grad)
         like = incoming[0] if incoming[0] is not None else next((g for g in incoming if g is not None), None)
         if like is None:
@@ -127,6 +135,7 @@ class Derivatives:
             passed=[(self._outputs.index(name), wanted[name]) for name in added & wanted.keys() - given],
             unread=[at for at, name in enumerate(self._outputs) if name not in taken and given - added],
             late=late,
+            scalars=[source.name for source in self._numbers if source.name in wanted],
             made=made,
             error=self._error_of(late, {s.name for s in read if s.role == Role.RESULT} - made),
         )

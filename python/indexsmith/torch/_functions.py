@@ -5,10 +5,13 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
+from torch.autograd import forward_ad
 
 from .. import _abi
 from .._function import FUNCTIONS
+from ._autograd import is_transformed
 from ._custom_op import CustomOp
+from ._derivatives import scalar_error
 from ._namespaces import NAMESPACES, call
 from ._ops import constant, namespace_of_op
 
@@ -51,6 +54,23 @@ def _target_fields(key: str) -> tuple[Any, ...]:
     return tuple(_find_target(key))
 
 
+def _as_number(op: str, name: str, value: torch.Tensor) -> Any:
+    """It stays a tensor for the one derivative that a number can have: the first, in eager reverse mode."""
+    is_recorded = value.requires_grad and torch.is_grad_enabled()
+    if torch.compiler.is_dynamo_compiling():
+        is_lost = is_recorded
+    else:
+        is_lost = is_transformed() and value.is_floating_point() and (is_recorded or _may_have_tangent(value))
+    if is_lost:
+        raise scalar_error(op, name)
+    return value if is_recorded else value.item()
+
+
+def _may_have_tangent(value: torch.Tensor) -> bool:
+    is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor(value)
+    return is_wrapped or forward_ad.unpack_dual(value).tangent is not None
+
+
 def _call_target(target: tuple[Any, ...], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Answers NotImplemented for arguments that the custom op lacks, such as outputs and NumPy arrays."""
     namespace, name, names, required, kinds, defaults, switches = target
@@ -67,8 +87,8 @@ def _call_target(target: tuple[Any, ...], args: tuple[Any, ...], kwargs: dict[st
                 return NotImplemented
         elif kinds[at] == "dtype" and isinstance(value, str):
             values[at] = _DTYPES.get(value, value)
-        elif isinstance(value, torch.Tensor) and not (value.requires_grad and torch.is_grad_enabled()):
-            values[at] = value.item()
+        elif isinstance(value, torch.Tensor):
+            values[at] = _as_number(name, names[at], value)
     result = call(namespace, name, *values)
     if not switches:
         return result

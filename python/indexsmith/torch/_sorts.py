@@ -42,6 +42,10 @@ def keep_sort(ids: Tensor, segments: int) -> Tensor:
 
     So do their gradients. It lasts until the ids, or the tensor that they view, are changed or freed.
     """
+    if not isinstance(ids, Tensor):
+        raise TypeError(f"keep_sort takes a PyTorch tensor, not {type(ids).__name__}")
+    if segments < 0:
+        raise ValueError(f"keep_sort cannot sort into {segments} segments")
     if ids.dim() != 1:
         raise ValueError(f"keep_sort takes a vector of ids, not a tensor of {ids.dim()} axes")
     if ids.is_inference():
@@ -58,17 +62,14 @@ def keep_sort(ids: Tensor, segments: int) -> Tensor:
 
 
 def _fill(sort: _abi.KeptSort, ids: Tensor) -> None:
-    op = shipped_function(
-        "one_hot"
-    )._load()  # Any library for the device has the sort, and this one is small.
+    # Any library for the device has the sort, and this one is small.
+    op = shipped_function("one_hot")._load()
     gpu = ids.get_device() if ids.is_cuda else ON_CPU
     dll = (op._runner(op, frozenset(), gpu) if op._runner else op)._dll
     context, size = _abi.Context(threads=torch.get_num_threads()), ctypes.c_size_t()
     if ids.is_cuda:
-        context.device, context.stream = (
-            _abi.DEVICES.index("cuda"),
-            torch.cuda.current_stream(gpu).cuda_stream,
-        )
+        context.device = _abi.DEVICES.index("cuda")
+        context.stream = torch.cuda.current_stream(gpu).cuda_stream
     with torch.cuda.device(gpu):  # It does nothing for a negative number.
         check(dll, dll.ixs_kept_sort_workspace_size(context, sort, size))
         workspace = ids.new_empty(size.value, dtype=torch.uint8)

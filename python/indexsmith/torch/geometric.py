@@ -94,7 +94,8 @@ class GCNConv(nn.GCNConv):  # type: ignore[misc]
     propagate_type: ClassVar[Any] = {"x": Tensor, "edge_weight": OptTensor}
 
     def forward(self, x: Tensor, edge_index: Any, edge_weight: Tensor | None = None) -> Tensor:
-        if not _is_plain(self, nn.GCNConv, x, edge_index):
+        is_plain = _is_plain(self, nn.GCNConv, x, edge_index)
+        if not is_plain or (edge_weight is not None and edge_weight.numel() != edge_index.shape[1]):
             return super().forward(x, edge_index, edge_weight)
         if self.normalize:
             edge_index, edge_weight = self._cached_edge_index or self._normalized(x, edge_index, edge_weight)

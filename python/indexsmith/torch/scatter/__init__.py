@@ -9,7 +9,6 @@ from ._by_index import (
     scatter_mul,
     scatter_sum,
 )
-from ._composite import scatter_log_softmax, scatter_logsumexp, scatter_softmax, scatter_std
 from ._segments import (
     gather_coo,
     gather_csr,
@@ -26,6 +25,7 @@ from ._segments import (
     segment_sum_coo,
     segment_sum_csr,
 )
+from .composite import scatter_log_softmax, scatter_logsumexp, scatter_softmax, scatter_std
 
 __all__ = [
     "gather_coo",

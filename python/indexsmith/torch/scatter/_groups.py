@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .._functional import call_shipped
+from .utils import with_rank
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SUMMED = (torch.int32, torch.int64)  # The integers that the library sums as they are.
@@ -28,17 +29,13 @@ class Groups(NamedTuple):
     def of(
         src: Tensor, index: Tensor, dim: int, out: Tensor | None, size: int | None, is_checked: bool = True
     ) -> "Groups":
-        """A vector runs along `dim`. Any other index has the first axes of `src`."""
         if not -src.dim() <= dim < src.dim():
             raise IndexError(f"dim is {dim}, but src has {src.dim()} axes")
-        dim %= src.dim()
-        before = dim if index.dim() == 1 else 0
-        index = index[(None,) * before + (...,) + (None,) * (src.dim() - before - index.dim())]
         if out is not None:
             size = out.shape[dim]
         elif size is None:
             size = int(index.max()) + 1 if index.numel() else 0
-        return Groups(index, dim, size, is_checked)
+        return Groups(with_rank(index, src.dim(), dim), dim % src.dim(), size, is_checked)
 
     def shape_for(self, src: Tensor) -> list[int]:
         return [self.size if axis == self.dim else length for axis, length in enumerate(src.shape)]
@@ -55,9 +52,8 @@ class Groups(NamedTuple):
 
     def product(self, src: Tensor, start: Tensor | None = None) -> Tensor:
         dtype = src.dtype if src.is_floating_point() else torch.int64
-        old = self._start(
-            src, start, 1, dtype
-        ).clone()  # The gradient reads it, and the caller may write to it.
+        # The gradient reads it, and the caller may write to it.
+        old = self._start(src, start, 1, dtype).clone()
         return self._run("scatter_prod", src.to(dtype), old, None).to(src.dtype)
 
     def _start(self, src: Tensor, start: Tensor | None, identity: int, dtype: torch.dtype) -> Tensor:

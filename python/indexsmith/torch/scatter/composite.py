@@ -55,7 +55,9 @@ def _std(
     counts = (
         (groups.counts(src) - int(unbiased)).clamp(min=1).to(torch.promote_types(values.dtype, torch.float32))
     )
-    return (squares / (counts + _STD_EPSILON)).sqrt().to(values.dtype)
+    is_flat = squares == 0  # The root has no slope there, so the gradient is 0, as that of torch.std is.
+    roots = (squares.masked_fill(is_flat, 1) / (counts + _STD_EPSILON)).sqrt()
+    return roots.masked_fill(is_flat, 0).to(values.dtype)
 
 
 def scatter_softmax(src: Tensor, index: Tensor, dim: int = -1, dim_size: int | None = None) -> Tensor:
