@@ -36,9 +36,9 @@ class Variant:
     shape: Callable[[Program, cuda.Tuning], cuda.Shape] | None = None
     serves_both_halves: bool = False  # Conversions cost it so little that f16 and bf16 share one kernel.
     needs_signed_ids: bool = False  # A cell whose ids are u32, or of several dtypes, cannot use it.
-    skips_packed: bool = (
-        False  # It reads raw elements, or would not earn its build time for each packed dtype.
-    )
+    # It reads raw elements, or would not earn its build time for each packed dtype.
+    skips_packed: bool = False
+    skips_long_ops: bool = False  # Its gain is small, and would have to be built for each of many passes.
 
     @property
     def device(self) -> str:
@@ -165,6 +165,7 @@ VARIANTS = (
         cuda.map_small,
         serves_both_halves=True,
         skips_packed=True,
+        skips_long_ops=True,
     ),
     Variant(
         "map_strided",
@@ -176,6 +177,7 @@ VARIANTS = (
         cuda.map_strided,
         serves_both_halves=True,
         skips_packed=True,
+        skips_long_ops=True,
     ),
     Variant(
         "map_shared_rows",
@@ -323,6 +325,7 @@ VARIANTS = (
         cuda.reduce_words,
         serves_both_halves=True,
         skips_packed=True,
+        skips_long_ops=True,
     ),
     Variant(
         "reduce_striped",
@@ -354,6 +357,7 @@ VARIANTS = (
         cuda.reduce_tiles,
         serves_both_halves=True,
         skips_packed=True,
+        skips_long_ops=True,
     ),
     Variant(
         "reduce_small",
@@ -385,6 +389,7 @@ VARIANTS = (
         cuda.reduce_rows_in_bins,
         serves_both_halves=True,
         skips_packed=True,
+        skips_long_ops=True,
     ),
     Variant(
         "overwrite_in_bins",
@@ -501,7 +506,8 @@ def variants_of(program: Program, arch: Arch) -> list[Variant]:
     if program.needs_atomics and not arch.sm:
         return []
     of_kind = (v for v in VARIANTS if (v.device, v.kind) == (arch.device, program.kind))
-    return [v for v in of_kind if v.is_for(program, arch) and not (v.skips_packed and program.packed)]
+    suited = (v for v in of_kind if v.is_for(program, arch) and not (v.skips_packed and program.packed))
+    return [v for v in suited if not (v.skips_long_ops and program.is_in_long_op)]
 
 
 def c_set(variants: Iterable[Variant]) -> str:

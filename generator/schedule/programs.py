@@ -49,6 +49,7 @@ class Program:
     fixed_length: int  # Of the axis that is reduced, or 0 if calls differ in it.
     store: Body
     reduction: Reduction | None
+    is_in_long_op: bool = False  # Whether its op has several reductions by unsorted keys.
 
     @property
     def output(self) -> DType:
@@ -91,11 +92,12 @@ def lower(op: Op, schedule: Schedule, accesses: list[Accesses]) -> tuple[list[Pr
             users[program].append(signature)
         numbers = tuple(list(users).index(program) if program else -1 for program in programs)
         lowerings.append(Lowering(signature, numbers, has_atomics, *_precision(op, signature, stages)))
+    is_long = sum(bool(stage.fold and stage.fold.sort is not None) for stage in schedule.stages) > 1
     named: dict[str, Program] = {}
     for number, (program, signatures) in enumerate(users.items()):
         name = "_".join([program.name, *_shared_types(signatures)])
         name = f"{name}_{number}" if name in named else name
-        named[name] = replace(program, name=name)
+        named[name] = replace(program, name=name, is_in_long_op=is_long)
     return list(named.values()), lowerings
 
 
