@@ -8,9 +8,10 @@ args:
   ids: I[N]
   out: T[S, D...]
 formula: |
-  top[s, d] = max(input[n, d] for n in N if ids[n] == s)
+  top[s, d] = max(input[n, d] for n in N if ids[n] == s and abs(input[n, d]) != inf)
   total[s, d] = sum(exp(input[n, d] - top[s, d]) for n in N if ids[n] == s and input[n, d] != -inf)
   out[s, d] = top[s, d] + log(total[s, d])
 differentiable: [input]
 examples:
   - {input: [1000, 3, 1000, -inf, 9], ids: [0, 1, 0, 3, 7], out: [1000.6931, 3, -inf, -inf]}
+  - {input: [inf, 2, -inf, inf, inf], ids: [0, 0, 1, 1, 2], out: [inf, inf, inf]}
