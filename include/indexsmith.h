@@ -216,11 +216,11 @@ typedef struct ixs_kept_sort {
   ixs_tensor ids;     /* [N], of i32, i64 or u32. They must not change while the sort is in use. */
   int64_t segments;   /* The length of the axis that they index. */
   bool wrap_negative; /* As in the contexts of those calls. */
-  uint64_t
-      *pairs; /* N words of id << 32 | position, rising, at a multiple of 16 bytes. Bad ids are `segments`. */
+  /* N words of id << 32 | position, rising, at a multiple of 16 bytes. Bad ids are `segments`. */
+  uint64_t *pairs;
 } ixs_kept_sort;
 
-/* Fills sorted->pairs, on the context's device. Given so large a workspace, it does not allocate. */
+/* Fills sorted->pairs, on the context's device. Given the workspace below, it does not allocate. */
 IXS_API ixs_status ixs_kept_sort_fill(const ixs_context *ctx, const ixs_kept_sort *sorted);
 IXS_API ixs_status ixs_kept_sort_workspace_size(const ixs_context *ctx, const ixs_kept_sort *sorted,
                                                 size_t *size);
@@ -241,8 +241,8 @@ typedef struct ixs_op {
   int32_t type_count;            /* Of type variables. */
   const char *const *type_names; /* "T", "I" */
   int32_t size_count;
-  const char *const
-      *specs; /* The text of those that its formula follows from, with no examples; then NULL. */
+  /* The text of each spec that its formula follows from, with no examples; then NULL. */
+  const char *const *specs;
 } ixs_op;
 
 /* One step of a rule. A number or a size is pushed on a stack. The others replace its top two values. */
@@ -311,8 +311,9 @@ typedef struct ixs_arg {
   int32_t dim_count;
   int32_t size;            /* Which of the op's sizes a position or a size argument names, or -1. */
   const char *gradient_of; /* "x" for a derivative of the forward op's x, such as grad_x; else NULL. */
-  uint32_t reads;          /* Of an output: a bit for each argument whose contents it depends on, */
-  uint32_t needs; /* and for each tensor that must be given with it. Of some, only the shape is used. */
+  /* For an output, these have a bit for each argument. */
+  uint32_t reads; /* Those whose contents it depends on. */
+  uint32_t needs; /* The tensors that must be given with it. Of some, only the shape is used. */
 } ixs_arg;
 
 /* A set of kernel variants. See "Kernel variants" below. */
