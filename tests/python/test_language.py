@@ -204,6 +204,7 @@ def test_only_a_subscript_that_may_be_bad_needs_a_rule(tmp_path, sizes, subscrip
 def build(tmp_path_factory: pytest.TempPathFactory) -> Build:
     build = Build(tmp_path_factory.mktemp("language"))
     options = ["--werror", "--specs", SPECS, "--ops", ",".join(OPS), *([] if has_gpu() else ["--no-cuda"])]
+    options += ["--cpu", "scalar,native"]
     build.configure(*options, env={"CFLAGS": without_criterion(build.folder / "stand-in")})
     build.ninja("build/run-cells", "build/libindexsmith.so")
     return build
