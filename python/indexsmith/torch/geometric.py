@@ -61,9 +61,8 @@ def _can_keep_sorts() -> bool:
     )
 
 
-def _sorted_once(ids: Tensor, segments: int) -> Tensor:
-    """It keeps the sort of a copy, which lasts no longer than this call and its backward pass need it."""
-    return keep_sort(ids.clone(), segments) if _can_keep_sorts() and not has_kept_sort(ids, segments) else ids
+def _needs_sort(ids: Tensor, segments: int) -> bool:
+    return _can_keep_sorts() and not has_kept_sort(ids, segments)
 
 
 def _sum_over_edges(rows: Tensor, gain: Tensor, source: Tensor, target: Tensor, targets: int) -> Tensor:
@@ -170,12 +169,16 @@ class GATConv(nn.GATConv):  # type: ignore[misc]
         if self.add_self_loops:
             edge_index, _ = add_self_loops(remove_self_loops(edge_index)[0], num_nodes=min(len(given), count))
         source, target = _ends(self, edge_index)
-        source = _sorted_once(source, len(given)) if torch.is_grad_enabled() else source
-        target = _sorted_once(target, count)
         rows, *scores = self._project(given, own)
+        # The sort of a copy lasts no longer than this call and its backward pass need it.
+        sorts_sources = torch.is_grad_enabled() and _needs_sort(source, len(given))
+        source = source.clone() if sorts_sources else source
+        target = keep_sort(target.clone(), count) if _needs_sort(target, count) else target
         weights = call_shipped("edge_attention", *scores, source, target, self.negative_slope)
         weights = torch.nn.functional.dropout(weights, self.dropout, self.training)
         out = _sum_over_edges(rows, weights, source, target, count)
+        if sorts_sources:  # Only the backward pass needs this, and a GPU is now busy while it is set up.
+            keep_sort(source, len(given))
         out = out.flatten(1) if self.concat else out.mean(1)
         out = out if self.res is None else out + self.res(own)
         out = out if self.bias is None else out + self.bias
