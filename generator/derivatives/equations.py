@@ -65,7 +65,7 @@ class Equations(Temporaries):
             value, places = replace(value, keeps=not line.adds), ()
         old = self._renamed(target) if "inout" in tensor.words else Integer(0)
         value = self._new_value(line, target, value, old, places)
-        is_output, is_float = tensor.name in self._op.args, self._is_float(tensor.type)
+        is_output, is_float = tensor.name in self._op.args, self.is_float(tensor.type)
         result = self.define(f"new_{tensor.name}" if is_output else tensor.name, target, tensor.dims, value)
         self._names[tensor.name] = result.tensor
         if is_output:
@@ -78,7 +78,7 @@ class Equations(Temporaries):
         if is_output and is_kept:
             self.stored_in |= dict.fromkeys([self.results[tensor.name].tensor, result.tensor], tensor.name)
 
-    def _is_float(self, type_name: str) -> bool:
+    def is_float(self, type_name: str) -> bool:
         return bool(type_name) and any(dtype.is_float for dtype in self._op.dtypes_of(type_name))
 
     def _renamed(self, node: Expr) -> Expr:

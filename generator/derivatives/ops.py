@@ -36,7 +36,7 @@ def is_real(op: Op, name: str) -> bool:
 
 
 def inputs_of(op: Op) -> list[str]:
-    return [name for name in op.args if name not in op.outputs or "inout" in op.tensors[name].words]
+    return [name for name in op.args if name not in op.outputs or name in op.inouts]
 
 
 def real_inputs(op: Op) -> tuple[str, ...]:
@@ -58,7 +58,7 @@ def _plain_floats(dtypes: Collection[DType]) -> tuple[DType, ...]:
 
 
 def _olds(op: Op) -> dict[str, str]:
-    olds = {t.name: old_name(t.name) for t in op.args_of(Tensor).values() if "inout" in t.words}
+    olds = {name: old_name(name) for name in op.inouts}
     for name in (name for name in olds.values() if name in op.args):
         cause = f"'{name}' is what a derivative calls the old contents of an inout tensor"
         raise SpecError(op.args[name].location, cause, "Rename it.")

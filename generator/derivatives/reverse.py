@@ -140,7 +140,7 @@ class Reverse:
                 return [slope_of_norm(node)]
             case Apply():
                 return slopes_of(node, self._weight)
-            case Cast() if any(dtype.is_float for dtype in self._op.dtypes_of(node.type)):
+            case Cast() if self._scope.is_float(node.type):
                 return [Slope(node.value)]
         return []
 

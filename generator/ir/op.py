@@ -30,6 +30,10 @@ class Op(Interface):
         return tuple(name for name in self.args if name in written)
 
     @property
+    def inouts(self) -> list[str]:
+        return [tensor.name for tensor in self.args_of(Tensor).values() if "inout" in tensor.words]
+
+    @property
     def optional_inputs(self) -> list[str]:
         tensors = self.args_of(Tensor).values()
         return [t.name for t in tensors if "optional" in t.words and t.name not in self.outputs]

@@ -174,7 +174,7 @@ def _check_gradient(op: Op, ops: dict[str, Op], report: Report) -> None:
         report.add(SpecError(op.location("gradient_of"), f"there is no op '{name}'", choose_from(name, ops)))
         return
     forward = ops[name]
-    olds = [old_name(tensor.name) for tensor in forward.args_of(Tensor).values() if "inout" in tensor.words]
+    olds = list(map(old_name, forward.inouts))
     gradients = [*op.pairs, *(f"grad_{tensor}" for tensor in (*forward.args_of(Tensor), *olds))]
     known = [*forward.args, *olds, *gradients]
     for arg in op.args.values():

@@ -41,7 +41,7 @@ def write_index(target: Path) -> None:
     ops = read_catalog([]).ops
     index = {
         name: {
-            "has_inout": any("inout" in tensor.words for tensor in op.tensors.values()),
+            "has_inout": bool(op.inouts),
             "files": list(
                 dict.fromkeys(each.file_name for each in _with_gradients(ops[op.gradient_of or name], ops))
             ),

@@ -17,7 +17,8 @@ from ._status import Error
 
 _OTHER, _NUMPY, _PLAIN_TENSOR, _TENSOR_SUBCLASS, _TENSOR_PROXY, _DESCRIPTION = range(6)
 
-kept_sorts: dict[int, Callable[[], bytes | None]] = {}  # See torch/_sorts.py.
+# By the address of some ids: a function that gives their ixs_kept_sort, or None if they have changed.
+kept_sorts: dict[int, Callable[[], bytes | None]] = {}
 
 
 class Route(enum.IntEnum):
@@ -65,7 +66,6 @@ class Hooks:
     tracers: list[Callable[[], object]] = field(default_factory=list)
     # Or if one of these lacks its usual value. Each has a module's variables, a name and that value.
     tracer_variables: list[tuple[dict[str, Any], str, object]] = field(default_factory=list)
-    # By the address of some ids: a function that gives their ixs_kept_sort, or None if they have changed.
     kept_sorts: dict[int, Callable[[], bytes | None]] = field(default_factory=lambda: kept_sorts)
     is_grad_enabled: Any = None
     get_num_threads: Any = None

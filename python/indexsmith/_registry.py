@@ -41,8 +41,7 @@ class Parameter:
     dims: tuple[Dim, ...] = ()  # A tensor's.
     size: str | None = None  # The V of position(V), or the S of size(S).
     gradient_of: str | None = None  # "x" for a derivative of the forward op's x, such as grad_x.
-    reads: frozenset[str] = frozenset()  # Of an output: the arguments whose contents it depends on,
-    needs: frozenset[str] = frozenset()  # and the tensors that must be given with it.
+    reads: frozenset[str] = frozenset()  # Of an output: the arguments whose contents it depends on.
 
     @property
     def is_required(self) -> bool:
@@ -83,12 +82,7 @@ def read_parameter(dll: ctypes.CDLL, op: _abi.Op, number: int, sizes: dict[str, 
         Dim(None, dim.extra, False) if dim.size < 0 else replace(sizes[names[dim.size]], extra=dim.extra)
         for dim in arg.dims[: arg.dim_count]
     )
-
-    def named(bits: int) -> frozenset[str]:
-        return frozenset(
-            dll.ixs_op_arg(op, at).contents.name.decode() for at in range(op.arg_count) if bits >> at & 1
-        )
-
+    read = (dll.ixs_op_arg(op, at).contents for at in range(op.arg_count) if arg.reads >> at & 1)
     return Parameter(
         name=arg.name.decode(),
         declaration=arg.declaration.decode(),
@@ -100,8 +94,7 @@ def read_parameter(dll: ctypes.CDLL, op: _abi.Op, number: int, sizes: dict[str, 
         dims=tuple(dims),
         size=names[arg.size] if arg.size >= 0 else None,
         gradient_of=arg.gradient_of.decode() if arg.gradient_of else None,
-        reads=named(arg.reads),
-        needs=named(arg.needs),
+        reads=frozenset(each.name.decode() for each in read),
     )
 
 

@@ -6,11 +6,15 @@ An op with an `inout` tensor copies it, and its form with an underscore, such as
 from . import _function, _on_demand
 
 
+def _is_op(name: str) -> bool:
+    library = _on_demand.default_library()
+    is_listed = (library and name in library.ops) or name in _on_demand.shipped_index()
+    return bool(is_listed or _on_demand.with_derivatives(_on_demand.shipped_op, name))
+
+
 def __getattr__(name: str) -> _function.Function:
     plain = name[:-1] if name[-1:] == "_" else name
-    library = None if name[:1] == "_" else _on_demand.default_library()
-    is_known = name[:1] != "_" and ((library and plain in library.ops) or plain in _on_demand.shipped_index())
-    if not is_known and (name[:1] == "_" or not _on_demand.with_derivatives(_on_demand.shipped_op, plain)):
+    if name[:1] == "_" or not _is_op(plain):
         raise AttributeError(f"indexsmith has no op '{name}'")
     function = _function.shipped_function(plain)
     globals()[name] = function = function if name == plain else function.in_place
