@@ -46,6 +46,8 @@ cuda:
       elements: 4          # For a map of any layout.
       row_elements: 16     # For a map whose threads share rows.
       terms: 8             # For a reduction. It is a power of two, from 4 to 32.
+      turn_vectors: 8      # For a map in a loop over distinct ids, all inputs together.
+      turn_warps: 24       # Of such a loop on a multiprocessor, unless its terms need more registers.
 
     # These choose among the kernels at run time, as the fields of ixsi_gpu_tuning.
     launch:
@@ -84,6 +86,10 @@ cuda:
       lone_chunks: 6               # A block walks this many chunks of a list in the time that a sort takes to start.
       bucket_terms: 12288          # Each. From here on, a sort into buckets pays for its further launches.
       crowded_parts: 128           # A block may take one in so many of all elements, and still beat a full sort.
+
+      round_bytes: 4096            # Of temporaries, for the turns that a warp takes together.
+      busy_windows: 64             # Each. The windows of a loop's terms shrink rather than be fewer.
+      roomy_blocks: 16             # Each. With temporaries in the workspace, a loop has no more blocks.
 
       atomic_columns: 8            # Atomics beat the sort on rows up to this wide,
       atomic_elements: 1048576     # and on sums too small to pay for its launches,

@@ -209,3 +209,17 @@ def row_reduce_vectors(program: Program, tuning: Tuning) -> Shape:
 
 def row_merge_pieces(program: Program, tuning: Tuning) -> Shape:
     return Shape(tuning["reduce_threads"], 4)
+
+
+# ---- Loops over distinct ids ----
+
+
+def turn_units(program: Program, tuning: Tuning) -> int:
+    """What a thread has in flight in a map of a pass."""
+    return max(tuning["turn_vectors"] // max(_loads(program.store), 2), 1) if program.has_lanes else 1
+
+
+def turns(program: Program, tuning: Tuning) -> Shape:
+    first, warps = program.stages_of_pass[0], tuning["turn_warps"]
+    fold = _in_subwarps(first, tuning, 32, 4, 20) if first.kind == "segments" else Shape(32, 1, warps)
+    return Shape(32, min(fold.units, 16), min(fold.blocks, warps), "Pass")

@@ -21,6 +21,15 @@ class Kernel:
     def name(self) -> str:
         return f"{self.formula.name}_{self.variant.name}"
 
+    @property
+    def formula_type(self) -> str:
+        names = ", ".join(program.name for program in self.formula.stages_of_pass)
+        return f"ixsi::Stages<{names}>" if self.formula.is_in_loop else names
+
+    @property
+    def operands(self) -> int:
+        return sum(program.operands for program in self.formula.stages_of_pass)
+
 
 @dataclass(frozen=True)
 class KernelTable:

@@ -27,8 +27,9 @@ from ..ir.shapes import anchor
 from ..ir.sizes import SIZE_OPERATORS
 from ..schedule.accesses import Accesses
 from ..schedule.kernel_ir import constant
-from ..schedule.stage import EvenKey, Stage, sums_copies
+from ..schedule.stage import EvenKey, Stage, TurnKey, sums_copies
 from ..schedule.stages import Schedule
+from ..schedule.turns import local_temporaries, rows_of
 from .c_printer import c_expression
 
 _STEPS = dict(zip(SIZE_OPERATORS, ("ADD", "SUBTRACT", "MULTIPLY", "DIVIDE"), strict=True))
@@ -60,6 +61,7 @@ class ArgRow:
     gradient_of: str | None
     reads: int  # Of an output: a bit for each argument.
     needs: int
+    is_local: bool
 
 
 Steps = tuple[tuple[str, int], ...]  # Of a rule, in postfix order.
@@ -101,6 +103,7 @@ class StageRow:
     skips_empty: str
     serves: int
     sums_copies: bool
+    place: int | None  # In its pass, if it is in a loop.
 
 
 class Tables:
@@ -115,6 +118,7 @@ class Tables:
         read = {name for line in op.lines for name in names_read(line.value)}
         self.added_to = {line.target.tensor for line in op.lines if line.adds} - read
         self.needs = needs_of(op)
+        self.local = local_temporaries(schedule.stages, op.args)
         self.served = _outputs_served(op, schedule)
         self.args = [self._arg(arg) for arg in arguments.values()]
         self.temporaries = [self._arg(arg) for name, arg in schedule.tensors.items() if name not in arguments]
@@ -192,6 +196,7 @@ class Tables:
             self.op.pairs.get(arg.name),
             self._bits(needs.contents),
             self._bits(needs.tensors),
+            arg.name in self.local,
         )
 
     def _stage(self, stage: Stage, accesses: Accesses) -> StageRow:
@@ -204,12 +209,13 @@ class Tables:
             rows.append(self._access(accesses.key, has_lanes=False, in_terms=False))
         fold = stage.fold
         key = fold.key if fold else None
-        schedule = "map" if stage.target else "audit"
+        schedule = "search" if stage.schedule == "search" else "map" if stage.target else "audit"
         if fold:
-            by_ids = "by_ids" if fold.sort is None else "by_sorting"
-            schedule = (
-                {IdKey: by_ids, OffsetKey: "by_offsets", EvenKey: "evenly"}[type(key)] if key else "rows"
+            by_ids = (
+                "unique" if stage.schedule == "unique" else "by_ids" if fold.sort is None else "by_sorting"
             )
+            by_key = {IdKey: by_ids, OffsetKey: "by_offsets", EvenKey: "evenly", TurnKey: "by_turns"}
+            schedule = by_key[type(key)] if key else "rows"
         batch_axes = set(fold.groups) - {fold.segment} if fold else set()
         skips = stage.skips_empty
         return StageRow(
@@ -225,10 +231,11 @@ class Tables:
             split=(self._size(stage.split.size), stage.split.divisor) if stage.split else None,
             accesses=tuple(rows),
             term_axis=self._size(fold.axis if fold else None),
-            segment_axis=self._size(fold.segment if fold else None),
+            segment_axis=self._size(stage.loop.turns if stage.loop else fold.segment if fold else None),
             skips_empty="never" if skips == FALSE else "always" if skips == TRUE else "if_accumulating",
             serves=self._bits(self.served[stage.target.tensor]) if stage.target else 0,
             sums_copies=sums_copies(self.op, stage),
+            place=stage.place if stage.loop else None,
         )
 
     def _access(self, node: Load | Axis | SegmentOf | None, has_lanes: bool, in_terms: bool) -> AccessRow:
@@ -259,7 +266,8 @@ def _outputs_served(op: Op, schedule: Schedule) -> dict[str, set[str]]:
     """For each tensor that is written, the outputs that depend on it."""
     served = {name: {name} & set(op.outputs) for name in schedule.tensors}
     for stage in reversed(schedule.stages):
-        for name in stage.names_read & (served.keys() - op.args.keys()):
+        read = stage.names_read | ({rows_of(stage.loop).tensor} if stage.loop else set())
+        for name in read & (served.keys() - op.args.keys()):
             served[name] |= served[stage.target.tensor] if stage.target else set(op.outputs)
     return served
 

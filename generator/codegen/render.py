@@ -7,10 +7,11 @@ from functools import cache
 import jinja2
 
 from ..ir.dtypes import DType
-from ..ir.formula_printer import print_line
+from ..ir.formula_printer import print_formula
 from ..source_tree import ROOT
 from .c_printer import c_expression, c_type
 from .cpu_chunks import for_one_lane
+from .cuda import turn_units
 from .cuda_bytes import lift_quads
 from .cuda_pairs import stored_pair
 from .cuda_rows import packed_tests
@@ -52,12 +53,13 @@ def _environment() -> jinja2.Environment:
         "once": for_one_lane,
         "decoder_name": lambda dtype: f"decoder__{dtype.name}",  # No name from a spec has two underscores.
         "packed_tests": packed_tests,
+        "turn_units": turn_units,
         "variants": variants_of,
         "variant_set": c_set,
         "c_string": c_string,
         "comment": comment,
         "dtype": _dtype_constant,
-        "formula": print_line,
+        "formula": print_formula,
         "shell": shlex.join,
     }
     return environment

@@ -135,6 +135,12 @@ def _may_pick_columns(program: Program, arch: Arch) -> bool:
     return _picks_rows(program, arch) and program.tables[0].may_be_transposed and program.lanes <= 4
 
 
+def _has_turns_in_vectors(program: Program, arch: Arch) -> bool:
+    stages = [stage for stage in program.stages_of_pass if stage.has_lanes]
+    suit = (s.lanes > 1 and not (s.kind == "rows" and s.fixed_length % s.lanes) for s in stages)
+    return program.ends_pass and bool(stages) and all(suit)
+
+
 # A kind's general variant comes first.
 VARIANTS = (
     Variant(
@@ -460,6 +466,25 @@ VARIANTS = (
         shape=cuda.row_merge_pieces,
         serves_both_halves=True,
     ),
+    Variant(
+        "turns_elements",
+        "turns",
+        Role.GENERAL,
+        "Takes the turns of a loop through all stages of a pass, an element at a time, in any layout.",
+        lambda p, arch: p.ends_pass,
+        "turns/turns.cuh",
+        cuda.turns,
+        serves_both_halves=True,
+    ),
+    Variant(
+        "turns_vectors",
+        "turns",
+        Role.ALTERNATIVE,
+        "Does the same for aligned rows, 16 bytes at a time.",
+        _has_turns_in_vectors,
+        "turns/turns.cuh",
+        cuda.turns,
+    ),
     Variant("cpu_map_elements", "map", Role.GENERAL, "Takes one element at a time, in any layout."),
     Variant(
         "cpu_map_strips",
@@ -488,7 +513,7 @@ VARIANTS = (
         "segments",
         Role.ALTERNATIVE,
         "Adds each term to its group's running result, with no sort.",
-        _reduces(lambda r: r.was_sorted),
+        _reduces(lambda r: r.was_sorted and r.has_ids),
     ),
     Variant(
         "cpu_fill_empty",
@@ -505,7 +530,8 @@ def variants_of(program: Program, arch: Arch) -> list[Variant]:
     """In the manifest's order."""
     if program.needs_atomics and not arch.sm:
         return []
-    of_kind = (v for v in VARIANTS if (v.device, v.kind) == (arch.device, program.kind))
+    kind = "turns" if program.is_in_loop and arch.sm else program.kind
+    of_kind = (v for v in VARIANTS if (v.device, v.kind) == (arch.device, kind))
     suited = (v for v in of_kind if v.is_for(program, arch) and not (v.skips_packed and program.packed))
     return [v for v in suited if not (v.skips_long_ops and program.is_in_long_op)]
 

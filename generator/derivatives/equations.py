@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
+from ..errors import SpecError
 from ..frontend.desugar import own_reducer
 from ..ir.bad_indices import reached
 from ..ir.bounds import covering_axis
@@ -38,6 +39,9 @@ class Equations(Temporaries):
         self.results: dict[str, Load] = {}  # The temporary of each output.
         self.stored_in: dict[str, str] = {}  # The kept output that holds a temporary, but for rounding.
         self.read_back: set[str] = set()  # Those of them that later lines read, with that rounding.
+        for line in (line for line in op.lines if line.heads):
+            remedy = "Take 'differentiable' out, or write the reduction with a key and no loop."
+            raise SpecError(line.location, "a loop over distinct ids cannot be differentiated", remedy)
         for number, line in enumerate(op.written):
             name = line.target.tensor
             is_read = any(name in names_read(later.value) for later in op.written[number + 1 :])

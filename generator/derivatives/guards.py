@@ -16,6 +16,7 @@ from ..ir.expressions import (
     OffsetKey,
     Reduce,
     SegmentOf,
+    Size,
     all_of,
     any_of,
     axes_of,
@@ -26,6 +27,7 @@ from ..ir.expressions import (
     negate,
     walk,
 )
+from ..ir.sizes import unravel
 
 Guards = tuple[Expr, ...]
 
@@ -107,9 +109,10 @@ def conditions_of(reduce: Reduce) -> Guards:
     match reduce.key:
         case IdKey(index, segment):
             key = (matches(index, segment),)
-        case OffsetKey(offsets, segment):
-            bag = SegmentOf(offsets, Axis(reduce.axis), Dim(segment))
-            key = (matches(Index(bag, Dim(segment), wraps=False), segment),)
+        case OffsetKey(offsets, segment, joined_axes):
+            bag, axes = SegmentOf(offsets, Axis(reduce.axis), Dim(segment)), joined_axes or (segment,)
+            places = zip(unravel(bag, [Size(Dim(axis)) for axis in axes]), axes, strict=True)
+            key = tuple(matches(Index(place, Dim(axis), wraps=False), axis) for place, axis in places)
     return joined(key, *map(tests_of, reduce.filters))
 
 

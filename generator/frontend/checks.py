@@ -6,7 +6,7 @@ from functools import cache
 from itertools import product
 
 from ..errors import STRICT, Report, SpecError, choose_from, near_match
-from ..ir.arguments import Argument, Scalar, Tensor
+from ..ir.arguments import MAX_RANK, Argument, Scalar, Tensor
 from ..ir.dtypes import BOOL, INDEX_DTYPES, U64
 from ..ir.expressions import (
     Apply,
@@ -127,6 +127,9 @@ def _check_limits(op: Op) -> None:
     loads = [n for line in op.lines for n in (line.target, *walk(line.value)) if isinstance(n, Load)]
     most = max((len(load.indices) for load in loads), default=0)
     check_limit("indirect subscripts", most, op.location("formula"))
+    for tensor in (tensor for tensor in op.tensors.values() if len(tensor.dims) > MAX_RANK):
+        cause = f"a temporary would have over {MAX_RANK} axes"
+        raise SpecError(tensor.location, cause, "Join some as one size, like A....")
     check_limit("outputs", len(op.outputs), op.location("formula"))
     used = {t.type for t in op.args_of(Tensor).values() if not ("optional" in t.words and t.is_written)}
     for variable in op.types:
@@ -150,7 +153,10 @@ def _check_data_flow(op: Op) -> None:
             if source not in written:
                 _check_old_value(line, source, words)
         reduce = line.reduce
-        if name not in op.args:
+        if name in op.args and line.loop and line.is_checked:
+            cause = f"the loop may meet a bad index for '{name}', which is then used as an index"
+            raise SpecError(line.location, cause, "Split the op in two.")
+        if name not in op.args and not line.heads:
             if not any(name in names_read(later.value) for later in op.lines[number + 1 :]):
                 remedy = "Declare it under 'args' if it is an output; else use it or remove the line."
                 if unused := near_match(name, set(op.args) - {x.target.tensor for x in op.lines}):

@@ -45,7 +45,7 @@ def parse_argument(
             name,
             location,
             _type(match[2], variables, packed, location),
-            _dims(match[3], location, rules),
+            _dims(match[3], location, rules, "sorted" in words),
             ordered,
         )
     if match := re.fullmatch(r"(optional )?(\w+)( optional)?(?: ?= ?(.+))?", text):
@@ -74,7 +74,7 @@ def _type(
     raise SpecError(location.at(word), cause, suggest_dtype(word, [*variables, *packed]))
 
 
-def _dims(text: str, location: SourceLocation, rules: dict[str, Expr]) -> tuple[Dim, ...]:
+def _dims(text: str, location: SourceLocation, rules: dict[str, Expr], is_sorted: bool) -> tuple[Dim, ...]:
     dims = []
     for part in text.replace(" ", "").replace("\u2026", "...").split(",") if text.strip() else []:
         if re.fullmatch(r"[0-9]{1,9}", part):
@@ -82,7 +82,11 @@ def _dims(text: str, location: SourceLocation, rules: dict[str, Expr]) -> tuple[
         elif match := re.fullmatch(rf"({SIZE})(?:(\.\.\.)|\+([0-9]{{1,9}}))?", part):
             dims.append(Dim(match[1], int(match[3] or 0), bool(match[2])))
         elif rule := _rule(part):
-            dims.append(Dim(print_value(rule)))
+            extra = 0
+            match rule:
+                case Apply("add", (Apply() as segments, Integer(1))) if is_sorted:  # These are offsets.
+                    rule, extra = segments, 1
+            dims.append(Dim(print_value(rule), extra))
             rules[print_value(rule)] = rule
         else:
             raise SpecError(

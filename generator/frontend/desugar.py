@@ -4,7 +4,7 @@ Each then has at most one reducer, with one `for`, and takes every element of it
 size that is made here has two underscores in a row, which none of a spec's own names has.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from ..errors import SpecError
@@ -17,12 +17,15 @@ from ..ir.expressions import (
     Apply,
     Axis,
     Cast,
+    Distinct,
     Expr,
     IdKey,
     Index,
     Integer,
     Line,
     Load,
+    Loop,
+    OffsetKey,
     Real,
     Reduce,
     SegmentOf,
@@ -41,6 +44,7 @@ from ..ir.interning import post_order
 from ..ir.limits import check_limit
 from ..ir.sizes import extent_of, product_of, ravel, unravel
 from .spec import Spec
+from .turns import along_rows, hits_line, line_of, stays_on_line
 
 _HASH_ROUNDS = ((32, 0x2545F4914F6CDD1D), (29, 0x3C79AC492BA7B653))  # A shift, and an odd multiplier.
 _GOLDEN = 0x61C8864680B583EB  # It spreads neighbouring positions over all 64 bits.
@@ -56,17 +60,23 @@ class Desugarer:
     def __init__(self, spec: Spec, tensors: dict[str, Tensor], is_real: Callable[[Expr], bool]) -> None:
         self.spec, self.tensors, self.is_real = spec, tensors, is_real
         self.lines: list[Line] = []
+        self.loop: Loop | None = None
+        self.in_turns: set[str] = set()  # The temporaries of loops.
 
     def add(self, written: Line) -> None:
-        self.location = written.location
+        self.location, self.loop = written.location, written.loop
         if "broadcast" in self.tensors[written.target.tensor].words:
             return self._add_with_copies(written)
         self.hoisted: dict[Reduce, Load] = {}
         line = replace(written, value=rewrite(written.value, _multiply_out), subtracts=False, scatters=None)
+        line = self._with_plain_turns(line)
         value, seed = self._without_seed(line)
         self.adds = line.adds or "accumulable" in self.tensors[line.target.tensor].words
         if written.scatters is None:
-            line = replace(line, value=self._hoist(value, own_reducer(line.target, value, self.adds)))
+            own = own_reducer(line.target, value, self.adds)
+            if own and self.loop and not stays_on_line(self.loop, replace(line, value=value), own, self.adds):
+                own = None
+            line = replace(line, value=self._hoist(value, own))
         else:
             line = self._as_reduction(replace(line, value=self._hoist(value, None)), written.scatters)
             seed = seed and self._checked_seed(seed, line)
@@ -93,7 +103,7 @@ class Desugarer:
         self._append(Line(written.target, False, total, self.location, written=written))
 
     def _append(self, line: Line) -> None:
-        self.lines.append(line)
+        self.lines.append(line if line.heads else replace(line, loop=self.loop))
         check_limit("lines", len(self.lines), self.location)
 
     def _error(self, cause: str, remedy: str) -> SpecError:
@@ -107,10 +117,52 @@ class Desugarer:
         size = next(
             (s for s, own in self.spec.rules.items() if s.startswith(f"{stem}__") and own == rule), ""
         )
-        size = size or f"{stem}__{len(self.spec.sizes)}"
+        return self._add_size(size or f"{stem}__{len(self.spec.sizes)}", rule)
+
+    def _add_size(self, size: str, rule: Expr) -> str:
         self.spec.sizes[size], self.spec.rules[size] = Dim(size), rule
         check_limit("sizes", len(self.spec.sizes), self.location)
         return size
+
+    # ---- Loops over distinct ids ----
+
+    def _with_plain_turns(self, line: Line) -> Line:
+        used = [
+            node for root in (line.target, line.value) for node in walk(root) if isinstance(node, Distinct)
+        ]
+        for loop in (*filter(None, [line.loop]), *(node.loop for node in used)):
+            if loop.hits.tensor not in self.tensors:
+                self._add_head(self._hits_line(loop))
+        lines: dict[Expr, Line] = {node: line_of(node) for node in used}
+        for own in lines.values():
+            if own.target.tensor not in self.tensors:
+                self._add_head(own)
+        target, value = (
+            rewrite(e, lambda n: lines[n].target if n in lines else n) for e in (line.target, line.value)
+        )
+        if line.loop:
+            name, rows = line.target.tensor, self.spec.sizes[line.loop.segment]
+            if name not in self.spec.args:
+                dims = (rows, *(dim for dim in self.tensors[name].dims if dim != rows))
+                self.tensors[name] = replace(self.tensors[name], dims=dims)
+                self.in_turns.add(name)
+            target, value = (along_rows(e, line.loop.segment, self.in_turns) for e in (target, value))
+        assert isinstance(target, Load)
+        return replace(line, target=target, value=value)
+
+    def _hits_line(self, loop: Loop) -> Line:
+        dims = self.tensors[loop.ids].dims
+        extents = [extent_of(dim, self.spec.rules) for dim in dims]
+        axis = self._add_size(loop.turns, product_of(extents) if extents else Integer(1))
+        if len(dims) == 1 and dims[0].size and not dims[0].extra:
+            return hits_line(loop, Load(loop.ids, (Axis(dims[0].size),)), dims[0].size)
+        places = zip(unravel(Axis(axis), extents), dims, strict=False)
+        return hits_line(loop, Load(loop.ids, tuple(_as_index(*pair) for pair in places)), axis)
+
+    def _add_head(self, line: Line) -> None:
+        dims = tuple(self.spec.sizes[size] for size in axes_of(line.target))
+        self.tensors[line.target.tensor] = Tensor(line.target.tensor, self.location, "", dims)
+        self._append(replace(line, location=self.location))
 
     # ---- Several reducers ----
 
@@ -131,7 +183,7 @@ class Desugarer:
         if node.keeps:
             remedy = "Keep it on the line's one outermost reducer, over axes that the target lacks."
             raise self._error("'default=keep' has no element to keep here", remedy)
-        axes = axes_to_store(node)
+        axes = list(dict.fromkeys([*([self.loop.segment] if self.loop else []), *axes_to_store(node)]))
         name = f"{node.reducer}__{len(self.tensors)}"
         self.tensors[name] = Tensor(name, self.location, "", tuple(self.spec.sizes[size] for size in axes))
         target = Load(name, tuple(map(Axis, axes)))
@@ -148,7 +200,7 @@ class Desugarer:
         if old and old.outer:
             new = self._nested(old) if self._may_nest(old) else self._flattened(old)
             line = replace(line, value=rewrite(line.value, lambda node: new if node == old else node))
-        return self._with_joined_keys(line)
+        return line if self.loop else self._with_joined_bags(self._with_joined_keys(line))
 
     def _may_nest(self, node: Reduce) -> bool:
         """Whether a reduction of reductions gives the same result, apart from the order of a sum."""
@@ -251,11 +303,17 @@ class Desugarer:
             return line
         key, places = self._joined(list(indices.values()))
         new = replace(old, key=key, filters=tuple(filters))
-        values = dict(zip(indices, places, strict=True))
-        target = substitute(line.target, values)
-        assert isinstance(target, Load)
-        value = substitute(rewrite(line.value, lambda node: new if node == old else node), values)
-        return replace(line, target=target, value=value)
+        return _along_segments(line, new, dict(zip(indices, places, strict=True)))
+
+    def _with_joined_bags(self, line: Line) -> Line:
+        match line.reduce:
+            case Reduce(key=OffsetKey(offsets, segment, (_, *_) as axes)) as old:
+                searched = {n.term.size for n in walk(line.value) if isinstance(n, SegmentOf)}
+                if searched.intersection(axes):
+                    raise self._error("segment_of takes an axis of the bags", "Search on a line of its own.")
+                places = dict(zip(axes, unravel(Axis(segment), list(map(self._extent, axes))), strict=True))
+                return _along_segments(line, replace(old, key=OffsetKey(offsets, segment)), places)
+        return line
 
     # ---- Stochastic rounding ----
 
@@ -290,6 +348,14 @@ class Desugarer:
         position = ravel(places, extents) if places else Integer(0)
         noise = _hash(_apply("add", _hash(_apply("invert", seed)), _apply("mul", position, Integer(_GOLDEN))))
         return _upper_bits(noise, 64 - NOISE_BITS)
+
+
+def _along_segments(line: Line, reduce: Reduce, places: Mapping[str, Expr]) -> Line:
+    """Gives the line another reducer, from whose segment some of its axes are worked out."""
+    old, target = line.reduce, substitute(line.target, places)
+    assert isinstance(target, Load)
+    value = substitute(rewrite(line.value, lambda node: reduce if node == old else node), places)
+    return replace(line, target=target, value=value)
 
 
 def own_reducer(target: Load, value: Expr, adds: bool) -> Reduce | None:

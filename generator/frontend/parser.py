@@ -6,9 +6,10 @@ import warnings
 from functools import partial
 
 from ..errors import Report, SourceLocation, SpecError
-from ..ir.arguments import Tensor
+from ..ir.arguments import Dim, Tensor
 from ..ir.bounds import covering_axis
 from ..ir.expressions import (
+    Distinct,
     Expr,
     Line,
     Load,
@@ -17,9 +18,10 @@ from ..ir.expressions import (
 from ..ir.limits import check_limit
 from ..ir.sizes import extent_of
 from .document import Node
+from .loops import check_body, head_of, read_head
 from .names import check_name
 from .reductions import ReductionReader
-from .scope import Reported
+from .scope import Formula, Locator, Reported, Scope
 from .spec import Spec
 from .steps import inline_steps
 from .syntax import GRAMMAR, depth_of, subscripts_of
@@ -31,27 +33,45 @@ _MINUS = "\u2212"  # As pasted from a page.
 
 def read_formula(spec: Spec, report: Report) -> tuple[tuple[Line | None, ...], dict[str, Tensor]]:
     """The lines, with None for a bad one, and the tensors that they can name: arguments, then temporaries."""
-    tensors = spec.args_of(Tensor)
-    damaged = set(spec.damaged)
-    lines: list[Line | None] = []
-    for node in spec.formula:
-        try:
+    statements: list[tuple[ast.stmt, Locator]] = []
+    errors = []
+    try:
+        for node in spec.formula:
             text = textwrap.dedent(node.text("'formula'").replace(_MINUS, "-")).strip()
-            statements = _statements(spec, node, text)
-            locate = partial(_locate, spec, node, text)
-            if spec.is_decoder and statements:
-                statements = [inline_steps(statements, spec.args, locate)]
-            check_limit("lines", len(lines) + len(statements), spec.location("formula"))
-            for statement in statements:
-                lines.append(_LineReader(spec, tensors, locate, report, damaged).line(statement))
-        except SpecError as error:
-            report.add(error)
-            return (*lines, None), tensors
-    if not lines:
-        report.add(
-            SpecError(spec.location("formula"), "the formula is empty", "Write a line like out[n] = x[n].")
-        )
-    return tuple(lines) or (None,), tensors
+            own, locate = _statements(spec, node, text), partial(_locate, spec, node, text)
+            if spec.is_decoder and own:
+                own = [inline_steps(own, spec.args, locate)]
+            every = (*own, *(statement for statement, _ in statements))
+            check_limit("lines", sum(len(_body_of(each)) for each in every), spec.location("formula"))
+            statements += [(statement, locate) for statement in own]
+    except SpecError as error:
+        errors.append(error)
+    axes = {head[0].id: head[1] for each, _ in reversed(statements) if (head := head_of(each))}
+    formula = Formula(spec, report, spec.args_of(Tensor), set(spec.damaged), axes)
+    lines = [line for statement, locate in statements for line in _read(formula, statement, locate)]
+    if not lines and not errors:
+        remedy = "Write a line like out[n] = x[n]."
+        errors.append(SpecError(spec.location("formula"), "the formula is empty", remedy))
+    for each in errors:
+        report.add(each)
+    return (*lines, *[None] * len(errors)), formula.tensors
+
+
+def _body_of(statement: ast.stmt) -> list[ast.stmt]:
+    return statement.body if isinstance(statement, ast.For) else [statement]
+
+
+def _read(formula: Formula, statement: ast.stmt, locate: Locator) -> list[Line | None]:
+    if not isinstance(statement, ast.For):
+        return [_LineReader(formula, locate).line(statement)]
+    scope, before = Scope(formula, locate), set(formula.tensors)
+    with scope.part():
+        loop = read_head(scope, statement)
+        lines = [_LineReader(formula, locate, loop).line(each) for each in statement.body]
+        formula.ended |= formula.tensors.keys() - before
+        check_body(formula.spec, loop, [line for line in lines if line], formula.tensors)
+        return lines
+    return [None]
 
 
 def _location(spec: Spec, node: Node, text: str, line: int, column: int) -> SourceLocation:
@@ -88,6 +108,7 @@ class _LineReader(ReductionReader):
         with self.part():
             line = self._line(statement)
         if not self.failures:
+            self.formula.latest_loop.pop(line.target.tensor, None)
             return line
         targets = getattr(statement, "targets", [getattr(statement, "target", statement)])
         self.damaged |= {n.id for n in ast.walk(targets[0]) if isinstance(n, ast.Name)} - {
@@ -101,21 +122,28 @@ class _LineReader(ReductionReader):
         if is_large and not self.spec.is_decoder:  # Its steps have limits of their own.
             raise self.error(statement, "this line is too long or too deep", "Split it with a temporary.")
         match statement:
-            case ast.Assign(targets=[ast.Subscript(value=ast.Name(id=name)) as left], value=source):
+            case ast.Assign([target_text], source):
                 adds = subtracts = False
-            case ast.AugAssign(ast.Subscript(ast.Name(name)) as left, ast.Add() | ast.Sub() as op, source):
+            case ast.AugAssign(target_text, ast.Add() | ast.Sub() as op, source):
                 adds, subtracts = True, isinstance(op, ast.Sub)
+            case ast.For():
+                raise self.error(statement, "a loop cannot hold another", "Use a reducer, or a further loop.")
             case _:
-                raise self.error(
-                    statement, "this is not an assignment", "Write out[n, d] = ..., += ... or -= ...."
-                )
+                raise self._no_assignment(statement)
+        left, name = self._left_side(statement, target_text)
         items = subscripts_of(left)
-        names = [item.id for item in items if isinstance(item, ast.Name)]
-        scatters = len({n for n in names if n in self.sizes or self.is_new(n)}) < len(items)
+        axes = [item for item in items if not self.is_counter(ast.unparse(item))]
+        names = [item.id for item in axes if isinstance(item, ast.Name)]
+        scatters = len({n for n in names if n in self.sizes or self.is_new(n)}) < len(axes)
+        if self.loop and (scatters or (name not in self.spec.args and axes != items)):
+            remedy = "Use distinct axes. An output may take the counter in place of the loop's axis."
+            raise self.error(left, f"'{name}' has a computed subscript in a loop", remedy)
         for item in items:
             self.require_sound(item)
         self._declare_free_axes(statement, None if scatters else names, left)
-        self.output_axes = list(self.sizes.values()) if scatters else list(map(self._axis, items))
+        self.output_axes = list(self.sizes.values()) if scatters else list(map(self._axis, axes))
+        dims = tuple(self.spec.sizes[size] for size in self.output_axes)
+        self.output_axes += [self.loop.segment] if self.loop else []
         if (
             scatters
             and name in self.spec.args
@@ -129,16 +157,31 @@ class _LineReader(ReductionReader):
         value = self.value(source)
         self.require_sound(left.value)
         if name not in self.spec.args and name not in self.tensors:
-            self._declare_temporary(left, name, scatters)
+            self._declare_temporary(left, name, dims, scatters)
         with self.part():
             target = self.load(left, name, items)
-            if not scatters and not all(covering_axis(index, self.spec.rules) for index in target.indices):
+            indices = (index for index in target.indices if not isinstance(index.value, Distinct))
+            if not scatters and not all(covering_axis(index, self.spec.rules) for index in indices):
                 remedy = f"It is declared {self.tensors[name]}: use those sizes in lower case."
                 raise self.error(left, f"these are not the axes of '{name}'", remedy)
         if self.failures:
             raise Reported
         terms = self._scattered_axes(statement, target, value) if scatters else None
-        return Line(target, adds, value, self.location(statement), subtracts, terms)
+        return Line(target, adds, value, self.location(statement), subtracts, terms, loop=self.loop)
+
+    def _left_side(self, statement: ast.stmt, text: ast.expr) -> tuple[ast.Subscript, str]:
+        """A bare name has no axes."""
+        match text:
+            case ast.Subscript(ast.Name(name)):
+                return text, name
+            case ast.Name(name):
+                return ast.copy_location(
+                    ast.Subscript(text, ast.Tuple([], ast.Load()), ast.Store()), text
+                ), name
+        raise self._no_assignment(statement)
+
+    def _no_assignment(self, statement: ast.stmt) -> SpecError:
+        return self.error(statement, "this is not an assignment", "Write out[n, d] = ..., += ... or -= ....")
 
     def _axis(self, item: ast.expr) -> str:
         name = ast.unparse(item)
@@ -161,14 +204,15 @@ class _LineReader(ReductionReader):
                 if has_no_axis and (item.id in wanted if wanted is not None else item.id not in bound):
                     self.declare_axis(item, item.id, extent_of(dim, self.spec.rules))
 
-    def _declare_temporary(self, left: ast.Subscript, name: str, scatters: bool) -> None:
+    def _declare_temporary(
+        self, left: ast.Subscript, name: str, dims: tuple[Dim, ...], scatters: bool
+    ) -> None:
         check_name(name, self.location(left))
-        if name == "accumulate":
-            raise self.error(left, "'accumulate' cannot name a temporary", "Choose another name.")
+        if name == "accumulate" or self.is_counter(name) or (not dims and name in self.sizes):
+            raise self.error(left, f"'{name}' cannot name this temporary", "Choose another name.")
         if scatters:
             remedy = f"Reduce into it, as in {name}[s] = sum(x[n] for n in N if ids[n] == s)."
             raise self.error(left, f"the temporary '{name}' takes distinct axes as subscripts", remedy)
-        dims = tuple(self.spec.sizes[size] for size in self.output_axes)
         self.tensors[name] = Tensor(name, self.location(left), "", dims)
 
     def _scattered_axes(self, statement: ast.stmt, target: Load, value: Expr) -> tuple[str, ...]:

@@ -2,23 +2,28 @@
 
 import ast
 from dataclasses import replace
+from itertools import permutations
 
+from ..ir.arguments import Dim
 from ..ir.expressions import (
     Apply,
     Axis,
     Expr,
     IdKey,
     Index,
+    Integer,
     Load,
     OffsetKey,
     Reduce,
+    Size,
     axes_of,
     free_axes,
     walk,
 )
-from ..ir.sizes import is_rule
+from ..ir.sizes import extent_of, is_rule, polynomial, product_of, ravel
 from .values import ValueReader
 
+_MOST_AXES_OF_BAGS = 4
 _NO_KEY = "Key it with 'ids[n] == s', for any integer ids, or 'offsets[b] <= n < offsets[b + 1]'."
 
 
@@ -86,19 +91,38 @@ class ReductionReader(ValueReader):
 
     def _offsets_key(self, condition: ast.expr, reduce: Reduce) -> OffsetKey | None:
         match condition:
-            case ast.Compare(ast.Subscript(ast.Name(name) as tensor), [ast.LtE(), ast.Lt()], [_, _]):
-                for size in self._around(reduce):
-                    b = size.lower()
-                    forms = [f"{name}[{b}] <= {n.lower()} < {name}[{b} + 1]" for n in reduce.axes]
-                    if ast.unparse(condition) not in forms:
-                        continue
-                    if self.offsets(tensor).dims[0].size != size:
-                        raise self.error(tensor, "these offsets have another size", f"Use I[{size} + 1].")
-                    if reduce.outer:
-                        remedy = "Nest two reducers, as in sum(sum(... for k in K) for n in N if ...)."
-                        raise self.error(condition, "a reduction by offsets has one 'for'", remedy)
-                    return OffsetKey(name, size)
-        return None
+            case ast.Compare(
+                ast.Subscript(ast.Name(name) as tensor, first),
+                [ast.LtE(), ast.Lt()],
+                [ast.Name(term), ast.Subscript(ast.Name(other), end)],
+            ) if other == name and self.sizes.get(term) in reduce.axes:
+                axes = self._axes_of_bags(first, end, reduce)
+            case _:
+                return None
+        if not axes:
+            return None
+        dim = Dim(self.offsets(tensor).dims[0].size)
+        bags = product_of(extent_of(Dim(axis), self.spec.rules) for axis in axes)
+        if dim.size != axes[0] and (len(axes) == 1 or not _are_equal(extent_of(dim, self.spec.rules), bags)):
+            raise self.error(tensor, "these offsets have another size", f"Use I[{' * '.join(axes)} + 1].")
+        if reduce.outer:
+            remedy = "Nest two reducers, as in sum(sum(... for k in K) for n in N if ...)."
+            raise self.error(condition, "a reduction by offsets has one 'for'", remedy)
+        return OffsetKey(name, str(dim.size), axes if len(axes) > 1 else ())
+
+    def _axes_of_bags(self, first: ast.expr, end: ast.expr, reduce: Reduce) -> tuple[str, ...]:
+        """Those along which `first` is the row-major position, if `end` is the next."""
+        names = {node.id for node in ast.walk(first) if isinstance(node, ast.Name)}
+        axes = [axis for axis in dict.fromkeys(self._around(reduce)) if axis.lower() in names]
+        if not 0 < len(axes) <= _MOST_AXES_OF_BAGS:
+            return ()
+        bag = self.value(first)
+        if not _are_equal(Apply("add", (bag, Integer(1))), self.value(end)):
+            return ()
+        for order in permutations(axes):
+            if _are_equal(bag, ravel(list(map(Axis, order)), [Size(Dim(axis)) for axis in order])):
+                return order
+        return ()
 
     def _around(self, reduce: Reduce) -> list[str]:
         """The axes that have a value outside the reducer."""
@@ -126,6 +150,11 @@ class ReductionReader(ValueReader):
             if test != first
         )
         return replace(reduce, key=keys[first], filters=tuple(filters))
+
+
+def _are_equal(left: Expr, right: Expr) -> bool:
+    difference = polynomial(Apply("sub", (left, right)))
+    return bool(difference and not difference.terms)
 
 
 def _pairs_all(reduce: Reduce) -> bool:

@@ -11,6 +11,7 @@ from ..ir.expressions import (
     Apply,
     Axis,
     Cast,
+    Distinct,
     Expr,
     Index,
     Integer,
@@ -79,6 +80,8 @@ class ValueReader(Scope, ABC):
                 sides = pairwise(map(self.value, [node.left, *node.comparators]))
                 tests = [self.compare(COMPARISONS[type(o)], *s) for o, s in zip(node.ops, sides, strict=True)]
                 return tests[0] if len(tests) == 1 else Apply("and", tuple(tests))
+            case ast.Call(ast.Name("len"), [ast.Call(ast.Name("unique"), [ast.Name() as ids], [])], []):
+                return self.count_of(ids)
             case ast.Call(func=ast.Name(id=name)):
                 return self.reduce(node, name) if name in REDUCERS else self.call(node, name)
         raise self.error(node, f"'{ast.unparse(node)[:80]}' is outside the formula grammar", GRAMMAR)
@@ -90,6 +93,8 @@ class ValueReader(Scope, ABC):
             return Real("inf")
         if name in in_scope:
             return Axis(self.sizes[name])
+        if self.loop and self.is_counter(name):
+            return Distinct(self.loop, is_counter=True)
         if isinstance(arg, Scalar):
             return ScalarValue(name)
         if isinstance(arg, SizeArgument) or (name in self.spec.sizes and name not in self.spec.rules):
@@ -102,10 +107,15 @@ class ValueReader(Scope, ABC):
         known = [*in_scope, *self.spec.args_of(Scalar), *self.spec.sizes, *self.tensors]
         raise self.error(node, f"unknown name '{name}'", choose_from(name, known))
 
+    def count_of(self, ids: ast.Name) -> Distinct:
+        loop, axis = self.formula.latest_loop.get(ids.id), self.formula.axes_of_ids.get(ids.id)
+        if not loop and (not axis or self.loop):
+            remedy = f"It takes the ids' bound from a loop. Put it after 'for v in unique({ids.id}):'."
+            raise self.error(ids, f"no loop has run over '{ids.id}'", remedy)
+        return Distinct(loop or self.new_loop(ids, axis or ids), is_counter=False)
+
     def load(self, node: ast.expr, name: str, items: list[ast.expr]) -> Load:
-        tensor = self.tensors.get(name)
-        if tensor is None:
-            raise self.error(node, f"'{name}' is not a tensor", choose_from(name, self.tensors))
+        tensor = self.tensor(node, name)
         if len(items) != len(tensor.dims):
             cause = (
                 f"'{name}' has rank {len(tensor.dims)}, but {len(items)} subscript{'s' * (len(items) != 1)}"
@@ -141,7 +151,7 @@ class ValueReader(Scope, ABC):
         return make_index(value, dim, self.spec.rules, self.index(value, dim).wraps)
 
     def index(self, value: Expr, bound: Dim) -> Index:
-        return Index(value, bound, wraps=not isinstance(value, SegmentOf | Axis | Reduce))
+        return Index(value, bound, wraps=not isinstance(value, SegmentOf | Axis | Reduce | Distinct))
 
     def compare(self, op: str, left: Expr, right: Expr) -> Expr:
         for ids, axis in ((left, right), (right, left)):

@@ -29,6 +29,7 @@ from .expressions import (
     names_read,
     negate,
     select,
+    substitute,
     walk,
 )
 
@@ -157,8 +158,10 @@ def audits_of(lines: tuple[Line, ...], overwritten: list[set[str]]) -> tuple[Aud
     for number, line in enumerate(lines):
         written = frozenset(earlier.target.tensor for earlier in lines[:number])
         for node, guards in reached(line.value):
-            for index in _audited(node):
-                may_be_reached = all_of(*(_may_give(test, True, index, node) for test in guards))
+            for used in _audited(line, node):
+                index, user, *tests = (for_each_term(line, used, part) for part in (used, node, *guards))
+                assert isinstance(index, Index)
+                may_be_reached = all_of(*(_may_give(test, True, index, user) for test in tests))
                 # The old and the new contents of an inout tensor are different indices.
                 key = (index.value, written & names_read(index))
                 uses.setdefault(key, []).append((number, index, may_be_reached))
@@ -183,12 +186,25 @@ def audits_of(lines: tuple[Line, ...], overwritten: list[set[str]]) -> tuple[Aud
     return tuple(audits)
 
 
-def _audited(node: Expr) -> list[Index]:
+def for_each_term(line: Line, index: Index, node: Expr) -> Expr:
+    """Where the index has the axes of both terms and bags, the node gets each term's own bag."""
+    match line.reduce:
+        case Reduce(axis=axis, key=OffsetKey(offsets, segment)) if {axis, segment} <= set(axes_of(index)):
+            bag = SegmentOf(offsets, Axis(axis), Dim(segment))
+            return substitute(node, {segment: Index(bag, Dim(segment), wraps=False)})
+    return node
+
+
+def is_audited(line: Line, index: Index) -> bool:
+    """One that differs from turn to turn would take a pass over the whole table."""
+    is_found = any(isinstance(node, SegmentOf | Reduce) for node in walk(index))
+    return not is_found and not (line.loop and line.loop.segment in axes_of(index))
+
+
+def _audited(line: Line, node: Expr) -> list[Index]:
     is_key = isinstance(node, Apply) and node.op == "matches"
     indices = [c for c in children(node) if isinstance(c, Index)] if is_key else indices_used(node)
-    return [
-        i for i in indices if not i.is_proved and not any(isinstance(n, SegmentOf | Reduce) for n in walk(i))
-    ]
+    return [index for index in indices if not index.is_proved and is_audited(line, index)]
 
 
 def _may_give(test: Expr, outcome: bool, index: Index, user: Expr) -> Expr:

@@ -128,6 +128,7 @@ class OffsetKey:
 
     offsets: str
     segment: str
+    axes: tuple[str, ...] = ()  # In a line as it is written, `b` may be the position along several.
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,6 +160,41 @@ class Folded(metaclass=Interned):
     term: "Expr | None" = None
 
 
+@dataclass(frozen=True)
+class Loop:
+    """`for counter, v in enumerate(unique(ids))`. frontend/turns.py says what its three temporaries hold."""
+
+    number: int
+    ids: str
+    segment: str  # The size of `v`.
+    counter: str = ""
+
+    @property
+    def turns(self) -> str:
+        """The size that counts the ids, and so has room for all turns."""
+        return f"TURN__{self.number}"
+
+    @property
+    def hits(self) -> Load:
+        return Load(f"hits__{self.number}", (Axis(self.segment),))
+
+    @property
+    def rank(self) -> Load:
+        return Load(f"rank__{self.number}", (Axis(self.segment),))
+
+    @property
+    def count(self) -> Load:
+        return Load(f"count__{self.number}", ())
+
+
+@dataclass(frozen=True, eq=False)
+class Distinct(metaclass=Interned):
+    """A loop's counter, or else `len(unique(ids))`. Only a line as it is written has these."""
+
+    loop: Loop
+    is_counter: bool
+
+
 Expr = (
     Integer
     | Real
@@ -174,6 +210,7 @@ Expr = (
     | Held
     | Reduce
     | Folded
+    | Distinct
 )
 FALSE, TRUE = Integer(0), Integer(1)
 WRAPS = Apply("wraps", ())  # The context's wrap_negative.
@@ -194,6 +231,15 @@ class Line:
     is_checked: bool = False  # A later line uses the target as an index, and must know where it is bad.
     checks_terms: bool = False  # The target ends up in an index, so its terms count as part of one.
     wraps: bool = True  # Whether wrap_negative applies where the target is an index.
+    loop: Loop | None = None  # The one whose body it is in.
+    heads: Loop | None = None  # The one whose hits, rank or count it writes.
+
+    @property
+    def when(self) -> Expr:
+        """Whether it runs for an element. A turn whose counter is past the target's end writes nothing."""
+        if not self.loop:
+            return TRUE
+        return all_of(self.loop.hits, *(Apply("valid", (i,)) for i in self.target.indices if not i.is_proved))
 
     @property
     def reduce(self) -> Reduce | None:
@@ -238,7 +284,8 @@ def free_axes(node: Expr) -> tuple[str, ...]:
     if not isinstance(node, Reduce):
         return (node.size,) if isinstance(node, Axis) else _union(map(free_axes, children(node)))
     inner = _union(free_axes(part) for part in children(replace(node, default=None)))
-    segment = (node.key.segment,) if node.key else ()
+    joined = node.key.axes if isinstance(node.key, OffsetKey) else ()
+    segment = joined or ((node.key.segment,) if node.key else ())
     outer = (axis for axis in inner if axis not in node.axes)
     return _union([segment, outer, free_axes(node.default) if node.default else ()])
 
@@ -279,6 +326,8 @@ def names_read(node: Expr) -> set[str]:
                 names.add(name)
             case Reduce(key=OffsetKey(offsets=name)):
                 names.add(name)
+            case Distinct(loop):
+                names.add(loop.ids)
     return names
 
 

@@ -1,13 +1,16 @@
 """Prints a formula's tree in the spec language, so that the parser gives the same tree again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import reduce
+from itertools import groupby
 
+from .arguments import Dim
 from .expressions import (
     Affine,
     Apply,
     Axis,
     Cast,
+    Distinct,
     Expr,
     Held,
     IdKey,
@@ -15,6 +18,7 @@ from .expressions import (
     Integer,
     Line,
     Load,
+    Loop,
     OffsetKey,
     Real,
     Reduce,
@@ -24,8 +28,27 @@ from .expressions import (
     unmarked,
 )
 from .operators import OPERATORS, Form
+from .sizes import ravel
 
 _Link = tuple[Expr, str, Expr]  # A comparison: its left side, its symbol and its right side.
+
+
+def print_statements(lines: Iterable[Line]) -> list[str]:
+    """A loop is one statement, with its body."""
+    statements = []
+    for loop, own in groupby(lines, key=lambda line: line.loop):
+        texts = list(map(print_line, own))
+        statements += ["\n    ".join([print_head(loop), *texts])] if loop else texts
+    return statements
+
+
+def print_formula(lines: Iterable[Line]) -> str:
+    return "\n".join(print_statements(lines))
+
+
+def print_head(loop: Loop) -> str:
+    axis, ids = loop.segment.lower(), f"unique({loop.ids})"
+    return f"for {loop.counter}, {axis} in enumerate({ids}):" if loop.counter else f"for {axis} in {ids}:"
 
 
 def print_line(line: Line) -> str:
@@ -72,6 +95,8 @@ def _value(node: Expr) -> tuple[str, Form]:
             return _value(reduce(lambda a, b: Apply("add", (a, b)), parts))
         case Load(tensor, subscripts):
             return f"{tensor}[{', '.join(map(print_value, subscripts)) or '()'}]", Form.CALL
+        case Distinct(loop, is_counter):
+            return loop.counter if is_counter else f"len(unique({loop.ids}))", Form.CALL
         case SegmentOf(offsets, term):
             return f"segment_of({offsets}, {print_value(term)})", Form.CALL
         case Reduce():
@@ -119,8 +144,10 @@ def _reduction(node: Reduce) -> str:
     match node.key:
         case IdKey(ids=ids, segment=segment):
             conditions.insert(0, f"{print_value(ids, Form.COMPARISON)} == {segment.lower()}")
-        case OffsetKey(offsets, segment):
-            conditions.insert(0, f"{offsets}[{segment.lower()}] <= {term} < {offsets}[{segment.lower()} + 1]")
+        case OffsetKey(offsets, segment, joined):
+            axes = joined or (segment,)
+            bag = print_value(ravel(list(map(Axis, axes)), [Size(Dim(axis)) for axis in axes]))
+            conditions.insert(0, f"{offsets}[{bag}] <= {term} < {offsets}[{bag} + 1]")
     ranges = {axis: f"range({print_value(extent)})" for axis, extent in node.ranges}
     clauses = (f" for {axis.lower()} in {ranges.get(axis, axis)}" for axis in node.axes)
     loop = print_value(node.term) + "".join(clauses)

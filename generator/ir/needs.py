@@ -24,7 +24,7 @@ def _needs(op: Op, output: str) -> Needs:
     sizes: set[str | None] = set()
     for line in reversed(op.lines):
         if line.target.tensor == output or line.target.tensor in read:
-            read |= names_read(line.value)
+            read |= names_read(line.value) | names_read(line.when)
             sizes |= _sizes_used(line)
     tensors = op.args_of(Tensor)
     needed = read & tensors.keys()

@@ -52,6 +52,8 @@ class Op(Interface):
     def may_overwrite(self, output: str) -> tuple[str, ...]:
         """The inputs that may be the very same view as `output`."""
         number, line = next((i, x) for i, x in enumerate(self.lines) if x.target.tensor == output)
+        if line.loop:
+            return ()
         loads = [n for n in walk(line.value) if isinstance(n, Load)]
         own = {n.tensor for n in loads if n.subscripts == line.target.subscripts}
         unsafe = {n.tensor for n in loads if n.subscripts != line.target.subscripts}

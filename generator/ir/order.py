@@ -1,6 +1,6 @@
 """Which of the two orders of docs/numerics.md a reduction with no key has. The formula alone decides."""
 
-from .expressions import Expr, Load, Reduce, axes_of, children, walk
+from .expressions import Expr, Line, Load, Reduce, axes_of, children, walk
 from .interning import post_order
 
 
@@ -16,10 +16,12 @@ def largest_loads(reduce: Reduce) -> list[Load]:
     return [load for load in loads if len(axes_of(load)) == most]
 
 
-def is_row_reduce(reduce: Reduce) -> bool:
-    """Otherwise its terms are folded in leaves, as a bag's are."""
+def is_row_reduce(line: Line) -> bool:
+    """Otherwise the terms of its reducer are folded in leaves, as a bag's are."""
+    reduce = line.reduce
+    if not reduce or reduce.key:
+        return False
     lasts = [load.subscripts[-1] for load in largest_loads(reduce)]
-    return not reduce.key and (
-        not lasts
-        or any(reduce.axis in axes_of(s) and not any(isinstance(n, Load) for n in walk(s)) for s in lasts)
+    return bool(line.loop or not lasts) or any(
+        reduce.axis in axes_of(s) and not any(isinstance(n, Load) for n in walk(s)) for s in lasts
     )

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 import yaml
 
 from .examples import Example, Nested, Numeral
-from .formula_printer import print_line
+from .formula_printer import print_statements
 from .op import Op
 
 
@@ -21,7 +21,7 @@ def print_spec(op: Op, left_out: Collection[str] = ()) -> str:
         "doc": op.doc,
         "types": {variable: [dtype.name for dtype in dtypes] for variable, dtypes in op.types.items()},
         "args": {name: str(arg) for name, arg in op.args.items()},
-        "formula": list(map(print_line, op.written)),
+        "formula": print_statements(op.written),
         "bad_index": op.bad_index,
         "properties": list(op.properties),
         "gradient_of": op.gradient_of,

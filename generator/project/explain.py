@@ -13,6 +13,7 @@ from ..ir.packed import PackedDType
 from ..schedule.accesses import Accesses, Lanes
 from ..schedule.decoders import lower_decoder
 from ..schedule.stage import Stage
+from ..schedule.turns import local_temporaries
 from .lowered import LoweredOp
 from .spelling import Speller, plain_names
 
@@ -24,6 +25,9 @@ _SCHEDULES = {
     "row_reduce": "row reduce",
     "column_reduce": "column reduce, in leaves of 128 terms",
     "scatter": "scatter with no sort, since no element has two terms",
+    "search": "search of the offsets, once for each term",
+    "unique": "touched rows: a stable sort of the ids, then a turn for each distinct one",
+    "turn_reduce": "reduce of the turn's terms, in leaves of 128",
     "audit": "audit, only with ctx.faults",
 }
 
@@ -39,11 +43,15 @@ class _StageText:
 def explain(lowered: LoweredOp) -> str:
     op, schedule = lowered.op, lowered.schedule
     has_atomics = any(lowering.has_atomics for lowering in lowered.lowerings)
-    stages = []
+    stages, local = [], local_temporaries(schedule.stages, op.args)
     for at, (stage, accesses) in enumerate(zip(schedule.stages, lowered.accesses, strict=True)):
         if stage.route != "atomic":
             words = Speller(op, stage, next((later for later in schedule.stages[at:] if later.line), stage))
             stages.append(_describe(op, stage, accesses, words, has_atomics))
+            if stage.loop and stage.target and stage.target.tensor not in (*op.args, *local):
+                stages[-1].notes.append(
+                    "Slow path: a later visit reads this, so it has room for a turn of each id."
+                )
     return render(
         "explanation.txt.j2",
         op=op,
@@ -75,7 +83,9 @@ def _describe(op: Op, stage: Stage, accesses: Accesses, words: Speller, has_atom
     title = _SCHEDULES[stage.schedule]
     if stage.route == "ordered" and has_atomics:
         title += " (or a GPU's atomics, with ctx.allow_atomics)"
-    if not stage.target:
+    if stage.loop:
+        title = f"{'in the same visit' if stage.place else 'in a new visit to each row'}: {title}"
+    if not stage.target or not stage.has_kernels:
         return _StageText(title, plain_names(stage.text), [], [])
     lanes, fold = accesses.lanes, stage.fold
     steps = (*accesses.term_steps, *accesses.store_steps)

@@ -2,11 +2,25 @@
 
 from functools import reduce
 
-from ..ir.expressions import Affine, Apply, Axis, Expr, Integer, Load, Reduce, folded_in, rewrite, walk
+from ..ir.expressions import (
+    Affine,
+    Apply,
+    Axis,
+    Expr,
+    Integer,
+    Load,
+    OffsetKey,
+    Reduce,
+    ScalarValue,
+    folded_in,
+    rewrite,
+    walk,
+)
 from ..ir.formula_printer import print_value
 from ..ir.op import Op
 from ..ir.sizes import extent_of, product_of, unravel
 from ..schedule.stage import Stage
+from ..schedule.turns import rows_of
 
 _MOST_SPELLED = 12  # Nodes of a subscript.
 
@@ -24,9 +38,20 @@ class Speller:
         if split := stage.split:
             whole = (Axis(split.size), Integer(split.divisor))
             self.known = {Axis(split.outer): Apply("floordiv", whole), Axis(split.inner): Apply("mod", whole)}
+        if loop := stage.loop:
+            self.known |= {
+                rows_of(loop): Axis(loop.segment),
+                Axis(loop.turns): ScalarValue(loop.counter or "turn"),
+            }
         fold, written = line_stage.fold, line_stage.line and line_stage.line.written
         if not fold or not written:
             return
+        for node in walk(written.value):
+            if isinstance(node, Reduce) and isinstance(key := node.key, OffsetKey) and key.axes:
+                places = unravel(
+                    Axis(key.segment), [extent_of(op.sizes[axis], op.rules) for axis in key.axes]
+                )
+                self.known |= dict(zip(places, map(Axis, key.axes), strict=True))
         clauses = [node.axes for node in walk(written.value) if isinstance(node, Reduce)]
         for axes in (written.scatters or (), *clauses):
             extents = [extent_of(op.sizes[axis], op.rules) for axis in axes]
@@ -43,7 +68,7 @@ class Speller:
         if written and written.scatters is not None and node == self.stage.target:
             return print_value(written.target)
         if isinstance(node, Load):
-            return f"{plain_names(node.tensor)}[{', '.join(map(self.spell, node.subscripts))}]"
+            return f"{plain_names(node.tensor)}[{', '.join(map(self.spell, node.subscripts)) or '()'}]"
         if node in self.joined:
             return self.joined[node]
         node = rewrite(self._sum(node) if isinstance(node, Affine) else node, lambda n: self.known.get(n, n))

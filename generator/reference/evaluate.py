@@ -81,6 +81,7 @@ class _Program:
     def __init__(self, line: Line) -> None:
         compile_ = Compiler(line)
         self.line, self.reduce, self.value = line, line.reduce, compile_(line.value, False)
+        self.runs = [compile_(line.when, False)]
         self.subscripts = [compile_(subscript, True) for subscript in line.target.subscripts]
         if reduce := self.reduce:
             tests, in_index = _way_to(reduce, line.value)
@@ -224,7 +225,8 @@ class _Run:
         accumulates = self.call.accumulate and "accumulable" in self.op.tensors[name].words
         for positions in product(*map(self.axis, axes)):
             self.at.update(zip(axes, positions, strict=True))
-            self.known.clear()
+            if not self.all_hold(program.runs):
+                continue
             at = [subscript(self) for subscript in program.subscripts]
             old = self.load(name, at, in_index=False) if program.line.adds or accumulates else None
             value, offset = self.new_value(program, old), self.offset(name, at)
@@ -259,7 +261,7 @@ class _Run:
             if not self.has_terms and (old is not None or (reduce.keeps and self.all_hold(program.reaches))):
                 self.met_bad = False
                 return None
-            self.reduction = reduce_terms(reduce.reducer, terms, not is_row_reduce(reduce))
+            self.reduction = reduce_terms(reduce.reducer, terms, not is_row_reduce(program.line))
             if not self.op.moves_term(program.line):
                 self.reduction.chosen = None
         self.met_bad = False

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
+from ..ir.bad_indices import for_each_term, is_audited
 from ..ir.expressions import (
     Apply,
     Axis,
@@ -40,9 +42,13 @@ class Use:
 
 def index_uses(line: Line) -> list[Use]:
     uses = []
-    for index, conditions in _uses(line.value, (), {}):
-        if not any(isinstance(node, SegmentOf | Reduce) for node in walk(index)):
-            tests = [_may_hold(condition, set(axes_of(index))) for condition in conditions]
+    for used, conditions in _uses(line.value, (), {}):
+        if is_audited(line, used):
+            restate = partial(for_each_term, line, used)
+            index = restate(used)
+            assert isinstance(index, Index)
+            own = ((restate(c[0]), c[1]) if isinstance(c, tuple) else c for c in conditions)
+            tests = [_may_hold(condition, set(axes_of(index))) for condition in own]
             uses.append(Use(index, _join("&&", tests) or "true"))
     return list(dict.fromkeys(uses))
 

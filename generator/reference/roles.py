@@ -51,10 +51,13 @@ def find_roles(op: Op) -> Roles:
         for name, role in found:
             roles[name] = max(roles[name], role, key=lambda r: _KINDS.index(r.kind))
     partners: dict[str, str] = {}
-    innermost = {axis for line in op.lines for axis in axes_of(line.target)[-1:]}
+    lines = [line for line in op.lines if not line.heads or line.target == line.heads.hits]
+    innermost = {axis for line in lines for axis in axes_of(line.target)[-1:]}
+    innermost -= {line.heads.segment for line in lines if line.heads}
+    innermost |= {line.reduce.axis for line in lines if line.reduce and is_row_reduce(line)}
     terms: set[str] = set()
     segments: set[str] = set()
-    for node in (node for line in op.lines for node in walk(line.value)):
+    for node in (node for line in lines for node in walk(line.value)):
         match node:
             case Apply("eq" | "ne", (Load(tensor), ScalarValue(name)) | (ScalarValue(name), Load(tensor))):
                 if tensor in op.args:
@@ -62,7 +65,6 @@ def find_roles(op: Op) -> Roles:
             case Reduce(key=key):
                 terms.add(node.axis)
                 segments.update([key.segment] if key else [])
-                innermost.update([node.axis] if is_row_reduce(node) else [])
             case SegmentOf():
                 terms.add(node.term.size)
                 segments.add(str(node.segments.size))

@@ -259,6 +259,7 @@ def _line(op: Op, line: Line, expressions: dict[tuple[Expr, frozenset[str]], int
         axis_count=len(axes_of(line.target)),
         axes=_list(map(c_axis, axes_of(line.target))),
         offset=function("int64_t", "offset", c_offset(line.target)),
+        runs=function("bool", "runs", c_test(line.when)) if line.loop else None,
         value=function("ref_value", "value", c_value(line.value, is_stored=True)),
     )
     if reduce := line.reduce:
@@ -268,7 +269,7 @@ def _line(op: Op, line: Line, expressions: dict[tuple[Expr, frozenset[str]], int
         fields |= _fields(
             reducer=f"REDUCE_{reduce.reducer.upper()}",
             axis=c_axis(reduce.axis),
-            is_row=is_row_reduce(reduce),
+            is_row=is_row_reduce(line),
             keeps=function("bool", "keeps", c_reaches(line.value, reduce)) if reduce.keeps else None,
             term=function("ref_value", "term", c_value(reduce.term, is_stored=op.moves_term(line))),
             is_kept=function("bool", "filter", c_test(all_of(*reduce.filters))) if reduce.filters else None,

@@ -27,6 +27,7 @@ from ..ir.expressions import (
     walk,
 )
 from ..ir.op import Op
+from . import turns
 from .stage import COUNT, LENGTH, Stage
 
 MAX_OPERANDS = 24  # As in runtime/core/nest.h.
@@ -95,8 +96,9 @@ def find_accesses(op: Op, stage: Stage) -> Accesses:
     read = [step.node for step in (*term_steps, *store_steps) if not isinstance(step.node, Index)]
     # Loops follow the first operand's strides, and the target of atomics has none along the terms.
     operands = tuple(dict.fromkeys([*([None] if stage.is_atomic else []), stage.target, *read]))
-    if len(operands) >= MAX_OPERANDS:
-        cause = f"a line has over {MAX_OPERANDS - 2} loads"
+    most = turns.MOST_OPERANDS if stage.loop else MAX_OPERANDS - 1
+    if len(operands) > most:
+        cause = f"a line has over {most - 1} loads"
         raise SpecError(op.location("formula"), cause, "Split it with a temporary.")
     return Accesses(lanes, operands, fold.key_load if fold else None, term_steps, store_steps)
 
@@ -108,7 +110,9 @@ def _lanes(stage: Stage) -> Lanes:
     roots = [*stage.parts, *target.indices]
     indices: list[Expr] = [index for load in loads_in(target, *roots) for index in load.indices]
     indices += [node for root in roots for node in walk(root) if isinstance(node, SegmentOf)]
-    if not fold:
+    if not fold and stage.loop:
+        choices = [Lanes(axis, in_count=False) for axis in stage.axes[1:][-1:]]
+    elif not fold:
         choices = [
             Lanes(a, in_count=False, in_rows=_expandable(Axis(a), roots, indices)) for a in stage.axes[-1:]
         ]

@@ -51,7 +51,8 @@ class BodyBuilder(ValueLowering):
         stem = (
             node.tensor if isinstance(node, Load) else node.size if isinstance(node, Axis) else node.offsets
         )
-        self._labels[node] = f"{stem.lower().partition('__')[0]}_{self.accesses.operands.index(node)}"
+        label = stem.lower().partition("__")[0] if stem.isidentifier() else "position"
+        self._labels[node] = f"{label}_{self.accesses.operands.index(node)}"
         dtype = word(self.signature.dtypes[stem]) if isinstance(node, Load) and not self._is_id(node) else I64
         return Variable(dtype, self._labels[node], Lane.OWN if self.vary(node) else Lane.NONE)
 

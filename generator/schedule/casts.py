@@ -49,8 +49,6 @@ def _clamped(value: Value, target: DType) -> Value:
 def round_at_random(value: Value, noise: Value, target: DType) -> Value:
     """Gives one of the value's two neighbours in `target`, or past its range, in the value's own type."""
     real = value.dtype
-    if target.mantissa >= real.mantissa:
-        return value
     step: Value = constant(1, real)
     if target.is_float:
         binade = intrinsic(f"binade_{real.name}", real, value, constant(target.least_normal, real))

@@ -43,6 +43,8 @@ def _without_stage(op: Op, stages: list[Stage], at: int, is_fold: bool) -> list[
     target = producer.target
     if not target or target.tensor in op.args or producer.writes != TRUE or bool(producer.fold) != is_fold:
         return None
+    if not producer.has_kernels or producer.schedule == "turn_reduce":
+        return None
     readers = [number for number, stage in enumerate(stages) if target.tensor in stage.names_read]
     uses = sum(len(_uses(stages[number], target)) for number in readers if stages[number].target)
     if not readers or (is_fold and (len(readers) > 1 or any(s.fold for s in stages[at + 1 : readers[0]]))):
@@ -50,7 +52,9 @@ def _without_stage(op: Op, stages: list[Stage], at: int, is_fold: bool) -> list[
     result = list(stages)
     for number in readers:
         reader = stages[number]
-        if sums_copies(op, reader):
+        # Other turns may have updated what a line before the loop reads.
+        crosses = reader.loop != producer.loop and producer.names_read.intersection(op.outputs)
+        if sums_copies(op, reader) or crosses:
             return None
         new = _with_fold(producer, target, reader) if is_fold else _with_map(producer, target, reader, uses)
         if not new or not _fits(new) or not _keeps_its_inputs(op, producer, stages[at + 1 : number], new):

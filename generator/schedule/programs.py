@@ -4,11 +4,12 @@ Choices that give equal programs share one. That is how moves are shared between
 """
 
 from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..errors import SpecError
-from ..ir.dtypes import BOOL, I64, DType
+from ..ir.dtypes import BOOL, DTYPES, I64, DType
 from ..ir.expressions import TRUE, Integer, Load, walk
 from ..ir.op import Op
 from ..ir.packed import PackedDType
@@ -19,11 +20,12 @@ from .body_builder import BodyBuilder
 from .reductions import FoldLowering, Reduction
 from .stage import Stage
 from .stages import Schedule
+from .turns import local_temporaries
 
 VECTOR_BYTES = 16
 _PACKED_SIZE = 2  # Values of a packed dtype get as many lanes as elements of this size.
 MAX_ROW_BYTES = 320  # A block's rows must fit in a GPU's shared memory.
-Kind = Literal["map", "audit", "atomic", "segments", "rows"]
+Kind = Literal["map", "audit", "atomic", "segments", "rows", "turns"]
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,18 @@ class Program:
     store: Body
     reduction: Reduction | None
     is_in_long_op: bool = False  # Whether its op has several reductions by unsorted keys.
+    is_in_loop: bool = False  # Whether it runs along the turns of a loop.
+    local_operands: int = 0  # A bit for each temporary that stays within its pass.
+    ends_pass: bool = False  # A GPU kernel of its own then runs it,
+    earlier: tuple["Program", ...] = ()  # after these.
 
     @property
     def output(self) -> DType:
         return self.store.value.dtype
+
+    @property
+    def stages_of_pass(self) -> "tuple[Program, ...]":
+        return (*self.earlier, self)
 
     @property
     def packed(self) -> list[PackedDType]:
@@ -78,27 +88,40 @@ def lower(op: Op, schedule: Schedule, accesses: list[Accesses]) -> tuple[list[Pr
     users: dict[Program, list[Signature]] = defaultdict(list)
     lowerings = []
     absorbed = (name for stage in schedule.stages for name in stage.absorbed)
-    added = dict.fromkeys((*schedule.tensors, *absorbed), I64) | (
-        {"accumulate": BOOL} if op.accumulates else {}
-    )
+    added = dict.fromkeys((*schedule.tensors, *absorbed), I64) | dict.fromkeys(schedule.narrow, DTYPES["i32"])
+    added |= {"accumulate": BOOL} if op.accumulates else {}
+    local = local_temporaries(schedule.stages, op.args)
     for chosen in op.signatures:
         signature = replace(chosen, dtypes=added | chosen.dtypes)
         stages = [
             _StageLowering(op, signature, *pair) for pair in zip(schedule.stages, accesses, strict=True)
         ]
         has_atomics = any(stage.can_add_atomically for stage in stages)
-        programs = [s.program() if has_atomics or s.stage.route != "atomic" else None for s in stages]
+        has_kernels = (s.stage.has_kernels and (has_atomics or s.stage.route != "atomic") for s in stages)
+        programs = [s.program(local) if runs else None for s, runs in zip(stages, has_kernels, strict=True)]
+        programs = list(_with_passes(schedule.stages, programs))
         for program in filter(None, programs):
             users[program].append(signature)
         numbers = tuple(list(users).index(program) if program else -1 for program in programs)
         lowerings.append(Lowering(signature, numbers, has_atomics, *_precision(op, signature, stages)))
     is_long = sum(bool(stage.fold and stage.fold.sort is not None) for stage in schedule.stages) > 1
-    named: dict[str, Program] = {}
+    named: dict[Program, Program] = {}
     for number, (program, signatures) in enumerate(users.items()):
         name = "_".join([program.name, *_shared_types(signatures)])
-        name = f"{name}_{number}" if name in named else name
-        named[name] = replace(program, name=name, is_in_long_op=is_long)
+        name = f"{name}_{number}" if any(name == other.name for other in named.values()) else name
+        earlier = tuple(named[each] for each in program.earlier)
+        named[program] = replace(program, name=name, is_in_long_op=is_long, earlier=earlier)
     return list(named.values()), lowerings
+
+
+def _with_passes(stages: Sequence[Stage], programs: Sequence[Program | None]) -> Iterator[Program | None]:
+    for at, (stage, program) in enumerate(zip(stages, programs, strict=True)):
+        if program and stage.loop and not any(later.place for later in stages[at + 1 : at + 2]):
+            yield replace(
+                program, ends_pass=True, earlier=tuple(filter(None, programs[at - stage.place : at]))
+            )
+        else:
+            yield program
 
 
 def _precision(
@@ -135,7 +158,7 @@ class _StageLowering:
         is_real = self.output == self.signature.real == self.signature.type_of(self.stage.value)
         return self.stage.is_atomic and is_real
 
-    def program(self) -> Program:
+    def program(self, local: Collection[str]) -> Program:
         stage, lanes = self.stage, self.accesses.lanes
         loads = [node for node in self.accesses.operands if isinstance(node, Load)]
         dtypes = (self.signature.dtypes[load.tensor] for load in loads if lanes.vary(load))
@@ -160,6 +183,8 @@ class _StageLowering:
             fixed_length=length.number if isinstance(length, Integer) else 0,
             store=store,
             reduction=reduction,
+            is_in_loop=bool(stage.loop),
+            local_operands=sum(1 << self.accesses.operands.index(x) for x in loads if x.tensor in local),
         )
 
     def _table(self, load: Load) -> Table:
@@ -181,7 +206,7 @@ class _StageLowering:
 
     def _has_one_default(self) -> bool:
         line = self.stage.line
-        if not line:
+        if not line or line.loop:
             return False
         reads = {step.node for step in self.accesses.store_steps}
         # Unless it is inout, the target is read only to accumulate, and that skips elements with no terms.

@@ -26,7 +26,7 @@ from ..ir.expressions import (
 from .bodies import Body
 from .body_builder import BodyBuilder
 from .kernel_ir import ZERO, Lane, Value, Variable, constant, intrinsic, is_nonzero, operation, word
-from .stage import CARRIES, COUNT, LENGTH, STORED, EvenKey, Fold, Stage
+from .stage import CARRIES, COUNT, LENGTH, STORED, EvenKey, Fold, Stage, TurnKey
 
 _COMBINERS = {"sum": "add", "mean": "add", "prod": "mul", "max": "maximum", "min": "minimum"}
 _A_TAG, _B_TAG = Variable(I64, "a_tag"), Variable(I64, "b_tag")
@@ -119,7 +119,7 @@ class FoldLowering:
             else "even"
             if isinstance(fold.key, EvenKey)
             else "offsets",
-            was_sorted=fold.sort is not None,
+            was_sorted=fold.sort is not None or isinstance(fold.key, TurnKey),
             has_batches=len(groups) > 1 or any(sizes[axis].variadic for axis in groups),
             may_skip_empty=self.stage.skips_empty != FALSE,
             may_visit_empty=self.stage.skips_empty != TRUE,

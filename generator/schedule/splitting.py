@@ -41,6 +41,8 @@ def _may_split(op: Op, stage: Stage) -> bool:
     fold = stage.fold
     if not stage.target or not stage.axes or stage.route != "either" or op.sizes[stage.axes[-1]].variadic:
         return False
+    if stage.loop or not stage.has_kernels:
+        return False
     if not fold:
         return len(stage.axes) < MAX_RANK
     has_room = len(stage.axes) < MAX_RANK - 1 and not any(op.sizes[axis].variadic for axis in stage.axes)

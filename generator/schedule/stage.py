@@ -11,6 +11,7 @@ from ..ir.expressions import (
     IdKey,
     Line,
     Load,
+    Loop,
     OffsetKey,
     axes_of,
     names_read,
@@ -28,10 +29,17 @@ class EvenKey:
 
 
 @dataclass(frozen=True)
+class TurnKey:
+    """Each turn of a loop has the terms that its sort has found."""
+
+    segment: str
+
+
+@dataclass(frozen=True)
 class Fold:
     reducer: str
     axis: str
-    key: IdKey | OffsetKey | EvenKey | None  # A row reduce has none.
+    key: IdKey | OffsetKey | EvenKey | TurnKey | None  # A row reduce has none.
     counts: Expr  # Whether a term takes part.
     term: Expr
     sort: int | None = None  # Folds with the same number share one.
@@ -43,7 +51,7 @@ class Fold:
 
     @property
     def segment(self) -> str | None:
-        return self.key.segment if isinstance(self.key, IdKey | OffsetKey) else None
+        return self.key.segment if isinstance(self.key, IdKey | OffsetKey | TurnKey) else None
 
     @property
     def key_load(self) -> Load | None:
@@ -59,7 +67,7 @@ class Fold:
         """The axes of the target that tell which terms an element gets."""
         if isinstance(self.key, EvenKey):
             return self.key.groups
-        axes = (*axes_of(self.key_load), self.segment) if self.key_load else ()
+        axes = (*axes_of(self.key_load), self.segment) if self.key_load else (self.segment,)
         return tuple(dict.fromkeys(axis for axis in axes if axis and axis != self.axis))
 
 
@@ -98,10 +106,17 @@ class Stage:
     line: Line | None = None  # The line that it carries out, unless it only prepares for one or replaces it.
     split: Split | None = None
     absorbed: tuple[str, ...] = ()  # The temporaries that it works out for itself.
+    loop: Loop | None = None  # The one whose turns it runs along.
+    place: int = 0  # How many stages of its pass come before it; see turns.py.
 
     @property
     def is_atomic(self) -> bool:
         return self.schedule == "scatter_atomic"
+
+    @property
+    def has_kernels(self) -> bool:
+        """The runtime does the others, which are the same for every formula."""
+        return self.schedule not in ("search", "unique")
 
     @property
     def parts(self) -> tuple[Expr, ...]:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from ..ir.arguments import Tensor
-from ..ir.bad_indices import Audit, audits_of, bad_flag, is_bad, reached
+from ..ir.arguments import Dim, Tensor
+from ..ir.bad_indices import Audit, SavedTest, audits_of, bad_flag, is_bad, reached
 from ..ir.dtypes import INDEX_DTYPES
 from ..ir.expressions import (
     FALSE,
@@ -18,6 +18,7 @@ from ..ir.expressions import (
     Integer,
     Line,
     Load,
+    Loop,
     OffsetKey,
     Reduce,
     ScalarValue,
@@ -25,6 +26,7 @@ from ..ir.expressions import (
     all_of,
     any_of,
     axes_of,
+    conjuncts,
     folded_in,
     loads_in,
     names_read,
@@ -34,7 +36,7 @@ from ..ir.expressions import (
     substitute,
     walk,
 )
-from ..ir.formula_printer import print_line, print_value
+from ..ir.formula_printer import print_head, print_line, print_value
 from ..ir.index_flow import checked
 from ..ir.limits import check_limit
 from ..ir.op import Op
@@ -42,93 +44,141 @@ from ..ir.order import is_row_reduce, largest_loads
 from ..rewrites.counts import known_counts
 from ..rewrites.simplify import simplify_test, simplify_value
 from ..rewrites.strides import with_strides
+from .accesses import find_accesses
 from .fusion import fuse
 from .splitting import split_last_axis
 from .stage import CARRIES, COUNT, LENGTH, STORED, EvenKey, Fold, Stage, overwritten_with
+from .turns import in_passes, in_turns, rows_of, with_counts
 
 
 @dataclass(frozen=True)
 class Schedule:
     stages: tuple[Stage, ...]
-    tensors: dict[str, Tensor]  # The op's, then the i64 temporaries that stages add.
+    tensors: dict[str, Tensor]  # The op's, then the temporaries that stages add.
+    narrow: frozenset[str]  # Those of the latter that are i32, and not i64.
 
     @property
     def name(self) -> str:
-        return "+".join(stage.schedule for stage in self.stages if stage.line)
+        return "+".join(s.schedule for s in self.stages if s.line or s.schedule == "unique")
 
 
 def schedule_op(op: Op) -> Schedule:
-    stages: list[Stage] = []
-    counts = known_counts(op)
-    tensors = {name: t for name, t in op.tensors.items() if all(name != count.tensor for count in counts)}
-    searched: dict[Expr, Load] = {}
-    sorts: dict[object, int] = {}
-    keys: dict[object, Load] = {}
-    audits = audits_of(op.lines, [overwritten_with(op, line.target.tensor) for line in op.lines])
-
-    def add(stage: Stage, line: Line) -> None:
-        if stage.target and stage.target.tensor not in tensors:
-            dims = tuple(op.sizes[axis] for axis in stage.axes)
-            tensors[stage.target.tensor] = Tensor(stage.target.tensor, line.location, "", dims)
-        stages.append(stage)
-
-    for number, line in enumerate(op.lines):
-        # Before the line, which may overwrite the indices.
-        stages += [_audit(i, audit) for i, audit in enumerate(audits) if audit.line == number]
-        for saved in (saved for audit in audits for saved in audit.saved if saved.line == number):
-            name, text = saved.flags.tensor.replace("__", ""), "Notes where an index is used, for its audit."
-            flag = select(saved.test, TRUE, FALSE)
-            add(_resolve(Stage(name, "map", text, axes_of(saved.flags), saved.flags, TRUE, flag), {}), line)
-        if line.target in counts:
-            continue
-        for node in walk(line.value):
-            if isinstance(node, SegmentOf) and node not in searched:
-                # A search for each term, not for each element. No spec's name has two underscores in a row.
-                searched[node] = Load(f"segment_of__{len(searched) + 1}", (node.term,))
-                text = f"segment_of({node.offsets}, {node.term.size.lower()})"
-                add(
-                    Stage(
-                        f"search{len(searched)}", "map", text, (node.term.size,), searched[node], TRUE, node
-                    ),
-                    line,
-                )
-        stage = _line(op, f"line{number + 1}", line)
-        if (
-            stage.fold
-            and op.rules.get(stage.fold.axis) == Integer(1)
-            and line.written
-            and line.written.scatters == ()
-        ):
-            stage = _without_fold(stage, stage.fold)
-        if stage.fold and isinstance(key := stage.fold.key, IdKey) and stage.schedule == "scatter_reduce":
-            fold = stage.fold
-            rewritten = frozenset(
-                names_read(key.index) & {earlier.target.tensor for earlier in op.lines[:number]}
-            )
-            if not _is_in_memory(op, key):
-                axes = tuple(dict.fromkeys((*axes_of(key.index), fold.axis)))
-                new = Load(f"key__{len(keys) + 1}", tuple(map(Axis, axes)))
-                if (ids := keys.setdefault((key.index.value, axes, rewritten), new)) == new:
-                    add(_resolve(_key_stage(f"key{number + 1}", key, ids), searched), line)
-                fold = replace(fold, key=IdKey(Index(ids, key.index.bound, key.index.wraps), key.segment))
-            group_axes = tuple(axis for axis in stage.axes if axis in fold.groups)
-            sort = sorts.setdefault((fold.key, fold.axis, group_axes, rewritten), len(sorts))
-            stage = replace(stage, fold=replace(fold, sort=sort))
-        if line.is_checked:  # This too comes before the line overwrites anything.
-            add(_resolve(_flags(op, f"flags{number + 1}", line, stage), searched), line)
-        stage = _resolve(stage, searched)
-        atomic = _atomic_stages(stage, line) if len(op.lines) == 1 else []
-        stages += [replace(_spare_ids(stage), route="ordered" if atomic else "either"), *atomic]
-    fused = fuse(op, stages)
+    planner = _Planner(op)
+    fused = fuse(op, planner.stages)
     written = {stage.target.tensor for stage in fused if stage.target}
-    tensors = {name: tensor for name, tensor in tensors.items() if name in op.args or name in written}
+    tensors = {name: tensor for name, tensor in planner.tensors.items() if name in op.args or name in written}
     check_limit("temporaries", len(tensors.keys() - op.args.keys()), op.location("formula"))
-    check_limit("sorts", len(sorts), op.location("formula"))
-    final = (
+    check_limit("sorts", len(planner.sorts), op.location("formula"))
+    final = [
         _simplified(split_last_axis(op, stage).changed(lambda e: with_strides(e, op.sizes)))
         for stage in fused
-    )
-    return Schedule(tuple(final), tensors)
+    ]
+    final = in_passes(final, [len(find_accesses(op, stage).operands) if stage.loop else 0 for stage in final])
+    # A loop's sort can carry 32 bits of each term.
+    narrow = frozenset(load.tensor for load in planner.searched.values() if planner.loops)
+    return Schedule(tuple(final), tensors, narrow)
+
+
+class _Planner:
+    """Lists the stages of each line, after those that prepare for it."""
+
+    def __init__(self, op: Op) -> None:
+        self.op, counts = op, known_counts(op)
+        self.stages: list[Stage] = []
+        self.tensors = dict(op.tensors)
+        self.searched: dict[Expr, Load] = {}
+        self.sorts: dict[object, int] = {}
+        self.loops: dict[Loop, Stage] = {}  # With the stage that sorts each one's ids.
+        self._keys: dict[object, Load] = {}
+        self._in_turns: set[str] = set()  # The temporaries of loops.
+        audits = audits_of(op.lines, [overwritten_with(op, line.target.tensor) for line in op.lines])
+        for number, line in enumerate(op.lines):
+            self._line = line
+            # Before the line, which may overwrite the indices.
+            for stage in (_audit(i, audit) for i, audit in enumerate(audits) if audit.line == number):
+                self._add(stage)
+            for saved in (saved for audit in audits for saved in audit.saved if saved.line == number):
+                self._add(_saved_test(saved))
+            if line.heads and line.target == line.heads.hits:
+                self._add_loop(line.heads, number)
+            elif not line.heads and line.target not in counts:
+                self._add_searches(line)
+                (self._add_in_turns if line.loop else self._add_line)(line, number)
+
+    def _add(self, stage: Stage) -> Stage:
+        """The stages of a loop stay together. Whatever prepares for them goes before its sort."""
+        stage, loop = stage.changed(lambda root: with_counts(root, self.loops)), self._line.loop
+        if stage.target and (
+            stage.target.tensor not in self.tensors or stage.target.tensor in self._in_turns
+        ):
+            name, dims = stage.target.tensor, tuple(self.op.sizes[axis] for axis in stage.axes)
+            self.tensors[name] = Tensor(name, self._line.location, "", dims)
+        at = self.stages.index(self.loops[loop]) if loop and not stage.loop else len(self.stages)
+        self.stages.insert(at, stage)
+        return stage
+
+    def _add_searches(self, line: Line) -> None:
+        """A search for each term, not for each element. No spec's name has two underscores in a row."""
+        for node in walk(line.value):
+            if isinstance(node, SegmentOf) and node not in self.searched:
+                number, axis = len(self.searched) + 1, node.term.size
+                found = self.searched[node] = Load(f"segment_of__{number}", (node.term,))
+                self._add(Stage(f"search{number}", "search", print_value(node), (axis,), found, TRUE, node))
+
+    def _rewritten(self, key: IdKey, number: int) -> frozenset[str]:
+        return frozenset(names_read(key.index) & {line.target.tensor for line in self.op.lines[:number]})
+
+    def _with_stored_key(self, fold: Fold, key: IdKey, number: int) -> Fold:
+        if _is_in_memory(self.op, key):
+            return fold
+        axes = tuple(dict.fromkeys((*axes_of(key.index), fold.axis)))
+        new = Load(f"key__{len(self._keys) + 1}", tuple(map(Axis, axes)))
+        if (ids := self._keys.setdefault((key.index.value, axes, self._rewritten(key, number)), new)) == new:
+            self._add(_resolve(_key_stage(f"key{number + 1}", key, ids), self.searched))
+        return replace(fold, key=IdKey(Index(ids, key.index.bound, key.index.wraps), key.segment))
+
+    def _add_line(self, line: Line, number: int) -> None:
+        op, stage = self.op, _line(self.op, f"line{number + 1}", line)
+        is_lone_term = stage.fold and op.rules.get(stage.fold.axis) == Integer(1)
+        if stage.fold and is_lone_term and line.written and line.written.scatters == ():
+            stage = _without_fold(stage, stage.fold)
+        if stage.fold and isinstance(key := stage.fold.key, IdKey) and stage.schedule == "scatter_reduce":
+            fold = self._with_stored_key(stage.fold, key, number)
+            group_axes = tuple(axis for axis in stage.axes if axis in fold.groups)
+            sort = (fold.key, fold.axis, group_axes, self._rewritten(key, number))
+            stage = replace(stage, fold=replace(fold, sort=self.sorts.setdefault(sort, len(self.sorts))))
+        if line.is_checked:  # This too comes before the line overwrites anything.
+            self._add(_resolve(_flags(op, f"flags{number + 1}", line, stage), self.searched))
+        stage = _resolve(stage, self.searched)
+        atomic = _atomic_stages(stage, line) if len(op.lines) == 1 else []
+        stage = _spare_ids(stage) if stage.fold and stage.fold.sort is not None else stage
+        for each in (replace(stage, route="ordered" if atomic else "either"), *atomic):
+            self._add(each)
+
+    def _add_loop(self, loop: Loop, number: int) -> None:
+        fold, rows = _fold_line(self.op, self._line).fold, rows_of(loop)
+        assert fold and isinstance(fold.key, IdKey)
+        fold = self._with_stored_key(fold, fold.key, number)
+        self.tensors[rows.tensor] = Tensor(rows.tensor, self._line.location, "", (Dim(loop.turns, 1),))
+        stage = Stage(
+            f"unique{loop.number}", "unique", print_head(loop), (loop.turns,), rows, TRUE, TRUE, fold
+        )
+        self.loops[loop] = self._add(stage)
+
+    def _add_in_turns(self, line: Line, number: int) -> None:
+        assert line.loop
+        stage = _line(self.op, f"line{number + 1}", line)
+        flags = [_flags(self.op, f"flags{number + 1}", line, stage)] if line.is_checked else []
+        has_room = (test for test in conjuncts(line.when) if test != line.loop.hits)
+        for each in (*flags, replace(stage, writes=all_of(*has_room, stage.writes))):
+            self._in_turns |= {each.target.tensor} - self.op.args.keys() if each.target else set()
+            self._add(in_turns(_spare_ids(_resolve(each, self.searched)), line.loop, self._in_turns))
+
+
+def _saved_test(saved: SavedTest) -> Stage:
+    name, text = saved.flags.tensor.replace("__", ""), "Notes where an index is used, for its audit."
+    flag = select(saved.test, TRUE, FALSE)
+    return _resolve(Stage(name, "map", text, axes_of(saved.flags), saved.flags, TRUE, flag), {})
 
 
 def _simplified(stage: Stage) -> Stage:
@@ -202,7 +252,7 @@ def _flags(op: Op, name: str, line: Line, stage: Stage) -> Stage:
 def _spare_ids(stage: Stage) -> Stage:
     """Unless it wrapped, a term's id is its segment. After a sort, reading it would be a random access."""
     fold = stage.fold
-    if not fold or fold.sort is None or not isinstance(key := fold.key, IdKey) or key.index.value != key.ids:
+    if not fold or not isinstance(key := fold.key, IdKey) or key.index.value != key.ids:
         return stage
     known = select(WRAPS, key.ids, Axis(key.segment))
     counts, term = (rewrite(e, lambda n: known if n == key.ids else n) for e in (fold.counts, fold.term))
@@ -247,7 +297,7 @@ def _count_of(reduce: Reduce, counts: Expr) -> Expr:
 
 def _even_key(line: Line, reduce: Reduce) -> EvenKey | None:
     """The columns are the axes that follow the terms in a large load."""
-    if is_row_reduce(reduce):
+    if is_row_reduce(line):
         return None
 
     def columns(load: Load) -> set[str]:
@@ -342,4 +392,4 @@ def _schedule_of(op: Op, line: Line) -> str:
             return "segment_reduce" if "sorted" in op.tensors[name].words else "scatter_reduce"
         case IdKey():
             return "scatter_reduce"
-    return "row_reduce" if is_row_reduce(reduce) else "column_reduce"
+    return "row_reduce" if is_row_reduce(line) else "column_reduce"

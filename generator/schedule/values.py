@@ -140,6 +140,8 @@ class ValueLowering:
         if not node.noise or not (source.is_float or target.is_float):
             return round_to(self.value(node.value, source), target)
         value = self.value(node.value, self.signature.real)
+        if target.mantissa >= value.dtype.mantissa:
+            return round_to(value, target)
         return round_to(round_at_random(value, self.value(node.noise, I64), target), target)
 
     def _bits(self, node: Load | ScalarValue) -> Value:

@@ -158,6 +158,7 @@ uint64_t ixsi_nan_bits(ixs_dtype dtype); /* 0 for an integer. */
 /* views.c */
 bool ixsi_place_view(ixsi_call *call, int arg, ixsi_address base);
 ixs_status ixsi_bind_views(ixsi_call *call);
+ixsi_ids ixsi_elements_of(const ixsi_call *call, int tensor); /* Its axes must be evenly spaced. */
 
 /* overlap.c */
 bool ixsi_axes_nest(const ixs_tensor *tensor);

@@ -23,7 +23,9 @@ enum {
   IXSI_MAX_OUTPUTS = 12,
   IXSI_MAX_SORTS = 12,
   IXSI_MAX_INDICES = 4,
-  IXSI_MAX_OPERANDS = 24
+  IXSI_MAX_OPERANDS = 24,
+  IXSI_MAX_PASS_STAGES = 6, /* A longer body of a loop is cut into several passes. */
+  IXSI_MAX_PASS_OPERANDS = 20
 };
 
 enum {
@@ -35,6 +37,7 @@ enum {
   IXSI_LEVELS = 6,             /* The depth of the merge tree, which allows 2^42 terms. */
   IXSI_BIN_LEVELS = 4,         /* The same above a bin, which has fewer than 2^32. */
   IXSI_SLOT = 64,              /* Terms per partial result; see cuda/reduce/partition.cuh. */
+  IXSI_WIDEST_TURN = 1 << 30,  /* Elements that a stage of a loop writes for one id. */
   IXSI_GATE_BYTES = 128        /* A warp reads them with one load. */
 };
 

@@ -16,6 +16,7 @@ typedef struct ixsi_arg {
   int32_t slot;           /* A scalar's place in the frame. */
   ixs_scalar fallback;    /* A scalar's default. */
   ixsi_anchor anchor;     /* A position's. */
+  bool is_local;          /* A temporary that stays within one pass of a loop; see turns.h. */
 } ixsi_arg;
 
 enum { IXSI_AXIS = -1, IXSI_POSITION = -2 };
@@ -40,10 +41,13 @@ typedef enum ixsi_schedule {
   IXSI_MAP,
   IXSI_AUDIT,
   IXSI_ROWS,
+  IXSI_SEARCH, /* For `segment_of`. Its last access is to the offsets. */
+  IXSI_UNIQUE, /* The head of a loop. These two have no program. */
   IXSI_EVENLY, /* Each group has all terms. From here on, a stage has groups. */
   IXSI_BY_OFFSETS,
   IXSI_BY_IDS,
-  IXSI_BY_SORTING
+  IXSI_BY_SORTING,
+  IXSI_BY_TURNS /* Its groups are the turns of a loop, and it has no key. */
 } ixsi_schedule;
 
 typedef enum ixsi_when { IXSI_NEVER, IXSI_ALWAYS, IXSI_IF_ACCUMULATING } ixsi_when;
@@ -76,6 +80,8 @@ typedef struct ixsi_stage {
   int32_t sort;        /* Stages with the same number share one. */
   bool key_wraps;
   ixsi_when skips_empty;
+  bool is_in_loop; /* Its first axis is then that of the turns, which are its segments. */
+  int32_t place;   /* How many stages of its pass come before it. */
 } ixsi_stage;
 
 static inline bool ixsi_has_groups(const ixsi_stage *stage) {

@@ -61,15 +61,10 @@ bool ixsi_can_check_own_order(const ixsi_call *call) {
   return lines == 1 && keys == ordered_args(call);
 }
 
-/* The argument has one size, whose axes are evenly spaced. */
 static ixsi_sequence sequence_in(const ixsi_call *call, int arg) {
-  const ixs_dim *dim = call->op->args[arg].info.dims;
-  const ixsi_view *view = &call->view[arg];
   const bool are_offsets = call->op->offsets >> arg & 1;
-  int64_t stride = 0;
-  for (int axis = ixsi_rank_of(call, dim) - 1; axis >= 0 && !stride; axis--) stride = view->stride[axis];
-  return (ixsi_sequence){{view->base, stride, call->cell->signature->dtypes[arg]},
-                         call->size[dim->size].count + are_offsets,
+  return (ixsi_sequence){ixsi_elements_of(call, arg),
+                         call->size[call->op->args[arg].info.dims->size].count + are_offsets,
                          call->ctx->wrap_negative && (unsortable_ids(call) >> arg & 1)};
 }
 

@@ -21,7 +21,15 @@ typedef struct ixsi_keys {
   uint32_t extent[IXS_MAX_RANK];
   int64_t stride[IXS_MAX_RANK];
   uint32_t count, segments, groups;
+  ixsi_ids carried; /* If it has a dtype, a pair gets these 32 bits in place of its term's position. */
+  uint32_t *kept;   /* If set, the sort may leave bad ids out, and this gets the count of its pairs. */
 } ixsi_keys;
+
+IXSI_INLINE uint32_t ixsi_lower_half(const ixsi_keys *keys, uint32_t term) {
+  return keys->carried.dtype
+             ? *(const uint32_t *)(keys->carried.base + (uint64_t)(term * keys->carried.stride))
+             : term;
+}
 
 IXSI_INLINE uint64_t ixsi_pair(const ixsi_keys *keys, int64_t id, uint32_t first, uint32_t step,
                                uint32_t term) {
@@ -46,7 +54,7 @@ IXSI_INLINE uint64_t ixsi_pair_at(const ixsi_keys *keys, uint32_t position) {
     }
     position = outer;
   }
-  return ixsi_pair(keys, ixsi_read_id(address, keys->dtype), first, step, term);
+  return ixsi_pair(keys, ixsi_read_id(address, keys->dtype), first, step, ixsi_lower_half(keys, term));
 }
 
 /* The halves of sorted pairs. Every supported machine is little-endian. */

@@ -21,6 +21,7 @@ static void place_temporaries(ixsi_call *call, ixsi_arena *arena) {
       view->stride[axis] = shape[axis] == 1 ? 0 : (int64_t)(count * size);
       count *= (uint64_t)shape[axis];
     }
+    if (call->op->args[tensor].is_local) count = 0; /* Its pass finds the room. */
     view->base = view->low = ixsi_take(arena, (int64_t)count, 1, (int64_t)size);
     view->high = view->base + count * size;
     view->present = true;
@@ -73,7 +74,11 @@ static ixs_status reserve(const ixsi_call *call, const ixsi_stage *stage, const 
     backend->reserve_sort(
         call, &(ixsi_keys){.count = (uint32_t)counts.terms, .groups = (uint32_t)counts.groups}, turns);
   }
-  backend->reserve(call, stage, &turns[1]);
+  if (stage->schedule == IXSI_UNIQUE) {
+    IXSI_TRY(ixsi_reserve_loop(call, stage, &turns[1]));
+  } else if (!stage->is_in_loop) {
+    backend->reserve(call, stage, &turns[1]);
+  }
   for (int turn = 0; turn < 2; turn++) ixsi_take_turns(most, &turns[turn]);
   if (most->overflowed) return IXSI_REFUSE(call, IXS_INVALID, "the workspace's size overflows 64 bits");
   return IXS_OK;
@@ -112,11 +117,12 @@ ixs_status ixsi_measure_workspace(ixsi_call *call, size_t *size) {
 /* A small call may do without what is reserved for it, so that the size has no jumps. */
 bool ixsi_uses_workspace(const ixsi_call *call) {
   const ixsi_op *op = call->op;
+  if (op->temporary_count) return true;
   for (const ixsi_stage *stage = op->stages; stage < op->stages + op->stage_count; stage++) {
     if (stage->term_axis >= 0 && (stage->split.divisor || !call->arch->backend->works_alone(call, stage)))
       return true;
   }
-  return op->temporary_count || ixsi_needs_gate(call);
+  return ixsi_needs_gate(call);
 }
 
 static bool skips_empty(const ixsi_call *call, const ixsi_stage *stage) {
@@ -201,6 +207,31 @@ static ixs_status run_part(ixsi_call *call, const ixsi_stage *stage, ixsi_part p
   return IXS_OK;
 }
 
+static ixs_status run_search(ixsi_call *call, const ixsi_stage *stage) {
+  const int offsets = stage->accesses[stage->access_count - 1].tensor;
+  const ixs_dtype dtype = call->cell->signature->dtypes[stage->target];
+  const ixsi_search search = {.gate = call->gate,
+                              .offsets = ixsi_elements_of(call, offsets),
+                              .found = {call->view[stage->target].base, ixsi_dtype_of(dtype)->size, dtype},
+                              .segments = call->size[call->op->args[offsets].info.dims->size].count,
+                              .terms = call->size[stage->axes[0]].count};
+  if (!search.terms) return IXS_OK;
+  call->has_run = true;
+  return call->dry_run ? IXS_OK : call->arch->backend->search(call, &search);
+}
+
+static ixs_status run_stage(ixsi_call *call, const ixsi_stage *stage, const ixsi_address *pairs,
+                            ixsi_arena arena) {
+  if (stage->schedule == IXSI_SEARCH) return run_search(call, stage);
+  if (stage->schedule == IXSI_UNIQUE) return ixsi_run_loop(call, stage, arena);
+  ixsi_extent saved[IXSI_MAX_SIZES];
+  ixsi_fold_sizes(call, stage, saved);
+  IXSI_TRY(run_part(call, stage, IXSI_WHOLE_STRETCHES, pairs, arena));
+  if (stage->split.divisor) IXSI_TRY(run_part(call, stage, IXSI_LAST_STRETCH, pairs, arena));
+  ixsi_unfold_sizes(call, stage, saved);
+  return IXS_OK;
+}
+
 ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
   const ixsi_op *op = call->op;
   ixsi_arena lasting = ixsi_arena_in(workspace);
@@ -215,12 +246,8 @@ ixs_status ixsi_run_stages(ixsi_call *call, void *workspace) {
   if (checks_first && !call->dry_run) IXSI_TRY(ixsi_check_order(call));
   for (int number = 0; number < op->stage_count; number++) {
     const ixsi_stage *stage = &op->stages[number];
-    if (!is_wanted(call, stage)) continue;
-    ixsi_extent saved[IXSI_MAX_SIZES];
-    ixsi_fold_sizes(call, stage, saved);
-    IXSI_TRY(run_part(call, stage, IXSI_WHOLE_STRETCHES, pairs, lasting));
-    if (stage->split.divisor) IXSI_TRY(run_part(call, stage, IXSI_LAST_STRETCH, pairs, lasting));
-    ixsi_unfold_sizes(call, stage, saved);
+    if (stage->is_in_loop || !is_wanted(call, stage)) continue;
+    IXSI_TRY(run_stage(call, stage, pairs, lasting));
   }
   return checks_first || call->dry_run ? IXS_OK : ixsi_check_order(call);
 }

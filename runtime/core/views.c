@@ -100,3 +100,11 @@ ixs_status ixsi_bind_views(ixsi_call *call) {
   }
   return IXS_OK;
 }
+
+ixsi_ids ixsi_elements_of(const ixsi_call *call, int tensor) {
+  const ixsi_view *view = &call->view[tensor];
+  int64_t stride = 0;
+  for (int axis = ixsi_declared_rank(call, tensor) - 1; axis >= 0 && !stride; axis--)
+    stride = view->stride[axis];
+  return (ixsi_ids){view->base, stride, call->cell->signature->dtypes[tensor]};
+}

@@ -81,6 +81,11 @@ ixsi_sharing ixsi_cpu_share_segments(const ixsi_call *call, const ixsi_stage *st
 void ixsi_cpu_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena);
 void ixsi_cpu_segments(ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena);
 
+ixs_status ixsi_cpu_search(const ixsi_call *call, const ixsi_search *search);
+
+void ixsi_cpu_reserve_turns(const ixsi_call *call, const ixsi_loop *loop, ixsi_arena *arena);
+ixs_status ixsi_cpu_run_turns(ixsi_call *call, const ixsi_loop *loop, ixsi_arena *arena);
+
 /* Its position, or -1. */
 int64_t ixsi_cpu_first_out_of_order(const ixs_context *ctx, const ixsi_sequence *sequence);
 ixs_status ixsi_cpu_require_order(const ixsi_call *call, int arg, const ixsi_sequence *sequence,

@@ -16,6 +16,8 @@ typedef struct pass {
   uint64_t *from, *to;
   uint32_t *counts; /* [pieces][digits] */
   int pieces, shift, bits;
+  uint32_t count;   /* Of the pairs that it reads. */
+  uint64_t dropped; /* It leaves out the groups from this on. */
 } pass;
 
 static int most_pieces(const ixsi_keys *keys) {
@@ -38,18 +40,19 @@ static void count_piece(const void *work, int piece) {
   const pass p = *(const pass *)work;
   const ixsi_keys keys = *p.keys;
   const ixsi_ids ids = {keys.base, keys.stride[0], keys.dtype};
-  const uint32_t mask = (1U << p.bits) - 1, end = (uint32_t)ixsi_piece_start(keys.count, p.pieces, piece + 1);
+  const uint32_t mask = (1U << p.bits) - 1, end = (uint32_t)ixsi_piece_start(p.count, p.pieces, piece + 1);
   uint32_t *counts = p.counts + (piece << p.bits);
   memset(counts, 0, sizeof *counts << p.bits);
-  for (uint32_t at = (uint32_t)ixsi_piece_start(keys.count, p.pieces, piece); at < end; at++) {
+  for (uint32_t at = (uint32_t)ixsi_piece_start(p.count, p.pieces, piece); at < end; at++) {
     if (p.packs)
-      p.from[at] =
-          keys.loops == 1 ? ixsi_pair(&keys, ixsi_id_at(&ids, at), 0, 1, at) : ixsi_pair_at(&keys, at);
-    counts[p.from[at] >> p.shift & mask]++;
+      p.from[at] = keys.loops == 1 ? ixsi_pair(&keys, ixsi_id_at(&ids, at), 0, 1, ixsi_lower_half(&keys, at))
+                                   : ixsi_pair_at(&keys, at);
+    if (p.from[at] >> 32 < p.dropped) counts[p.from[at] >> p.shift & mask]++;
   }
 }
 
-static void add_up(const pass *p) {
+/* Gives the count of all. */
+static uint32_t add_up(const pass *p) {
   uint32_t before = 0;
   for (int digit = 0; digit < 1 << p->bits; digit++) {
     for (int piece = 0; piece < p->pieces; piece++) {
@@ -58,15 +61,16 @@ static void add_up(const pass *p) {
       *count = before - *count;
     }
   }
+  return before;
 }
 
 static void move_piece(const void *work, int piece) {
   const pass p = *(const pass *)work;
-  const uint32_t mask = (1U << p.bits) - 1,
-                 end = (uint32_t)ixsi_piece_start(p.keys->count, p.pieces, piece + 1);
+  const uint32_t mask = (1U << p.bits) - 1, end = (uint32_t)ixsi_piece_start(p.count, p.pieces, piece + 1);
   uint32_t *next = p.counts + (piece << p.bits);
-  for (uint32_t at = (uint32_t)ixsi_piece_start(p.keys->count, p.pieces, piece); at < end; at++) {
+  for (uint32_t at = (uint32_t)ixsi_piece_start(p.count, p.pieces, piece); at < end; at++) {
     const uint64_t pair = p.from[at];
+    if (pair >> 32 >= p.dropped) continue;
     uint64_t *to = p.to + next[pair >> p.shift & mask]++;
     __builtin_prefetch((const void *)((uintptr_t)to + IXSI_CHUNK_BYTES), 1);
     *to = pair;
@@ -79,7 +83,12 @@ ixs_status ixsi_cpu_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_addr
   ixsi_sharing sharing = ixsi_share(call->ctx, (double)keys->count * PAIR_COST);
   sharing.pieces = (int)ixsi_clamp(sharing.threads, 1, most_pieces(keys));
   uint32_t lone_counts[1 << MOST_BITS];
-  pass p = {.keys = keys, .pieces = sharing.pieces, .shift = 32, .bits = digits.bits};
+  pass p = {.keys = keys,
+            .pieces = sharing.pieces,
+            .shift = 32,
+            .bits = digits.bits,
+            .count = keys->count,
+            .dropped = (uint64_t)keys->groups + !keys->kept};
   uint64_t *buffer[2] = {(uint64_t *)pairs, take_room(keys, arena, &p.counts)};
   if (p.pieces == 1) p.counts = lone_counts;
   for (int left = digits.passes; left > 0; left--, p.shift += p.bits) {
@@ -87,9 +96,11 @@ ixs_status ixsi_cpu_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_addr
     p.from = buffer[left % 2];
     p.to = buffer[1 - left % 2];
     ixsi_run_pieces(call->ctx, sharing, count_piece, &p);
-    add_up(&p);
+    const uint32_t kept = add_up(&p);
     ixsi_run_pieces(call->ctx, sharing, move_piece, &p);
+    p.count = kept;
   }
+  if (keys->kept) *keys->kept = p.count;
   return IXS_OK;
 }
 

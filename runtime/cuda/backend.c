@@ -4,8 +4,10 @@
 #include "cuda/reduce/choice.h"
 #include "cuda/reduce/rows.h"
 #include "cuda/reduce/segments.h"
+#include "cuda/search.h"
 #include "cuda/sort/check_order.h"
 #include "cuda/sort/sort.h"
+#include "cuda/turns/turns.h"
 
 #include <cuda_runtime_api.h>
 
@@ -48,6 +50,11 @@ static ixs_status run(ixsi_call *call, const ixsi_stage *stage, ixsi_arena *aren
   return stage->schedule == IXSI_ROWS ? ixsi_cuda_rows(&job, arena) : ixsi_cuda_map(&job);
 }
 
+static ixs_status search(const ixsi_call *call, const ixsi_search *own) {
+  const int64_t in_block = (int64_t)ixsi_search_kernel.threads * ixsi_search_kernel.units;
+  return ixsi_launch_kernel(call, &ixsi_search_kernel, ixsi_ceil_div(own->terms, in_block), 0, own);
+}
+
 static ixs_status borrow(const ixsi_call *call, size_t size, void **memory) {
   return ixsi_cuda_check(call->op->info.name, "borrow a workspace",
                          cudaMallocAsync(memory, size, call->ctx->stream));
@@ -74,6 +81,9 @@ const ixsi_backend ixsi_cuda_backend = {
     .reserve_sort = ixsi_cuda_reserve_sort,
     .sort = ixsi_cuda_sort,
     .write_grouping = ixsi_cuda_write_grouping,
+    .search = search,
+    .reserve_turns = ixsi_cuda_reserve_turns,
+    .run_turns = ixsi_cuda_run_turns,
     .require_order = ixsi_cuda_require_order,
     .borrow = borrow,
     .give_back = give_back,

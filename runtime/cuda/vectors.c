@@ -31,3 +31,10 @@ bool ixsi_find_vectors(const ixsi_stage *stage, ixsi_nest *nest, int lanes) {
   }
   return all_fit;
 }
+
+bool ixsi_has_only_vectors(const ixsi_stage *stage, ixsi_nest *nest, int lanes) {
+  bool result = ixsi_has_whole_vectors(stage, nest, lanes);
+  for (int k = 0; k < stage->access_count; k++)
+    result &= !stage->accesses[k].has_lanes || !nest->operand[k].size || nest->operand[k].is_vector;
+  return result;
+}

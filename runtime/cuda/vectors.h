@@ -12,4 +12,7 @@ static inline bool ixsi_has_whole_vectors(const ixsi_stage *stage, ixsi_nest *ne
   return !(nest->frame.extent[0] & (lanes - 1)) && ixsi_find_vectors(stage, nest, lanes);
 }
 
+/* The same, where no input is broadcast along the row. */
+bool ixsi_has_only_vectors(const ixsi_stage *stage, ixsi_nest *nest, int lanes);
+
 #endif

@@ -45,7 +45,7 @@ static bool is_updated(const call *c, const suite_line *line) {
   const bool keeps_bad =
       suite->keeps_bad && ixs_op_arg(c->subject->op, line->target)->flags & IXS_ARG_UPDATED;
   return spec->inout || spec->adds || (spec->accumulable && c->problem->accumulate) || line->keeps ||
-         keeps_bad;
+         line->runs || keeps_bad;
 }
 
 bool order_needs_workspace(const call *c) {

@@ -143,6 +143,7 @@ static bool keeps(ref_state *s, const suite_line *line) {
 static void store(ref_state *s, const suite_line *line) {
   const suite_slot *slot = &s->problem->suite->slots[line->target];
   const problem_array *array = &s->problem->arrays[line->target];
+  if (line->runs && !line->runs(s)) return;
   if (line->reducer && !s->has_terms && (s->adds || keeps(s, line))) return;
   const int64_t offset = line->offset(s);
   s->is_bad = s->met_bad_element = false;

@@ -86,6 +86,7 @@ typedef struct {
   int axis_count;
   int axes[IXS_MAX_RANK];
   int64_t (*offset)(ref_state *); /* Of the target's element. */
+  bool (*runs)(ref_state *);      /* In a loop: whether a turn writes that element. */
   ref_value (*value)(ref_state *);
   int use_count;
   const suite_use *uses;

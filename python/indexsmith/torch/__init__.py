@@ -9,12 +9,16 @@ from ._functional import embedding, embedding_bag
 from ._modules import Embedding, EmbeddingBag
 from ._ops import load
 from ._sharded import ShardedEmbedding
+from ._sharded_tables import ShardedEmbeddingTables
 from ._sorts import keep_sort
+from ._tables import EmbeddingTables
 
 __all__ = [
     "Embedding",
     "EmbeddingBag",
+    "EmbeddingTables",
     "ShardedEmbedding",
+    "ShardedEmbeddingTables",
     "embedding",
     "embedding_bag",
     "keep_sort",

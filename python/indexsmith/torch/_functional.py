@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from ._kernels import require_one_device
-from ._namespaces import call
+from ._namespaces import NAMESPACES, call
 from ._ops import Path, namespace_of_file, stamp_of
+from ._sparse import SparseGradient, count_terms
 
 _MODES = ("sum", "mean", "max")
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
@@ -30,8 +31,8 @@ def call_shipped(name: str, *args: Any) -> Any:
     return call(namespace_of_file(*build_at(None)), name, *args)
 
 
-def refuse_options(max_norm: float | None, scale_grad_by_freq: bool, sparse: bool) -> None:
-    given = {"max_norm": max_norm is not None, "scale_grad_by_freq": scale_grad_by_freq, "sparse": sparse}
+def refuse_options(max_norm: float | None, scale_grad_by_freq: bool) -> None:
+    given = {"max_norm": max_norm is not None, "scale_grad_by_freq": scale_grad_by_freq}
     for option, is_set in given.items():
         if is_set:
             raise NotImplementedError(
@@ -68,22 +69,39 @@ def embedding(
     *,
     library: Path = None,
 ) -> Tensor:
-    refuse_options(max_norm, scale_grad_by_freq, sparse)
-    return look_up(build_at(library), input, weight, padding_idx)
+    refuse_options(max_norm, scale_grad_by_freq)
+    return look_up(build_at(library), input, weight, padding_idx, sparse)
 
 
 @torch.fx.wrap  # type: ignore[untyped-decorator]
-def look_up(build: Build, input: Tensor, weight: Tensor, padding_idx: int | None) -> Tensor:
+def look_up(build: Build, input: Tensor, weight: Tensor, padding_idx: int | None, sparse: bool) -> Tensor:
     """torch.fx records this as one call, since it cannot trace the tests."""
     require_tensors("embedding", input, weight)
     if weight.dim() != 2:
         raise RuntimeError(f"weight must have 2 axes, not {weight.dim()}")
     padding = None if padding_idx is None else padding_row(padding_idx, weight.shape[0])
+    if sparse and _is_trained(weight):
+        out = look_up(build, input, weight.detach(), padding, False)
+        return _with_sparse_gradient(build, "embedding", out, weight, padding, input, None, None, None)
     if type(weight) is not torch.nn.Parameter and hasattr(weight, "placements"):
         from ._distributed import look_up_distributed
 
         return look_up_distributed(namespace_of_file(*build), input, weight, padding)
     return look_up_local(namespace_of_file(*build), input, weight, padding)
+
+
+def _is_trained(weight: Tensor) -> bool:
+    return bool(torch.is_grad_enabled() and weight.requires_grad)
+
+
+@torch.compiler.disable  # type: ignore[untyped-decorator]
+def _with_sparse_gradient(build: Build, name: str, out: Tensor, weight: Tensor, *others: Any) -> Tensor:
+    if hasattr(weight, "placements") or weight.dtype not in _FLOATS:
+        raise NotImplementedError("sparse gradients need a table of floats that is not distributed")
+    op = NAMESPACES[namespace_of_file(*build)]._find(f"{name}_sparse_gradient")
+    if not op:
+        raise AttributeError(f"the library has no op for '{name}_sparse_gradient'")
+    return SparseGradient.apply(out, weight, op, *others)
 
 
 def look_up_local(namespace: str, input: Tensor, weight: Tensor, padding: int | None) -> Tensor:
@@ -126,9 +144,17 @@ def embedding_bag(
     *,
     library: Path = None,
 ) -> Tensor:
-    refuse_options(max_norm, scale_grad_by_freq, sparse)
+    refuse_options(max_norm, scale_grad_by_freq)
     return pool_bags(
-        build_at(library), input, weight, offsets, mode, per_sample_weights, include_last_offset, padding_idx
+        build_at(library),
+        input,
+        weight,
+        offsets,
+        mode,
+        per_sample_weights,
+        include_last_offset,
+        padding_idx,
+        sparse,
     )
 
 
@@ -142,6 +168,7 @@ def pool_bags(
     scale: Tensor | None,
     include_last_offset: bool,
     padding_idx: int | None,
+    sparse: bool,
 ) -> Tensor:
     check_mode(mode)
     require_tensors(
@@ -151,6 +178,15 @@ def pool_bags(
         raise ValueError(f"weight must have 2 axes, not {weight.dim()}")
     bounds = _all_offsets(input, offsets, include_last_offset)
     padding = padding_row(padding_idx, weight.shape[0], RuntimeError)
+    if sparse and mode == "max":
+        raise ValueError("mode 'max' has no sparse gradient")
+    if sparse and _is_trained(weight):
+        out = pool_bags(
+            build, input, weight.detach(), offsets, mode, scale, include_last_offset, padding, False
+        )
+        ids, scale = input.reshape(-1).to(bounds.dtype), None if scale is None else scale.detach().reshape(-1)
+        counts = count_terms(ids, bounds, padding) if mode == "mean" else None
+        return _with_sparse_gradient(build, "embedding_bag", out, weight, padding, ids, bounds, scale, counts)
     given = None if offsets is None else bool(include_last_offset)
     namespace = namespace_of_file(*build)
     bags = given, weight, input.reshape(-1).to(bounds.dtype), bounds
@@ -162,7 +198,7 @@ def pool_bags(
         return call(namespace, "checked__embedding_bag_weighted", *bags, scale.reshape(-1), padding)
     if mode == "max":
         # An exported or traced program may be trained, whatever held when it was traced.
-        trains = (torch.is_grad_enabled() and weight.requires_grad) or torch.compiler.is_exporting()
+        trains = _is_trained(weight) or torch.compiler.is_exporting()
         return call(
             namespace, "checked__embedding_bag_max", *bags, padding, trains or torch.jit.is_tracing()
         )[0]

@@ -30,7 +30,7 @@ class _StandIn(UsesLibrary):
     def __init__(self: Any, *args: Any, device: Any = None, library: Path = None, **kwargs: Any) -> None:
         """skip_init looks for `device` by name."""
         super().__init__(*args, **kwargs, **({} if device is None else {"device": device}))
-        refuse_options(self.max_norm, self.scale_grad_by_freq, self.sparse)
+        refuse_options(self.max_norm, self.scale_grad_by_freq)
         check_mode(getattr(self, "mode", "sum"))
         self._use(library)
 
@@ -45,8 +45,8 @@ class Embedding(_StandIn, torch.nn.Embedding):  # type: ignore[misc]
     """`library` is the path of a build, if not the default one."""
 
     def forward(self, input: Tensor) -> Tensor:
-        refuse_options(self.max_norm, self.scale_grad_by_freq, self.sparse)
-        return look_up(self._build, input, self.weight, self.padding_idx)
+        refuse_options(self.max_norm, self.scale_grad_by_freq)
+        return look_up(self._build, input, self.weight, self.padding_idx, self.sparse)
 
 
 class EmbeddingBag(_StandIn, torch.nn.EmbeddingBag):  # type: ignore[misc]
@@ -55,6 +55,6 @@ class EmbeddingBag(_StandIn, torch.nn.EmbeddingBag):  # type: ignore[misc]
     def forward(
         self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
     ) -> Tensor:
-        refuse_options(self.max_norm, self.scale_grad_by_freq, self.sparse)
-        options = self.mode, per_sample_weights, self.include_last_offset, self.padding_idx
+        refuse_options(self.max_norm, self.scale_grad_by_freq)
+        options = self.mode, per_sample_weights, self.include_last_offset, self.padding_idx, self.sparse
         return pool_bags(self._build, input, self.weight, offsets, *options)

@@ -87,6 +87,14 @@ struct Cursor {
   }
 };
 
+enum class Kind { map, rows, segments }; // Of a formula in a loop.
+
+// The local temporaries of a loop may be in shared memory.
+template <class Formula, class Usual = Cached>
+using LoadOf = typename Choose<Formula::local_operands != 0, Anywhere, Usual>::type;
+template <class Formula>
+using CursorOf = Cursor<Formula::operands, LoadOf<Formula>>;
+
 // Moves each cursor to a position along the loops from `loop` up to `end`.
 template <class Cursor, int Cursors>
 IXSI_INLINE void locate(const Frame &frame, int loop, int end, uint32_t (&position)[Cursors],
@@ -255,8 +263,9 @@ struct Columns {
   }
 
   // Evaluates what a formula stores, and stores it. `to` is the first lane, but for the target's indices.
-  template <class Body>
+  template <bool MayBeShared = false, class Body>
   __device__ void store(const Frame *frame, const Body &body, ixsi_address to) const {
+    using Hint = typename Choose<MayBeShared, Anywhere, Once>::type;
     using Element = decltype(body.value(frame, 0));
     to += body.offset();
     IXSI_EACH (c, chunks) {
@@ -271,12 +280,12 @@ struct Columns {
         }
         is_whole &= body.writes(frame, c * chunk + v);
       }
-      store_if<result.bytes>(is_wanted & is_whole, to, result.word);
+      store_if<result.bytes>(Hint{}, is_wanted & is_whole, to, result.word);
       if (chunk > 1 && is_wanted && !is_whole) {
         IXSI_EACH (v, chunk) {
           Lanes<Element, 1> one;
           one.set(0, result[v]);
-          store_if<result.size>(body.writes(frame, c * chunk + v), to + v * result.size, one.word);
+          store_if<result.size>(Hint{}, body.writes(frame, c * chunk + v), to + v * result.size, one.word);
         }
       }
       to = next_chunk(0, to);

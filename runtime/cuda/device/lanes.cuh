@@ -67,25 +67,33 @@ IXSI_INLINE void load_if(Ahead, bool wanted, ixsi_address from, uint32_t *) {
   prefetch_if(wanted, from);
 }
 
+#define IXSI_DEFINE_STORE(Kind, st)                                                                          \
+  template <int Bytes>                                                                                       \
+  IXSI_INLINE void store_if(Kind, bool wanted, ixsi_address to, const uint32_t *word) {                      \
+    const uint32_t on = wanted;                                                                              \
+    if constexpr (Bytes == 16) {                                                                             \
+      asm volatile(IXSI_IF("%5", st ".v4.u32 [%4], {%0, %1, %2, %3}")                                        \
+                   :                                                                                         \
+                   : "r"(word[0]), "r"(word[1]), "r"(word[2]), "r"(word[3]), "l"(to), "r"(on));              \
+    } else if constexpr (Bytes == 8) {                                                                       \
+      asm volatile(IXSI_IF("%3", st ".v2.u32 [%2], {%0, %1}")                                                \
+                   :                                                                                         \
+                   : "r"(word[0]), "r"(word[1]), "l"(to), "r"(on));                                          \
+    } else if constexpr (Bytes == 4) {                                                                       \
+      asm volatile(IXSI_IF("%2", st ".u32 [%1], %0") : : "r"(word[0]), "l"(to), "r"(on));                    \
+    } else if constexpr (Bytes == 2) {                                                                       \
+      asm volatile(IXSI_IF("%2", st ".u16 [%1], %0") : : "r"(word[0]), "l"(to), "r"(on));                    \
+    } else {                                                                                                 \
+      asm volatile(IXSI_IF("%2", st ".u8 [%1], %0") : : "r"(word[0]), "l"(to), "r"(on));                     \
+    }                                                                                                        \
+  }
 // Outputs leave the cache first, which keeps gathered rows in it.
+IXSI_DEFINE_STORE(Once, "st.global.cs")
+IXSI_DEFINE_STORE(Anywhere, "st")
+
 template <int Bytes>
 IXSI_INLINE void store_if(bool wanted, ixsi_address to, const uint32_t *word) {
-  const uint32_t on = wanted;
-  if constexpr (Bytes == 16) {
-    asm volatile(IXSI_IF("%5", "st.global.cs.v4.u32 [%4], {%0, %1, %2, %3}")
-                 :
-                 : "r"(word[0]), "r"(word[1]), "r"(word[2]), "r"(word[3]), "l"(to), "r"(on));
-  } else if constexpr (Bytes == 8) {
-    asm volatile(IXSI_IF("%3", "st.global.cs.v2.u32 [%2], {%0, %1}")
-                 :
-                 : "r"(word[0]), "r"(word[1]), "l"(to), "r"(on));
-  } else if constexpr (Bytes == 4) {
-    asm volatile(IXSI_IF("%2", "st.global.cs.u32 [%1], %0") : : "r"(word[0]), "l"(to), "r"(on));
-  } else if constexpr (Bytes == 2) {
-    asm volatile(IXSI_IF("%2", "st.global.cs.u16 [%1], %0") : : "r"(word[0]), "l"(to), "r"(on));
-  } else {
-    asm volatile(IXSI_IF("%2", "st.global.cs.u8 [%1], %0") : : "r"(word[0]), "l"(to), "r"(on));
-  }
+  store_if<Bytes>(Once{}, wanted, to, word);
 }
 
 template <class Element, int Count>

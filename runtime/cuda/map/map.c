@@ -68,15 +68,6 @@ static ixsi_choice choose_for_picks(ixsi_job *job, ixsi_variant for_rows) {
   return (ixsi_choice){IXSI_GATHER_BATCHED, ixsi_ceil_div(job->grid.elements, kernel->threads), 0};
 }
 
-static bool has_only_vectors(const ixsi_job *job) {
-  bool result = ixsi_has_whole_vectors(job->stage, job->nest, job->program->lanes);
-  for (int k = 0; k < job->stage->access_count; k++) {
-    const ixsi_operand *operand = &job->nest->operand[k];
-    result &= !job->stage->accesses[k].has_lanes || !operand->size || operand->is_vector;
-  }
-  return result;
-}
-
 static ixsi_choice choose_repeated_rows(ixsi_job *job) {
   const ixsi_variant variant = IXSI_MAP_REPEATED_ROWS;
   const bool has_vectors = !job->program->has_outer_lanes;
@@ -84,7 +75,9 @@ static ixsi_choice choose_repeated_rows(ixsi_job *job) {
   const int64_t spare =
       job->grid.elements / (lanes * ixsi_per_gpu(job->call, job->tuning->repeating_threads));
   const bool pays = spare > 1 && (has_vectors || !ixsi_has_rows(job->stage, job->nest));
-  if (!ixsi_job_wants(job, variant, pays) || (has_vectors && !has_only_vectors(job))) return (ixsi_choice){0};
+  if (!ixsi_job_wants(job, variant, pays) ||
+      (has_vectors && !ixsi_has_only_vectors(job->stage, job->nest, job->program->lanes)))
+    return (ixsi_choice){0};
   const bool is_forced = ixsi_is_forced(job->call, variant);
   int64_t most = spare;
   /* Small blocks read fastest if their row goes at once. */

@@ -24,7 +24,7 @@ void ixsi_require_rows(ixsi_job *job) {
   ixsi_set_divisors(job);
 }
 
-static int64_t slots_of_all_levels(int64_t terms) {
+int64_t ixsi_slots_of_all_levels(int64_t terms) {
   int64_t slots = 0;
   for (int64_t level = terms / IXSI_SLOT; level; level /= IXSI_SLOT) slots += level;
   return slots;
@@ -33,7 +33,8 @@ static int64_t slots_of_all_levels(int64_t terms) {
 void ixsi_take_slots(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena,
                      ixsi_partition *groups) {
   const ixsi_cuda_program *program = ixsi_cuda_program_of(call, stage);
-  const int64_t columns = ixsi_counts_of(call, stage).columns, slots = slots_of_all_levels(groups->terms);
+  const int64_t columns = ixsi_counts_of(call, stage).columns,
+                slots = ixsi_slots_of_all_levels(groups->terms);
   groups->slots = groups->terms / IXSI_SLOT;
   groups->partials =
       ixsi_take(arena, slots, ixsi_partial_columns(columns, program->lanes), program->state_size);

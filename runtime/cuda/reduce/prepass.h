@@ -29,6 +29,7 @@ static inline bool ixsi_goes_by_heads(const ixsi_partition *groups) {
   return groups->ids.dtype && groups->skips_empty && groups->count > groups->terms;
 }
 
+int64_t ixsi_slots_of_all_levels(int64_t terms);
 void ixsi_take_slots(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena,
                      ixsi_partition *groups);
 void ixsi_take_offsets(const ixsi_stage *stage, ixsi_arena *arena, ixsi_partition *groups);

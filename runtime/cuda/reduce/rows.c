@@ -19,8 +19,7 @@ ixsi_address ixsi_cuda_take_row_pieces(const ixsi_call *call, const ixsi_stage *
                    ixsi_cuda_program_of(call, stage)->state_size);
 }
 
-/* A short row gets as few threads as have a load for each of its vectors. */
-static int32_t choose_subwarp(int64_t length, int64_t lanes) {
+int32_t ixsi_choose_row_subwarp(int64_t length, int64_t lanes) {
   const bool is_short = length <= IXSI_ROW_ACCUMULATORS;
   int32_t subwarp = 1;
   while (subwarp < 32 && subwarp * lanes < IXSI_ROW_ACCUMULATORS && subwarp * lanes < length &&
@@ -47,7 +46,7 @@ ixs_status ixsi_cuda_rows(ixsi_job *job, ixsi_arena *arena) {
   const bool has_vectors = ixsi_job_has(job, IXSI_ROW_REDUCE_VECTORS) &&
                            ixsi_has_whole_vectors(job->stage, job->nest, job->program->lanes);
   const int64_t lanes = has_vectors ? job->program->lanes : 1;
-  const int32_t subwarp = choose_subwarp(length, lanes);
+  const int32_t subwarp = ixsi_choose_row_subwarp(length, lanes);
   ixsi_rows *rows = &job->grid.rows;
   *rows = (ixsi_rows){.count = ixsi_counts_of(job->call, job->stage).columns,
                       .piece = ixsi_row_piece(length),

@@ -10,13 +10,14 @@
 namespace ixsi {
 
 // Lanes that may lie past the row's end. A vector's stride is small, and so is a column within a piece.
-template <int Count>
-struct RowColumns : Columns<Count, Layout::aligned, (Count > 1)> {
+template <class Formula, int Count>
+struct RowColumns : Columns<Count, Count == 1 && Formula::local_operands ? Layout::anywhere : Layout::aligned,
+                            (Count > 1)> {
   bool exists;
 
   template <class Vector, class Hint>
-  __device__ void fetch(Vector &into, int k, bool wanted, ixsi_address row, Hint hint) const {
-    Columns<Count, Layout::aligned, (Count > 1)>::fetch(into, k, wanted & exists, row, hint);
+  __device__ void fetch(Vector &into, int k, bool wanted, ixsi_address row, Hint) const {
+    RowColumns::Columns::fetch(into, k, wanted & exists, row, LoadOf<Formula, Hint>{});
   }
 };
 
@@ -40,13 +41,13 @@ IXSI_INLINE State<Formula, 1> fold_in_halves(State<Formula, Count> (&state)[Part
 // Some terms of a row. What they share is worked out, unless each has indices of its own.
 template <class Formula, int Count>
 struct Piece {
-  using Term = typename Formula::template Term<RowColumns<Count>>;
-  Cursor<Formula::operands> start;
+  using Term = typename Formula::template Term<RowColumns<Formula, Count>>;
+  CursorOf<Formula> start;
   int length;
   Term row[1];
 
   Piece() = default;
-  __device__ Piece(const Frame *frame, const Cursor<Formula::operands> &cursor, int64_t terms)
+  __device__ Piece(const Frame *frame, const CursorOf<Formula> &cursor, int64_t terms)
       : start(cursor), length(cursor.live ? static_cast<int>(terms) : 0) {
     if constexpr (Formula::has_lanes) load_rows(frame, row, {start});
   }
@@ -70,12 +71,12 @@ template <class Formula, int Count>
 struct Loads {
   static constexpr int count = IXSI_ROW_LOADS;
   typename Piece<Formula, Count>::Term term[count];
-  RowColumns<Count> columns[count];
+  RowColumns<Formula, Count> columns[count];
 
   template <int Pieces>
   __device__ Loads(const Frame *frame, const Piece<Formula, Count> (&pieces)[Pieces], int first,
                    int subwarp) {
-    Cursor<Formula::operands> cursor[count];
+    CursorOf<Formula> cursor[count];
     IXSI_EACH (u, count) {
       const auto &piece = pieces[u % Pieces];
       const int column = first + u / Pieces * subwarp * Count;
@@ -125,10 +126,16 @@ IXSI_INLINE void fold_short_pieces(const Frame *frame, const Piece<Formula, Coun
   }
 }
 
+// How a warp deals its pieces to subwarps; see ixsi_rows.
+struct RowShare {
+  int32_t subwarp_bits, in_warp;
+  bool is_short;
+};
+
 // For a whole warp. Gives each thread the result of its own piece. A subwarp takes `Pieces` in a turn.
 template <int Pieces, class Formula, int Count>
-IXSI_INLINE State<Formula, 1> fold_in_turns(const Frame *frame, const Piece<Formula, Count> &own) {
-  const ixsi_rows &rows = frame->rows;
+IXSI_INLINE State<Formula, 1> fold_in_turns(const Frame *frame, const RowShare &rows,
+                                            const Piece<Formula, Count> &own) {
   const int warp_thread = threadIdx.x % 32, subwarp = 1 << rows.subwarp_bits,
             subwarps = 32 >> rows.subwarp_bits;
   State<Formula, 1> result = {};
@@ -153,8 +160,8 @@ IXSI_INLINE State<Formula, 1> fold_in_turns(const Frame *frame, const Piece<Form
 }
 
 template <class Formula>
-IXSI_INLINE Cursor<Formula::operands> start_row(const Launch<Formula::operands> &launch, uint64_t row) {
-  Cursor<Formula::operands> cursor;
+IXSI_INLINE CursorOf<Formula> start_row(const Launch<Formula::operands> &launch, uint64_t row) {
+  CursorOf<Formula> cursor;
   cursor.start(launch.operand);
   cursor.live = row < launch.frame.rows.count;
   cursor.locate(launch.frame, 1, launch.frame.loops, row);
@@ -179,8 +186,9 @@ IXSI_INLINE void row_reduce_vectors(const Launch<Formula::operands> &launch) {
   }
   follow_previous_kernel();
   const Piece<Formula, Count> piece(frame, cursor, length);
-  const auto result =
-      Count > 1 && rows.is_paired ? fold_in_turns<2>(frame, piece) : fold_in_turns<1>(frame, piece);
+  const RowShare share = {rows.subwarp_bits, rows.in_warp, rows.is_short};
+  const auto result = Count > 1 && rows.is_paired ? fold_in_turns<2>(frame, share, piece)
+                                                  : fold_in_turns<1>(frame, share, piece);
   if (!cursor.live) return;
   if (rows.partials) {
     reinterpret_cast<State<Formula, 1> *>(rows.partials)[own] = result;
@@ -194,39 +202,50 @@ IXSI_INLINE void row_reduce_elements(const Launch<Formula::operands> &launch) {
   row_reduce_vectors<Formula, Threads, 1>(launch);
 }
 
-// A warp takes a row. With no workspace, it reduces the pieces itself, one after the other.
+constexpr int piece_parts = IXSI_ROW_ACCUMULATORS / 32;
+
+// A warp reduces the pieces of a row one after the other. Its first thread gets the result.
+template <class Formula>
+IXSI_INLINE State<Formula, 1> fold_long_row(const Frame *frame, CursorOf<Formula> from, int64_t length) {
+  State<Formula, 1> state[piece_parts];
+  IXSI_EACH (p, piece_parts) state[p].clear();
+  const int64_t piece = ixsi_row_piece(length);
+#pragma unroll 1
+  for (uint32_t number = 0; length > 0; number++, length -= piece, from.move(0, piece)) {
+    const Piece<Formula, 1> own[1] = {{frame, from, min(length, piece)}};
+    const auto sum = shuffle(fold_piece(frame, own, 32), 0);
+    IXSI_EACH (p, piece_parts) {
+      if (number % IXSI_ROW_ACCUMULATORS == 32 * p + threadIdx.x % 32) state[p].merge(sum);
+    }
+  }
+  return fold_in_halves(state, 32);
+}
+
+template <class Sum>
+IXSI_INLINE Sum merge_pieces(const Sum *partials, uint32_t pieces) {
+  Sum state[piece_parts];
+  IXSI_EACH (p, piece_parts) state[p].clear();
+#pragma unroll 4
+  for (uint32_t piece = threadIdx.x % 32; piece < pieces; piece += IXSI_ROW_ACCUMULATORS) {
+    IXSI_EACH (p, piece_parts) {
+      if (piece + 32 * p < pieces) state[p].merge(partials[piece + 32 * p]);
+    }
+  }
+  return fold_in_halves(state, 32);
+}
+
+// A warp takes a row. With no workspace, it reduces the pieces itself.
 template <class Formula, int Threads, int Parts>
 IXSI_INLINE void row_merge_pieces(const Launch<Formula::operands> &launch) {
-  using Sum = State<Formula, 1>;
   const Frame *frame = &launch.frame;
-  const ixsi_rows &rows = frame->rows;
+  const uint32_t pieces = frame->rows.pieces.by;
+  const auto *partials = reinterpret_cast<const State<Formula, 1> *>(frame->rows.partials);
   const uint64_t row = (uint64_t{blockIdx.x} * Threads + threadIdx.x) / 32;
   const auto cursor = start_row<Formula>(launch, row);
   if (!cursor.live) return;
   follow_previous_kernel();
-  Sum state[Parts];
-  IXSI_EACH (p, Parts) state[p].clear();
-  if (rows.partials) {
-    const Sum *partials = reinterpret_cast<const Sum *>(rows.partials) + row * rows.pieces.by;
-#pragma unroll 4
-    for (uint32_t piece = threadIdx.x % 32; piece < rows.pieces.by; piece += IXSI_ROW_ACCUMULATORS) {
-      IXSI_EACH (p, Parts) {
-        if (piece + 32 * p < rows.pieces.by) state[p].merge(partials[piece + 32 * p]);
-      }
-    }
-  }
-#pragma unroll 1
-  for (uint32_t piece = 0; piece < rows.pieces.by && !rows.partials; piece++) {
-    auto from = cursor;
-    from.move(0, piece * rows.piece);
-    const int64_t length = min(frame->extent[0] - piece * rows.piece, rows.piece);
-    const Piece<Formula, 1> own[1] = {{frame, from, length}};
-    const Sum sum = shuffle(fold_piece(frame, own, 32), 0);
-    IXSI_EACH (p, Parts) {
-      if (piece % IXSI_ROW_ACCUMULATORS == 32 * p + threadIdx.x % 32) state[p].merge(sum);
-    }
-  }
-  const Sum result = fold_in_halves(state, 32);
+  const auto result = partials ? merge_pieces(partials + row * pieces, pieces)
+                               : fold_long_row<Formula>(frame, cursor, frame->extent[0]);
   if (threadIdx.x % 32 == 0)
     finish<Formula>(frame, cursor, OneColumn{launch.operand}, result, frame->extent[0]);
 }

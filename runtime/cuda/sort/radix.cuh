@@ -16,7 +16,20 @@ IXSI_INLINE uint32_t digit_of(const ixsi_sort_pass &pass, uint64_t pair) {
 }
 
 IXSI_INLINE uint32_t size_of_tile(const ixsi_sort_pass &pass, uint32_t number) {
-  return min(pass.tile_size, pass.keys.count - number * pass.tile_size);
+  const uint32_t count = pass.keys.kept && !pass.packs ? *pass.keys.kept : pass.keys.count;
+  return min(pass.tile_size, count - min(number * pass.tile_size, count));
+}
+
+// Where it may, the first pass leaves out the later tiles that hold only bad ids. The whole block calls this.
+IXSI_INLINE bool is_left_out(const ixsi_sort_pass &pass, uint32_t number, bool has_good_ids) {
+  return pass.keys.kept && pass.packs && number && !__syncthreads_or(has_good_ids);
+}
+
+template <int Items>
+IXSI_INLINE bool has_good_ids(const ixsi_sort_pass &pass, const uint64_t (&pair)[Items]) {
+  bool result = false;
+  IXSI_EACH (u, Items) result |= static_cast<uint32_t>(pair[u] >> 32) != pass.keys.groups;
+  return result;
 }
 
 static __device__ __noinline__ uint64_t batched_pair(const ixsi_keys &keys, uint32_t position) {
@@ -57,6 +70,8 @@ IXSI_INLINE void read_pairs(const ixsi_sort_pass &pass, uint32_t first, uint32_t
   } else if (How == IXSI_BY_KEYS) {
     read_ids([&](int u) { return keys.base + keys.stride[0] * at(u); });
     IXSI_EACH (u, Items) pair[u] = ixsi_pair(&keys, id(u), 0, 1, at(u));
+    if (Carries && keys.carried.dtype)
+      IXSI_EACH (u, Items) pair[u] = pair[u] >> 32 << 32 | ixsi_lower_half(&keys, at(u));
   } else {
     read_ids([&](int u) { return Key(pass.flat, at(u)).address_in(pass.flat.ids); });
     offset += gridDim.y - 1; // That is 0. The keys are then located again, which saves their registers.
@@ -78,16 +93,19 @@ IXSI_INLINE void count_digits(const ixsi_sort_pass &pass, uint32_t number) {
   __syncthreads();
   follow_previous_kernel();
   const uint32_t size = size_of_tile(pass, number);
+  bool is_good = false;
   for (uint32_t offset = threadIdx.x; offset < size; offset += items * threads) {
     uint64_t pair[items];
     read_pairs<How, false>(pass, number * pass.tile_size, offset, threads, size, pair);
+    is_good |= has_good_ids(pass, pair);
     IXSI_EACH (u, items) {
       if (offset + u * threads < size) atomicAdd(&counts[digit_of(pass, pair[u])], 1);
     }
   }
   __syncthreads();
+  const bool is_counted = How != IXSI_BY_KEYS || !is_left_out(pass, number, is_good);
   for (uint32_t digit = threadIdx.x; digit < pass.digits; digit += threads) {
-    pass.counts[number * pass.digits + digit] = counts[digit];
+    pass.counts[number * pass.digits + digit] = is_counted ? counts[digit] : 0;
   }
 }
 
@@ -153,6 +171,8 @@ IXSI_INLINE void find_starts(const ixsi_sort_pass &pass, uint32_t number, uint32
     }
   }
   sum_earlier_digits(total, start);
+  if (pass.keys.kept && pass.packs && !number && threadIdx.x == threads - 1)
+    *pass.keys.kept = start[3] + total[3];
   IXSI_EACH (j, digits_each) start[j] += before[j];
 }
 
@@ -179,11 +199,13 @@ IXSI_INLINE void move_pairs(const ixsi_sort_pass &pass, uint32_t number) {
   auto *shift = reinterpret_cast<uint32_t *>(shared + tile); // From a place in the tile to one in the output.
   const bool has_digits = Threads == threads || threadIdx.x < threads;
   const uint32_t warp_thread = threadIdx.x % 32, warp = threadIdx.x / 32;
-  const uint32_t size = size_of_tile(pass, number), offset = warp * 32 * Items + warp_thread;
   IXSI_EACH (u, int{sizeof room.ranks / 8 / Threads}) room.pairs[u * Threads + threadIdx.x] = 0;
   follow_previous_kernel();
+  const uint32_t size = size_of_tile(pass, number), offset = warp * 32 * Items + warp_thread;
+  if (!size) return;
   uint64_t pair[Items];
   read_pairs<How, true>(pass, number * tile, offset, 32, size, pair);
+  if (How == IXSI_BY_KEYS && is_left_out(pass, number, has_good_ids(pass, pair))) return;
   uint32_t start[digits_each] = {};
   if (pass.tiles > 1) find_starts(pass, number, start);
   if (has_digits)

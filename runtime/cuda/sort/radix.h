@@ -10,7 +10,8 @@ enum {
   IXSI_SORT_BITS = 10, /* Of a digit, at most. */
   IXSI_MOST_PASSES = (32 + IXSI_SORT_BITS - 1) / IXSI_SORT_BITS,
   IXSI_RANKED_PAIRS = 1024, /* Up to here, comparing all with all beats several passes. */
-  IXSI_SCAN_DIGITS = 8      /* In a block of the scan. */
+  IXSI_LARGEST_TILE = 32 * IXSI_SORT_THREADS,
+  IXSI_SCAN_DIGITS = 8 /* In a block of the scan. */
 };
 
 /* How a pass gets its pairs. Each way has kernels of its own, which leaves the others their registers. */

@@ -37,6 +37,7 @@ static ixsi_sort_plan plan_passes(const ixsi_call *call, const ixsi_keys *keys, 
                          .digits = 1U << bits,
                          .tile_size = (uint32_t)tile_of(mover),
                          .tiles = (uint32_t)ixsi_ceil_div(keys->count, tile_of(mover))};
+  if (!ixsi_cuda_may_drop(keys)) pass.keys.kept = NULL;
   if (buckets->by_columns) pass.flat.inner_step = keys->segments, pass.flat.segment_step = 1;
   pass.is_scanned = pass.tiles > call->arch->tuning->unscanned_tiles || buckets->crowded;
   pass.counts = (uint32_t *)ixsi_take(arena, pass.tiles + 1, pass.digits, 4);

@@ -32,6 +32,11 @@ ixsi_sort_plan ixsi_cuda_plan_sort(const ixsi_call *call, const ixsi_keys *keys,
                                    ixsi_address pairs, ixsi_arena *arena);
 int64_t ixsi_cuda_sort_room(const ixsi_kernel *mover);
 
+/* Unless there are several tiles of any size, the sort keeps all pairs, and does not write their count. */
+static inline bool ixsi_cuda_may_drop(const ixsi_keys *keys) {
+  return keys->kept && keys->count > IXSI_LARGEST_TILE;
+}
+
 void ixsi_cuda_reserve_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_arena *arena);
 ixs_status ixsi_cuda_sort(const ixsi_call *call, const ixsi_keys *keys, ixsi_address pairs,
                           ixsi_arena *arena);

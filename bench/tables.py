@@ -1,0 +1,156 @@
+"""Times the forward pass and the fused updates of many tables: `python -m bench.tables`.
+
+On a CPU, FBGEMM takes turns with them if fbgemm-gpu-cpu is installed.
+"""
+
+import argparse
+import importlib.util
+import os
+import statistics
+import sys
+import time
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+sys.path.append(str(Path(__file__).resolve().parent.parent / "python"))
+
+import torch
+import yaml
+
+from indexsmith.torch import EmbeddingTables
+
+from .clocks import Call, Clock, CpuClock, CudaClock
+from .peers.with_fbgemm import fbgemm_tables
+from .tensors import draw_indices, torch_dtype
+
+_OPTIMIZERS = ("sgd", "rowwise_adagrad")
+_RATE = 1e-3
+
+
+@dataclass(frozen=True)
+class Problem:
+    shapes: list[tuple[int, int]]
+    dtype: Any
+    indices: torch.Tensor
+    offsets: torch.Tensor
+    grad: torch.Tensor
+
+    def tables(self, optimizer: str) -> EmbeddingTables:
+        return EmbeddingTables(
+            self.shapes, optimizer=optimizer, rate=_RATE, device=self.grad.device, dtype=self.dtype
+        )
+
+    def step(self, tables: Any) -> None:
+        tables(self.indices, self.offsets).backward(self.grad)
+
+
+def draw_problem(workload: dict[str, Any], device: str, scale: float = 1, room: int = 1) -> Problem:
+    """`scale` multiplies the rows and the batch. `room` then multiplies the rows alone, and spreads the ids."""
+    count, batch = workload.get("tables") or len(workload["rows"]), max(int(workload["batch"] * scale), 1)
+    rows, dims, hot = (
+        x if isinstance(x, list) else [x] * count for x in map(workload.get, ("rows", "dims", "hot"))
+    )
+    rows = [max(int(own * scale), min(own, 100)) for own in rows]
+    torch.manual_seed(0)
+    ids = [
+        draw_indices(workload["draw"], batch * own, bound, device)
+        for own, bound in zip(hot, rows, strict=True)
+    ]
+    lengths = torch.tensor(hot, device=device).repeat_interleave(batch)
+    return Problem(
+        [(own * room, width) for own, width in zip(rows, dims, strict=True)],
+        torch_dtype(workload.get("dtype", "f32")),
+        torch.cat(ids) * room,
+        torch.nn.functional.pad(lengths.cumsum(0), (1, 0)),
+        torch.randn(batch, sum(dims), device=device),
+    )
+
+
+def check(problem: Problem, tables: EmbeddingTables) -> None:
+    """Holds the last table's bags, and its step of SGD, against PyTorch's."""
+    batch, width = len(problem.grad), problem.shapes[-1][1]
+    offsets = problem.offsets[-batch - 1 :]
+    hit, ids = problem.indices[offsets[0] :].unique(return_inverse=True)
+    rows = tables.table(-1)[hit].double().requires_grad_()
+    wanted = torch.nn.functional.embedding_bag(ids, rows, offsets[:-1] - offsets[0], mode="sum")
+    wanted.backward(problem.grad[:, -width:].double())
+    out = tables(problem.indices, problem.offsets)
+    out.backward(problem.grad)
+    torch.testing.assert_close(out[:, -width:].double(), wanted, rtol=1e-4, atol=1e-4)
+    rounding = 2 * torch.finfo(problem.dtype).eps
+    torch.testing.assert_close(
+        tables.table(-1)[hit].double(), rows - _RATE * rows.grad, rtol=rounding, atol=1e-5
+    )
+
+
+def captured(call: Call) -> Call:
+    """A CUDA graph leaves only the device's time."""
+    call()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        call()
+    return graph.replay  # type: ignore[no-any-return]
+
+
+def wall_time(step: Call, repeats: int) -> float:
+    times = []
+    for _ in range(repeats):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        step()
+        torch.cuda.synchronize()
+        times.append((time.perf_counter() - start) * 1e6)
+    return statistics.median(times)
+
+
+def measure(problem: Problem, optimizer: str, clock: Clock) -> dict[str, float]:
+    tables, bags = problem.tables(optimizer), (problem.indices, problem.offsets, None)
+    if optimizer == "sgd":
+        check(problem, tables)
+    calls: dict[str, Call] = {
+        "forward": partial(tables._pool, *bags, "sum"),
+        "backward": partial(tables._update, *bags, problem.grad),
+        "step": partial(problem.step, tables),
+    }
+    if clock.device == "cuda":
+        times = dict(zip(calls, clock.medians(list(map(captured, calls.values()))), strict=True))
+        return times | {"eager step": wall_time(calls["step"], 2 * clock.repeats)}
+    if importlib.util.find_spec("fbgemm_gpu"):
+        calls["FBGEMM's step"] = partial(
+            problem.step, fbgemm_tables(problem.shapes, optimizer, problem.dtype, rate=_RATE)
+        )
+    return dict(zip(calls, clock.medians(list(calls.values())), strict=True))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench.tables", description=__doc__)
+    parser.add_argument("patterns", nargs="*", default=["*"], metavar="PATTERN", help="of workloads' names")
+    parser.add_argument("--library", type=Path, default=Path("build/libindexsmith.so"), metavar="SO")
+    parser.add_argument(
+        "--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu"
+    )
+    parser.add_argument(
+        "--workloads", type=Path, default=Path(__file__).with_name("tables.yaml"), metavar="YAML"
+    )
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the rows and the batch")
+    parser.add_argument(
+        "--room", type=int, default=1, help="multiplies the rows, for the same number of distinct ids"
+    )
+    parser.add_argument("--repeats", type=int, default=9)
+    options = parser.parse_args()
+    os.environ["INDEXSMITH_LIBRARY"] = str(options.library.resolve())
+    clock = (CudaClock if options.device == "cuda" else CpuClock)(options.repeats)
+    print(f"Microseconds on {clock.hardware}")
+    for name, workload in yaml.safe_load(options.workloads.read_text(encoding="utf-8-sig")).items():
+        if any(fnmatchcase(name, pattern) for pattern in options.patterns):
+            problem = draw_problem(workload, options.device, options.scale, options.room)
+            for optimizer in _OPTIMIZERS:
+                times = (f"{what} {time:7.0f}" for what, time in measure(problem, optimizer, clock).items())
+                print(f"{name:15} {optimizer:16} {'   '.join(times)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

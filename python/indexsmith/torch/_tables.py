@@ -1,0 +1,309 @@
+"""Many embedding tables that are pooled together, and updated in the backward pass."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, groupby
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._faults import Check, checking_indices, raise_deferred
+from .._function import Function, shipped_function
+from ._functional import require_tensors
+from ._optimizers import Optimizer
+
+_BAD_ID = Check(
+    IndexError, "EmbeddingTables: an id is outside its own table, and so stands for a row past all"
+)
+_BAD_OFFSETS = Check(ValueError, "EmbeddingTables")
+
+
+class _Run(NamedTuple):
+    """Neighbouring features of one width. One call pools them."""
+
+    width: int
+    first: int
+    count: int
+    column: int
+
+    def of_offsets(self, offsets: Tensor, batch: int) -> Tensor:
+        return offsets[self.first * batch : (self.first + self.count) * batch + 1]
+
+    def of_output(self, output: Tensor) -> Tensor:
+        columns = output.narrow(1, self.column, self.count * self.width)
+        return columns.unflatten(1, (self.count, self.width))
+
+
+class _Store(torch.nn.Module):  # type: ignore[misc]
+    """The tables of one width, end to end, with their optimiser's state."""
+
+    def __init__(self, weight: Tensor, state: dict[str, Tensor], places: list[tuple[int, int]]) -> None:
+        """`places` has the first row and the rows of each feature. One of another width has no rows."""
+        super().__init__()
+        self.places, self.state_names = places, tuple(state)
+        for name, tensor in ({"weight": weight} | state).items():
+            self.register_buffer(name, tensor)
+        self._copy_places()
+
+    def _copy_places(self) -> None:
+        """They are no buffers, so that `to_empty` cannot lose them."""
+        self.first_rows, self.row_counts = torch.tensor(self.places, device=self.weight.device).T.contiguous()
+
+    def _apply(self, change: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
+        """The state moves with the tables, but keeps its precision."""
+        for name, old in self._buffers.items():
+            new = change(old)
+            keeps_dtype = name in self.state_names and new.dtype != old.dtype
+            self._buffers[name] = old.to(new.device) if keeps_dtype else new
+        self._copy_places()
+        return self
+
+    def arguments(self, first: int, end: int) -> dict[str, Tensor]:
+        """For the features from `first` up to `end`."""
+        if self.first_rows.device != self.weight.device:  # A state dict was loaded with assign=True.
+            self._copy_places()
+        places = {"first_rows": self.first_rows[first:end], "row_counts": self.row_counts[first:end]}
+        return {"weight": self.weight} | places
+
+
+class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
+    """`shapes` has the rows and the width of each table, and `features` the table of each feature.
+
+    `optimizer` is "sgd", "adagrad", "rowwise_adagrad", "adam", or an op from `indexsmith.compile`.
+    `options` are its scalars, such as `rate`.
+    """
+
+    def __init__(
+        self,
+        shapes: Iterable[tuple[int, int]],
+        features: Iterable[int] | None = None,
+        *,
+        mode: str = "sum",
+        optimizer: str | Function = "sgd",
+        checks_ids: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+        **options: float,
+    ) -> None:
+        super().__init__()
+        self.shapes = [(int(rows), int(width)) for rows, width in shapes]
+        self.features = list(range(len(self.shapes)) if features is None else features)
+        if mode not in ("sum", "mean"):
+            raise ValueError(f"mode is '{mode}', but must be sum or mean")
+        if not self.features or not set(self.features) <= set(range(len(self.shapes))):
+            raise ValueError(f"features must name some of the {len(self.shapes)} tables, by their numbers")
+        if min(map(min, self.shapes)) < 0:
+            raise ValueError("a table's rows and width cannot be negative")
+        self.mode, self.checks_ids, self.options = mode, checks_ids, options
+        self._whole: dict[str, Any] = {}
+        self._optimizer = Optimizer(optimizer, options)
+        self._runs, self._first_rows = _runs_of([self.shapes[table][1] for table in self.features]), {}
+        self.register_buffer("step", torch.zeros((), dtype=torch.int64, device=device))
+        widths = dict.fromkeys(width for _, width in self.shapes)
+        self.widths = torch.nn.ModuleDict({str(w): self._make_store(w, device, dtype) for w in widths})
+        self.reset_parameters()
+
+    def _make_store(self, width: int, device: Any, dtype: Any) -> _Store:
+        rows = {table: self._own_rows(table) for table, shape in enumerate(self.shapes) if shape[1] == width}
+        self._first_rows |= dict(zip(rows, accumulate(rows.values(), initial=0), strict=False))
+        weight = torch.empty(sum(rows.values()), width, device=device, dtype=dtype)
+        places = [
+            (self._first_rows[table], rows[table]) if table in rows else (0, 0) for table in self.features
+        ]
+        return _Store(weight, self._optimizer.make_state(weight), places)
+
+    def _own_rows(self, table: int) -> int:
+        return self.shapes[table][0]
+
+    @classmethod
+    def from_bags(cls, bags: Iterable[Any], features: Iterable[int] | None = None, **options: Any) -> Any:
+        """Copies the weights of some nn.EmbeddingBag, and takes their mode, device and dtype."""
+        bags = list(bags)
+        if len({bag.mode for bag in bags}) != 1:
+            raise ValueError("there must be some bags, all with one mode")
+        if any(
+            bag.padding_idx is not None or bag.max_norm is not None or bag.scale_grad_by_freq for bag in bags
+        ):
+            raise NotImplementedError("EmbeddingTables has no padding_idx, max_norm or scale_grad_by_freq")
+        usual = {"mode": bags[0].mode, "device": bags[0].weight.device, "dtype": bags[0].weight.dtype}
+        module = cls([bag.weight.shape for bag in bags], features, **usual | options)
+        for table, bag in enumerate(bags):
+            module.load_table(table, bag.weight)
+        return module
+
+    def reset_parameters(self, generator: torch.Generator | None = None) -> None:
+        self.step.zero_()
+        for store in self.widths.values():
+            store.weight.normal_(generator=generator)
+            for name in store.state_names:
+                store.get_buffer(name).zero_()
+
+    def table(self, number: int) -> Tensor:
+        """A view of its rows."""
+        weight: Tensor = self.widths[str(self.shapes[number][1])].weight
+        return weight.narrow(0, self._first_rows[range(len(self.shapes))[number]], self._own_rows(number))
+
+    def load_table(self, number: int, weight: Tensor) -> None:
+        if weight.shape != self.shapes[number]:
+            raise ValueError(f"table {number} has the shape {self.shapes[number]}, not {tuple(weight.shape)}")
+        self.table(number).copy_(self._own_part(weight.detach()))
+
+    def _own_part(self, weight: Tensor) -> Tensor:
+        return weight
+
+    def extra_repr(self) -> str:
+        return (
+            f"{len(self.shapes)} tables, {len(self.features)} features, {self.mode}, {self._optimizer.name}"
+        )
+
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def forward(self, indices: Tensor, offsets: Tensor, per_sample_weights: Tensor | None = None) -> Tensor:
+        """Bag b of feature f is number f * B + b. The result is f32, with the features side by side."""
+        scale = per_sample_weights
+        require_tensors("EmbeddingTables", self.step, indices, offsets, *([] if scale is None else [scale]))
+        if (
+            indices.dim() != 1
+            or offsets.dim() != 1
+            or not len(offsets)
+            or (len(offsets) - 1) % len(self.features)
+        ):
+            raise ValueError(
+                f"indices and offsets must be vectors, with {len(self.features)} * B + 1 offsets"
+            )
+        if scale is not None and (scale.shape != indices.shape or self.mode != "sum"):
+            raise ValueError("per_sample_weights needs mode 'sum', and the shape of indices")
+        if indices.dtype != offsets.dtype:
+            dtype = torch.promote_types(indices.dtype, offsets.dtype)
+            indices, offsets = indices.to(dtype), offsets.to(dtype)
+        return self._forward(indices, offsets, None if scale is None else scale.float())
+
+    def _forward(self, indices: Tensor, offsets: Tensor, scale: Tensor | None) -> Tensor:
+        out = self._record(indices, offsets, scale, self.mode)
+        self._check(indices, offsets)
+        return out
+
+    def _check(self, indices: Tensor, offsets: Tensor) -> None:
+        """Pools from tables that have no columns. With one bag for each feature, an id's table is soon found."""
+        raise_deferred()
+        if not self.checks_ids or not (batch := self._batch(offsets)):
+            return
+        if self._whole.get("device") != indices.device:
+            rows = [self.shapes[table][0] for table in self.features]
+            counts, weight = (
+                indices.new_tensor(rows, dtype=torch.int64),
+                self.table(0).new_empty(max(rows), 0),
+            )
+            tables = {"weight": weight, "first_rows": torch.zeros_like(counts), "row_counts": counts}
+            self._whole = {"device": indices.device, "tables": tables}
+        op, tables = shipped_function("tables_sum")._load(), self._whole["tables"]
+        op._run(tables | {"indices": indices[:0], "offsets": offsets, "B": batch}, _BAD_OFFSETS)
+        op._run(tables | {"indices": indices, "offsets": offsets[::batch], "B": 1}, _BAD_ID)
+
+    def _record(self, indices: Tensor, offsets: Tensor, scale: Tensor | None, mode: str) -> Tensor:
+        if self.training and scale is not None:
+            self._optimizer.require_scale()
+        # Autograd visits only what leads to a tensor that needs a gradient.
+        anchor = torch.empty(0, device=self.step.device, requires_grad=self.training)
+        return _Pooling.apply(self, mode, anchor, indices, offsets, scale)
+
+    def _batch(self, offsets: Tensor) -> int:
+        return (len(offsets) - 1) // len(self.features)
+
+    def _bags_of(self, run: _Run, indices: Tensor, offsets: Tensor) -> dict[str, Any]:
+        tables: dict[str, Any] = self.widths[str(run.width)].arguments(run.first, run.first + run.count)
+        return tables | {"indices": indices, "offsets": run.of_offsets(offsets, self._batch(offsets))}
+
+    def _pool(self, indices: Tensor, offsets: Tensor, scale: Tensor | None, mode: str) -> Tensor:
+        op = shipped_function(f"tables_{mode if scale is None else 'weighted'}")._load()
+        last = self._runs[-1]
+        out = indices.new_empty(
+            self._batch(offsets), last.column + last.count * last.width, dtype=torch.float32
+        )
+        for run in self._runs:
+            more = {"out": run.of_output(out)} | ({} if scale is None else {"scale": scale})
+            op._run(self._bags_of(run, indices, offsets) | more)
+        return out
+
+    def _scale_gradient(self, indices: Tensor, offsets: Tensor, scale: Tensor, grad: Tensor) -> Tensor:
+        op, total = shipped_function("tables_weighted_backward")._load(), torch.zeros_like(scale)
+        for run in self._runs:
+            more = {"scale": scale, "grad_out": run.of_output(grad), "grad_scale": total, "accumulate": True}
+            op._run(self._bags_of(run, indices, offsets) | more | {"with_grad_weight": False})
+        return total
+
+    def _divided(self, rows: Tensor, offsets: Tensor, terms: int) -> Tensor:
+        """Divides each bag's part of an output by its length."""
+        lengths = offsets.clamp(0, terms).diff().clamp_(min=1).view(len(self.features), len(rows)).T
+        parts = [
+            run.of_output(rows) / lengths.narrow(1, run.first, run.count).unsqueeze(2) for run in self._runs
+        ]
+        return torch.cat([part.flatten(1) for part in parts], 1) if len(parts) > 1 else parts[0].flatten(1)
+
+    def _update(self, indices: Tensor, offsets: Tensor, scale: Tensor | None, grad: Tensor) -> None:
+        """One call takes all features of a width, since any of them may share a table."""
+        self.step += 1
+        for width, store in self.widths.items():
+            if not (runs := [run for run in self._runs if str(run.width) == width]):
+                continue
+            span = runs[0]._replace(count=runs[-1].first + runs[-1].count - runs[0].first)
+            own = span.of_output(grad) if len(runs) == 1 else _spread(grad, runs, span)
+            state = {name: store.get_buffer(name) for name in store.state_names}
+            values = self._bags_of(span, indices, offsets) | state | {"grad_out": own, "step": self.step}
+            own_scale = scale
+            if (
+                offsets.is_cpu and len(self._runs) > 1
+            ):  # A CPU can tell which ids are the span's, with no wait.
+                first, end = values["offsets"][[0, -1]].clamp(0, len(indices)).tolist()
+                values |= {
+                    "indices": indices[first:end],
+                    "offsets": values["offsets"].clamp(first, end) - first,
+                }
+                own_scale = None if scale is None else scale[first:end]
+            self._optimizer.run(values | self.options, own_scale)
+
+
+def _runs_of(widths: Sequence[int]) -> list[_Run]:
+    runs, first, column = [], 0, 0
+    for width, own in groupby(widths):
+        runs.append(_Run(width, first, len(list(own)), column))
+        first, column = first + runs[-1].count, column + runs[-1].count * width
+    return runs
+
+
+def _spread(grad: Tensor, runs: Sequence[_Run], span: _Run) -> Tensor:
+    """Spaces the runs' gradients evenly. The features between them have no rows, so theirs are never read."""
+    even = grad.new_empty(len(grad), span.count, span.width)
+    for run in runs:
+        even.narrow(1, run.first - span.first, run.count).copy_(run.of_output(grad))
+    return even
+
+
+class _Pooling(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(
+        ctx: Any,
+        tables: EmbeddingTables,
+        mode: str,
+        anchor: Tensor,
+        indices: Tensor,
+        offsets: Tensor,
+        scale: Tensor | None,
+    ) -> Tensor:
+        ctx.tables, ctx.mode = tables, mode
+        ctx.save_for_backward(indices, offsets, scale)
+        with checking_indices(False):
+            return tables._pool(indices, offsets, scale, mode)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        tables, (indices, offsets, scale) = ctx.tables, ctx.saved_tensors
+        *_, updates, _, _, has_scale_gradient = ctx.needs_input_grad
+        grad = tables._divided(grad, offsets, len(indices)) if ctx.mode == "mean" else grad
+        # The kernels are several times slower on a gradient that is broadcast or transposed.
+        grad = grad if grad.stride(1) == 1 else grad.contiguous()
+        with checking_indices(False):
+            of_scale = tables._scale_gradient(indices, offsets, scale, grad) if has_scale_gradient else None
+            if updates:
+                tables._update(indices, offsets, scale, grad)
+        return (*[None] * 5, of_scale)
