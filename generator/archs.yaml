@@ -46,8 +46,10 @@ cuda:
       elements: 4          # For a map of any layout.
       row_elements: 16     # For a map whose threads share rows.
       terms: 8             # For a reduction. It is a power of two, from 4 to 32.
-      turn_vectors: 8      # For a map in a loop over distinct ids, all inputs together.
-      turn_warps: 24       # Of such a loop on a multiprocessor, unless its terms need more registers.
+      bag_words: 32        # For a fold of bags in windows, in registers.
+      turn_words: 16       # The same in a loop over distinct ids, whose other stages need more.
+      round_vectors: 4     # For a map in such a loop, all inputs together.
+      window_warps: 32     # On a multiprocessor, for kernels that take windows. Fewer have more registers.
 
     # These choose among the kernels at run time, as the fields of ixsi_gpu_tuning.
     launch:
@@ -88,7 +90,9 @@ cuda:
       crowded_parts: 128           # A block may take one in so many of all elements, and still beat a full sort.
 
       round_bytes: 4096            # Of temporaries, for the turns that a warp takes together.
-      busy_windows: 64             # Each. The windows of a loop's terms shrink rather than be fewer.
+      busy_windows: 64             # Each. Windows shrink rather than be fewer.
+      window_blocks: 32            # Each. They take one window after the other.
+      window_columns: 33           # Bags of narrower rows are better off in subwarps.
       roomy_blocks: 16             # Each. With temporaries in the workspace, a loop has no more blocks.
 
       atomic_columns: 8            # Atomics beat the sort on rows up to this wide,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..ir.op import Op
 from ..schedule.bodies import Body
+from ..schedule.kernel_ir import walk_values
 from ..schedule.programs import Program
 from ..schedule.reductions import Reduction
 
@@ -211,15 +212,28 @@ def row_merge_pieces(program: Program, tuning: Tuning) -> Shape:
     return Shape(tuning["reduce_threads"], 4)
 
 
-# ---- Loops over distinct ids ----
+# ---- Windows ----
+
+_MOST_LIGHT_STEPS = 40
 
 
-def turn_units(program: Program, tuning: Tuning) -> int:
-    """What a thread has in flight in a map of a pass."""
-    return max(tuning["turn_vectors"] // max(_loads(program.store), 2), 1) if program.has_lanes else 1
+def round_units(program: Program, tuning: Tuning) -> int:
+    """What a thread has in flight in a map of a loop."""
+    is_heavy = len(list(walk_values(program.store.value))) > _MOST_LIGHT_STEPS
+    loads = max(_loads(program.store), 4 if is_heavy else 2)
+    return max(tuning["round_vectors"] // loads, 1) if program.has_lanes else 1
 
 
-def turns(program: Program, tuning: Tuning) -> Shape:
-    first, warps = program.stages_of_pass[0], tuning["turn_warps"]
-    fold = _in_subwarps(first, tuning, 32, 4, 20) if first.kind == "segments" else Shape(32, 1, warps)
-    return Shape(32, min(fold.units, 16), min(fold.blocks, warps), "Pass")
+def window_terms(program: Program, tuning: Tuning, lanes: int) -> int:
+    """The terms that a fold has in flight."""
+    term = _reduction(program).term
+    words = sum(-(-lanes * read.element.size // 4) for read in term.lane_reads if read.element)
+    return next(
+        (n for n in (16, 8, 4) if n * words <= tuning["turn_words" if program.is_in_loop else "bag_words"]), 2
+    )
+
+
+def windows(program: Program, tuning: Tuning) -> Shape:
+    first, warps = program.stages_of_pass[0], tuning["window_warps"]
+    is_heavy = first.kind == "segments" and _state_registers(first) > 8
+    return Shape(32, 1, warps // 2 if is_heavy else warps, "Pass")

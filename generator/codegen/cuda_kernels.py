@@ -24,7 +24,7 @@ class Kernel:
     @property
     def formula_type(self) -> str:
         names = ", ".join(program.name for program in self.formula.stages_of_pass)
-        return f"ixsi::Stages<{names}>" if self.formula.is_in_loop else names
+        return f"ixsi::Stages<{names}>" if self.shape.parameter == "Pass" else names
 
     @property
     def operands(self) -> int:

@@ -11,7 +11,7 @@ from ..ir.formula_printer import print_formula
 from ..source_tree import ROOT
 from .c_printer import c_expression, c_type
 from .cpu_chunks import for_one_lane
-from .cuda import turn_units
+from .cuda import round_units, window_terms
 from .cuda_bytes import lift_quads
 from .cuda_pairs import stored_pair
 from .cuda_rows import packed_tests
@@ -53,7 +53,8 @@ def _environment() -> jinja2.Environment:
         "once": for_one_lane,
         "decoder_name": lambda dtype: f"decoder__{dtype.name}",  # No name from a spec has two underscores.
         "packed_tests": packed_tests,
-        "turn_units": turn_units,
+        "round_units": round_units,
+        "window_terms": window_terms,
         "variants": variants_of,
         "variant_set": c_set,
         "c_string": c_string,

@@ -10,11 +10,13 @@ from enum import Enum, auto
 
 from ..schedule.programs import Kind, Program
 from ..schedule.reductions import Reduction
+from ..schedule.turns import MOST_OPERANDS
 from . import cuda
 from .archs import Arch
 from .cpu import cpu_kernels
 
 WHOLE_ROW = 16384  # As in runtime/core/nest.h.
+_BESIDE_WINDOWS = ("reduce_windows", "reduce_vectors")  # Other alternatives would seldom be chosen.
 Test = Callable[[Program, Arch], object]
 
 
@@ -113,6 +115,12 @@ def _suits_long_bags(program: Program, arch: Arch) -> bool:
     )
 
 
+def _suits_windows(program: Program, arch: Arch) -> bool:
+    """Whether the place of each bag's result takes arithmetic."""
+    is_by_offsets = program.reduction and program.reduction.key == "offsets" and program.has_lanes
+    return bool(is_by_offsets and program.store.target_offset and program.operands <= MOST_OPERANDS)
+
+
 def _has_costly_rows(program: Program, arch: Arch) -> bool:
     """A plain gather reads an id, tests it and loads one vector, which memory hides unless it is packed."""
     store = program.store
@@ -133,12 +141,6 @@ def _picks_rows(program: Program, arch: Arch) -> bool:
 def _may_pick_columns(program: Program, arch: Arch) -> bool:
     """With narrower elements, a copy of some rows of a transposed table is slower than strided loads."""
     return _picks_rows(program, arch) and program.tables[0].may_be_transposed and program.lanes <= 4
-
-
-def _has_turns_in_vectors(program: Program, arch: Arch) -> bool:
-    stages = [stage for stage in program.stages_of_pass if stage.has_lanes]
-    suit = (s.lanes > 1 and not (s.kind == "rows" and s.fixed_length % s.lanes) for s in stages)
-    return program.ends_pass and bool(stages) and all(suit)
 
 
 # A kind's general variant comes first.
@@ -354,6 +356,15 @@ VARIANTS = (
         cuda.reduce_long_bags,
     ),
     Variant(
+        "reduce_windows",
+        "segments",
+        Role.ALTERNATIVE,
+        "Has a warp fold neighbouring bags as one list, and work out where 32 of them go at once.",
+        _suits_windows,
+        "windows/windows.cuh",
+        cuda.windows,
+    ),
+    Variant(
         "reduce_tiles",
         "segments",
         Role.ALTERNATIVE,
@@ -467,23 +478,13 @@ VARIANTS = (
         serves_both_halves=True,
     ),
     Variant(
-        "turns_elements",
+        "take_turns",
         "turns",
-        Role.GENERAL,
-        "Takes the turns of a loop through all stages of a pass, an element at a time, in any layout.",
+        Role.REQUIRED,
+        "Takes a few turns of a loop at a time through all stages of a pass.",
         lambda p, arch: p.ends_pass,
-        "turns/turns.cuh",
-        cuda.turns,
-        serves_both_halves=True,
-    ),
-    Variant(
-        "turns_vectors",
-        "turns",
-        Role.ALTERNATIVE,
-        "Does the same for aligned rows, 16 bytes at a time.",
-        _has_turns_in_vectors,
-        "turns/turns.cuh",
-        cuda.turns,
+        "windows/windows.cuh",
+        cuda.windows,
     ),
     Variant("cpu_map_elements", "map", Role.GENERAL, "Takes one element at a time, in any layout."),
     Variant(
@@ -533,7 +534,9 @@ def variants_of(program: Program, arch: Arch) -> list[Variant]:
     kind = "turns" if program.is_in_loop and arch.sm else program.kind
     of_kind = (v for v in VARIANTS if (v.device, v.kind) == (arch.device, kind))
     suited = (v for v in of_kind if v.is_for(program, arch) and not (v.skips_packed and program.packed))
-    return [v for v in suited if not (v.skips_long_ops and program.is_in_long_op)]
+    built = [v for v in suited if not (v.skips_long_ops and program.is_in_long_op)]
+    has_windows = any(v.name == "reduce_windows" for v in built)
+    return [v for v in built if not has_windows or not v.is_optional or v.name in _BESIDE_WINDOWS]
 
 
 def c_set(variants: Iterable[Variant]) -> str:

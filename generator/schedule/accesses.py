@@ -24,6 +24,7 @@ from ..ir.expressions import (
     conjuncts,
     folded_in,
     loads_in,
+    names_read,
     walk,
 )
 from ..ir.op import Op
@@ -138,6 +139,10 @@ def _expandable(axis: Axis, roots: list[Expr], indices: Sequence[Expr]) -> froze
     return frozenset(in_indices if any(load.indices for load in loads_along(roots) - in_indices) else ())
 
 
+def _is_always_good(index: Index) -> bool:
+    return index.is_proved and not names_read(index)
+
+
 def _steps(roots: list[tuple[Expr, Guards]], lanes: Lanes, masks: set[str]) -> tuple[Step, ...]:
     """Formulas are evaluated with no branches, so a load is skipped only by tests that all its uses share."""
     shared: dict[Load | Axis | SegmentOf | Index, Guards] = {}
@@ -160,7 +165,7 @@ def _steps(roots: list[tuple[Expr, Guards]], lanes: Lanes, masks: set[str]) -> t
         guard: Expr = WRAPS if WRAPS in guards else TRUE
         mask: Expr = TRUE
         # One element that is read anyway costs less than waiting for a test.
-        if isinstance(node, Load) and (node.indices or lanes.vary(node)):
+        if isinstance(node, Load) and (lanes.vary(node) or not all(map(_is_always_good, node.indices))):
             in_range = (Apply("valid", (index,)) for index in node.indices if not index.is_proved)
             guard = all_of(*(test for test in guards if not lanes.vary(test)), *in_range)
             mask = TRUE if node.tensor in masks else all_of(*filter(is_mask, guards))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..errors import SpecError
-from ..ir.dtypes import BOOL, DTYPES, I64, DType
+from ..ir.dtypes import BOOL, I64, DType
 from ..ir.expressions import TRUE, Integer, Load, walk
 from ..ir.op import Op
 from ..ir.packed import PackedDType
@@ -88,7 +88,7 @@ def lower(op: Op, schedule: Schedule, accesses: list[Accesses]) -> tuple[list[Pr
     users: dict[Program, list[Signature]] = defaultdict(list)
     lowerings = []
     absorbed = (name for stage in schedule.stages for name in stage.absorbed)
-    added = dict.fromkeys((*schedule.tensors, *absorbed), I64) | dict.fromkeys(schedule.narrow, DTYPES["i32"])
+    added = dict.fromkeys((*schedule.tensors, *absorbed), I64) | schedule.narrow
     added |= {"accumulate": BOOL} if op.accumulates else {}
     local = local_temporaries(schedule.stages, op.args)
     for chosen in op.signatures:

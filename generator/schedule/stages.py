@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ..ir.arguments import Dim, Tensor
 from ..ir.bad_indices import Audit, SavedTest, audits_of, bad_flag, is_bad, reached
-from ..ir.dtypes import INDEX_DTYPES
+from ..ir.dtypes import DTYPES, INDEX_DTYPES, DType
 from ..ir.expressions import (
     FALSE,
     TRUE,
@@ -23,6 +23,7 @@ from ..ir.expressions import (
     Reduce,
     ScalarValue,
     SegmentOf,
+    Size,
     all_of,
     any_of,
     axes_of,
@@ -55,7 +56,7 @@ from .turns import in_passes, in_turns, rows_of, with_counts
 class Schedule:
     stages: tuple[Stage, ...]
     tensors: dict[str, Tensor]  # The op's, then the temporaries that stages add.
-    narrow: frozenset[str]  # Those of the latter that are i32, and not i64.
+    narrow: dict[str, DType]  # Those of the latter that are not i64.
 
     @property
     def name(self) -> str:
@@ -75,7 +76,8 @@ def schedule_op(op: Op) -> Schedule:
     ]
     final = in_passes(final, [len(find_accesses(op, stage).operands) if stage.loop else 0 for stage in final])
     # A loop's sort can carry 32 bits of each term.
-    narrow = frozenset(load.tensor for load in planner.searched.values() if planner.loops)
+    narrow = {load.tensor: DTYPES["i32"] for load in planner.searched.values() if planner.loops}
+    narrow |= {load.tensor: DTYPES["u32"] for load in planner.rows_of_terms}
     return Schedule(tuple(final), tensors, narrow)
 
 
@@ -89,6 +91,7 @@ class _Planner:
         self.searched: dict[Expr, Load] = {}
         self.sorts: dict[object, int] = {}
         self.loops: dict[Loop, Stage] = {}  # With the stage that sorts each one's ids.
+        self.rows_of_terms: list[Load] = []  # The keys of those that do not read ids where they are.
         self._keys: dict[object, Load] = {}
         self._in_turns: set[str] = set()  # The temporaries of loops.
         audits = audits_of(op.lines, [overwritten_with(op, line.target.tensor) for line in op.lines])
@@ -158,7 +161,16 @@ class _Planner:
     def _add_loop(self, loop: Loop, number: int) -> None:
         fold, rows = _fold_line(self.op, self._line).fold, rows_of(loop)
         assert fold and isinstance(fold.key, IdKey)
-        fold = self._with_stored_key(fold, fold.key, number)
+        if not _is_in_memory(self.op, fold.key):
+            index, ids = fold.key.index, Load(f"row__{loop.number}", (Axis(fold.axis),))
+            is_good = all_of(negate(is_bad(index)), Apply("valid", (index,)))
+            row = select(is_good, Apply("position", (index,)), Size(index.bound))
+            text = "Works out each term's row."
+            self._add(
+                _resolve(Stage(f"key{number + 1}", "map", text, (fold.axis,), ids, TRUE, row), self.searched)
+            )
+            self.rows_of_terms.append(ids)
+            fold = replace(fold, key=IdKey(Index(ids, index.bound, wraps=False), loop.segment))
         self.tensors[rows.tensor] = Tensor(rows.tensor, self._line.location, "", (Dim(loop.turns, 1),))
         stage = Stage(
             f"unique{loop.number}", "unique", print_head(loop), (loop.turns,), rows, TRUE, TRUE, fold

@@ -1,7 +1,7 @@
 /* `segment_of` on the CPU. */
 #include "cpu/schedules.h"
 
-enum { TERM_COST = 16 }; /* In bytes of a copy that take as long. */
+enum { TERM_COST = 8 }; /* In bytes of a copy that take as long. */
 
 typedef struct work {
   ixsi_search search;
@@ -9,12 +9,16 @@ typedef struct work {
 } work;
 
 static void search_piece(const void *given, int piece) {
-  const work w = *(const work *)given;
-  const int64_t first = ixsi_piece_start(w.search.terms, w.pieces, piece),
-                end = ixsi_piece_start(w.search.terms, w.pieces, piece + 1);
-  ixsi_next_offset next = ixsi_start_search(&w.search, first);
-  for (int64_t term = first; term < end; term++)
-    ixsi_set_id(&w.search.found, term, ixsi_next_segment(&w.search, &next, term));
+  const work *w = given;
+  const ixsi_search search = w->search;
+  const int64_t end = ixsi_piece_start(search.terms, w->pieces, piece + 1);
+  int64_t above = 0; /* The first offset above the term. */
+  for (int64_t term = ixsi_piece_start(search.terms, w->pieces, piece); term < end; above++) {
+    above = ixsi_end_of_run(&search.offsets, above, search.segments + 1, term);
+    const bool is_past = above > search.segments;
+    const int64_t stop = is_past ? end : ixsi_clamp(ixsi_id_at(&search.offsets, above), term + 1, end);
+    for (; term < stop; term++) ixsi_set_id(&search.found, term, is_past ? -1 : above - 1);
+  }
 }
 
 ixs_status ixsi_cpu_search(const ixsi_call *call, const ixsi_search *search) {

@@ -7,7 +7,7 @@
 #include "cuda/search.h"
 #include "cuda/sort/check_order.h"
 #include "cuda/sort/sort.h"
-#include "cuda/turns/turns.h"
+#include "cuda/windows/windows.h"
 
 #include <cuda_runtime_api.h>
 

@@ -11,6 +11,7 @@ from .._faults import Check, checking_indices, raise_deferred
 from .._function import Function, shipped_function
 from ._functional import require_tensors
 from ._optimizers import Optimizer
+from ._streams import side_by_side
 
 _BAD_ID = Check(
     IndexError, "EmbeddingTables: an id is outside its own table, and so stands for a row past all"
@@ -219,7 +220,7 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         out = indices.new_empty(
             self._batch(offsets), last.column + last.count * last.width, dtype=torch.float32
         )
-        for run in self._runs:
+        for run in side_by_side(self._runs, out):
             more = {"out": run.of_output(out)} | ({} if scale is None else {"scale": scale})
             op._run(self._bags_of(run, indices, offsets) | more)
         return out
@@ -242,7 +243,7 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
     def _update(self, indices: Tensor, offsets: Tensor, scale: Tensor | None, grad: Tensor) -> None:
         """One call takes all features of a width, since any of them may share a table."""
         self.step += 1
-        for width, store in self.widths.items():
+        for width, store in side_by_side(self.widths.items(), grad):
             if not (runs := [run for run in self._runs if str(run.width) == width]):
                 continue
             span = runs[0]._replace(count=runs[-1].first + runs[-1].count - runs[0].first)

@@ -75,6 +75,27 @@ IXSI_INLINE int warp_sum(int value) {
 #endif
 }
 
+IXSI_INLINE unsigned warp_or(unsigned bits) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_or_sync(~0U, bits);
+#else
+  IXSI_EACH (step, 5) bits |= __shfl_xor_sync(~0U, bits, 1 << step);
+  return bits;
+#endif
+}
+
+// For a whole warp: the first of `count` positions that is not before a goal. Each step cuts in 32.
+template <class Test>
+IXSI_INLINE int64_t warp_search(int64_t count, const Test &is_before) {
+  int64_t low = 0;
+  for (int64_t high = count; low < high;) {
+    const int64_t step = (high - low + 31) / 32, probe = low + step * (threadIdx.x % 32 + 1) - 1;
+    low += step * __popc(__ballot_sync(~0U, probe < high && is_before(probe)));
+    high = min(high, low + step - 1);
+  }
+  return low;
+}
+
 // The threads of the warp in whose numbers the one bit of `mask` is as in this thread's.
 IXSI_INLINE unsigned threads_alike(uint32_t number, uint32_t mask) {
   unsigned votes;

@@ -29,13 +29,8 @@ IXSI_INLINE void fill_gap(const ixsi_prepass &p, uint32_t low, uint32_t high, ui
 
 IXSI_INLINE void fill_section(const ixsi_prepass &p, uint32_t section) {
   const int64_t first = int64_t{section} * IXSI_SECTION;
-  int64_t low = 0, high = p.count;
-  while (low < high) { // A search that cuts in 32 at each step.
-    const int64_t step = (high - low + 31) / 32, probe = low + step * (threadIdx.x % 32 + 1) - 1;
-    const bool is_before = probe < high && ixsi_id_at(&p.values, probe) >> p.shift < first;
-    low += step * __popc(__ballot_sync(~0U, is_before));
-    high = min(high, low + step - 1);
-  }
+  const int64_t low =
+      warp_search(p.count, [&](int64_t at) { return ixsi_id_at(&p.values, at) >> p.shift < first; });
   if (low == p.count || ixsi_id_at(&p.values, low) >> p.shift >= first + IXSI_SECTION - 1) {
     fill(p.firsts, section * IXSI_SECTION, (section + 1) * IXSI_SECTION, static_cast<uint32_t>(low));
   }

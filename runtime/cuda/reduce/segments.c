@@ -5,6 +5,7 @@
 #include "cuda/reduce/fallback.h"
 #include "cuda/reduce/last_terms.h"
 #include "cuda/reduce/prepass.h"
+#include "cuda/windows/windows.h"
 
 static void reserve_folds(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
@@ -19,6 +20,10 @@ static void reserve_folds(const ixsi_call *call, const ixsi_stage *stage, ixsi_a
 
 void ixsi_cuda_reserve_segments(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
   if (ixsi_goes_without_workspace(call, stage)) return;
+  if (ixsi_takes_bags_in_windows(call, stage)) {
+    ixsi_reserve_bags_in_windows(call, stage, arena);
+    return;
+  }
   const ixsi_arena with_buckets = ixsi_reserve_bins(call, stage, arena);
   if (!ixsi_cuda_program_of(call, stage)->overwrites) reserve_folds(call, stage, arena);
   ixsi_take_turns(arena, &with_buckets);
@@ -169,6 +174,8 @@ static ixs_status run_in_order(ixsi_job *job, ixsi_arena *arena) {
 }
 
 ixs_status ixsi_cuda_segments(ixsi_call *call, ixsi_job *job, ixsi_arena *arena) {
+  if (ixsi_takes_bags_in_windows(call, job->stage))
+    return ixsi_reduce_bags_in_windows(call, job->stage, arena);
   if (ixsi_cuda_is_small(call, job->stage)) {
     take_groups(job);
     return run_small(job);

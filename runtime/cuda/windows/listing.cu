@@ -1,7 +1,9 @@
-// Lists the turns of a loop from its sorted pairs. One kernel counts the turns that start in each tile, and
-// the other numbers them. The bad ids come last, and start a further turn whose number is the count.
+// Fills the tables of windows.cuh.
+//
+// A loop's come from its sorted pairs. One kernel counts the turns that start in each tile, and the other
+// numbers them. The bad ids come last, and start a further turn whose number is the count.
 #include "cuda/device/order.cuh"
-#include "cuda/turns/parameters.h"
+#include "cuda/windows/parameters.h"
 
 namespace {
 
@@ -13,10 +15,10 @@ struct Heads {
   unsigned starts[items];
 
   __device__ Heads(const ixsi_listing &listing, uint32_t step) : first(step + threadIdx.x / 32 * 32 * items) {
-    const uint32_t terms = listing.kept ? *listing.kept : listing.list.terms;
+    const uint32_t terms = listing.kept ? *listing.kept : listing.windows.terms;
     const auto group_at = [&](uint32_t at) {
-      uint32_t found = listing.groups;
-      ixsi::load_if<4>(ixsi::Cached{}, at < terms, listing.list.pairs + 8 * uint64_t{at} + 4, &found);
+      uint32_t found = listing.bad_id;
+      ixsi::load_if<4>(ixsi::Cached{}, at < terms, listing.windows.pairs + 8 * uint64_t{at} + 4, &found);
       return found;
     };
     uint32_t earlier[items];
@@ -63,10 +65,10 @@ __global__ void __launch_bounds__(threads) count_turns(const __grid_constant__ i
 }
 
 __global__ void __launch_bounds__(threads) list_turns(const __grid_constant__ ixsi_listing listing) {
-  const ixsi_turn_list &list = listing.list;
+  const ixsi_windows &windows = listing.windows;
   if (ixsi::is_closed(listing.gate)) return;
   ixsi::follow_previous_kernel();
-  ixsi::zero_vectors(reinterpret_cast<ixsi_address>(list.arrivals), listing.arrival_vectors);
+  ixsi::zero_vectors(reinterpret_cast<ixsi_address>(windows.arrivals), listing.arrival_vectors);
   uint32_t done = 0;
   for (uint32_t tile = threadIdx.x; tile < blockIdx.x; tile += threads) done += listing.tile_turns[tile];
   done = add_up(ixsi::warp_sum(static_cast<int>(done))).all;
@@ -78,12 +80,13 @@ __global__ void __launch_bounds__(threads) list_turns(const __grid_constant__ ix
     IXSI_EACH (u, items) {
       const uint32_t at = heads.position(u), warp_thread = threadIdx.x % 32;
       const uint32_t turn = before + __popc(heads.starts[u] & ((1U << warp_thread) - 1));
-      if (at < list.terms && at >> list.window_bits << list.window_bits == at)
-        list.before[at >> list.window_bits] = turn;
+      if (at < windows.terms && at >> windows.bits << windows.bits == at)
+        windows.before[at >> windows.bits] = turn;
       if (heads.starts[u] >> warp_thread & 1) {
-        const bool is_bad = heads.group[u] == listing.groups;
-        list.firsts[turn] = at;
-        list.rows[is_bad ? list.terms : turn] = is_bad ? turn : heads.group[u];
+        const bool is_bad = heads.group[u] == listing.bad_id;
+        reinterpret_cast<uint32_t *>(windows.offsets.base)[turn] = at;
+        listing.rows[is_bad ? windows.terms : turn] = is_bad ? turn : heads.group[u];
+        if (is_bad) *windows.queue = {0, (at + (1U << windows.bits) - 1) >> windows.bits, turn, 0};
       }
       before += __popc(heads.starts[u]);
     }
@@ -91,7 +94,38 @@ __global__ void __launch_bounds__(threads) list_turns(const __grid_constant__ ix
   }
 }
 
+// Whatever the offsets are, a later window gets no earlier bag.
+__global__ void __launch_bounds__(threads) list_bags(const __grid_constant__ ixsi_listing listing) {
+  const ixsi_windows &windows = listing.windows;
+  if (ixsi::is_closed(listing.gate)) return;
+  ixsi::follow_previous_kernel();
+  ixsi::zero_vectors(reinterpret_cast<ixsi_address>(windows.arrivals), listing.arrival_vectors);
+  const uint32_t window = blockIdx.x * threads + threadIdx.x;
+  if (window >= windows.count) return;
+  const auto place_of = [&](uint32_t bag) {
+    return bag + static_cast<uint32_t>(ixsi_clamp(ixsi_id_at(&windows.offsets, bag), 0, windows.terms));
+  };
+  if (!window) {
+    const uint32_t first = place_of(0) >> windows.bits,
+                   end = ((place_of(listing.bags) - 1) >> windows.bits) + 1;
+    *windows.queue = {first, max(first, end), listing.bags, 0};
+  }
+  uint32_t low = 0;
+#pragma unroll 1
+  for (int shift = (31 - __clz(static_cast<int>(listing.bags))) / 3 * 3; shift >= 0;
+       shift -= 3) { // A step cuts in 8.
+    uint32_t before = 0;
+    IXSI_EACH (part, 7) {
+      const uint32_t bag = low + ((part + 1) << shift) - 1;
+      before += (bag < listing.bags) & (place_of(min(bag, listing.bags)) < window << windows.bits);
+    }
+    low += before << shift;
+  }
+  windows.before[window] = low;
+}
+
 } // namespace
 
 const ixsi_kernel ixsi_count_turns_kernel = {reinterpret_cast<ixsi_function>(count_turns), threads, items};
 const ixsi_kernel ixsi_list_turns_kernel = {reinterpret_cast<ixsi_function>(list_turns), threads, items};
+const ixsi_kernel ixsi_list_bags_kernel = {reinterpret_cast<ixsi_function>(list_bags), threads, 1};
