@@ -14,7 +14,7 @@ formula: |
   out[b, f, d] = sum(weight[first_rows[f] + indices[n] if 0 <= indices[n] < row_counts[f] else V, d]
                      for n in N if offsets[f * B + b] <= n < offsets[f * B + b + 1])
 bad_index: drop
-#differentiable: [weight]
+differentiable: [weight]
 examples:
   - {weight: [[1], [2], [10], [20], [30]], first_rows: [0, 2], row_counts: [2, 3], indices: [0, 1, 2, 0, 2, 1],
      offsets: [0, 2, 3, 5, 6], out: [[[3], [40]], [[0], [20]]]}

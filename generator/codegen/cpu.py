@@ -22,7 +22,7 @@ from .archs import Arch
 from .cpu_chunks import Chunk, lift_conversions
 
 # As in runtime/cpu/.
-_CHUNK_BYTES, _STRIP_BYTES, _STATE_BYTES, _STATE_TAGS = 64, 4096, 8192, 512
+_CHUNK_BYTES, _STRIP_BYTES, _STATE_BYTES, _STATE_TAGS, _ROW_ACCUMULATORS = 64, 4096, 8192, 512, 128
 RUN = 16  # Values of a packed dtype that are decoded together.
 _MOST_HELD_STEPS = 6  # Unrolling a longer term costs build time, and gains little.
 
@@ -59,12 +59,16 @@ def cpu_kernels(program: Program, arch: Arch) -> CpuKernels:
             lanes, strip, (), False, (), store, None, _copies(program.store.value) if is_plain else None
         )
     most = _STATE_TAGS if reduction.tags == "each" else _STATE_BYTES // reduction.accumulator_bytes
-    is_held = program.kind == "segments" and program.has_lanes and _suits_registers(reduction)
+    is_held = program.has_lanes and _suits_registers(reduction)
     chunk_bytes = lanes * reduction.accumulator_bytes
+    counts: tuple[int, ...] = (8, 4, 2, 1)
+    if program.kind == "rows":  # All of its accumulators are held, or none. Its terms must share no lookup.
+        is_held &= reduction.tags == "none" and not reduction.term.reads
+        counts = (_ROW_ACCUMULATORS // lanes,)
     return CpuKernels(
         lanes=lanes,
         strip=min(strip, most),
-        held=tuple(n for n in (8, 4, 2, 1) if is_held and n * chunk_bytes <= arch.tuning["held_bytes"]),
+        held=tuple(n for n in counts if is_held and n * chunk_bytes <= arch.tuning["held_bytes"]),
         # Rows that need no widening take so few instructions that several are waited for at once.
         touches_rows=is_held and reduction.shares_rows and chunk_bytes > _CHUNK_BYTES,
         ids=_ids(reduction.term),
@@ -92,7 +96,7 @@ def _suits_registers(reduction: Reduction) -> bool:
     sizes = [read.element.size for read in term.lane_reads if read.element]
     is_light = len(sizes) <= 1 and _steps(term.value) <= _MOST_HELD_STEPS and reduction.tags != "each"
     is_sum = isinstance(merge, Operation) and merge.op == "add"
-    if reduction.was_sorted and (reduction.shares_rows or sizes != [reduction.accumulator_bytes]):
+    if reduction.was_sorted and reduction.has_ids and (reduction.shares_rows or sizes != [reduction.accumulator_bytes]):
         return False
     return is_light and is_sum and (reduction.accumulator_bytes <= 4 or reduction.shares_rows)
 

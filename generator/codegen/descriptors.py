@@ -1,7 +1,7 @@
 """Describes an op in the terms of runtime/core/op.h, from which the runtime derives every check."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..ir.arguments import Argument, Position, Scalar, SizeArgument, Tensor
 from ..ir.dtypes import DTYPES, F64, DType
@@ -83,6 +83,7 @@ class AccessRow:
     has_lanes: bool = False
     in_terms: bool = False
     strides: tuple[StrideRow, ...] = ()
+    is_own_row: bool = False
 
 
 @dataclass(frozen=True)
@@ -205,6 +206,9 @@ class Tables:
             self._access(node, node is not None and accesses.lanes.vary(node), node in in_terms)
             for node in accesses.operands
         ]
+        for at, node in enumerate(accesses.operands):
+            if stage.loop and isinstance(node, Load) and [i.value for i in node.indices] == [rows_of(stage.loop)]:
+                rows[at] = replace(rows[at], is_own_row=True)
         if accesses.key:
             rows.append(self._access(accesses.key, has_lanes=False, in_terms=False))
         fold = stage.fold

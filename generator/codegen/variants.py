@@ -16,7 +16,6 @@ from .archs import Arch
 from .cpu import cpu_kernels
 
 WHOLE_ROW = 16384  # As in runtime/core/nest.h.
-_BESIDE_WINDOWS = ("reduce_windows", "reduce_vectors")  # Other alternatives would seldom be chosen.
 Test = Callable[[Program, Arch], object]
 
 
@@ -116,7 +115,7 @@ def _suits_long_bags(program: Program, arch: Arch) -> bool:
 
 
 def _suits_windows(program: Program, arch: Arch) -> bool:
-    """Whether the place of each bag's result takes arithmetic."""
+    """Whether the place of each bag's result takes arithmetic. It then gets no other alternative."""
     is_by_offsets = program.reduction and program.reduction.key == "offsets" and program.has_lanes
     return bool(is_by_offsets and program.store.target_offset and program.operands <= MOST_OPERANDS)
 
@@ -535,8 +534,8 @@ def variants_of(program: Program, arch: Arch) -> list[Variant]:
     of_kind = (v for v in VARIANTS if (v.device, v.kind) == (arch.device, kind))
     suited = (v for v in of_kind if v.is_for(program, arch) and not (v.skips_packed and program.packed))
     built = [v for v in suited if not (v.skips_long_ops and program.is_in_long_op)]
-    has_windows = any(v.name == "reduce_windows" for v in built)
-    return [v for v in built if not has_windows or not v.is_optional or v.name in _BESIDE_WINDOWS]
+    has_windows = any(v.is_for is _suits_windows for v in built)
+    return [v for v in built if not has_windows or not v.is_optional or v.is_for is _suits_windows]
 
 
 def c_set(variants: Iterable[Variant]) -> str:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from ..errors import SpecError
 from ..ir.dtypes import BOOL, I64, DType
-from ..ir.expressions import TRUE, Integer, Load, walk
+from ..ir.expressions import TRUE, Axis, Expr, Integer, Load, axes_of, walk
 from ..ir.op import Op
 from ..ir.packed import PackedDType
 from ..ir.signature import Signature
@@ -54,6 +54,7 @@ class Program:
     is_in_long_op: bool = False  # Whether its op has several reductions by unsorted keys.
     is_in_loop: bool = False  # Whether it runs along the turns of a loop.
     local_operands: int = 0  # A bit for each temporary that stays within its pass.
+    still_operands: int = 0  # A bit for each operand whose place is the same for all terms of a group.
     ends_pass: bool = False  # A GPU kernel of its own then runs it,
     earlier: tuple["Program", ...] = ()  # after these.
 
@@ -185,7 +186,14 @@ class _StageLowering:
             reduction=reduction,
             is_in_loop=bool(stage.loop),
             local_operands=sum(1 << self.accesses.operands.index(x) for x in loads if x.tensor in local),
+            still_operands=sum(1 << k for k, node in enumerate(self.accesses.operands) if self._is_still(node)),
         )
+
+    def _is_still(self, node: Expr | None) -> bool:
+        if not self.stage.fold or not isinstance(node, Load | Axis):
+            return False
+        direct = [part for part in node.subscripts if part not in node.indices] if isinstance(node, Load) else [node]
+        return not any(self.stage.fold.axis in axes_of(part) for part in direct)
 
     def _table(self, load: Load) -> Table:
         has_any_strides = load.tensor in self.op.args  # A temporary is dense.

@@ -44,6 +44,16 @@ IXSI_INLINE void ixsi_prefetch(bool is_near, bool wanted, ixsi_address strip, in
   }
 }
 
+/* As ixsi_segment_of. Terms mostly come in order, so the segment of the one before is tried first. */
+IXSI_INLINE int64_t ixsi_cpu_segment_of(const ixsi_operand *offsets, int64_t segments, int64_t term, bool wanted) {
+  static _Thread_local int64_t latest;
+  const ixsi_ids ids = {offsets->base, offsets->index_stride[0], offsets->dtype};
+  const int64_t guess = latest;
+  if (wanted && (uint64_t)guess < (uint64_t)segments && ixsi_id_at(&ids, guess) <= term && term < ixsi_id_at(&ids, guess + 1))
+    return guess;
+  return wanted ? latest = ixsi_find_segment(&ids, segments, term) : -1;
+}
+
 /* The hardware loses track of a stream of ids among the rows that they pick. */
 IXSI_INLINE void ixsi_prefetch_ids(ixsi_address id) {
   __builtin_prefetch((const void *)(id + 1024));
@@ -168,9 +178,10 @@ IXSI_INLINE void ixsi_touch_terms(ixsi_term_touch *touch, int operands, bool was
   }
 }
 
-/* Folds one leaf of terms, in order. It prefetches past the leaf's end: the next group's terms follow. */
+/* Folds one leaf of terms, in order. It prefetches past the leaf's end: the next group's terms follow.
+ * `still` has a bit for each operand that stays in its place. */
 IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, ixsi_term_touch *touch, bool touches,
-                                 bool prefetches, int operands, bool was_sorted, int lanes,
+                                 bool prefetches, int operands, uint32_t still, bool was_sorted, int lanes,
                                  const ixsi_cpu_launch *launch, const ixsi_address *start, int count,
                                  const ixsi_span *span, void *values, int64_t *tags) {
   const int64_t end = span->first + span->length;
@@ -179,6 +190,9 @@ IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, ixsi_term_touch *to
     ixsi_address at[IXSI_MAX_OPERANDS], later[IXSI_MAX_OPERANDS];
     ixsi_move_to_term(launch, operands, was_sorted, start, position + lead, later);
     ixsi_move_to_term(launch, operands, was_sorted, start, position, at);
+    IXSI_PRAGMA(GCC unroll 24)
+    for (int k = 0; k < operands; k++)
+      if (still >> k & 1) at[k] = later[k] = start[k];
     formula(launch, at, prefetches ? later : NULL, lanes, count, values, tags);
     if (touches) ixsi_touch_terms(touch, operands, was_sorted, launch, start, position + lead);
   }
@@ -205,15 +219,30 @@ IXSI_INLINE int64_t ixsi_steps_interleaved(const ixsi_cpu_launch *launch, const 
 
 /* The accumulators that a row reduction needs: the rest would hold the identity, and change nothing. */
 IXSI_INLINE int ixsi_row_accumulators(int64_t length) {
-  int lanes = 1;
-  while (lanes < IXSI_ROW_ACCUMULATORS && lanes < length) lanes *= 2;
-  return lanes;
+  if (length >= IXSI_ROW_ACCUMULATORS) return IXSI_ROW_ACCUMULATORS;
+  return length > 1 ? 2 << (31 - __builtin_clz((unsigned)length - 1)) : 1;
 }
 
+IXSI_INLINE void ixsi_fold_half(ixsi_merge_formula *merge, int64_t length, char *values, size_t size,
+                                int64_t *tags, int half) {
+  const int lanes = half < 8 ? 1 : (int)ixsi_clamp(IXSI_CHUNK_BYTES / (int)size, 1, half);
+  if (half >= length) return;
+  IXSI_PRAGMA(GCC unroll 8)
+  for (int low = 0; low < half; low += lanes)
+    merge(lanes, values + (size_t)low * size, tags + low, values + (size_t)(low + half) * size, tags + low + half);
+}
+
+/* With no loops left, the results of one step reach the next in registers. */
 IXSI_INLINE void ixsi_fold_in_halves(ixsi_merge_formula *merge, int64_t length, void *values, size_t size,
                                      int64_t *tags) {
-  for (int half = ixsi_row_accumulators(length) / 2; half; half /= 2)
-    merge(half, values, tags, (char *)values + (size_t)half * size, tags + half);
+  _Static_assert(IXSI_ROW_ACCUMULATORS == 128, "Each half has a line here.");
+  ixsi_fold_half(merge, length, values, size, tags, 64);
+  ixsi_fold_half(merge, length, values, size, tags, 32);
+  ixsi_fold_half(merge, length, values, size, tags, 16);
+  ixsi_fold_half(merge, length, values, size, tags, 8);
+  ixsi_fold_half(merge, length, values, size, tags, 4);
+  ixsi_fold_half(merge, length, values, size, tags, 2);
+  ixsi_fold_half(merge, length, values, size, tags, 1);
 }
 
 /* Folds a row into its accumulators, and those in halves into the first. */

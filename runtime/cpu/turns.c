@@ -6,7 +6,7 @@
 #include "cpu/reduction.h"
 
 enum {
-  ROUND_BYTES = 32 << 10, /* Of temporaries, which then stay in the nearest caches. */
+  ROUND_BYTES = 8 << 10, /* Of temporaries, which then stay in the nearest caches. */
   ROUND_TURNS = 256,
   MOST_LEAD = 8 /* A round's first rows get no prefetch. */
 };
@@ -31,6 +31,8 @@ typedef struct pass {
   ixsi_reduction fold;
   int64_t longest; /* Of the turns whose terms are not shared. */
 
+  ixsi_fetched_rows fetched;
+  bool fetches_near;
   later_stage later[IXSI_MAX_PASS_STAGES];
   int later_count;
 } pass;
@@ -71,6 +73,20 @@ static void fold_shared_leaves(const void *work, int piece) {
     const ixsi_span span = ends[end] < 0 ? (ixsi_span){0} : terms_of(p, ends[end]);
     if (span.length > p->longest)
       ixsi_fold_leaves(&p->fold, &span, low - span.first, high - span.first, 0, ixsi_strips_of(&p->fold));
+  }
+}
+
+/* Memory works on the next round's rows all through this one: each of its steps asks for a share. */
+static void prefetch_rows(const pass *p, int64_t first, int64_t end, int step) {
+  const ixsi_fetched_rows *rows = &p->fetched;
+  const int64_t turns = ixsi_clamp(end - first, 0, p->round.turns), steps = p->later_count + 1;
+  const int64_t *id = p->loop->rows + first + turns * step / steps, *last = p->loop->rows + first + turns * (step + 1) / steps;
+  for (; id < last; id++) {
+    for (int table = 0; table < IXSI_MOST_FETCHED && rows->bytes[table]; table++) {
+      const ixsi_address row = rows->base[table] + (uint64_t)(*id * rows->stride[table]);
+      for (ixsi_address line = row - row % IXSI_CHUNK_BYTES; line < row + rows->bytes[table]; line += IXSI_CHUNK_BYTES)
+        ixsi_prefetch(p->fetches_near, true, line, 0);
+    }
   }
 }
 
@@ -127,9 +143,12 @@ static void run_piece(const void *work, int piece) {
       const ixsi_operand *target = p->fold_launch.operand;
       launch.operand->base = target->base + room - (uint64_t)(first * target->stride[launch.frame.columns]);
     }
+    prefetch_rows(p, first + turns, end, 0);
     if (p->folds) fold_round(p, &fold, first, first + turns);
-    for (int number = 0; number < p->later_count; number++)
+    for (int number = 0; number < p->later_count; number++) {
+      prefetch_rows(p, first + turns, end, number + 1);
       run_later_stage(&p->later[number], room, first, turns);
+    }
   }
 }
 
@@ -141,6 +160,7 @@ static void add_later_stage(const ixsi_call *call, const ixsi_stage *stage, pass
   later_stage *own = &p->later[p->later_count++];
   ixsi_cpu_prepare_launch(call, stage, false, &own->launch);
   own->launch.lead = (int32_t)ixsi_clamp(own->launch.lead, 1, MOST_LEAD);
+  p->fetches_near = own->launch.fetches_near;
   own->kernel = in_strips ? program->strips : program->elements;
   own->strip = in_strips ? program->strip : INT64_MAX;
   own->operands = stage->access_count;
@@ -174,6 +194,7 @@ static void run_pass(ixsi_call *call, const ixsi_loop *loop, ixsi_pass stages, i
   double bytes = 0;
   for (const ixsi_stage *stage = stages.first; stage < stages.end; stage++) {
     if (!ixsi_build_turn_loops(call, loop, stage)) continue;
+    ixsi_note_fetched_rows(call, stage, &p.fetched);
     const bool is_fold = stage->schedule == IXSI_BY_TURNS;
     is_fold ? add_fold(call, stage, &arena, &p) : add_later_stage(call, stage, &p);
     const double width = (double)ixsi_cpu_positions(&call->nest.frame, 0, call->nest.frame.columns);

@@ -1,5 +1,7 @@
 """Many embedding tables that are pooled together, and updated in the backward pass."""
 
+import ctypes
+import mmap
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
@@ -13,6 +15,7 @@ from ._functional import require_tensors
 from ._optimizers import Optimizer
 from ._streams import side_by_side
 
+_HUGE_PAGE = 2 << 20
 _BAD_ID = Check(
     IndexError, "EmbeddingTables: an id is outside its own table, and so stands for a row past all"
 )
@@ -35,6 +38,13 @@ class _Run(NamedTuple):
         return columns.unflatten(1, (self.count, self.width))
 
 
+def _ask_for_huge_pages(unwritten: Tensor) -> None:
+    """With small pages, a CPU spends longer on finding a random row, or on mapping a new one, than on its bytes."""
+    if unwritten.is_cpu and unwritten.nbytes >= _HUGE_PAGE:
+        first = unwritten.data_ptr() // mmap.PAGESIZE * mmap.PAGESIZE
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(first), ctypes.c_size_t(unwritten.nbytes), mmap.MADV_HUGEPAGE)
+
+
 class _Store(torch.nn.Module):  # type: ignore[misc]
     """The tables of one width, end to end, with their optimiser's state."""
 
@@ -44,6 +54,7 @@ class _Store(torch.nn.Module):  # type: ignore[misc]
         self.places, self.state_names = places, tuple(state)
         for name, tensor in ({"weight": weight} | state).items():
             self.register_buffer(name, tensor)
+            _ask_for_huge_pages(tensor)
         self._copy_places()
 
     def _copy_places(self) -> None:
@@ -220,6 +231,7 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         out = indices.new_empty(
             self._batch(offsets), last.column + last.count * last.width, dtype=torch.float32
         )
+        _ask_for_huge_pages(out)
         for run in side_by_side(self._runs, out):
             more = {"out": run.of_output(out)} | ({} if scale is None else {"scale": scale})
             op._run(self._bags_of(run, indices, offsets) | more)
