@@ -13,6 +13,7 @@
 
 #include "buffers.h"
 #include "devices.h"
+#include "repeatable.h"
 
 static const char usage[] =
     "usage: train_step [--device cpu|cuda] [--arch NAME] [--output FILE]\n" DEVICE_USAGE
@@ -139,12 +140,6 @@ static ixs_tensor train(const ixs_context *ctx, const corpus *text) {
 
 /* ---- Input and output ---- */
 
-/* Not rand(), whose numbers differ between systems. */
-static int64_t random_below(uint64_t *state, int64_t bound) {
-  *state = *state * 6364136223846793005U + 1442695040888963407U;
-  return (int64_t)(*state >> 33) % bound;
-}
-
 /* Low words are by far the most frequent, and one word in three is moved to one of its topic's own. */
 static corpus make_corpus(ixs_device device) {
   static int64_t tokens[DOCUMENTS * LONGEST], offsets[DOCUMENTS + 1], topics[DOCUMENTS];
@@ -162,14 +157,6 @@ static corpus make_corpus(ixs_device device) {
   return (corpus){.tokens = copy_to_device(device, ixs_vector(tokens, IXS_I64, count)),
                   .offsets = copy_to_device(device, ixs_vector(offsets, IXS_I64, DOCUMENTS + 1)),
                   .topics = copy_to_device(device, ixs_vector(topics, IXS_I64, DOCUMENTS))};
-}
-
-/* FNV-1a. */
-static uint64_t checksum(ixs_tensor tensor) {
-  const unsigned char *bytes = tensor.data;
-  uint64_t hash = 0xcbf29ce484222325U;
-  for (size_t i = 0; i < tensor.capacity; i++) hash = (hash ^ bytes[i]) * 0x100000001b3U;
-  return hash;
 }
 
 int main(int argc, char **argv) {

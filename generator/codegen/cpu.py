@@ -24,6 +24,7 @@ from .cpu_chunks import Chunk, lift_conversions
 # As in runtime/cpu/.
 _CHUNK_BYTES, _STRIP_BYTES, _STATE_BYTES, _STATE_TAGS, _ROW_ACCUMULATORS = 64, 4096, 8192, 512, 128
 RUN = 16  # Values of a packed dtype that are decoded together.
+_MOST_READS_WITH_IDS = 5
 _MOST_HELD_STEPS = 6  # Unrolling a longer term costs build time, and gains little.
 
 
@@ -96,7 +97,11 @@ def _suits_registers(reduction: Reduction) -> bool:
     sizes = [read.element.size for read in term.lane_reads if read.element]
     is_light = len(sizes) <= 1 and _steps(term.value) <= _MOST_HELD_STEPS and reduction.tags != "each"
     is_sum = isinstance(merge, Operation) and merge.op == "add"
-    if reduction.was_sorted and reduction.has_ids and (reduction.shares_rows or sizes != [reduction.accumulator_bytes]):
+    if (
+        reduction.was_sorted
+        and reduction.has_ids
+        and (reduction.shares_rows or sizes != [reduction.accumulator_bytes])
+    ):
         return False
     return is_light and is_sum and (reduction.accumulator_bytes <= 4 or reduction.shares_rows)
 
@@ -107,4 +112,6 @@ def _steps(value: Value) -> int:
 
 
 def _ids(body: Body) -> tuple[int, ...]:
-    return tuple(read.operand for read in body.reads if read.kind == "id")
+    """Beside many other reads, the test of a dtype costs too little to earn a second loop."""
+    is_short = len(body.reads) <= _MOST_READS_WITH_IDS
+    return tuple(read.operand for read in body.reads if read.kind == "id" and is_short)

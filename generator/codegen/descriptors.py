@@ -207,7 +207,11 @@ class Tables:
             for node in accesses.operands
         ]
         for at, node in enumerate(accesses.operands):
-            if stage.loop and isinstance(node, Load) and [i.value for i in node.indices] == [rows_of(stage.loop)]:
+            if (
+                stage.loop
+                and isinstance(node, Load)
+                and [i.value for i in node.indices] == [rows_of(stage.loop)]
+            ):
                 rows[at] = replace(rows[at], is_own_row=True)
         if accesses.key:
             rows.append(self._access(accesses.key, has_lanes=False, in_terms=False))

@@ -186,13 +186,19 @@ class _StageLowering:
             reduction=reduction,
             is_in_loop=bool(stage.loop),
             local_operands=sum(1 << self.accesses.operands.index(x) for x in loads if x.tensor in local),
-            still_operands=sum(1 << k for k, node in enumerate(self.accesses.operands) if self._is_still(node)),
+            still_operands=sum(
+                1 << k for k, node in enumerate(self.accesses.operands) if self._is_still(node)
+            ),
         )
 
     def _is_still(self, node: Expr | None) -> bool:
         if not self.stage.fold or not isinstance(node, Load | Axis):
             return False
-        direct = [part for part in node.subscripts if part not in node.indices] if isinstance(node, Load) else [node]
+        direct = (
+            [part for part in node.subscripts if part not in node.indices]
+            if isinstance(node, Load)
+            else [node]
+        )
         return not any(self.stage.fold.axis in axes_of(part) for part in direct)
 
     def _table(self, load: Load) -> Table:

@@ -37,7 +37,9 @@ def test_every_shipped_op_with_floats_has_a_gradient():
     lacking = {name for name, op in SHIPPED.ops.items() if not op.gradient_of} - {
         op.gradient_of for op in SHIPPED.ops.values()
     }
-    assert lacking == {"one_hot", "scatter_argmax", "segment_argmax"}
+    with_loops = {name for name, op in SHIPPED.ops.items() if any(line.heads for line in op.lines)}
+    assert lacking - with_loops == {"one_hot", "scatter_argmax", "segment_argmax"}
+    assert all("grad_out" in SHIPPED.ops[name].args for name in with_loops)  # They are backward passes.
 
 
 @pytest.mark.parametrize("name", FORWARD)

@@ -32,7 +32,6 @@ DTYPES = {
 # The only refusals that count as unsupported. Each must come from a sample that has the option.
 REFUSALS = {
     "does not offer max_norm": lambda options: options.get("max_norm") is not None,
-    "does not offer sparse": lambda options: options.get("sparse"),
     "does not offer scale_grad_by_freq": lambda options: options.get("scale_grad_by_freq"),
     "has no argument 'initial'": lambda options: "initial" in options,
     "ids has the shape": lambda options: options.get("lengths", options.get("offsets")).dim() > 1,
@@ -79,7 +78,8 @@ def compare(info, adapter, args, options):
     grads = torch.autograd.grad(result, leaves_of(args, options), grad)
     wanted_grads = torch.autograd.grad(wanted, leaves_of(wide_args, wide_options), grad.double())
     for own, theirs in zip(grads, wanted_grads, strict=True):
-        torch.testing.assert_close(own, theirs.to(own.dtype))
+        assert own.is_sparse == theirs.is_sparse
+        torch.testing.assert_close(own.to_dense(), theirs.to_dense().to(own.dtype))
     return True
 
 

@@ -132,7 +132,7 @@ def test_a_table_may_have_any_dtype_that_pytorch_moves(whole, device, dtype):
 
 
 @pytest.mark.parametrize("module", [Embedding, EmbeddingBag])
-@pytest.mark.parametrize("option", ["max_norm", "sparse", "scale_grad_by_freq"])
+@pytest.mark.parametrize("option", ["max_norm", "scale_grad_by_freq"])
 def test_options_that_are_not_offered_raise(whole, module, option):
     with pytest.raises(NotImplementedError, match=option):
         module(3, 2, **{option: True})

@@ -1,4 +1,4 @@
-"""examples/train_step.c"""
+"""examples/train_step.c and examples/fused_step.c"""
 
 import re
 import subprocess
@@ -10,18 +10,19 @@ from builds import ROOT, run, skip_without_gpu
 
 CANNOT_RUN_HERE = 3
 # From the scalar back end. It holds other machines to the same bits, whichever back ends they have.
-CHECKSUM = "9396c9d49db84b55"
+CHECKSUMS = {"train_step": "9396c9d49db84b55", "fused_step": "6ee00086d655d635"}
 
 
-@pytest.fixture(scope="module")
-def train(whole, tmp_path_factory):
-    program = tmp_path_factory.mktemp("example") / "train_step"
-    return whole.link(ROOT / "examples/train_step.c", program, "-std=c11", "-pedantic", "-O2")
+@pytest.fixture(scope="module", params=CHECKSUMS)
+def train(request, whole, tmp_path_factory):
+    program = tmp_path_factory.mktemp("example") / request.param
+    return whole.link(ROOT / f"examples/{request.param}.c", program, "-std=c11", "-pedantic", "-O2")
 
 
 def test_the_loss_falls_from_that_of_a_guess(train):
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", run(train))]
-    assert losses[0] == pytest.approx(np.log(8), abs=1e-4)
+    guess = np.log(8) if train.name == "train_step" else np.mean((np.arange(4096) % 7 - 3) ** 2)
+    assert losses[0] == pytest.approx(guess, abs=1e-4)
     assert (np.diff(losses) < 0).all()
     assert losses[-1] < losses[0] / 5
 
@@ -36,7 +37,7 @@ def test_every_back_end_ends_with_the_same_weights(train, tmp_path, where):
     assert done.returncode == 0, done.stderr
     assert ("on the GPU" if where == "cuda" else f"with {where} kernels") in done.stdout
     assert (tmp_path / "weights").read_bytes() == (tmp_path / "scalar").read_bytes()
-    assert done.stdout.endswith(f"checksum of the weights: {CHECKSUM}\n")
+    assert done.stdout.endswith(f": {CHECKSUMS[train.name]}\n")
 
 
 def test_bad_command_lines(train):

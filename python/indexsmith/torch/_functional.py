@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ._eager import eager
 from ._kernels import require_one_device
 from ._namespaces import NAMESPACES, call
 from ._ops import Path, namespace_of_file, stamp_of
@@ -94,7 +95,7 @@ def _is_trained(weight: Tensor) -> bool:
     return bool(torch.is_grad_enabled() and weight.requires_grad)
 
 
-@torch.compiler.disable  # type: ignore[untyped-decorator]
+@eager
 def _with_sparse_gradient(build: Build, name: str, out: Tensor, weight: Tensor, *others: Any) -> Tensor:
     if hasattr(weight, "placements") or weight.dtype not in _FLOATS:
         raise NotImplementedError("sparse gradients need a table of floats that is not distributed")

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from .._faults import Check, checking_indices, raise_deferred
 from .._function import Function, shipped_function
+from ._eager import eager
 from ._functional import require_tensors
 from ._optimizers import Optimizer
 from ._streams import side_by_side
@@ -19,7 +20,7 @@ _HUGE_PAGE = 2 << 20
 _BAD_ID = Check(
     IndexError, "EmbeddingTables: an id is outside its own table, and so stands for a row past all"
 )
-_BAD_OFFSETS = Check(ValueError, "EmbeddingTables")
+_BAD_OFFSETS = Check(RuntimeError, "EmbeddingTables")
 
 
 class _Run(NamedTuple):
@@ -42,7 +43,9 @@ def _ask_for_huge_pages(unwritten: Tensor) -> None:
     """With small pages, a CPU spends longer on finding a random row, or on mapping a new one, than on its bytes."""
     if unwritten.is_cpu and unwritten.nbytes >= _HUGE_PAGE:
         first = unwritten.data_ptr() // mmap.PAGESIZE * mmap.PAGESIZE
-        ctypes.CDLL(None).madvise(ctypes.c_void_p(first), ctypes.c_size_t(unwritten.nbytes), mmap.MADV_HUGEPAGE)
+        ctypes.CDLL(None).madvise(
+            ctypes.c_void_p(first), ctypes.c_size_t(unwritten.nbytes), mmap.MADV_HUGEPAGE
+        )
 
 
 class _Store(torch.nn.Module):  # type: ignore[misc]
@@ -168,7 +171,7 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
             f"{len(self.shapes)} tables, {len(self.features)} features, {self.mode}, {self._optimizer.name}"
         )
 
-    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    @eager
     def forward(self, indices: Tensor, offsets: Tensor, per_sample_weights: Tensor | None = None) -> Tensor:
         """Bag b of feature f is number f * B + b. The result is f32, with the features side by side."""
         scale = per_sample_weights

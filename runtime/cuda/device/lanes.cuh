@@ -63,16 +63,14 @@ IXSI_INLINE void prefetch_if(bool wanted, ixsi_address from) {
 }
 
 IXSI_INLINE void prefetch_stretch(ixsi_address from, uint32_t bytes) {
-#define PF 128
-#define BULK 1
 #if __CUDA_ARCH__ >= 900
-  if (BULK && !((from | bytes) % 16)) {
+  if (!((from | bytes) % 16)) {
     asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(from), "r"(bytes));
     return;
   }
 #endif
 #pragma unroll 1
-  for (uint32_t byte = 0; byte < bytes; byte += PF) prefetch_if(true, from + byte);
+  for (uint32_t byte = 0; byte < bytes; byte += 128) prefetch_if(true, from + byte);
 }
 
 template <int Bytes>
