@@ -48,7 +48,7 @@ class Problem:
 
 
 def draw_problem(workload: dict[str, Any], device: str, scale: float = 1, room: int = 1) -> Problem:
-    """`scale` multiplies the rows and the batch. `room` then multiplies the rows alone, and spreads the ids."""
+    """`scale` multiplies the rows and the batch. `room` multiplies just the rows, and spreads the ids."""
     count, batch = workload.get("tables") or len(workload["rows"]), max(int(workload["batch"] * scale), 1)
     rows, dims, hot = (
         x if isinstance(x, list) else [x] * count for x in map(workload.get, ("rows", "dims", "hot"))

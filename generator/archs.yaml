@@ -92,7 +92,6 @@ cuda:
       round_bytes: 4096            # Of temporaries, for the turns that a warp takes together.
       busy_windows: 64             # Each. Windows shrink rather than be fewer.
       window_blocks: 32            # Each. They take one window after the other.
-      prefetches: 1
       roomy_blocks: 16             # Each. With temporaries in the workspace, a loop has no more blocks.
 
       atomic_columns: 8            # Atomics beat the sort on rows up to this wide,

@@ -77,15 +77,6 @@ typedef struct ixsi_groups {
   bool ids_wrap; /* Those of the caller. */
 } ixsi_groups;
 
-/* Where the rows of some tables lie, so that a loop can prefetch those of its next turns. */
-enum { IXSI_MOST_FETCHED = 4, IXSI_MOST_FETCHED_BYTES = 4096 };
-
-typedef struct ixsi_fetched_rows {
-  ixsi_address base[IXSI_MOST_FETCHED];
-  int64_t stride[IXSI_MOST_FETCHED];
-  uint16_t bytes[IXSI_MOST_FETCHED]; /* From each row's start. After the last table it is 0. */
-} ixsi_fetched_rows;
-
 /* What a formula reads of its call, and the loops. */
 typedef struct ixsi_frame {
   int64_t size[IXSI_MAX_SIZES];      /* The spec's sizes; for `A...` the product of its axes. */

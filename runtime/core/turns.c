@@ -71,19 +71,6 @@ bool ixsi_build_turn_loops(ixsi_call *call, const ixsi_loop *loop, const ixsi_st
   return true;
 }
 
-void ixsi_note_fetched_rows(const ixsi_call *call, const ixsi_stage *stage, ixsi_fetched_rows *rows) {
-  for (int k = 0; k < stage->access_count; k++) {
-    const ixsi_operand *operand = &call->nest.operand[k];
-    int at = 0;
-    while (at < IXSI_MOST_FETCHED && rows->bytes[at] && rows->base[at] != operand->base) at++;
-    if (!stage->accesses[k].is_own_row || ixsi_is_packed(operand->dtype) || at == IXSI_MOST_FETCHED) continue;
-    const int64_t elements = operand->stride[0] == operand->size ? call->nest.frame.extent[0] : 1;
-    rows->base[at] = operand->base;
-    rows->stride[at] = operand->index_stride[0];
-    rows->bytes[at] = (uint16_t)ixsi_clamp(elements * operand->size, rows->bytes[at], IXSI_MOST_FETCHED_BYTES);
-  }
-}
-
 static bool can_be_carried(const ixsi_call *call, const ixsi_access *access, const ixsi_operand *operand) {
   bool result = operand->size == CARRIED_BYTES && !access->indirect;
   for (int loop = 0; loop < call->nest.frame.loops; loop++) result &= !operand->stride[loop];

@@ -40,9 +40,6 @@ void ixsi_place_locals(ixsi_call *call, ixsi_pass pass, ixsi_round round);
 /* As ixsi_build_loops. The turns are the last loop. False also if the call has no use for the stage. */
 bool ixsi_build_turn_loops(ixsi_call *call, const ixsi_loop *loop, const ixsi_stage *stage);
 
-/* Adds the tables whose own row the running stage reads or writes, as far as there is room. */
-void ixsi_note_fetched_rows(const ixsi_call *call, const ixsi_stage *stage, ixsi_fetched_rows *rows);
-
 ixs_status ixsi_reserve_loop(const ixsi_call *call, const ixsi_stage *head, ixsi_arena *arena);
 ixs_status ixsi_run_loop(ixsi_call *call, const ixsi_stage *head, ixsi_arena arena);
 

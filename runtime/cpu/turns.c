@@ -3,12 +3,14 @@
  * A piece of work is a stretch of the sorted terms, and takes the turns that start on it. If a turn has more
  * terms than a stretch, all pieces first fold the leaves that start on theirs.
  */
+#include "core/dtypes.h"
 #include "cpu/reduction.h"
 
 enum {
   ROUND_BYTES = 8 << 10, /* Of temporaries, which then stay in the nearest caches. */
   ROUND_TURNS = 256,
-  MOST_LEAD = 8 /* A round's first rows get no prefetch. */
+  MOST_LEAD = 8, /* A round's first rows get no prefetch from its kernels. */
+  MOST_TABLES = 4
 };
 
 /* A map or a row reduction, whose kernel runs along the turns. */
@@ -19,6 +21,12 @@ typedef struct later_stage {
   int operands;
   uint32_t locals; /* A bit for each operand. */
 } later_stage;
+
+/* One whose rows the turns read or write. */
+typedef struct table {
+  ixsi_address base;
+  int64_t stride, row_bytes;
+} table;
 
 typedef struct pass {
   const ixsi_loop *loop;
@@ -31,7 +39,8 @@ typedef struct pass {
   ixsi_reduction fold;
   int64_t longest; /* Of the turns whose terms are not shared. */
 
-  ixsi_fetched_rows fetched;
+  table tables[MOST_TABLES];
+  int table_count;
   bool fetches_near;
   later_stage later[IXSI_MAX_PASS_STAGES];
   int later_count;
@@ -78,14 +87,13 @@ static void fold_shared_leaves(const void *work, int piece) {
 
 /* Memory works on the next round's rows all through this one: each of its steps asks for a share. */
 static void prefetch_rows(const pass *p, int64_t first, int64_t end, int step) {
-  const ixsi_fetched_rows *rows = &p->fetched;
   const int64_t turns = ixsi_clamp(end - first, 0, p->round.turns), steps = p->later_count + 1;
-  const int64_t *id = p->loop->rows + first + turns * step / steps, *last = p->loop->rows + first + turns * (step + 1) / steps;
-  for (; id < last; id++) {
-    for (int table = 0; table < IXSI_MOST_FETCHED && rows->bytes[table]; table++) {
-      const ixsi_address row = rows->base[table] + (uint64_t)(*id * rows->stride[table]);
-      for (ixsi_address line = row - row % IXSI_CHUNK_BYTES; line < row + rows->bytes[table]; line += IXSI_CHUNK_BYTES)
-        ixsi_prefetch(p->fetches_near, true, line, 0);
+  const int64_t stop = first + turns * (step + 1) / steps;
+  for (int64_t turn = first + turns * step / steps; turn < stop; turn++) {
+    for (const table *own = p->tables; own < p->tables + p->table_count; own++) {
+      const ixsi_address row = own->base + (uint64_t)(p->loop->rows[turn] * own->stride);
+      for (int64_t byte = -(int64_t)(row % IXSI_CHUNK_BYTES); byte < own->row_bytes; byte += IXSI_CHUNK_BYTES)
+        ixsi_prefetch(p->fetches_near, true, row, byte);
     }
   }
 }
@@ -152,6 +160,19 @@ static void run_piece(const void *work, int piece) {
   }
 }
 
+static void add_tables(const ixsi_call *call, const ixsi_stage *stage, pass *p) {
+  for (int k = 0; k < stage->access_count; k++) {
+    const ixsi_operand *operand = &call->nest.operand[k];
+    int at = 0;
+    while (at < p->table_count && p->tables[at].base != operand->base) at++;
+    if (!stage->accesses[k].is_own_row || ixsi_is_packed(operand->dtype) || at == MOST_TABLES) continue;
+    const int64_t elements = operand->stride[0] == operand->size ? call->nest.frame.extent[0] : 1;
+    const int64_t bytes = ixsi_clamp(elements * operand->size, p->tables[at].row_bytes, IXSI_STRIP_BYTES);
+    p->tables[at] = (table){operand->base, operand->index_stride[0], bytes};
+    p->table_count += at == p->table_count;
+  }
+}
+
 static void add_later_stage(const ixsi_call *call, const ixsi_stage *stage, pass *p) {
   const ixsi_cpu_program *program = ixsi_cpu_program_of(call, stage);
   const bool in_strips = ixsi_may_launch(call, &program->base, IXSI_CPU_MAP_STRIPS) &&
@@ -194,7 +215,7 @@ static void run_pass(ixsi_call *call, const ixsi_loop *loop, ixsi_pass stages, i
   double bytes = 0;
   for (const ixsi_stage *stage = stages.first; stage < stages.end; stage++) {
     if (!ixsi_build_turn_loops(call, loop, stage)) continue;
-    ixsi_note_fetched_rows(call, stage, &p.fetched);
+    add_tables(call, stage, &p);
     const bool is_fold = stage->schedule == IXSI_BY_TURNS;
     is_fold ? add_fold(call, stage, &arena, &p) : add_later_stage(call, stage, &p);
     const double width = (double)ixsi_cpu_positions(&call->nest.frame, 0, call->nest.frame.columns);

@@ -31,7 +31,8 @@ formula: |
   bag[n] = segment_of(offsets, n)
   row[n] = first_rows[bag[n] // B] + indices[n] if 0 <= indices[n] < row_counts[bag[n] // B] else V
   for v in unique(row):
-      velocity[v, d] = velocity[v, d] / 2 + sum(grad_out[bag[n] % B, bag[n] // B, d] for n in N if row[n] == v)
+      g[d] = sum(grad_out[bag[n] % B, bag[n] // B, d] for n in N if row[n] == v)
+      velocity[v, d] = velocity[v, d] / 2 + g[d]
       weight[v, d] -= rate * velocity[v, d]
 bad_index: drop
 examples:

@@ -21,6 +21,7 @@ class Optimizer:
             raise ValueError(f"optimizer must be an op, or one of {', '.join(_SHIPPED)}, not {update!r}")
         self._update = update if isinstance(update, Function) else shipped_function(f"tables_{update}")
         self.name, parameters = self._update.__name__, self._update._load().parameters
+        self._ones: dict[torch.device, Tensor] = {}
         for name in (name for name in _REQUIRED if name not in parameters):
             raise ValueError(
                 f"{self.name} has no argument '{name}'; an optimizer needs {', '.join(_REQUIRED)}"
@@ -56,15 +57,14 @@ class Optimizer:
         if "scale" not in self._update._load().parameters:
             raise ValueError(f"{self.name} has no argument 'scale', so it cannot take per_sample_weights")
 
-    def run(self, values: dict[str, Any], scale: Tensor | None) -> None:
+    def run(self, values: dict[str, Any], scale: Tensor | None, step: Tensor) -> None:
         op = self._update._load()
-        if "step" not in op.parameters:
-            del values["step"]
+        if "step" in op.parameters:
+            values["step"] = step
         if "scale" in op.parameters:
-            ones = scale is None
-            values["scale"] = (
-                values["grad_out"].new_ones(()).expand(len(values["indices"])) if ones else scale
-            )
+            if step.device not in self._ones:
+                self._ones[step.device] = step.new_ones((), dtype=torch.float32)
+            values["scale"] = self._ones[step.device].expand_as(values["indices"]) if scale is None else scale
         torch.autograd.graph.increment_version([values[output.name] for output in op._signature.outputs])
         op._run(values)
 

@@ -1,10 +1,8 @@
 """Many embedding tables that are pooled together, and updated in the backward pass."""
 
-import ctypes
-import mmap
-from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate, groupby
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,70 +13,12 @@ from ._eager import eager
 from ._functional import require_tensors
 from ._optimizers import Optimizer
 from ._streams import side_by_side
+from ._table_layout import Run, Store, ask_for_huge_pages, runs_of, spread
 
-_HUGE_PAGE = 2 << 20
 _BAD_ID = Check(
     IndexError, "EmbeddingTables: an id is outside its own table, and so stands for a row past all"
 )
 _BAD_OFFSETS = Check(RuntimeError, "EmbeddingTables")
-
-
-class _Run(NamedTuple):
-    """Neighbouring features of one width. One call pools them."""
-
-    width: int
-    first: int
-    count: int
-    column: int
-
-    def of_offsets(self, offsets: Tensor, batch: int) -> Tensor:
-        return offsets[self.first * batch : (self.first + self.count) * batch + 1]
-
-    def of_output(self, output: Tensor) -> Tensor:
-        columns = output.narrow(1, self.column, self.count * self.width)
-        return columns.unflatten(1, (self.count, self.width))
-
-
-def _ask_for_huge_pages(unwritten: Tensor) -> None:
-    """With small pages, a CPU spends longer on finding a random row, or on mapping a new one, than on its bytes."""
-    if unwritten.is_cpu and unwritten.nbytes >= _HUGE_PAGE:
-        first = unwritten.data_ptr() // mmap.PAGESIZE * mmap.PAGESIZE
-        ctypes.CDLL(None).madvise(
-            ctypes.c_void_p(first), ctypes.c_size_t(unwritten.nbytes), mmap.MADV_HUGEPAGE
-        )
-
-
-class _Store(torch.nn.Module):  # type: ignore[misc]
-    """The tables of one width, end to end, with their optimiser's state."""
-
-    def __init__(self, weight: Tensor, state: dict[str, Tensor], places: list[tuple[int, int]]) -> None:
-        """`places` has the first row and the rows of each feature. One of another width has no rows."""
-        super().__init__()
-        self.places, self.state_names = places, tuple(state)
-        for name, tensor in ({"weight": weight} | state).items():
-            self.register_buffer(name, tensor)
-            _ask_for_huge_pages(tensor)
-        self._copy_places()
-
-    def _copy_places(self) -> None:
-        """They are no buffers, so that `to_empty` cannot lose them."""
-        self.first_rows, self.row_counts = torch.tensor(self.places, device=self.weight.device).T.contiguous()
-
-    def _apply(self, change: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
-        """The state moves with the tables, but keeps its precision."""
-        for name, old in self._buffers.items():
-            new = change(old)
-            keeps_dtype = name in self.state_names and new.dtype != old.dtype
-            self._buffers[name] = old.to(new.device) if keeps_dtype else new
-        self._copy_places()
-        return self
-
-    def arguments(self, first: int, end: int) -> dict[str, Tensor]:
-        """For the features from `first` up to `end`."""
-        if self.first_rows.device != self.weight.device:  # A state dict was loaded with assign=True.
-            self._copy_places()
-        places = {"first_rows": self.first_rows[first:end], "row_counts": self.row_counts[first:end]}
-        return {"weight": self.weight} | places
 
 
 class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
@@ -110,22 +50,25 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         if min(map(min, self.shapes)) < 0:
             raise ValueError("a table's rows and width cannot be negative")
         self.mode, self.checks_ids, self.options = mode, checks_ids, options
-        self._whole: dict[str, Any] = {}
+        self._columnless: dict[torch.device, dict[str, Tensor]] = {}
         self._optimizer = Optimizer(optimizer, options)
-        self._runs, self._first_rows = _runs_of([self.shapes[table][1] for table in self.features]), {}
+        self._runs, self._first_rows = runs_of([self.shapes[table][1] for table in self.features]), {}
+        self._columns = sum(self.shapes[table][1] for table in self.features)
+        used = dict.fromkeys(run.width for run in self._runs)
+        self._runs_by_width = [[run for run in self._runs if run.width == width] for width in used]
         self.register_buffer("step", torch.zeros((), dtype=torch.int64, device=device))
         widths = dict.fromkeys(width for _, width in self.shapes)
         self.widths = torch.nn.ModuleDict({str(w): self._make_store(w, device, dtype) for w in widths})
         self.reset_parameters()
 
-    def _make_store(self, width: int, device: Any, dtype: Any) -> _Store:
+    def _make_store(self, width: int, device: Any, dtype: Any) -> Store:
         rows = {table: self._own_rows(table) for table, shape in enumerate(self.shapes) if shape[1] == width}
         self._first_rows |= dict(zip(rows, accumulate(rows.values(), initial=0), strict=False))
         weight = torch.empty(sum(rows.values()), width, device=device, dtype=dtype)
         places = [
             (self._first_rows[table], rows[table]) if table in rows else (0, 0) for table in self.features
         ]
-        return _Store(weight, self._optimizer.make_state(weight), places)
+        return Store(weight, self._optimizer.make_state(weight), places)
 
     def _own_rows(self, table: int) -> int:
         return self.shapes[table][0]
@@ -150,8 +93,8 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         self.step.zero_()
         for store in self.widths.values():
             store.weight.normal_(generator=generator)
-            for name in store.state_names:
-                store.get_buffer(name).zero_()
+            for state in store.state().values():
+                state.zero_()
 
     def table(self, number: int) -> Tensor:
         """A view of its rows."""
@@ -176,15 +119,9 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         """Bag b of feature f is number f * B + b. The result is f32, with the features side by side."""
         scale = per_sample_weights
         require_tensors("EmbeddingTables", self.step, indices, offsets, *([] if scale is None else [scale]))
-        if (
-            indices.dim() != 1
-            or offsets.dim() != 1
-            or not len(offsets)
-            or (len(offsets) - 1) % len(self.features)
-        ):
-            raise ValueError(
-                f"indices and offsets must be vectors, with {len(self.features)} * B + 1 offsets"
-            )
+        count = len(self.features)
+        if indices.dim() != 1 or offsets.dim() != 1 or not offsets.numel() or (offsets.numel() - 1) % count:
+            raise ValueError(f"indices and offsets must be vectors, with {count} * B + 1 offsets")
         if scale is not None and (scale.shape != indices.shape or self.mode != "sum"):
             raise ValueError("per_sample_weights needs mode 'sum', and the shape of indices")
         if indices.dtype != offsets.dtype:
@@ -198,19 +135,16 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         return out
 
     def _check(self, indices: Tensor, offsets: Tensor) -> None:
-        """Pools from tables that have no columns. With one bag for each feature, an id's table is soon found."""
+        """Pools from tables with no columns. With one bag for each feature, an id's table is soon found."""
         raise_deferred()
         if not self.checks_ids or not (batch := self._batch(offsets)):
             return
-        if self._whole.get("device") != indices.device:
+        if indices.device not in self._columnless:
             rows = [self.shapes[table][0] for table in self.features]
-            counts, weight = (
-                indices.new_tensor(rows, dtype=torch.int64),
-                self.table(0).new_empty(max(rows), 0),
-            )
-            tables = {"weight": weight, "first_rows": torch.zeros_like(counts), "row_counts": counts}
-            self._whole = {"device": indices.device, "tables": tables}
-        op, tables = shipped_function("tables_sum")._load(), self._whole["tables"]
+            counts = indices.new_tensor(rows, dtype=torch.int64)
+            places = {"first_rows": torch.zeros_like(counts), "row_counts": counts}
+            self._columnless[indices.device] = places | {"weight": self.table(0).new_empty(max(rows), 0)}
+        op, tables = shipped_function("tables_sum")._load(), self._columnless[indices.device]
         op._run(tables | {"indices": indices[:0], "offsets": offsets, "B": batch}, _BAD_OFFSETS)
         op._run(tables | {"indices": indices, "offsets": offsets[::batch], "B": 1}, _BAD_ID)
 
@@ -218,23 +152,23 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         if self.training and scale is not None:
             self._optimizer.require_scale()
         # Autograd visits only what leads to a tensor that needs a gradient.
-        anchor = torch.empty(0, device=self.step.device, requires_grad=self.training)
+        anchor = torch.empty(0, device=indices.device, requires_grad=self.training)
         return _Pooling.apply(self, mode, anchor, indices, offsets, scale)
 
     def _batch(self, offsets: Tensor) -> int:
-        return (len(offsets) - 1) // len(self.features)
+        return int(offsets.shape[0] - 1) // len(self.features)
 
-    def _bags_of(self, run: _Run, indices: Tensor, offsets: Tensor) -> dict[str, Any]:
-        tables: dict[str, Any] = self.widths[str(run.width)].arguments(run.first, run.first + run.count)
-        return tables | {"indices": indices, "offsets": run.of_offsets(offsets, self._batch(offsets))}
+    def _store_of(self, run: Run) -> Store:
+        return self._modules["widths"][str(run.width)]  # type: ignore[no-any-return]
+
+    def _bags_of(self, run: Run, indices: Tensor, offsets: Tensor) -> dict[str, Any]:
+        bags = {"indices": indices, "offsets": run.of_offsets(offsets, self._batch(offsets))}
+        return self._store_of(run).tables_of(run) | bags
 
     def _pool(self, indices: Tensor, offsets: Tensor, scale: Tensor | None, mode: str) -> Tensor:
         op = shipped_function(f"tables_{mode if scale is None else 'weighted'}")._load()
-        last = self._runs[-1]
-        out = indices.new_empty(
-            self._batch(offsets), last.column + last.count * last.width, dtype=torch.float32
-        )
-        _ask_for_huge_pages(out)
+        out = indices.new_empty((self._batch(offsets), self._columns), dtype=torch.float32)
+        ask_for_huge_pages(out)
         for run in side_by_side(self._runs, out):
             more = {"out": run.of_output(out)} | ({} if scale is None else {"scale": scale})
             op._run(self._bags_of(run, indices, offsets) | more)
@@ -251,47 +185,21 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         """Divides each bag's part of an output by its length."""
         lengths = offsets.clamp(0, terms).diff().clamp_(min=1).view(len(self.features), len(rows)).T
         parts = [
-            run.of_output(rows) / lengths.narrow(1, run.first, run.count).unsqueeze(2) for run in self._runs
+            (run.of_output(rows) / lengths[:, run.first : run.end, None]).flatten(1) for run in self._runs
         ]
-        return torch.cat([part.flatten(1) for part in parts], 1) if len(parts) > 1 else parts[0].flatten(1)
+        return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
 
     def _update(self, indices: Tensor, offsets: Tensor, scale: Tensor | None, grad: Tensor) -> None:
         """One call takes all features of a width, since any of them may share a table."""
-        self.step += 1
-        for width, store in side_by_side(self.widths.items(), grad):
-            if not (runs := [run for run in self._runs if str(run.width) == width]):
-                continue
-            span = runs[0]._replace(count=runs[-1].first + runs[-1].count - runs[0].first)
-            own = span.of_output(grad) if len(runs) == 1 else _spread(grad, runs, span)
-            state = {name: store.get_buffer(name) for name in store.state_names}
-            values = self._bags_of(span, indices, offsets) | state | {"grad_out": own, "step": self.step}
-            own_scale = scale
-            if (
-                offsets.is_cpu and len(self._runs) > 1
-            ):  # A CPU can tell which ids are the span's, with no wait.
+        step = self._buffers["step"].add_(1)
+        for runs in side_by_side(self._runs_by_width, grad):
+            span, own_scale = runs[0]._replace(end=runs[-1].end), scale
+            values = self._bags_of(span, indices, offsets) | self._store_of(span).state() | self.options
+            if offsets.is_cpu and len(self._runs) > 1:  # A CPU can tell the span's ids, with no wait.
                 first, end = values["offsets"][[0, -1]].clamp(0, len(indices)).tolist()
-                values |= {
-                    "indices": indices[first:end],
-                    "offsets": values["offsets"].clamp(first, end) - first,
-                }
-                own_scale = None if scale is None else scale[first:end]
-            self._optimizer.run(values | self.options, own_scale)
-
-
-def _runs_of(widths: Sequence[int]) -> list[_Run]:
-    runs, first, column = [], 0, 0
-    for width, own in groupby(widths):
-        runs.append(_Run(width, first, len(list(own)), column))
-        first, column = first + runs[-1].count, column + runs[-1].count * width
-    return runs
-
-
-def _spread(grad: Tensor, runs: Sequence[_Run], span: _Run) -> Tensor:
-    """Spaces the runs' gradients evenly. The features between them have no rows, so theirs are never read."""
-    even = grad.new_empty(len(grad), span.count, span.width)
-    for run in runs:
-        even.narrow(1, run.first - span.first, run.count).copy_(run.of_output(grad))
-    return even
+                values["indices"], own_scale = indices[first:end], None if scale is None else scale[first:end]
+                values["offsets"] = values["offsets"].clamp(first, end) - first
+            self._optimizer.run(values | {"grad_out": spread(grad, runs)}, own_scale, step)
 
 
 class _Pooling(torch.autograd.Function):  # type: ignore[misc]

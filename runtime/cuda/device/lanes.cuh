@@ -62,17 +62,6 @@ IXSI_INLINE void prefetch_if(bool wanted, ixsi_address from) {
   asm volatile(IXSI_IF("%1", "prefetch.global.L2 [%0]") : : "l"(from), "r"(uint32_t{wanted}));
 }
 
-IXSI_INLINE void prefetch_stretch(ixsi_address from, uint32_t bytes) {
-#if __CUDA_ARCH__ >= 900
-  if (!((from | bytes) % 16)) {
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(from), "r"(bytes));
-    return;
-  }
-#endif
-#pragma unroll 1
-  for (uint32_t byte = 0; byte < bytes; byte += 128) prefetch_if(true, from + byte);
-}
-
 template <int Bytes>
 IXSI_INLINE void load_if(Ahead, bool wanted, ixsi_address from, uint32_t *) {
   prefetch_if(wanted, from);

@@ -56,8 +56,6 @@ typedef struct ixsi_window_pass {
   ixsi_address partials;
   ixsi_address rooms; /* For each block's temporaries, if shared memory is too small. */
   int64_t room_bytes;
-  const int64_t *rows; /* Each turn's id. */
-  ixsi_fetched_rows fetched;
   uint32_t round_groups;
   bool carries; /* An operand reads what the pairs carry, so terms go by their place in the sort. */
   ixsi_stage_loops stage[IXSI_MAX_PASS_STAGES];

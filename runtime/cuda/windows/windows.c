@@ -94,8 +94,8 @@ static ixs_status launch(const ixsi_call *call, const ixsi_stage *last, ixsi_var
 
 bool ixsi_takes_bags_in_windows(const ixsi_call *call, const ixsi_stage *stage) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
-  return ixsi_may_launch(call, ixsi_program_of(call, stage), IXSI_REDUCE_WINDOWS) &&
-         !call->no_workspace && !ixsi_is_forced(call, IXSI_REDUCE_NO_WORKSPACE) &&
+  return ixsi_may_launch(call, ixsi_program_of(call, stage), IXSI_REDUCE_WINDOWS) && !call->no_workspace &&
+         !ixsi_is_forced(call, IXSI_REDUCE_NO_WORKSPACE) &&
          (counts.groups | counts.terms | counts.columns) < IXSI_WIDEST_TURN;
 }
 
@@ -149,7 +149,7 @@ static int64_t take_memory(const ixsi_call *call, ixsi_pass stages, ixsi_arena *
 
 static ixs_status run_pass(ixsi_call *call, const ixsi_loop *loop, const ixsi_windows *windows,
                            ixsi_pass stages, ixsi_arena arena) {
-  parameter p = {.own = {.windows = *windows, .rows = loop->rows, .carries = loop->keys.carried.dtype}};
+  parameter p = {.own = {.windows = *windows, .carries = loop->keys.carried.dtype}};
   const int64_t blocks = ixsi_clamp(windows->count, 0, take_memory(call, stages, &arena, &p.own));
   ixsi_place_locals(call, stages, (ixsi_round){p.own.round_groups, p.own.room_bytes});
   bool has_work = false;
@@ -157,7 +157,6 @@ static ixs_status run_pass(ixsi_call *call, const ixsi_loop *loop, const ixsi_wi
   for (const ixsi_stage *stage = stages.first; stage < stages.end; operand += stage++->access_count) {
     if (!ixsi_build_turn_loops(call, loop, stage)) continue;
     has_work = true;
-    if (call->arch->tuning->prefetches) ixsi_note_fetched_rows(call, stage, &p.own.fetched);
     describe_stage(call, stage, &p.own.stage[stage->place], operand);
   }
   return has_work ? launch(call, stages.end - 1, IXSI_TAKE_TURNS, blocks, &p) : IXS_OK;

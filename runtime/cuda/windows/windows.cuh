@@ -61,15 +61,6 @@ IXSI_INLINE void prefetch_terms(const Pass &pass, uint32_t first) {
   }
 }
 
-// The fold hides the wait for the rows that later stages need. A thread asks for those of one turn.
-IXSI_INLINE void prefetch_rows(const ixsi_window_pass &pass, const Round &round) {
-  if (threadIdx.x >= round.groups) return;
-  const int64_t id = pass.rows[round.first + threadIdx.x];
-#pragma unroll 1
-  for (int table = 0; table < IXSI_MOST_FETCHED && pass.fetched.bytes[table]; table++)
-    prefetch_stretch(pass.fetched.base[table] + id * pass.fetched.stride[table], pass.fetched.bytes[table]);
-}
-
 // Cuts the round short before a long group, or to that alone, and folds it. False if nothing is left to do.
 template <class Formula, class Pass>
 IXSI_INLINE bool fold_round(const Pass &pass, Round &round, uint32_t low, uint32_t high) {
@@ -89,7 +80,6 @@ IXSI_INLINE bool fold_round(const Pass &pass, Round &round, uint32_t low, uint32
     if (own.begin >= own.end || place + leaf * IXSI_LEAF >= high) return false;
   }
   if (threadIdx.x >= round.groups) own = {};
-  if (Formula::was_sorted && !is_leaf) prefetch_rows(pass.own, round);
   const StageOf<Formula> stage = {&pass.frame, pass.own.stage[0], pass.operand};
   if (vector_of < Formula >> 1 && stage.loops.has_vectors)
     return RoundFold<Formula, vector_of<Formula>>{stage, pass.own, round, rows, members}.run(own, is_leaf,
