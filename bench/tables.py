@@ -21,6 +21,8 @@ import torch
 import yaml
 
 from indexsmith.torch import EmbeddingTables
+from indexsmith.torch._streams import side_by_side
+from indexsmith.torch._table_layout import Run
 
 from .clocks import Call, Clock, CpuClock, CudaClock
 from .peers.with_fbgemm import fbgemm_tables
@@ -46,13 +48,18 @@ class Problem:
     def step(self, tables: Any) -> None:
         tables(self.indices, self.offsets).backward(self.grad)
 
+    def part(self, run: Run) -> "Problem":
+        """Has just the ids of some features."""
+        offsets = run.of_offsets(self.offsets, len(self.grad))
+        indices, grad = self.indices[offsets[0] : offsets[-1]], run.of_output(self.grad).flatten(1)
+        return Problem(self.shapes[run.first : run.end], self.dtype, indices, offsets - offsets[0], grad)
+
 
 def draw_problem(workload: dict[str, Any], device: str, scale: float = 1, room: int = 1) -> Problem:
     """`scale` multiplies the rows and the batch. `room` multiplies just the rows, and spreads the ids."""
     count, batch = workload.get("tables") or len(workload["rows"]), max(int(workload["batch"] * scale), 1)
-    rows, dims, hot = (
-        x if isinstance(x, list) else [x] * count for x in map(workload.get, ("rows", "dims", "hot"))
-    )
+    given = (workload[key] for key in ("rows", "dims", "hot"))
+    rows, dims, hot = (value if isinstance(value, list) else [value] * count for value in given)
     rows = [max(int(own * scale), min(own, 100)) for own in rows]
     torch.manual_seed(0)
     ids = [
@@ -110,9 +117,17 @@ def measure(problem: Problem, optimizer: str, clock: Clock) -> dict[str, float]:
     tables, bags = problem.tables(optimizer), (problem.indices, problem.offsets, None)
     if optimizer == "sgd":
         check(problem, tables)
+    parts = [problem.part(run) for run in tables._runs]
+    updates = [(part, part.tables(optimizer) if len(parts) > 1 else tables) for part in parts]
+
+    def backward() -> None:
+        """Each width's call gets just its own ids, where the module gives all ids to each."""
+        for part, own in side_by_side(updates, problem.grad):
+            own._update(part.indices, part.offsets, None, part.grad)
+
     calls: dict[str, Call] = {
         "forward": partial(tables._pool, *bags, "sum"),
-        "backward": partial(tables._update, *bags, problem.grad),
+        "backward": backward,
         "step": partial(problem.step, tables),
     }
     if clock.device == "cuda":

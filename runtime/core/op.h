@@ -33,7 +33,7 @@ typedef struct ixsi_access {
   uint32_t indirect; /* A bit for each dim whose subscript is computed. */
   bool has_lanes;    /* If not, it is read once for a row of lanes. */
   bool in_terms;
-  bool is_own_row; /* In a loop: its one index is the turn's id. */
+  bool is_own_row;      /* In a loop: its one index is the turn's id. */
   int32_t stride_count; /* A dim that has none, and is not indirect, runs along its own axis. */
   const ixsi_stride *strides;
 } ixsi_access;

@@ -1,7 +1,6 @@
 #include "core/turns.h"
 
 #include "core/backend.h"
-#include "core/dtypes.h"
 
 #include <inttypes.h>
 

@@ -45,11 +45,13 @@ IXSI_INLINE void ixsi_prefetch(bool is_near, bool wanted, ixsi_address strip, in
 }
 
 /* As ixsi_segment_of. Terms mostly come in order, so the segment of the one before is tried first. */
-IXSI_INLINE int64_t ixsi_cpu_segment_of(const ixsi_operand *offsets, int64_t segments, int64_t term, bool wanted) {
+IXSI_INLINE int64_t ixsi_cpu_segment_of(const ixsi_operand *offsets, int64_t segments, int64_t term,
+                                        bool wanted) {
   static _Thread_local int64_t latest;
   const ixsi_ids ids = {offsets->base, offsets->index_stride[0], offsets->dtype};
   const int64_t guess = latest;
-  if (wanted && (uint64_t)guess < (uint64_t)segments && ixsi_id_at(&ids, guess) <= term && term < ixsi_id_at(&ids, guess + 1))
+  if (wanted && (uint64_t)guess < (uint64_t)segments && ixsi_id_at(&ids, guess) <= term &&
+      term < ixsi_id_at(&ids, guess + 1))
     return guess;
   return wanted ? latest = ixsi_find_segment(&ids, segments, term) : -1;
 }
@@ -229,7 +231,8 @@ IXSI_INLINE void ixsi_fold_half(ixsi_merge_formula *merge, int64_t length, char 
   if (half >= length) return;
   IXSI_PRAGMA(GCC unroll 8)
   for (int low = 0; low < half; low += lanes)
-    merge(lanes, values + (size_t)low * size, tags + low, values + (size_t)(low + half) * size, tags + low + half);
+    merge(lanes, values + (size_t)low * size, tags + low, values + (size_t)(low + half) * size,
+          tags + low + half);
 }
 
 /* With no loops left, the results of one step reach the next in registers. */

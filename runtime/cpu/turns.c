@@ -149,7 +149,8 @@ static void run_piece(const void *work, int piece) {
     const int64_t turns = ixsi_clamp(end - first, 1, p->round.turns);
     if (p->folds_into_local) {
       const ixsi_operand *target = p->fold_launch.operand;
-      launch.operand->base = target->base + room - (uint64_t)(first * target->stride[launch.frame.columns]);
+      const int64_t step = target->stride[p->fold_launch.frame.columns];
+      launch.operand->base = target->base + room - (uint64_t)(first * step);
     }
     prefetch_rows(p, first + turns, end, 0);
     if (p->folds) fold_round(p, &fold, first, first + turns);

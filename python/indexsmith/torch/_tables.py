@@ -52,7 +52,8 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         self.mode, self.checks_ids, self.options = mode, checks_ids, options
         self._columnless: dict[torch.device, dict[str, Tensor]] = {}
         self._optimizer = Optimizer(optimizer, options)
-        self._runs, self._first_rows = runs_of([self.shapes[table][1] for table in self.features]), {}
+        self._first_rows: dict[int, int] = {}
+        self._runs = runs_of([self.shapes[table][1] for table in self.features])
         self._columns = sum(self.shapes[table][1] for table in self.features)
         used = dict.fromkeys(run.width for run in self._runs)
         self._runs_by_width = [[run for run in self._runs if run.width == width] for width in used]
@@ -194,12 +195,12 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         step = self._buffers["step"].add_(1)
         for runs in side_by_side(self._runs_by_width, grad):
             span, own_scale = runs[0]._replace(end=runs[-1].end), scale
-            values = self._bags_of(span, indices, offsets) | self._store_of(span).state() | self.options
+            values = self._bags_of(span, indices, offsets) | self._store_of(span).state()
             if offsets.is_cpu and len(self._runs) > 1:  # A CPU can tell the span's ids, with no wait.
                 first, end = values["offsets"][[0, -1]].clamp(0, len(indices)).tolist()
                 values["indices"], own_scale = indices[first:end], None if scale is None else scale[first:end]
                 values["offsets"] = values["offsets"].clamp(first, end) - first
-            self._optimizer.run(values | {"grad_out": spread(grad, runs)}, own_scale, step)
+            self._optimizer.run(values | self.options | {"grad_out": spread(grad, runs)}, own_scale, step)
 
 
 class _Pooling(torch.autograd.Function):  # type: ignore[misc]
