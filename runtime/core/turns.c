@@ -1,6 +1,7 @@
 #include "core/turns.h"
 
 #include "core/backend.h"
+#include "core/dtypes.h"
 
 #include <inttypes.h>
 
