@@ -131,8 +131,8 @@ def measure(problem: Problem, optimizer: str, clock: Clock) -> dict[str, float]:
         "step": partial(problem.step, tables),
     }
     if clock.device == "cuda":
-        times = dict(zip(calls, clock.medians(list(map(captured, calls.values()))), strict=True))
-        return times | {"eager step": wall_time(calls["step"], 2 * clock.repeats)}
+        eager = {"eager step": wall_time(calls["step"], 3 * clock.repeats)}
+        return dict(zip(calls, clock.medians(list(map(captured, calls.values()))), strict=True)) | eager
     if importlib.util.find_spec("fbgemm_gpu"):
         calls["FBGEMM's step"] = partial(
             problem.step, fbgemm_tables(problem.shapes, optimizer, problem.dtype, rate=_RATE)

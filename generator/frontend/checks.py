@@ -143,7 +143,8 @@ def _check_data_flow(op: Op) -> None:
     for number, line in enumerate(op.lines):
         name = line.target.tensor
         if name in written:
-            raise SpecError(line.location, f"'{name}' is written twice", "Give one of the two another name.")
+            remedy = "Give the first of the two another name, which makes it a temporary."
+            raise SpecError(line.location, f"'{name}' is written twice", remedy)
         for source in sorted(names_read(line.value) & set(op.outputs)):
             words = op.tensors[source].words
             if ("optional" in words and source != name) or "broadcast" in words:
@@ -176,7 +177,9 @@ def _check_old_value(line: Line, name: str, words: tuple[str, ...]) -> None:
     loads = [node for node in walk(line.value) if isinstance(node, Load) and node.tensor == name]
     if name == line.target.tensor and any(load != line.target for load in loads):
         cause = f"'{name}' is read at another element than the one being written"
-        raise SpecError(line.location, cause, "Read from a separate input.")
+        raise SpecError(
+            line.location, cause, "Read from a separate input, or into a temporary on an earlier line."
+        )
 
 
 def _check_argument(op: Op, arg: Argument) -> None:

@@ -24,7 +24,7 @@ from .names import check_name
 from .scope import Scope
 from .spec import Spec
 
-_FORMS = "Write 'for v in unique(ids):' or 'for u, v in enumerate(unique(ids)):'."
+_FORMS = "Write 'for v in unique(ids):' or 'for u, v in enumerate(unique(ids)):', where ids is a name."
 
 
 def head_of(statement: ast.stmt) -> tuple[ast.Name, ast.Name, ast.Name | None] | None:

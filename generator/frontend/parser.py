@@ -127,7 +127,14 @@ class _LineReader(ReductionReader):
             case ast.AugAssign(target_text, ast.Add() | ast.Sub() as op, source):
                 adds, subtracts = True, isinstance(op, ast.Sub)
             case ast.For():
-                raise self.error(statement, "a loop cannot hold another", "Use a reducer, or a further loop.")
+                remedy = (
+                    "A line runs along its axes with no 'for'. Otherwise use a reducer, or a further loop."
+                )
+                raise self.error(statement, "a loop cannot hold another", remedy)
+            case ast.AugAssign():
+                raise self.error(statement, "a line has '=', '+=' or '-='", "Write it out, as in x = x * y.")
+            case ast.If():
+                raise self.error(statement, "a formula has no 'if' statement", "Write 'x if test else y'.")
             case _:
                 raise self._no_assignment(statement)
         left, name = self._left_side(statement, target_text)
@@ -136,7 +143,7 @@ class _LineReader(ReductionReader):
         names = [item.id for item in axes if isinstance(item, ast.Name)]
         scatters = len({n for n in names if n in self.sizes or self.is_new(n)}) < len(axes)
         if self.loop and (scatters or (name not in self.spec.args and axes != items)):
-            remedy = "Use distinct axes. An output may take the counter in place of the loop's axis."
+            remedy = "A turn writes its own row: use the loop's axis or its counter, and plain axes."
             raise self.error(left, f"'{name}' has a computed subscript in a loop", remedy)
         for item in items:
             self.require_sound(item)
@@ -209,7 +216,10 @@ class _LineReader(ReductionReader):
     ) -> None:
         check_name(name, self.location(left))
         if name == "accumulate" or self.is_counter(name) or (not dims and name in self.sizes):
-            raise self.error(left, f"'{name}' cannot name this temporary", "Choose another name.")
+            cause = f"is the axis of {self.sizes[name]}" if name in self.sizes else "has another meaning"
+            raise self.error(
+                left, f"'{name}' {cause}, so it cannot name this temporary", "Choose another name."
+            )
         if scatters:
             remedy = f"Reduce into it, as in {name}[s] = sum(x[n] for n in N if ids[n] == s)."
             raise self.error(left, f"the temporary '{name}' takes distinct axes as subscripts", remedy)

@@ -198,7 +198,9 @@ class ValueReader(Scope, ABC):
         self.require_sound(node)
         tensor = self.tensors.get(node.id) if isinstance(node, ast.Name) else None
         if not tensor or [d.extra for d in tensor.dims if d.size] != [1] or len(tensor.dims) != 1:
-            raise self.error(node, "these are not offsets", "Declare them like I[B + 1] sorted.")
+            raise self.error(
+                node, "these are not offsets", "Declare them like I[B + 1] sorted, or I[F * B + 1]."
+            )
         if tensor.words != ("sorted",):
             raise self.error(node, "offsets are marked 'sorted', and only that", "Declare I[B + 1] sorted.")
         return tensor

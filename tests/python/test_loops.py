@@ -25,6 +25,8 @@ def loop(*lines, head="for v in unique(ids):"):
         (loop(f"out[v // 2, d] += {SUM}"), "computed subscript in a loop"),
         (loop(f"g[d] = {SUM}", "out[v, d] = g[d] + out[v // 2, d]"), "only its own row|the element"),
         (loop("out[v, d] += sum(x[n, d] for n in N if other[n] == v)"), "the turn's own terms"),
+        (loop("out[v, d] *= 0.5"), "a line has '=', '[+]=' or '-='"),
+        (loop("if v > 0:", "    out[v, d] = 1"), "no 'if' statement"),
         (loop(f"g[d] = {SUM}") + "out[v, d] = g[d]", "belongs to the turns of a loop"),
     ],
 )

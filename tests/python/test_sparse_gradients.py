@@ -48,6 +48,17 @@ def test_a_compiled_model_gets_them_too(whole_at_hand, device):
     assert module.weight.grad._values().tolist() == [[3, 3], [6, 6]]
 
 
+@pytest.mark.parametrize("kind", [Embedding, EmbeddingBag])
+@pytest.mark.parametrize("way", ["export", "trace"])
+def test_a_recorded_program_gets_the_dense_gradient(whole_at_hand, kind, way):
+    module, ids = kind(9, 2, sparse=True), torch.tensor([[4, 1, 4]])
+    program = (
+        torch.export.export(module, (ids,)).module() if way == "export" else torch.jit.trace(module, ids)
+    )
+    ours, wanted = (torch.autograd.grad(own(ids).sum(), own.weight)[0] for own in (program, module))
+    torch.testing.assert_close(ours, wanted.to_dense())
+
+
 def test_a_maximum_has_none(whole_at_hand):
     with pytest.raises(ValueError, match="no sparse gradient"):
         EmbeddingBag(3, 2, mode="max", sparse=True)(torch.tensor([[0]]))

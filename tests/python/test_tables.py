@@ -170,6 +170,13 @@ def test_it_takes_the_weights_of_pytorchs_bags(device):
     close(tables(*(tensor.to(device) for tensor in given)), wanted)
 
 
+def test_a_scale_gets_no_gradient_from_tables_that_have_changed(device):
+    tables, (indices, offsets) = EmbeddingTables(SHAPES, FEATURES, rate=1, device=device), draw_bags()
+    bags = [tensor.to(device) for tensor in (indices, offsets, torch.rand(len(indices), requires_grad=True))]
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        (tables(*bags) + tables(*bags)).sum().backward()
+
+
 def test_nothing_is_learned_in_evaluation(device):
     tables = EmbeddingTables(SHAPES, FEATURES, rate=1, device=device).eval()
     before, (indices, offsets) = tables_of(tables), draw_bags()
@@ -206,6 +213,7 @@ def test_a_spec_of_ones_own_is_an_optimizer(device, tmp_path, monkeypatch):
         ({}, TypeError, "needs the option 'rate'"),
         ({"rate": 1, "lr": 1}, TypeError, "no option 'lr'; it takes rate"),
         ({"optimizer": "lion"}, ValueError, "one of sgd, adagrad"),
+        ({"rate": 1, "dtype": torch.float64}, TypeError, "not torch.float64"),
         ({"mode": "max"}, ValueError, "must be sum or mean"),
         ({"features": [4]}, ValueError, "some of the 4 tables"),
     ],

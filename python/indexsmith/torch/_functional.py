@@ -81,7 +81,7 @@ def look_up(build: Build, input: Tensor, weight: Tensor, padding_idx: int | None
     if weight.dim() != 2:
         raise RuntimeError(f"weight must have 2 axes, not {weight.dim()}")
     padding = None if padding_idx is None else padding_row(padding_idx, weight.shape[0])
-    if sparse and _is_trained(weight):
+    if sparse and _takes_sparse_gradient(weight):
         out = look_up(build, input, weight.detach(), padding, False)
         return _with_sparse_gradient(build, "embedding", out, weight, padding, input, None, None, None)
     if type(weight) is not torch.nn.Parameter and hasattr(weight, "placements"):
@@ -93,6 +93,16 @@ def look_up(build: Build, input: Tensor, weight: Tensor, padding_idx: int | None
 
 def _is_trained(weight: Tensor) -> bool:
     return bool(torch.is_grad_enabled() and weight.requires_grad)
+
+
+def _is_recorded() -> bool:
+    """An exported or traced program may be trained, whatever held when it was recorded."""
+    return bool(torch.compiler.is_exporting() or torch.jit.is_tracing())
+
+
+def _takes_sparse_gradient(weight: Tensor) -> bool:
+    """A recorded program would lose it, and so gets the dense one. torch.compile can break its graph."""
+    return _is_trained(weight) and (torch.compiler.is_dynamo_compiling() or not _is_recorded())
 
 
 @eager
@@ -181,7 +191,7 @@ def pool_bags(
     padding = padding_row(padding_idx, weight.shape[0], RuntimeError)
     if sparse and mode == "max":
         raise ValueError("mode 'max' has no sparse gradient")
-    if sparse and _is_trained(weight):
+    if sparse and _takes_sparse_gradient(weight):
         out = pool_bags(
             build, input, weight.detach(), offsets, mode, scale, include_last_offset, padding, False
         )
@@ -198,11 +208,8 @@ def pool_bags(
             raise NotImplementedError(f"per_sample_weights needs mode 'sum', not '{mode}'")
         return call(namespace, "checked__embedding_bag_weighted", *bags, scale.reshape(-1), padding)
     if mode == "max":
-        # An exported or traced program may be trained, whatever held when it was traced.
-        trains = _is_trained(weight) or torch.compiler.is_exporting()
-        return call(
-            namespace, "checked__embedding_bag_max", *bags, padding, trains or torch.jit.is_tracing()
-        )[0]
+        trains = _is_trained(weight) or _is_recorded()
+        return call(namespace, "checked__embedding_bag_max", *bags, padding, trains)[0]
     return call(namespace, f"checked__embedding_bag_{mode}", *bags, padding)
 
 

@@ -16,7 +16,7 @@ _OFFERED = (*_REQUIRED, "scale", "step")
 
 
 class Optimizer:
-    def __init__(self, update: str | Function, options: Collection[str]) -> None:
+    def __init__(self, update: str | Function) -> None:
         if not isinstance(update, Function) and update not in _SHIPPED:
             raise ValueError(f"optimizer must be an op, or one of {', '.join(_SHIPPED)}, not {update!r}")
         self._update = update if isinstance(update, Function) else shipped_function(f"tables_{update}")
@@ -26,14 +26,19 @@ class Optimizer:
             raise ValueError(
                 f"{self.name} has no argument '{name}'; an optimizer needs {', '.join(_REQUIRED)}"
             )
-        others = [parameter for name, parameter in parameters.items() if name not in _OFFERED]
-        scalars = {p.name: p for p in others if p.kind != "tensor"}
-        for name in (name for name in options if name not in scalars):
-            raise TypeError(f"{self.name} has no option '{name}'; it takes {', '.join(scalars) or 'none'}")
-        for name in (
-            name for name, p in scalars.items() if name not in options and "optional" not in p.flags
-        ):
+        scalars = {n: p for n, p in parameters.items() if n not in _OFFERED and p.kind != "tensor"}
+        self._options = list(scalars)
+        self._needed = [name for name, scalar in scalars.items() if "optional" not in scalar.flags]
+
+    def check(self, options: Collection[str], has_scale: bool) -> None:
+        for name in (name for name in options if name not in self._options):
+            raise TypeError(
+                f"{self.name} has no option '{name}'; it takes {', '.join(self._options) or 'none'}"
+            )
+        for name in (name for name in self._needed if name not in options):
             raise TypeError(f"{self.name} needs the option '{name}'")
+        if has_scale and "scale" not in self._update._load().parameters:
+            raise ValueError(f"{self.name} has no argument 'scale', so it cannot take per_sample_weights")
 
     def make_state(self, weight: Tensor) -> dict[str, Tensor]:
         """Each further tensor is state, and has the sizes of `weight`, or fixed ones."""
@@ -52,10 +57,6 @@ class Optimizer:
         return {
             name: make(p) for name, p in op.parameters.items() if p.kind == "tensor" and name not in _OFFERED
         }
-
-    def require_scale(self) -> None:
-        if "scale" not in self._update._load().parameters:
-            raise ValueError(f"{self.name} has no argument 'scale', so it cannot take per_sample_weights")
 
     def run(self, values: dict[str, Any], scale: Tensor | None, step: Tensor) -> None:
         op = self._update._load()

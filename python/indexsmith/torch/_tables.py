@@ -15,8 +15,9 @@ from ._optimizers import Optimizer
 from ._streams import side_by_side
 from ._table_layout import Run, Store, ask_for_huge_pages, runs_of, spread
 
+_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 _BAD_ID = Check(
-    IndexError, "EmbeddingTables: an id is outside its own table, and so stands for a row past all"
+    IndexError, "EmbeddingTables: an id is outside its own table (the value and bound below are not the id's)"
 )
 _BAD_OFFSETS = Check(RuntimeError, "EmbeddingTables")
 
@@ -51,7 +52,8 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
             raise ValueError("a table's rows and width cannot be negative")
         self.mode, self.checks_ids, self.options = mode, checks_ids, options
         self._columnless: dict[torch.device, dict[str, Tensor]] = {}
-        self._optimizer = Optimizer(optimizer, options)
+        self._optimizer = Optimizer(optimizer)
+        self._optimizer.check(options, has_scale=False)
         self._first_rows: dict[int, int] = {}
         self._runs = runs_of([self.shapes[table][1] for table in self.features])
         self._columns = sum(self.shapes[table][1] for table in self.features)
@@ -66,6 +68,8 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         rows = {table: self._own_rows(table) for table, shape in enumerate(self.shapes) if shape[1] == width}
         self._first_rows |= dict(zip(rows, accumulate(rows.values(), initial=0), strict=False))
         weight = torch.empty(sum(rows.values()), width, device=device, dtype=dtype)
+        if weight.dtype not in _DTYPES:
+            raise TypeError(f"tables are float32, float16 or bfloat16, not {weight.dtype}")
         places = [
             (self._first_rows[table], rows[table]) if table in rows else (0, 0) for table in self.features
         ]
@@ -150,8 +154,8 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         op._run(tables | {"indices": indices, "offsets": offsets[::batch], "B": 1}, _BAD_ID)
 
     def _record(self, indices: Tensor, offsets: Tensor, scale: Tensor | None, mode: str) -> Tensor:
-        if self.training and scale is not None:
-            self._optimizer.require_scale()
+        if self.training:
+            self._optimizer.check(self.options, scale is not None)
         # Autograd visits only what leads to a tensor that needs a gradient.
         anchor = torch.empty(0, device=indices.device, requires_grad=self.training)
         return _Pooling.apply(self, mode, anchor, indices, offsets, scale)
@@ -215,14 +219,16 @@ class _Pooling(torch.autograd.Function):  # type: ignore[misc]
         scale: Tensor | None,
     ) -> Tensor:
         ctx.tables, ctx.mode = tables, mode
-        ctx.save_for_backward(indices, offsets, scale)
+        # The scale's gradient reads the tables. Once they are saved, autograd refuses it after an update.
+        read = [store.weight for store in tables.widths.values()] if ctx.needs_input_grad[-1] else []
+        ctx.save_for_backward(indices, offsets, scale, *read)
         with checking_indices(False):
             return tables._pool(indices, offsets, scale, mode)
 
     @staticmethod
     @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        tables, (indices, offsets, scale) = ctx.tables, ctx.saved_tensors
+        tables, (indices, offsets, scale, *_) = ctx.tables, ctx.saved_tensors
         *_, updates, _, _, has_scale_gradient = ctx.needs_input_grad
         grad = tables._divided(grad, offsets, len(indices)) if ctx.mode == "mean" else grad
         # The kernels are several times slower on a gradient that is broadcast or transposed.

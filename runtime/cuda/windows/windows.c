@@ -20,7 +20,9 @@ typedef struct parameter {
 } parameter;
 
 static ixsi_listing take_windows(const ixsi_call *call, int64_t bags, int64_t terms, ixsi_arena *arena) {
-  const int64_t line = bags + terms, least = ixsi_per_gpu(call, call->arch->tuning->busy_windows);
+  const ixsi_gpu_tuning *tuning = call->arch->tuning;
+  const int64_t line = bags + terms,
+                least = ixsi_per_gpu(call, bags ? tuning->bag_windows : tuning->turn_windows);
   ixsi_listing listing = {.gate = call->gate,
                           .bags = (uint32_t)bags,
                           .windows = {.terms = (uint32_t)terms},
