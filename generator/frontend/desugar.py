@@ -13,7 +13,6 @@ from ..ir.bad_indices import is_bad
 from ..ir.bounds import covering_axis
 from ..ir.expressions import (
     FALSE,
-    NOISE_BITS,
     Apply,
     Axis,
     Cast,
@@ -44,10 +43,8 @@ from ..ir.interning import post_order
 from ..ir.limits import check_limit
 from ..ir.sizes import extent_of, product_of, ravel, unravel
 from .spec import Spec
+from .stochastic import check_seed, noise_at, without_seed
 from .turns import along_rows, hits_line, line_of, stays_on_line
-
-_HASH_ROUNDS = ((32, 0x2545F4914F6CDD1D), (29, 0x3C79AC492BA7B653))  # A shift, and an odd multiplier.
-_GOLDEN = 0x61C8864680B583EB  # It spreads neighbouring positions over all 64 bits.
 
 
 def _apply(op: str, *args: Expr) -> Expr:
@@ -70,7 +67,7 @@ class Desugarer:
         self.hoisted: dict[Reduce, Load] = {}
         line = replace(written, value=rewrite(written.value, _multiply_out), subtracts=False, scatters=None)
         line = self._with_plain_turns(line)
-        value, seed = self._without_seed(line)
+        value, seed = without_seed(line, self.tensors[line.target.tensor])
         self.adds = line.adds or "accumulable" in self.tensors[line.target.tensor].words
         if written.scatters is None:
             own = own_reducer(line.target, value, self.adds)
@@ -79,11 +76,13 @@ class Desugarer:
             line = replace(line, value=self._hoist(value, own))
         else:
             line = self._as_reduction(replace(line, value=self._hoist(value, None)), written.scatters)
-            seed = seed and self._checked_seed(seed, line)
+            check_seed(seed, line)
         line = self._with_one_clause(line)
         value = _apply("neg", line.value) if written.subtracts else line.value
         if seed:
-            value = Cast(self.tensors[line.target.tensor].type, value, self._noise(line.target, seed))
+            tensor = self.tensors[line.target.tensor]
+            extents = [extent_of(dim, self.spec.rules) for dim in tensor.dims]
+            value = Cast(tensor.type, value, noise_at(line.target, extents, seed))
         return self._append(replace(line, value=value, written=written))
 
     def _add_with_copies(self, written: Line) -> None:
@@ -315,40 +314,6 @@ class Desugarer:
                 return _along_segments(line, replace(old, key=OffsetKey(offsets, segment)), places)
         return line
 
-    # ---- Stochastic rounding ----
-
-    def _without_seed(self, line: Line) -> tuple[Expr, Expr | None]:
-        value, seed = (
-            line.value.args
-            if _is_stochastic(line.value) and isinstance(line.value, Apply)
-            else (line.value, None)
-        )
-        tensor = self.tensors[line.target.tensor]
-        if any(map(_is_stochastic, (n for part in (value, seed, line.target) if part for n in walk(part)))):
-            raise self._error(
-                "stochastic must be the whole stored value", "Write out[n] = stochastic(..., seed)."
-            )
-        if seed and (line.adds or "accumulable" in tensor.words or not tensor.type):
-            remedy = "Write w[n] = stochastic(w[n] + ..., seed), with w declared 'inout'."
-            raise self._error("stochastic rounds only what '=' stores in an output", remedy)
-        if seed and any(isinstance(node, Reduce) for node in walk(seed)):
-            raise self._error("the seed has a reducer", "Give that a line and a temporary.")
-        return value, seed
-
-    def _checked_seed(self, seed: Expr, line: Line) -> Expr:
-        if not set(axes_of(seed)) <= set(axes_of(line.target)):
-            raise self._error(
-                "the seed differs from term to term", "Use a scalar. Each element gets its own noise."
-            )
-        return seed
-
-    def _noise(self, target: Load, seed: Expr) -> Expr:
-        extents = [extent_of(dim, self.spec.rules) for dim in self.tensors[target.tensor].dims]
-        places = [s.value if isinstance(s, Index) else s for s in target.subscripts]
-        position = ravel(places, extents) if places else Integer(0)
-        noise = _hash(_apply("add", _hash(_apply("invert", seed)), _apply("mul", position, Integer(_GOLDEN))))
-        return _upper_bits(noise, 64 - NOISE_BITS)
-
 
 def _along_segments(line: Line, reduce: Reduce, places: Mapping[str, Expr]) -> Line:
     """Gives the line another reducer, from whose segment some of its axes are worked out."""
@@ -389,19 +354,5 @@ def _outside_reducers(node: Expr) -> tuple[Expr, ...]:
     return () if isinstance(node, Reduce) else children(node)
 
 
-def _is_stochastic(node: Expr) -> bool:
-    return isinstance(node, Apply) and node.op == "stochastic"
-
-
 def _as_index(subscript: Expr, dim: Dim) -> Index:
     return subscript if isinstance(subscript, Index) else Index(subscript, dim, wraps=False, is_proved=True)
-
-
-def _upper_bits(value: Expr, shift: int) -> Expr:
-    return _apply("bit_and", _apply("rshift", value, Integer(shift)), Integer((1 << 64 - shift) - 1))
-
-
-def _hash(value: Expr) -> Expr:
-    for shift, multiplier in _HASH_ROUNDS:
-        value = _apply("mul", _apply("bit_xor", value, _upper_bits(value, shift)), Integer(multiplier))
-    return value

@@ -45,22 +45,6 @@ IXSI_INLINE uint32_t offset_of(const ixsi_windows &windows, uint32_t group) {
   return clamped_id<uint32_t>(windows.offsets, group, 0, windows.terms);
 }
 
-// Brings in what the terms from `first` on read first: their pairs, or their indices.
-template <class Formula, class Pass>
-IXSI_INLINE void prefetch_terms(const Pass &pass, uint32_t first) {
-  const uint32_t term = first + 8 * threadIdx.x;
-  const bool exists = term < pass.own.windows.terms;
-  if constexpr (Formula::was_sorted) {
-    prefetch_if(exists, pass.own.windows.pairs + 8 * uint64_t{term});
-  } else {
-    Cursor<Formula::operands, Ahead> ahead;
-    ahead.start(pass.operand);
-    ahead.live = exists;
-    ahead.move_terms(term);
-    typename Formula::template Term<OneColumn>().load_row(0, &pass.frame, ahead);
-  }
-}
-
 // Cuts the round short before a long group, or to that alone, and folds it. False if nothing is left to do.
 template <class Formula, class Pass>
 IXSI_INLINE bool fold_round(const Pass &pass, Round &round, uint32_t low, uint32_t high) {
@@ -94,7 +78,6 @@ IXSI_INLINE void take_window(const Pass &pass, uint32_t window, uint32_t groups,
   const ixsi_windows &windows = pass.own.windows;
   const uint32_t low = window << windows.bits, before = windows.before[window];
   const uint32_t end = window + 1 < windows.count ? min(windows.before[window + 1], groups) : groups;
-  if constexpr (folds) prefetch_terms<First>(pass, First::was_sorted ? low : low - before);
   // The group before may have a leaf here.
   Round round = {max(before, uint32_t{folds}) - folds, 0, room};
 #pragma unroll 1
