@@ -213,3 +213,27 @@ edge_attention:
     out:          {shape: [$n, 8], dtype: f32}
   scaled: *sizes
   cases: *graph
+
+embedding_sparse_gradient:
+  args:
+    grad_out: *terms
+    indices: *ids
+    table_rows: $segments
+    ids: &distinct {shape: [$segments], dtype: i64}
+    rows: *rows
+    count: &count {shape: [], dtype: i64}
+  scaled: *sizes
+  cases: *graph
+
+embedding_bag_sparse_gradient:
+  args:
+    grad_out: *rows
+    indices: *ids
+    offsets: *offsets
+    scale: {shape: [$n], dtype: f32}
+    table_rows: $segments
+    ids: *distinct
+    rows: *rows
+    count: *count
+  scaled: *sizes
+  cases: *graph

@@ -9,7 +9,7 @@ import os
 import statistics
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,7 @@ from .clocks import Call, Clock, CpuClock, CudaClock
 from .peers.with_fbgemm import fbgemm_tables
 from .tensors import draw_indices, torch_dtype
 
-_OPTIMIZERS = ("sgd", "rowwise_adagrad")
+OPTIMIZERS, MODES = ("sgd", "rowwise_adagrad", "adagrad", "adam"), ("sum", "mean", "weighted")
 _RATE = 1e-3
 
 
@@ -39,20 +39,28 @@ class Problem:
     indices: torch.Tensor
     offsets: torch.Tensor
     grad: torch.Tensor
+    mode: str = "sum"
+    scale: torch.Tensor | None = None
 
     def tables(self, optimizer: str) -> EmbeddingTables:
-        return EmbeddingTables(
-            self.shapes, optimizer=optimizer, rate=_RATE, device=self.grad.device, dtype=self.dtype
-        )
+        like = {"device": self.grad.device, "dtype": self.dtype}
+        return EmbeddingTables(self.shapes, mode=self.mode, optimizer=optimizer, rate=_RATE, **like)
 
     def step(self, tables: Any) -> None:
-        tables(self.indices, self.offsets).backward(self.grad)
+        tables(self.indices, self.offsets, self.scale).backward(self.grad)
 
     def part(self, run: Run) -> "Problem":
         """Has just the ids of some features."""
         offsets = run.of_offsets(self.offsets, len(self.grad))
-        indices, grad = self.indices[offsets[0] : offsets[-1]], run.of_output(self.grad).flatten(1)
-        return Problem(self.shapes[run.first : run.end], self.dtype, indices, offsets - offsets[0], grad)
+        own, grad = slice(offsets[0], offsets[-1]), run.of_output(self.grad).flatten(1)
+        bags = self.indices[own], offsets - offsets[0]
+        scale = None if self.scale is None else self.scale[own]
+        return Problem(self.shapes[run.first : run.end], self.dtype, *bags, grad, self.mode, scale)
+
+    def pooled_by(self, mode: str) -> "Problem":
+        if mode != "weighted":
+            return replace(self, mode=mode)
+        return replace(self, scale=torch.rand_like(self.indices, dtype=torch.float32))
 
 
 def draw_problem(workload: dict[str, Any], device: str, scale: float = 1, room: int = 1) -> Problem:
@@ -114,8 +122,8 @@ def wall_time(step: Call, repeats: int) -> float:
 
 
 def measure(problem: Problem, optimizer: str, clock: Clock) -> dict[str, float]:
-    tables, bags = problem.tables(optimizer), (problem.indices, problem.offsets, None)
-    if optimizer == "sgd":
+    tables, bags = problem.tables(optimizer), (problem.indices, problem.offsets, problem.scale)
+    if optimizer == "sgd" and problem.mode == "sum" and problem.scale is None:
         check(problem, tables)
     parts = [problem.part(run) for run in tables._runs]
     updates = [(part, part.tables(optimizer) if len(parts) > 1 else tables) for part in parts]
@@ -123,20 +131,19 @@ def measure(problem: Problem, optimizer: str, clock: Clock) -> dict[str, float]:
     def backward() -> None:
         """Each width's call gets just its own ids, where the module gives all ids to each."""
         for part, own in side_by_side(updates, problem.grad):
-            own._update(part.indices, part.offsets, None, part.grad)
+            own._update(part.indices, part.offsets, part.scale, part.grad)
 
     calls: dict[str, Call] = {
-        "forward": partial(tables._pool, *bags, "sum"),
+        "forward": partial(tables._pool, *bags, problem.mode),
         "backward": backward,
         "step": partial(problem.step, tables),
     }
     if clock.device == "cuda":
         eager = {"eager step": wall_time(calls["step"], 3 * clock.repeats)}
         return dict(zip(calls, clock.medians(list(map(captured, calls.values()))), strict=True)) | eager
-    if importlib.util.find_spec("fbgemm_gpu"):
-        calls["FBGEMM's step"] = partial(
-            problem.step, fbgemm_tables(problem.shapes, optimizer, problem.dtype, rate=_RATE)
-        )
+    if importlib.util.find_spec("fbgemm_gpu") and optimizer != "adam":  # It has no Adam for a CPU.
+        theirs = fbgemm_tables(problem.shapes, optimizer, problem.dtype, mode=problem.mode, rate=_RATE)
+        calls["FBGEMM's step"] = partial(problem.step, theirs)
     return dict(zip(calls, clock.medians(list(calls.values())), strict=True))
 
 
@@ -154,6 +161,8 @@ def main() -> None:
     parser.add_argument(
         "--room", type=int, default=1, help="multiplies the rows, for the same number of distinct ids"
     )
+    parser.add_argument("--optimizers", nargs="+", choices=OPTIMIZERS, default=OPTIMIZERS[:2])
+    parser.add_argument("--mode", choices=MODES, default="sum")
     parser.add_argument("--repeats", type=int, default=9)
     options = parser.parse_args()
     os.environ["INDEXSMITH_LIBRARY"] = str(options.library.resolve())
@@ -161,8 +170,10 @@ def main() -> None:
     print(f"Microseconds on {clock.hardware}")
     for name, workload in yaml.safe_load(options.workloads.read_text(encoding="utf-8-sig")).items():
         if any(fnmatchcase(name, pattern) for pattern in options.patterns):
-            problem = draw_problem(workload, options.device, options.scale, options.room)
-            for optimizer in _OPTIMIZERS:
+            problem = draw_problem(workload, options.device, options.scale, options.room).pooled_by(
+                options.mode
+            )
+            for optimizer in options.optimizers:
                 times = (f"{what} {time:7.0f}" for what, time in measure(problem, optimizer, clock).items())
                 print(f"{name:15} {optimizer:16} {'   '.join(times)}", flush=True)
 

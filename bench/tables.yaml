@@ -1,4 +1,4 @@
-# `python -m bench.tables` times these sets of tables, pooled by sum. Each table has one feature.
+# `python -m bench.tables` times these sets of tables. Each table has one feature.
 #
 # rows, dims and hot, which counts the ids of a bag, are lists with an entry for each table. One number serves all
 # `tables`. `draw` is as in workloads.yaml. Ids are i64. All else is f32, unless `dtype` names that of the tables.

@@ -2,8 +2,10 @@
 #ifndef IXSI_BACKEND_H
 #define IXSI_BACKEND_H
 
+#include "core/call.h"
 #include "core/search.h"
-#include "core/turns.h"
+
+struct ixsi_loop; /* In turns.h. */
 
 /* Room for a back end's own description of a call; see plan_direct_call. */
 typedef struct ixsi_direct_call {
@@ -39,8 +41,8 @@ typedef struct ixsi_backend {
   ixs_status (*search)(const ixsi_call *call, const ixsi_search *search);
 
   /* For a loop whose pairs are sorted: these list the turns, and run all passes. */
-  void (*reserve_turns)(const ixsi_call *call, const ixsi_loop *loop, ixsi_arena *arena);
-  ixs_status (*run_turns)(ixsi_call *call, const ixsi_loop *loop, ixsi_arena *arena);
+  void (*reserve_turns)(const ixsi_call *call, const struct ixsi_loop *loop, ixsi_arena *arena);
+  ixs_status (*run_turns)(ixsi_call *call, const struct ixsi_loop *loop, ixsi_arena *arena);
 
   /* Unless the argument is in order, the CPU refuses the call. A GPU cannot: it poisons the outputs that the
    * call overwrites, notes a fault, and closes the gate, if there is one. The first check opens that gate. */

@@ -2,6 +2,7 @@
  * the whole call; stages take turns with the rest. */
 #include "core/backend.h"
 #include "core/dtypes.h"
+#include "core/turns.h"
 #include "math/integers.h"
 
 #include <inttypes.h>

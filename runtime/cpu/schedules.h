@@ -3,6 +3,7 @@
 #define IXSI_CPU_SCHEDULES_H
 
 #include "core/backend.h"
+#include "core/turns.h"
 #include "core/variants.h"
 #include "cpu/kernels.h"
 #include "cpu/threads.h"

@@ -35,7 +35,7 @@ templates/cpu/body.j2:
   - ["has_end = ", "@ !IS(*frame, BAD_TAIL) && "]
 runtime/cpu/map.c:
   - ["down[k] = ", "@ IS(m->launch->frame, BAD_OFFSET) ? (int32_t)operand[k].stride[1] : "]
-runtime/cpu/segments.c:
+runtime/cpu/reduction.c:
   - ["if (length <= IXSI_LEAF", "@ * (1 + IS(r->launch->frame, BAD_ORDER))"]
 runtime/cpu/kernels.h:
   - ["first < length;", "first + IS(launch->frame, BAD_TAIL) * (step - 1) < length;"]

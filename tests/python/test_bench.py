@@ -143,8 +143,12 @@ def test_no_case_of_the_sweep_is_over_4_gb():
         assert sum(math.prod(recipe.shape) * DTYPES[recipe.dtype][1] for recipe in recipes) < 4e9, case
 
 
-def test_every_shipped_op_is_in_a_benchmark():
-    timed = {workload.op for path in ROOT.glob("bench/*.yaml") for workload in read_workloads(path)}
+def test_every_shipped_op_is_in_a_benchmark(torch):
+    from bench.tables import MODES, OPTIMIZERS
+
+    files = set(ROOT.glob("bench/*.yaml")) - {ROOT / "bench/tables.yaml"}
+    timed = {workload.op for path in files for workload in read_workloads(path)}
+    timed |= {f"tables_{name}" for name in (*MODES, *OPTIMIZERS)}
     timed |= {case.workload.op for case in sweep_cases()}
     shipped = {yaml.safe_load(path.read_bytes())["op"] for path in ROOT.glob("specs/*.yaml")}
     assert len(shipped) >= 60 and shipped - timed == set()

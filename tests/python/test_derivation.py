@@ -2,6 +2,7 @@
 
 import math
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -10,6 +11,7 @@ from finite_differences import array_of, count_slopes, family_in_f64, run_deriva
 from generator.errors import STRICT, SpecError, UserError
 from generator.frontend.checks import check_spec
 from generator.frontend.spec import read_spec
+from generator.ir.expressions import Apply, Index, SegmentOf, Size, rewrite
 from generator.ir.formula_printer import print_line
 from generator.ir.needs import needs_of
 from generator.ir.printer import print_spec
@@ -180,7 +182,16 @@ def test_a_maximum_that_matters_keeps_its_gradient(tmp_path):
 def test_a_derived_op_prints_as_a_spec(name, tmp_path):
     op = SHIPPED.ops[name]
     again = check_spec(read_spec(write_spec(tmp_path, print_spec(op)), STRICT, SHIPPED.dtypes, False))
-    assert (again.args, again.written) == (op.args, op.written)
+
+    def wrapping(node):
+        """A quotient or remainder of a segment's number is never negative, so it may as well wrap."""
+        match node:
+            case Index(Apply("floordiv" | "mod", (SegmentOf(), Size()))):
+                return replace(node, wraps=True)
+        return node
+
+    lines = tuple(replace(line, value=rewrite(line.value, wrapping)) for line in op.written)
+    assert (again.args, again.written) == (op.args, lines)
 
 
 def test_each_gradient_needs_only_what_it_reads():

@@ -9,6 +9,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+import bench.tables  # noqa: E402
 import indexsmith  # noqa: E402
 from bags_of_tables import FEATURES, SHAPES, draw_bags, gradients, pool, tables_of  # noqa: E402
 from bench.peers.with_fbgemm import fbgemm_tables  # noqa: E402
@@ -262,6 +263,14 @@ def test_a_step_in_a_cuda_graph(whole):
         graph.replay()
         assert torch.equal(out, step(eager, bags, grad))
     torch.testing.assert_close(replayed.state_dict(), eager.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("mode", bench.tables.MODES)
+def test_the_benchmark(whole, device, mode, monkeypatch, capsys):
+    options = ["mixed", "--scale", "0.002", "--repeats", "1", "--mode", mode, "--device", device]
+    monkeypatch.setattr(sys, "argv", ["tables", *options, "--library", str(whole.shared_library)])
+    bench.tables.main()
+    assert len(re.findall(r"forward +\d+ +backward +\d+", capsys.readouterr().out)) == 2
 
 
 def test_the_dlrm_learns(device):

@@ -91,6 +91,16 @@ SKELETONS = [
         "out[s, d] = last((x[n, d] for n in N if i[n] == s), default=keep)",
         None,
     ),
+    (
+        "x: T[N, D]; ends: i64[F * B + 1] sorted; out: T[B, F, D]",
+        "out[b, f, d] = max(x[n, d] for n in N if ends[f * B + b] <= n < ends[f * B + b + 1])",
+        None,
+    ),
+    (
+        "x: T[N, D]; i: i64[N]; out: T[S, D]",
+        "for s in unique(i):\n    out[s, d] = max(x[n, d] for n in N if i[n] == s)",
+        None,
+    ),
 ]
 # A skeleton that is absent here is built at every width.
 WIDTHS = {
