@@ -107,3 +107,12 @@ class CpuClock(Clock):
             call()
             times.append((time.perf_counter() - start) * 1e6)
         return times
+
+
+def wall_seconds(call: Call, is_cuda: bool) -> float:
+    """The host's time and the device's, with no flush."""
+    start = time.perf_counter()
+    call()
+    if is_cuda:
+        torch.cuda.synchronize()
+    return time.perf_counter() - start

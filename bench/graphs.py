@@ -4,7 +4,6 @@ import argparse
 import os
 import statistics
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +18,7 @@ import indexsmith
 import indexsmith.torch
 from indexsmith.torch import geometric
 
+from .clocks import wall_seconds
 from .tensors import draw_indices
 
 _ROUNDS = 15
@@ -91,13 +91,6 @@ def attention(x: torch.Tensor, edges: torch.Tensor, heads: int) -> dict[str, Ste
 def report(title: str, steps: dict[str, Step], is_cuda: bool) -> None:
     """Each is checked against the first. They then take turns, since a machine's speed drifts."""
 
-    def seconds(step: Step) -> float:
-        start = time.perf_counter()
-        step()
-        if is_cuda:
-            torch.cuda.synchronize()
-        return time.perf_counter() - start
-
     def peak(step: Step) -> float:
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
@@ -109,8 +102,8 @@ def report(title: str, steps: dict[str, Step], is_cuda: bool) -> None:
         for own, right in zip(step(), wanted, strict=True):
             # A score that rounds to the other side of 0 gets another slope, so a few elements may differ.
             assert (own - right).norm() <= 2e-3 * right.norm(), f"{name} gives another result"
-        seconds(step)
-    rounds = [[seconds(step) for step in steps.values()] for _ in range(_ROUNDS)]
+        wall_seconds(step, is_cuda)
+    rounds = [[wall_seconds(step, is_cuda) for step in steps.values()] for _ in range(_ROUNDS)]
     medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
     print(title)
     for (name, step), median in zip(steps.items(), medians, strict=True):

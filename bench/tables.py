@@ -8,7 +8,6 @@ import importlib.util
 import os
 import statistics
 import sys
-import time
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -24,7 +23,7 @@ from indexsmith.torch import EmbeddingTables
 from indexsmith.torch._streams import side_by_side
 from indexsmith.torch._table_layout import Run
 
-from .clocks import Call, Clock, CpuClock, CudaClock
+from .clocks import Call, Clock, CpuClock, CudaClock, wall_seconds
 from .peers.with_fbgemm import fbgemm_tables
 from .tensors import draw_indices, torch_dtype
 
@@ -110,17 +109,6 @@ def captured(call: Call) -> Call:
     return graph.replay  # type: ignore[no-any-return]
 
 
-def wall_time(step: Call, repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        step()
-        torch.cuda.synchronize()
-        times.append((time.perf_counter() - start) * 1e6)
-    return statistics.median(times)
-
-
 def measure(problem: Problem, optimizer: str, clock: Clock) -> dict[str, float]:
     tables, bags = problem.tables(optimizer), (problem.indices, problem.offsets, problem.scale)
     if optimizer == "sgd" and problem.mode == "sum" and problem.scale is None:
@@ -139,7 +127,9 @@ def measure(problem: Problem, optimizer: str, clock: Clock) -> dict[str, float]:
         "step": partial(problem.step, tables),
     }
     if clock.device == "cuda":
-        eager = {"eager step": wall_time(calls["step"], 3 * clock.repeats)}
+        torch.cuda.synchronize()
+        seconds = [wall_seconds(calls["step"], is_cuda=True) for _ in range(3 * clock.repeats)]
+        eager = {"eager step": statistics.median(seconds) * 1e6}
         return dict(zip(calls, clock.medians(list(map(captured, calls.values()))), strict=True)) | eager
     if importlib.util.find_spec("fbgemm_gpu") and optimizer != "adam":  # It has no Adam for a CPU.
         theirs = fbgemm_tables(problem.shapes, optimizer, problem.dtype, mode=problem.mode, rate=_RATE)

@@ -14,7 +14,6 @@ def fbgemm_tables(
     mode: str = "sum",
     *,
     rate: float,
-    eps: float = 1e-8,
 ) -> Any:
     """Takes the arguments of EmbeddingTables."""
     from fbgemm_gpu import split_table_batched_embeddings_ops_training as training
@@ -29,5 +28,5 @@ def fbgemm_tables(
         optimizer=training.OptimType[f"EXACT_{optimizer.upper()}"],
         pooling_mode=training.PoolingMode[mode.upper()],
         learning_rate=rate,
-        eps=eps,
+        eps=1e-8,
     )

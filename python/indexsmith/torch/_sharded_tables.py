@@ -81,4 +81,4 @@ class ShardedEmbeddingTables(EmbeddingTables):
         parts = _Exchange.apply(sums, batches, [batch] * ranks, self.group)
         out = parts.unflatten(0, (ranks, batch)).sum(0)
         self._check(indices, offsets)  # A rank that raised any sooner would leave the others waiting.
-        return self._divided(out, offsets, len(indices)) if self.mode == "mean" else out
+        return self._divided(out, indices, offsets) if self.mode == "mean" else out

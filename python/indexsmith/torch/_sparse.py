@@ -43,7 +43,8 @@ class SparseGradient(torch.autograd.Function):  # type: ignore[misc]
         kept = slice(count.item())
         ids, rows = ids[kept], rows[kept]
         if ctx.padding is not None:
-            ids, rows = ids[ids != ctx.padding], rows[ids != ctx.padding]
+            is_real = ids != ctx.padding
+            ids, rows = ids[is_real], rows[is_real]
         sparse = torch.sparse_coo_tensor(
             ids[None], rows, ctx.shape, is_coalesced=True, check_invariants=False
         )

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 _HUGE_PAGE = 2 << 20
+_madvise = ctypes.CDLL(None).madvise
 
 
 class Run(NamedTuple):
@@ -55,7 +56,7 @@ def ask_for_huge_pages(unwritten: Tensor) -> None:
     """A CPU takes longer to find a random small page, or to map a new one, than to move a row."""
     if unwritten.is_cpu and unwritten.nbytes >= _HUGE_PAGE:
         first = ctypes.c_void_p(unwritten.data_ptr() // mmap.PAGESIZE * mmap.PAGESIZE)
-        ctypes.CDLL(None).madvise(first, ctypes.c_size_t(unwritten.nbytes), mmap.MADV_HUGEPAGE)
+        _madvise(first, ctypes.c_size_t(unwritten.nbytes), mmap.MADV_HUGEPAGE)
 
 
 class Store(torch.nn.Module):  # type: ignore[misc]

@@ -12,6 +12,7 @@ from .._function import Function, shipped_function
 from ._eager import eager
 from ._functional import require_tensors
 from ._optimizers import Optimizer
+from ._sparse import count_terms
 from ._streams import side_by_side
 from ._table_layout import Run, Store, ask_for_huge_pages, runs_of, spread
 
@@ -186,9 +187,9 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
             op._run(self._bags_of(run, indices, offsets) | more | {"with_grad_weight": False})
         return total
 
-    def _divided(self, rows: Tensor, offsets: Tensor, terms: int) -> Tensor:
+    def _divided(self, rows: Tensor, indices: Tensor, offsets: Tensor) -> Tensor:
         """Divides each bag's part of an output by its length."""
-        lengths = offsets.clamp(0, terms).diff().clamp_(min=1).view(len(self.features), len(rows)).T
+        lengths = count_terms(indices, offsets, None).view(len(self.features), len(rows)).T
         parts = [
             (run.of_output(rows) / lengths[:, run.first : run.end, None]).flatten(1) for run in self._runs
         ]
@@ -230,7 +231,7 @@ class _Pooling(torch.autograd.Function):  # type: ignore[misc]
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         tables, (indices, offsets, scale, *_) = ctx.tables, ctx.saved_tensors
         *_, updates, _, _, has_scale_gradient = ctx.needs_input_grad
-        grad = tables._divided(grad, offsets, len(indices)) if ctx.mode == "mean" else grad
+        grad = tables._divided(grad, indices, offsets) if ctx.mode == "mean" else grad
         # The kernels are several times slower on a gradient that is broadcast or transposed.
         grad = grad if grad.stride(1) == 1 else grad.contiguous()
         with checking_indices(False):
