@@ -37,6 +37,7 @@ void ixsi_count_fault(ixs_faults *faults, int64_t position, int64_t value, int64
 
 IXSI_INLINE void ixsi_prefetch(bool is_near, bool wanted, ixsi_address strip, int64_t byte) {
   if (!wanted) return;
+  __asm__ volatile("" ::); /* GCC drops a call to a function that only prefetches. */
   if (__builtin_expect(is_near, 0)) {
     __builtin_prefetch((const void *)(strip + (uint64_t)byte), 0, 3);
   } else {
