@@ -3,7 +3,7 @@
 
 #include "driver/element.h"
 #include "each_arch.h"
-#include "math/numbers.h"
+#include "math/integers.h"
 #include "naive.h"
 
 #include <inttypes.h>
@@ -92,5 +92,20 @@ ON_EACH_ARCH(conversions, every_half_passes_through_a_kernel) {
     RUN(ctx, embedding_with_position, upload(ixs_matrix(a, dtype, 1, COUNT)), first,
         upload(ixs_matrix(b, dtype, 1, COUNT)), first, out);
     EXPECT_BYTES(out, wanted);
+  }
+}
+
+/* A reciprocal errs first beside a multiple of the size. */
+Test(positions, divide_exactly) {
+  const int64_t end = INT64_C(1) << 50;
+  for (int64_t size = 0; size < INT64_MAX / 2; size += 1 + size / 100) {
+    for (int64_t near = 0; near < end; near += 1 + near / 3) {
+      const int64_t multiple = near - ixsi_mod_i64(near, size);
+      for (int64_t position = multiple - (multiple > 0); position <= multiple + 1; position++) {
+        if (ixsi_floordiv_position(position, size) != ixsi_floordiv_i64(position, size) ||
+            ixsi_mod_position(position, size) != ixsi_mod_i64(position, size))
+          cr_assert_fail("%" PRId64 " is divided wrongly by %" PRId64, position, size);
+      }
+    }
   }
 }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..ir.dtypes import F32
-from ..schedule.bodies import Body
+from ..schedule.bodies import Body, Read
 from ..schedule.kernel_ir import (
     ALWAYS,
     Convert,
@@ -37,9 +37,8 @@ class CpuKernels:
     ids: tuple[int, ...]  # Operands whose dtype is tested once, before a register loop for each signed dtype.
     store: Chunk
     term: Chunk | None
-    copies: Value | None = (
-        None  # Where this test of a row holds, a map stores just what its one load decodes.
-    )
+    copies: Value | None = None  # Where this test of a row holds, a map stores what its one load decodes.
+    steady: tuple[Read, ...] = ()  # Those that are the same for all terms of a group.
 
     @property
     def id_dtypes(self) -> tuple[str, ...]:
@@ -62,6 +61,9 @@ def cpu_kernels(program: Program, arch: Arch) -> CpuKernels:
     most = _STATE_TAGS if reduction.tags == "each" else _STATE_BYTES // reduction.accumulator_bytes
     is_held = program.has_lanes and _suits_registers(reduction)
     chunk_bytes = lanes * reduction.accumulator_bytes
+    # Rows and bins take their terms one by one.
+    is_settled = program.kind == "segments" and not reduction.has_ids
+    steady = _steady(reduction.term, program.still_operands) if is_settled else ()
     counts: tuple[int, ...] = (8, 4, 2, 1)
     if program.kind == "rows":  # All of its accumulators are held, or none. Its terms must share no lookup.
         is_held &= reduction.tags == "none" and not reduction.term.reads
@@ -72,7 +74,8 @@ def cpu_kernels(program: Program, arch: Arch) -> CpuKernels:
         held=tuple(n for n in counts if is_held and n * chunk_bytes <= arch.tuning["held_bytes"]),
         # Rows that need no widening take so few instructions that several are waited for at once.
         touches_rows=is_held and reduction.shares_rows and chunk_bytes > _CHUNK_BYTES,
-        ids=_ids(reduction.term),
+        ids=_ids([read for read in reduction.term.reads if read not in steady]),
+        steady=steady,
         store=store,
         term=lift_conversions(reduction.term.value, lane_bytes),
     )
@@ -111,7 +114,17 @@ def _steps(value: Value) -> int:
     return sum(bool(part.args) and not isinstance(part, Convert) for part in walk_values(value))
 
 
-def _ids(body: Body) -> tuple[int, ...]:
+def _steady(term: Body, still_operands: int) -> tuple[Read, ...]:
+    found: dict[str, Read] = {}
+    for read in term.reads:
+        parts = (part for root in (read.guard, read.offset, read.value) if root for part in walk_values(root))
+        is_still = read.kind == "index" or (read.kind != "search" and still_operands >> read.operand & 1)
+        if is_still and all(part.name in found for part in parts if isinstance(part, Variable)):
+            found[read.name] = read
+    return tuple(found.values())
+
+
+def _ids(reads: list[Read]) -> tuple[int, ...]:
     """Beside many other reads, the test of a dtype costs too little to earn a second loop."""
-    is_short = len(body.reads) <= _MOST_READS_WITH_IDS
-    return tuple(read.operand for read in body.reads if read.kind == "id" and is_short)
+    is_short = len(reads) <= _MOST_READS_WITH_IDS
+    return tuple(read.operand for read in reads if read.kind == "id" and is_short)

@@ -209,7 +209,7 @@ def row_reduce_vectors(program: Program, tuning: Tuning) -> Shape:
 
 
 def row_merge_pieces(program: Program, tuning: Tuning) -> Shape:
-    return Shape(tuning["reduce_threads"], 4)
+    return Shape(tuning["reduce_threads"], 1)
 
 
 # ---- Windows ----

@@ -35,6 +35,8 @@ from .expressions import (
 
 Guards = tuple[Expr, ...]
 
+_FLAGS = "_is_bad__flags"
+
 
 def reached(root: Expr, outer: Guards = ()) -> list[tuple[Expr, Guards]]:
     """Every node in order of evaluation, with the tests that hold whenever it is evaluated.
@@ -102,7 +104,7 @@ def is_bad(node: Expr) -> Expr:
         case Apply("select", (test, then, otherwise)):
             branches = ((test, then), (negate(test), otherwise))
             later = any_of(*(all_of(taken, is_bad(part)) for taken, part in branches if part != test))
-            return any_of(is_bad(test), later)
+            return _either(is_bad(test), later)
         case Apply("and" | "or", (_, _, *_) as args):  # Halving keeps the tree of a long list shallow.
             halves = (args[: len(args) // 2], args[len(args) // 2 :])
             first, rest = (Apply(node.op, half) if len(half) > 1 else half[0] for half in halves)
@@ -110,6 +112,11 @@ def is_bad(node: Expr) -> Expr:
         case Reduce():
             return FALSE
     return any_of(*map(is_bad, children(node)))
+
+
+def _either(first: Expr, later: Expr) -> Expr:
+    """A branch often repeats a lookup of its test, and then adds nothing."""
+    return first if set(conjuncts(first)) <= set(conjuncts(later)) else any_of(first, later)
 
 
 def _is_bad_index(index: Index) -> Expr:
@@ -129,7 +136,11 @@ def may_be_bad(node: Expr) -> bool:
 
 def bad_flag(element: Load) -> Load:
     """Whether the line that wrote an element met a bad index. No spec's name has two underscores in a row."""
-    return Load(f"{element.tensor}_is_bad__flags", element.subscripts)
+    return Load(element.tensor + _FLAGS, element.subscripts)
+
+
+def is_bad_flag(element: Load) -> bool:
+    return element.tensor.endswith(_FLAGS)
 
 
 @dataclass(frozen=True)

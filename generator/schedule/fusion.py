@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..ir.bad_indices import is_bad_flag
 from ..ir.expressions import (
     TRUE,
     Apply,
@@ -86,7 +87,8 @@ def _with_map(producer: Stage, target: Load, reader: Stage, uses: int) -> Stage 
     def inlined(node: Expr) -> Expr:
         if not isinstance(node, Load) or node.tensor != target.tensor:
             return node
-        return Held(node.tensor, substitute(value, dict(zip(axes_of(target), node.subscripts, strict=True))))
+        own = substitute(value, dict(zip(axes_of(target), node.subscripts, strict=True)))
+        return own if is_bad_flag(node) else Held(node.tensor, own)
 
     new = reader.changed(lambda root: rewrite(root, inlined))
     return None if fold and _has_lanes(reader) and not _has_lanes(new) else new

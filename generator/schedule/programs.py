@@ -54,7 +54,9 @@ class Program:
     is_in_long_op: bool = False  # Whether its op has several reductions by unsorted keys.
     is_in_loop: bool = False  # Whether it runs along the turns of a loop.
     local_operands: int = 0  # A bit for each temporary that stays within its pass.
-    still_operands: int = 0  # A bit for each operand whose place is the same for all terms of a group.
+    still_operands: int = (
+        0  # A bit for each operand that stays in its place from term to term, or throughout.
+    )
     ends_pass: bool = False  # A GPU kernel of its own then runs it,
     earlier: tuple["Program", ...] = ()  # after these.
 
@@ -192,14 +194,11 @@ class _StageLowering:
         )
 
     def _is_still(self, node: Expr | None) -> bool:
-        if not self.stage.fold or not isinstance(node, Load | Axis):
+        if not isinstance(node, Load | Axis):
             return False
-        direct = (
-            [part for part in node.subscripts if part not in node.indices]
-            if isinstance(node, Load)
-            else [node]
-        )
-        return not any(self.stage.fold.axis in axes_of(part) for part in direct)
+        direct = [s for s in node.subscripts if s not in node.indices] if isinstance(node, Load) else [node]
+        moving = {self.stage.fold.axis} if self.stage.fold else set(self.stage.axes)
+        return not any(moving.intersection(axes_of(part)) for part in direct)
 
     def _table(self, load: Load) -> Table:
         has_any_strides = load.tensor in self.op.args  # A temporary is dense.

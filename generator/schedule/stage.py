@@ -18,6 +18,7 @@ from ..ir.expressions import (
 )
 from ..ir.op import Op
 
+SEARCHED = "segment_of__"  # Starts the name of a temporary that holds each term's segment.
 COUNT, LENGTH, STORED, CARRIES = map(Folded, ("count", "length", "stored", "carries"))
 
 

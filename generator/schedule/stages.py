@@ -39,7 +39,7 @@ from .accesses import find_accesses
 from .fusion import fuse
 from .lines import atomic_stages, flags_stage, fold_line, is_in_memory, line_stage, without_fold
 from .splitting import split_last_axis
-from .stage import Fold, Stage, overwritten_with
+from .stage import SEARCHED, Fold, Stage, overwritten_with
 from .turns import in_passes, in_turns, rows_of, with_counts
 
 
@@ -116,7 +116,7 @@ class _Planner:
         for node in walk(line.value):
             if isinstance(node, SegmentOf) and node not in self.searched:
                 number, axis = len(self.searched) + 1, node.term.size
-                found = self.searched[node] = Load(f"segment_of__{number}", (node.term,))
+                found = self.searched[node] = Load(f"{SEARCHED}{number}", (node.term,))
                 self._add(Stage(f"search{number}", "search", print_value(node), (axis,), found, TRUE, node))
 
     def _rewritten(self, key: IdKey, number: int) -> frozenset[str]:

@@ -5,6 +5,7 @@ from ..ir.dtypes import BOOL, F32, F64, I64, U64, DType
 from ..ir.expressions import (
     WRAPS,
     Apply,
+    Axis,
     Cast,
     Expr,
     Held,
@@ -13,6 +14,7 @@ from ..ir.expressions import (
     Load,
     Real,
     ScalarValue,
+    SegmentOf,
     Size,
     is_literal,
 )
@@ -35,7 +37,7 @@ from .kernel_ir import (
     operation,
     word,
 )
-from .stage import STORED
+from .stage import SEARCHED, STORED
 
 _F64_BITS = 53  # Integers up to this power of 2 are exact in f64.
 
@@ -203,7 +205,21 @@ class ValueLowering:
                 return operation("rshift", self.value(dividend, I64), constant(by.bit_length() - 1, I64))
             case Apply("mod", (dividend, Integer(by))) if by > 0 and by.bit_count() == 1:
                 return operation("bit_and", self.value(dividend, I64), constant(by - 1, I64))
+            case Apply("floordiv" | "mod", (dividend, Size(by))) if by.extra >= 0 and _is_position(dividend):
+                return intrinsic(f"{node.op}_position", I64, self.value(dividend, I64), self.size(by))
         if node.op == "select":
             test, *branches = node.args
             return operation("select", self.test(test), *(self.value(branch, dtype) for branch in branches))
         return operation(node.op, *(self.value(arg, dtype) for arg in node.args))
+
+
+def _is_position(node: Expr) -> bool:
+    """Whether it counts elements that a kernel visits. A failed search is bad, so its -1 is never used."""
+    match node:
+        case Held(_, value) | Apply("position", (Index(value),)):
+            return _is_position(value)
+        case Apply("select", (_, *branches)):
+            return all(map(_is_position, branches))
+        case Load(tensor):
+            return tensor.startswith(SEARCHED)
+    return isinstance(node, Axis | SegmentOf) or node == Integer(0)

@@ -1,9 +1,13 @@
 /* The CPU as a device. */
+#define _DEFAULT_SOURCE
 #include "core/backend.h"
 
 #include "cpu/schedules.h"
 
 #include <stdlib.h>
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
 
 static ixs_status identify(const char *who, ixsi_gpu *gpu) {
   (void)who;
@@ -53,8 +57,21 @@ static bool works_alone(const ixsi_call *call, const ixsi_stage *stage) {
          ixsi_cpu_share_segments(call, stage).pieces == 1;
 }
 
+/* A large block is mapped afresh for each call. In small pages, that can take as long as the work on it. */
+static void ask_for_huge_pages(void *memory, size_t size) {
+#ifdef __linux__
+  enum { HUGE_PAGE = 2 << 20 };
+  const size_t before = -(uintptr_t)memory % HUGE_PAGE;
+  if (memory && size >= 2 * (size_t)HUGE_PAGE)
+    madvise((char *)memory + before, (size - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#else
+  (void)memory, (void)size;
+#endif
+}
+
 static ixs_status borrow(const ixsi_call *call, size_t size, void **memory) {
   *memory = malloc(size);
+  ask_for_huge_pages(*memory, size);
   return *memory ? IXS_OK
                  : IXSI_REFUSE(call, IXS_OUT_OF_MEMORY, "cannot borrow a workspace of %zu bytes", size);
 }

@@ -33,6 +33,9 @@ IXSI_INLINE int ixsi_store_mode_of(const ixsi_cpu_launch *launch, int form, int 
   return form == IXSI_STREAMED_ROWS ? IXSI_STREAMED : IXSI_CACHED;
 }
 
+/* The segment that holds a term, with its terms; or -1, with none. */
+ixsi_span ixsi_segment_around(ixsi_ids offsets, int64_t segments, int64_t term, int64_t guess);
+
 void ixsi_count_fault(ixs_faults *faults, int64_t position, int64_t value, int64_t bound);
 
 IXSI_INLINE void ixsi_prefetch(bool is_near, bool wanted, ixsi_address strip, int64_t byte) {
@@ -45,16 +48,48 @@ IXSI_INLINE void ixsi_prefetch(bool is_near, bool wanted, ixsi_address strip, in
   }
 }
 
+IXSI_INLINE void ixsi_prefetch_each_line(bool is_near, ixsi_address first, int bytes) {
+  ixsi_prefetch(is_near, true, first, 0);
+  IXSI_PRAGMA(GCC unroll 8)
+  for (int line = 1; line < 8; line++)
+    ixsi_prefetch(is_near, line * IXSI_CHUNK_BYTES < bytes, first, line * IXSI_CHUNK_BYTES);
+  ixsi_prefetch(is_near, true, first, bytes - 1);
+}
+
+/* Those of up to 8 chunks, with one test for all. */
+IXSI_INLINE void ixsi_prefetch_lines(bool is_near, ixsi_address first, int bytes) {
+  if (__builtin_expect(is_near, 0)) {
+    __asm__("" : "+r"(first)); /* Else both branches would share their addresses, in a register each. */
+    ixsi_prefetch_each_line(true, first, bytes);
+  } else {
+    ixsi_prefetch_each_line(false, first, bytes);
+  }
+}
+
+/* A fold asks for each turn's rows as it goes, for the stages that follow. A CPU drops longer bursts. */
+IXSI_INLINE void ixsi_prefetch_turn(const ixsi_tables *tables, int64_t turn) {
+  for (const ixsi_table *own = tables->table; own < tables->table + tables->count; own++) {
+    const ixsi_address first = own->base + (uint64_t)(tables->rows[turn] * own->stride);
+    const ixsi_address end = first + (uint64_t)own->row_bytes;
+    ixsi_address line = first - first % IXSI_CHUNK_BYTES;
+    if (tables->fetches_near) {
+      for (; line < end; line += IXSI_CHUNK_BYTES) ixsi_prefetch(true, true, line, 0);
+    } else {
+      for (; line < end; line += IXSI_CHUNK_BYTES) ixsi_prefetch(false, true, line, 0);
+    }
+  }
+}
+
 /* As ixsi_segment_of. Terms mostly come in order, so the segment of the one before is tried first. */
-IXSI_INLINE int64_t ixsi_cpu_segment_of(const ixsi_operand *offsets, int64_t segments, int64_t term,
-                                        bool wanted) {
-  static _Thread_local int64_t latest;
-  const ixsi_ids ids = {offsets->base, offsets->index_stride[0], offsets->dtype};
-  const int64_t guess = latest;
-  if (wanted && (uint64_t)guess < (uint64_t)segments && ixsi_id_at(&ids, guess) <= term &&
-      term < ixsi_id_at(&ids, guess + 1))
-    return guess;
-  return wanted ? latest = ixsi_find_segment(&ids, segments, term) : -1;
+IXSI_INLINE int64_t ixsi_cpu_segment_of(const ixsi_cpu_launch *launch, int operand, int64_t segments,
+                                        int64_t term, bool wanted) {
+  const ixsi_operand *offsets = &launch->operand[operand];
+  if (!launch->latest || !wanted) return ixsi_segment_of(offsets, segments, term, wanted);
+  ixsi_span *latest = &launch->latest[operand];
+  if (__builtin_expect((uint64_t)(term - latest->first) >= (uint64_t)latest->length, 0))
+    *latest = ixsi_segment_around((ixsi_ids){offsets->base, offsets->index_stride[0], offsets->dtype},
+                                  segments, term, latest->group + 1);
+  return latest->group;
 }
 
 /* The hardware loses track of a stream of ids among the rows that they pick. */
@@ -64,6 +99,7 @@ IXSI_INLINE void ixsi_prefetch_ids(ixsi_address id) {
 
 typedef void ixsi_term_formula(const ixsi_cpu_launch *launch, const ixsi_address *at,
                                const ixsi_address *later, int lanes, int count, void *values, int64_t *tags);
+typedef void ixsi_settle_formula(const ixsi_cpu_launch *launch, ixsi_address *at);
 typedef void ixsi_term_touch(const ixsi_cpu_launch *launch, const ixsi_address *at);
 typedef void ixsi_merge_formula(int count, void *values, int64_t *tags, const void *next_values,
                                 const int64_t *next_tags);
@@ -80,18 +116,29 @@ IXSI_INLINE void ixsi_move_lanes(const ixsi_cpu_launch *launch, int operands, co
   for (int k = 0; k < operands; k++) to[k] = from[k] + (uint64_t)(lanes * launch->operand[k].stride[0]);
 }
 
+/* `still` has a bit for each operand that stays in its place, and so needs no register for a step. */
+IXSI_INLINE void ixsi_hold_still(int operands, uint32_t still, const ixsi_address *start, ixsi_address *at) {
+  IXSI_PRAGMA(GCC unroll 24)
+  for (int k = 0; k < operands; k++)
+    if (still >> k & 1) at[k] = start[k];
+}
+
 /* The stores might change the launch, for all that the compiler knows. They cannot change a copy. */
-#define IXSI_ELEMENTS_KERNEL(kernel, name, operands)                                                         \
+#define IXSI_ELEMENTS_KERNEL(kernel, name, operands, still)                                                  \
   void kernel(const ixsi_cpu_launch *given, const ixsi_address *start, const int64_t *step, int64_t rows,    \
               int64_t width) {                                                                               \
     ixsi_cpu_launch launch;                                                                                  \
     memcpy(&launch, given, ixsi_cpu_launch_bytes(operands));                                                 \
+    ixsi_span latest[operands] = {{0}};                                                                      \
+    launch.latest = latest;                                                                                  \
     for (int64_t row = 0; row < rows; row++) {                                                               \
-      ixsi_address at[operands];                                                                             \
+      ixsi_address first[operands], at[operands];                                                            \
+      ixsi_move(operands, start, step, row, first);                                                          \
       ixsi_move(operands, start, step, row, at);                                                             \
       for (int64_t column = 0; column < width; column++) {                                                   \
         name(&launch, at);                                                                                   \
         ixsi_move_lanes(&launch, operands, at, 1, at);                                                       \
+        ixsi_hold_still(operands, still, first, at);                                                         \
       }                                                                                                      \
     }                                                                                                        \
   }
@@ -181,21 +228,24 @@ IXSI_INLINE void ixsi_touch_terms(ixsi_term_touch *touch, int operands, bool was
   }
 }
 
-/* Folds one leaf of terms, in order. It prefetches past the leaf's end: the next group's terms follow.
- * `still` has a bit for each operand that stays in its place. */
-IXSI_INLINE void ixsi_fold_terms(ixsi_term_formula *formula, ixsi_term_touch *touch, bool touches,
-                                 bool prefetches, int operands, uint32_t still, bool was_sorted, int lanes,
-                                 const ixsi_cpu_launch *launch, const ixsi_address *start, int count,
-                                 const ixsi_span *span, void *values, int64_t *tags) {
+/* Folds one leaf of terms, in order. It prefetches past the leaf's end: the next group's terms follow. */
+IXSI_INLINE void ixsi_fold_terms(ixsi_settle_formula *settle, ixsi_term_formula *formula,
+                                 ixsi_term_touch *touch, bool touches, bool prefetches, int operands,
+                                 uint32_t still, bool was_sorted, int lanes, const ixsi_cpu_launch *launch,
+                                 const ixsi_address *group, int count, const ixsi_span *span, void *values,
+                                 int64_t *tags) {
+  if (span->length <= 0) return;
+  ixsi_address start[IXSI_MAX_OPERANDS];
+  ixsi_move_lanes(launch, operands, group, 0, start);
+  settle(launch, start);
   const int64_t end = span->first + span->length;
   const int64_t lead = end + launch->lead <= launch->groups.readable_terms ? launch->lead : 0;
   for (int64_t position = span->first; position < end; position++) {
     ixsi_address at[IXSI_MAX_OPERANDS], later[IXSI_MAX_OPERANDS];
     ixsi_move_to_term(launch, operands, was_sorted, start, position + lead, later);
     ixsi_move_to_term(launch, operands, was_sorted, start, position, at);
-    IXSI_PRAGMA(GCC unroll 24)
-    for (int k = 0; k < operands; k++)
-      if (still >> k & 1) at[k] = later[k] = start[k];
+    ixsi_hold_still(operands, still, start, later);
+    ixsi_hold_still(operands, still, start, at);
     formula(launch, at, prefetches ? later : NULL, lanes, count, values, tags);
     if (touches) ixsi_touch_terms(touch, operands, was_sorted, launch, start, position + lead);
   }

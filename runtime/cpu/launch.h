@@ -4,15 +4,37 @@
 
 #include "core/program.h"
 
+/* Some terms of a group. */
+typedef struct ixsi_span {
+  int64_t group, first, length;
+} ixsi_span;
+
+enum { IXSI_MOST_TABLES = 4 };
+
+/* One whose rows the turns of a loop read or write. */
+typedef struct ixsi_table {
+  ixsi_address base;
+  int64_t stride, row_bytes;
+} ixsi_table;
+
+typedef struct ixsi_tables {
+  const int64_t *rows; /* Of each turn. */
+  bool fetches_near;
+  int count;
+  ixsi_table table[IXSI_MOST_TABLES];
+} ixsi_tables;
+
 /* A stage's loop nest, and the choices of prefetch.c. */
 typedef struct ixsi_cpu_launch {
-  int32_t lead;       /* How many rows, strips or terms ahead a kernel prefetches. */
-  uint8_t store_mode; /* See chunks.h. */
-  bool is_dense;      /* The lanes of every input are adjacent. */
-  bool splits_lines;  /* A row that is read may end in a line in which no chunk starts. */
-  bool fetches_near;  /* Prefetches go to the first cache, and not the second. */
-  bool touches_rows;  /* Rows that are folded in registers are touched first. */
-  bool is_small;      /* The output is likely to be in cache, and needs no prefetch. */
+  int32_t lead;              /* How many rows, strips or terms ahead a kernel prefetches. */
+  uint8_t store_mode;        /* See chunks.h. */
+  bool is_dense;             /* The lanes of every input are adjacent. */
+  bool splits_lines;         /* A row that is read may end in a line in which no chunk starts. */
+  bool fetches_near;         /* Prefetches go to the first cache, and not the second. */
+  bool touches_rows;         /* Rows that are folded in registers are touched first. */
+  bool is_small;             /* The output is likely to be in cache, and needs no prefetch. */
+  ixsi_span *latest;         /* In a kernel's own copy: what the search of each operand last found. */
+  const ixsi_tables *tables; /* Of the fold in a loop. */
   ixsi_groups groups;
   ixsi_frame frame;
   ixsi_operand operand[IXSI_MAX_OPERANDS];
@@ -30,11 +52,6 @@ typedef struct ixsi_state {
   _Alignas(64) uint64_t value[1024]; /* Holds the accumulator's type, packed. */
   int64_t tag[IXSI_MOST_TAGS];
 } ixsi_state;
-
-/* Some terms of a group. */
-typedef struct ixsi_span {
-  int64_t group, first, length;
-} ixsi_span;
 
 typedef struct ixsi_bin_loop {
   int64_t count, bins; /* Its steps, and how many bins each moves on. */

@@ -62,6 +62,7 @@ void ixsi_cpu_prepare_launch(const ixsi_call *call, const ixsi_stage *stage, boo
   memcpy(launch->operand, call->nest.operand, (size_t)stage->access_count * sizeof *output);
   if (ixsi_has_groups(stage)) launch->groups = call->groups;
   bool reads_output = false;
+  launch->latest = NULL;
   launch->splits_lines = false;
   launch->is_dense = true;
   for (int k = 1; k < stage->access_count; k++) {

@@ -1,6 +1,9 @@
 #include "cpu/reduction.h"
 
-enum { REGISTER_ROW_BYTES = 1024 }; /* Longer rows are better read whole, one after the other. */
+enum {
+  REGISTER_ROW_BYTES = 1024, /* Longer rows are better read whole, one after the other. */
+  LISTED_TERMS = 256         /* The rows of so many stay in cache from one stretch of columns to the next. */
+};
 
 /* The leaves of a single column go to the kernel as if they were groups, which it can fold side by side. */
 __attribute__((noinline)) static void reduce_column(const ixsi_reduction *r, const ixsi_strip *s,
@@ -123,11 +126,11 @@ void ixsi_finish_from_slots(const ixsi_reduction *r, const ixsi_span *group) {
 
 /* ---- The choice of kernels ---- */
 
-/* A kernel steps from group to group along one loop. */
-static int most_listed(const ixsi_frame *frame, int strip) {
-  if (frame->loops > frame->columns + 1) return 1;
+static int most_listed(const ixsi_frame *frame, int strip, int value_size) {
   const int64_t room = ixsi_ceil_div(frame->extent[0], IXSI_CHUNK_BYTES) * IXSI_CHUNK_BYTES;
-  return strip == 1 ? IXSI_MOST_LISTED : (int)ixsi_clamp(strip / room, 1, IXSI_MOST_LISTED);
+  const int64_t lanes = (int64_t)sizeof((ixsi_state *)0)->value / value_size;
+  return strip == 1 ? IXSI_MOST_LISTED
+                    : (int)ixsi_clamp((strip > IXSI_MOST_TAGS ? lanes : strip) / room, 1, IXSI_MOST_LISTED);
 }
 
 static ixsi_address take_slots(const ixsi_call *call, const ixsi_stage *stage, ixsi_arena *arena) {
@@ -164,15 +167,17 @@ ixsi_reduction ixsi_open_reduction(const ixsi_call *call, const ixsi_stage *stag
   const ixsi_variant variant = choose_variant(call, stage, launch);
   const bool in_strips = variant != IXSI_CPU_REDUCE_ELEMENTS;
   const int strip = in_strips ? program->strip : 1;
+  const int64_t rows = ixsi_cpu_positions(&launch->frame, 1, launch->frame.columns);
   return (ixsi_reduction){
       .launch = launch,
       .program = program,
       .variant = variant,
       .operands = stage->access_count,
       .strip = strip,
-      .rows = ixsi_cpu_positions(&launch->frame, 1, launch->frame.columns),
+      .rows = rows,
       .strips = ixsi_ceil_div(launch->frame.extent[0], strip),
-      .most_listed = most_listed(&launch->frame, strip),
+      .most_listed = most_listed(&launch->frame, strip, program->value_size),
+      .listed_terms = rows * launch->frame.extent[0] == 1 ? INT64_MAX : LISTED_TERMS,
       .fold = !in_strips                          ? program->fold_elements
               : variant == IXSI_CPU_REDUCE_STRIPS ? program->fold_strips
                                                   : program->fold_in_registers,

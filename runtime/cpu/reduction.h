@@ -17,6 +17,7 @@ typedef struct ixsi_reduction {
   int operands, strip;
   int64_t rows, strips; /* Of columns in one group, and of those in one row. */
   int most_listed;      /* Groups whose strips fit in one state. */
+  int64_t listed_terms;
   ixsi_groups_kernel *fold, *finish;
   ixsi_merge_kernel *merge;
   ixsi_address slots;
@@ -60,6 +61,31 @@ ixsi_reduction ixsi_open_reduction(const ixsi_call *call, const ixsi_stage *stag
 /* Several groups of one leaf at most, or one of any length. */
 void ixsi_reduce_groups(const ixsi_reduction *r, const ixsi_span *groups, int count, int64_t first_strip,
                         int64_t end_strip);
+
+/* Short groups, in rising order, that wait to be reduced together. */
+typedef struct ixsi_list {
+  int64_t first_strip, end_strip;
+  int64_t terms, end; /* A kernel steps from group to group along one loop, which stops before `end`. */
+  int count;
+  ixsi_span *groups; /* With room for IXSI_MOST_LISTED. */
+} ixsi_list;
+
+IXSI_INLINE void ixsi_reduce_list(const ixsi_reduction *r, ixsi_list *list) {
+  ixsi_reduce_groups(r, list->groups, list->count, list->first_strip, list->end_strip);
+  list->terms = list->count = 0;
+}
+
+IXSI_INLINE void ixsi_add_to_list(const ixsi_reduction *r, ixsi_list *list, ixsi_span group) {
+  if (__builtin_expect(group.group >= list->end, 0)) {
+    const ixsi_frame *frame = &r->launch->frame;
+    const int64_t steps = frame->loops > frame->columns + 1 ? frame->extent[frame->columns] : INT64_MAX;
+    ixsi_reduce_list(r, list);
+    list->end = group.group - group.group % steps + steps;
+  }
+  list->groups[list->count++] = group;
+  list->terms += group.length;
+  if (list->count == r->most_listed || list->terms >= r->listed_terms) ixsi_reduce_list(r, list);
+}
 
 /* Fills the slots of the leaves that start from `low` up to `high`, counted from the group's start. */
 void ixsi_fold_leaves(const ixsi_reduction *r, const ixsi_span *group, int64_t low, int64_t high,

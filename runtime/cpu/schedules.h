@@ -85,6 +85,7 @@ void ixsi_cpu_segments(ixsi_call *call, const ixsi_stage *stage, ixsi_arena *are
 ixs_status ixsi_cpu_search(const ixsi_call *call, const ixsi_search *search);
 
 void ixsi_cpu_reserve_turns(const ixsi_call *call, const ixsi_loop *loop, ixsi_arena *arena);
+void ixsi_cpu_list_turns(const ixsi_call *call, const ixsi_loop *loop);
 ixs_status ixsi_cpu_run_turns(ixsi_call *call, const ixsi_loop *loop, ixsi_arena *arena);
 
 /* Its position, or -1. */

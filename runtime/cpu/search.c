@@ -21,6 +21,14 @@ static void search_piece(const void *given, int piece) {
   }
 }
 
+ixsi_span ixsi_segment_around(ixsi_ids offsets, int64_t segments, int64_t term, int64_t guess) {
+  const bool is_right =
+      guess < segments && ixsi_id_at(&offsets, guess) <= term && term < ixsi_id_at(&offsets, guess + 1);
+  const int64_t segment = is_right ? guess : ixsi_find_segment(&offsets, segments, term);
+  if (segment < 0) return (ixsi_span){.group = -1};
+  return (ixsi_span){segment, term, ixsi_id_at(&offsets, segment + 1) - term};
+}
+
 ixs_status ixsi_cpu_search(const ixsi_call *call, const ixsi_search *search) {
   const ixsi_sharing sharing = ixsi_share(call->ctx, (double)search->terms * TERM_COST);
   ixsi_run_pieces(call->ctx, sharing, search_piece, &(work){*search, sharing.pieces});

@@ -9,10 +9,7 @@
 #include "cpu/group_iterator.h"
 #include "cpu/reduction.h"
 
-enum {
-  FILLED_BYTES = 1024, /* An empty group's row of this many is filled with one element. */
-  LISTED_TERMS = 256   /* The rows of so many stay in cache from one stretch of columns to the next. */
-};
+enum { FILLED_BYTES = 1024 }; /* An empty group's row of this many is filled with one element. */
 
 typedef struct work {
   ixsi_reduction reduction;
@@ -59,9 +56,8 @@ static void fold_piece(const void *given, int piece) {
   const int64_t first_strip = ixsi_piece_start(ixsi_strips_of(r), w->parts, part);
   const int64_t end_strip = ixsi_piece_start(ixsi_strips_of(r), w->parts, part + 1);
   const ixsi_groups *groups = &r->launch->groups;
-  const int64_t listed_terms = r->rows * r->launch->frame.extent[0] == 1 ? INT64_MAX : LISTED_TERMS;
-  ixsi_span list[IXSI_MOST_LISTED];
-  int listed = 0;
+  ixsi_span listed[IXSI_MOST_LISTED];
+  ixsi_list list = {.first_strip = first_strip, .end_strip = end_strip, .groups = listed};
   int64_t ends[IXSI_SEARCHES];
   ixsi_group_iterator it = ixsi_groups_around(groups, w->weight, low, ends);
   const int64_t weight = w->weight, shortest_listed = w->fills_empty || groups->skips_empty;
@@ -69,10 +65,7 @@ static void fold_piece(const void *given, int piece) {
     const int64_t start = weight * it.group + it.first, length = it.end - it.first;
     if (start >= high) break;
     if (__builtin_expect(start >= low && length >= shortest_listed && length <= IXSI_LEAF, 1)) {
-      list[listed++] = (ixsi_span){it.group, it.first, length};
-      if (listed < r->most_listed && it.end - list->first < listed_terms) continue;
-      ixsi_reduce_groups(r, list, listed, first_strip, end_strip);
-      listed = 0;
+      ixsi_add_to_list(r, &list, (ixsi_span){it.group, it.first, length});
       continue;
     }
     const ixsi_span group = {it.group, it.first, length};
@@ -87,7 +80,7 @@ static void fold_piece(const void *given, int piece) {
       fill_group(w, group.group, first_strip, end_strip);
     }
   }
-  ixsi_reduce_groups(r, list, listed, first_strip, end_strip);
+  ixsi_reduce_list(r, &list);
 }
 
 ixsi_sharing ixsi_cpu_share_segments(const ixsi_call *call, const ixsi_stage *stage) {

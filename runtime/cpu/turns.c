@@ -7,10 +7,8 @@
 #include "cpu/reduction.h"
 
 enum {
-  ROUND_BYTES = 8 << 10, /* Of temporaries, which then stay in the nearest caches. */
-  ROUND_TURNS = 256,
-  MOST_LEAD = 8, /* A round's first rows get no prefetch from its kernels. */
-  MOST_TABLES = 4
+  ROUND_BYTES = 16 << 10, /* Of temporaries. They then stay in the nearest cache. */
+  ROUND_TURNS = 256
 };
 
 /* A map or a row reduction, whose kernel runs along the turns. */
@@ -21,12 +19,6 @@ typedef struct later_stage {
   int operands;
   uint32_t locals; /* A bit for each operand. */
 } later_stage;
-
-/* One whose rows the turns read or write. */
-typedef struct table {
-  ixsi_address base;
-  int64_t stride, row_bytes;
-} table;
 
 typedef struct pass {
   const ixsi_loop *loop;
@@ -39,27 +31,10 @@ typedef struct pass {
   ixsi_reduction fold;
   int64_t longest; /* Of the turns whose terms are not shared. */
 
-  table tables[MOST_TABLES];
-  int table_count;
-  bool fetches_near;
+  ixsi_tables tables;
   later_stage later[IXSI_MAX_PASS_STAGES];
   int later_count;
 } pass;
-
-static void list_turns(const ixsi_loop *loop) {
-  const uint64_t *pairs = (const uint64_t *)loop->pairs;
-  const uint32_t terms = *loop->keys.kept;
-  uint32_t count = 0;
-  for (int64_t at = 0, before = -1; at < terms; at++) {
-    const int64_t row = (int64_t)(pairs[at] >> 32);
-    loop->firsts[count] = (uint32_t)at;
-    loop->rows[count] = row;
-    count += row != before; /* The next term overwrites one that starts no turn. */
-    before = row;
-  }
-  loop->firsts[count] = terms;
-  loop->rows[loop->keys.count] = count;
-}
 
 static ixsi_span terms_of(const pass *p, int64_t turn) {
   const uint32_t *firsts = p->loop->firsts;
@@ -85,22 +60,9 @@ static void fold_shared_leaves(const void *work, int piece) {
   }
 }
 
-/* Memory works on the next round's rows all through this one: each of its steps asks for a share. */
-static void prefetch_rows(const pass *p, int64_t first, int64_t end, int step) {
-  const int64_t turns = ixsi_clamp(end - first, 0, p->round.turns), steps = p->later_count + 1;
-  const int64_t stop = first + turns * (step + 1) / steps;
-  for (int64_t turn = first + turns * step / steps; turn < stop; turn++) {
-    for (const table *own = p->tables; own < p->tables + p->table_count; own++) {
-      const ixsi_address row = own->base + (uint64_t)(p->loop->rows[turn] * own->stride);
-      for (int64_t byte = -(int64_t)(row % IXSI_CHUNK_BYTES); byte < own->row_bytes; byte += IXSI_CHUNK_BYTES)
-        ixsi_prefetch(p->fetches_near, true, row, byte);
-    }
-  }
-}
-
 static void fold_round(const pass *p, const ixsi_reduction *r, int64_t first, int64_t end) {
-  ixsi_span list[IXSI_MOST_LISTED];
-  int listed = 0;
+  ixsi_span listed[IXSI_MOST_LISTED];
+  ixsi_list list = {.end_strip = ixsi_strips_of(r), .end = INT64_MAX, .groups = listed};
   for (int64_t turn = first; turn < end; turn++) {
     const ixsi_span span = terms_of(p, turn);
     if (span.length > p->longest) {
@@ -108,12 +70,10 @@ static void fold_round(const pass *p, const ixsi_reduction *r, int64_t first, in
     } else if (span.length > IXSI_LEAF) {
       ixsi_reduce_groups(r, &span, 1, 0, ixsi_strips_of(r));
     } else {
-      list[listed++] = span;
+      ixsi_add_to_list(r, &list, span);
     }
-    if (listed < r->most_listed && turn + 1 < end) continue;
-    ixsi_reduce_groups(r, list, listed, 0, ixsi_strips_of(r));
-    listed = 0;
   }
+  ixsi_reduce_list(r, &list);
 }
 
 static void run_later_stage(const later_stage *stage, ixsi_address room, int64_t first, int64_t turns) {
@@ -152,10 +112,12 @@ static void run_piece(const void *work, int piece) {
       const int64_t step = target->stride[p->fold_launch.frame.columns];
       launch.operand->base = target->base + room - (uint64_t)(first * step);
     }
-    prefetch_rows(p, first + turns, end, 0);
-    if (p->folds) fold_round(p, &fold, first, first + turns);
+    if (p->folds) {
+      fold_round(p, &fold, first, first + turns);
+    } else {
+      for (int64_t turn = first; turn < first + turns; turn++) ixsi_prefetch_turn(&p->tables, turn);
+    }
     for (int number = 0; number < p->later_count; number++) {
-      prefetch_rows(p, first + turns, end, number + 1);
       run_later_stage(&p->later[number], room, first, turns);
     }
   }
@@ -165,12 +127,13 @@ static void add_tables(const ixsi_call *call, const ixsi_stage *stage, pass *p) 
   for (int k = 0; k < stage->access_count; k++) {
     const ixsi_operand *operand = &call->nest.operand[k];
     int at = 0;
-    while (at < p->table_count && p->tables[at].base != operand->base) at++;
-    if (!stage->accesses[k].is_own_row || ixsi_is_packed(operand->dtype) || at == MOST_TABLES) continue;
+    while (at < p->tables.count && p->tables.table[at].base != operand->base) at++;
+    if (!stage->accesses[k].is_own_row || ixsi_is_packed(operand->dtype) || at == IXSI_MOST_TABLES) continue;
     const int64_t elements = operand->stride[0] == operand->size ? call->nest.frame.extent[0] : 1;
-    const int64_t bytes = ixsi_clamp(elements * operand->size, p->tables[at].row_bytes, IXSI_STRIP_BYTES);
-    p->tables[at] = (table){operand->base, operand->index_stride[0], bytes};
-    p->table_count += at == p->table_count;
+    const int64_t bytes =
+        ixsi_clamp(elements * operand->size, p->tables.table[at].row_bytes, IXSI_STRIP_BYTES);
+    p->tables.table[at] = (ixsi_table){operand->base, operand->index_stride[0], bytes};
+    p->tables.count += at == p->tables.count;
   }
 }
 
@@ -181,8 +144,7 @@ static void add_later_stage(const ixsi_call *call, const ixsi_stage *stage, pass
   ixsi_note_launch(call, stage, in_strips ? IXSI_CPU_MAP_STRIPS : ixsi_general_variant(&program->base));
   later_stage *own = &p->later[p->later_count++];
   ixsi_cpu_prepare_launch(call, stage, false, &own->launch);
-  own->launch.lead = (int32_t)ixsi_clamp(own->launch.lead, 1, MOST_LEAD);
-  p->fetches_near = own->launch.fetches_near;
+  p->tables.fetches_near = own->launch.fetches_near;
   own->kernel = in_strips ? program->strips : program->elements;
   own->strip = in_strips ? program->strip : INT64_MAX;
   own->operands = stage->access_count;
@@ -210,6 +172,7 @@ static void take_rooms(const ixsi_call *call, ixsi_pass stages, ixsi_arena *aren
 
 static void run_pass(ixsi_call *call, const ixsi_loop *loop, ixsi_pass stages, ixsi_arena arena) {
   pass p = {.loop = loop, .turns = call->dry_run ? 0 : loop->rows[loop->keys.count]};
+  p.tables.rows = loop->rows;
   p.terms = p.turns ? loop->firsts[p.turns] : 0;
   take_rooms(call, stages, &arena, &p);
   ixsi_place_locals(call, stages, p.round);
@@ -223,6 +186,7 @@ static void run_pass(ixsi_call *call, const ixsi_loop *loop, ixsi_pass stages, i
     bytes += (double)(is_fold ? p.terms : p.turns) * 4 * (width + 2);
   }
   if (!p.turns) return;
+  p.fold_launch.tables = &p.tables;
   ixsi_sharing sharing = ixsi_share(call->ctx, bytes);
   p.pieces = sharing.pieces = (int)ixsi_clamp(sharing.pieces, 1, p.pieces);
   p.longest = p.terms / p.pieces + IXSI_LEAF;
@@ -242,7 +206,7 @@ void ixsi_cpu_reserve_turns(const ixsi_call *call, const ixsi_loop *loop, ixsi_a
 }
 
 ixs_status ixsi_cpu_run_turns(ixsi_call *call, const ixsi_loop *loop, ixsi_arena *arena) {
-  if (!call->dry_run) list_turns(loop);
+  if (!call->dry_run) ixsi_cpu_list_turns(call, loop);
   for (ixsi_pass stages = ixsi_pass_from(loop, loop->head + 1); stages.first < stages.end;
        stages = ixsi_pass_from(loop, stages.end))
     run_pass(call, loop, stages, *arena);

@@ -37,6 +37,20 @@ IXSI_INLINE int64_t ixsi_mod_i64(int64_t a, int64_t b) {
   return b ? ixsi_sub_i64(a, ixsi_mul_i64(ixsi_floordiv_i64(a, b), b)) : 0;
 }
 
+/* The same for a position, which is below 2^50, and a size. With no branch and no trap, a compiler can take
+ * the reciprocal out of a loop, or all of it. Half a step keeps the rounding from reaching a whole number. */
+IXSI_INLINE int64_t ixsi_floordiv_position(int64_t position, int64_t size) {
+#ifdef __CUDACC__
+  return ixsi_floordiv_i64(position, size);
+#else
+  return (int64_t)(((double)position + 0.5) * (1 / (double)(size | !size))) & -(int64_t) !!size;
+#endif
+}
+
+IXSI_INLINE int64_t ixsi_mod_position(int64_t position, int64_t size) {
+  return (position - ixsi_floordiv_position(position, size) * size) & -(int64_t) !!size;
+}
+
 /* A negative power is cut off towards 0, so only 1 and -1 leave anything. */
 IXSI_INLINE int64_t ixsi_pow_i64(int64_t base, int64_t exponent) {
   int64_t result = exponent >= 0 || base == 1 || base == -1;

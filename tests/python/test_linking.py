@@ -49,6 +49,14 @@ def test_nothing_needs_a_cxx_runtime_or_a_driver(build, pool):
     assert not [name for name in unresolved if CXX_RUNTIME.match(name)]
 
 
+@needs("objdump")
+def test_the_compiler_keeps_a_function_that_only_prefetches(build):
+    member = re.search(
+        r"^bins\.o: .*?(?=^\S+\.o: |\Z)", run("objdump", "--disassemble", build.archive), re.M | re.S
+    )
+    assert re.search(r"\t(prefetch|prfm)", member[0])
+
+
 def test_a_program_that_calls_one_op_links_no_other(build, caller, tmp_path):
     names = symbols(build.link(caller, tmp_path / "caller"))
     assert "ixs_embedding" in names

@@ -148,6 +148,16 @@ def test_an_id_never_reaches_another_table(device, bad):
     assert (torch.stack(tables_of(tables)) != before).any(2).nonzero().tolist() == [[0, 1], [1, 2], [2, 3]]
 
 
+def test_a_mean_and_its_update_count_only_good_ids(device):
+    tables = EmbeddingTables([(5, 4), (3, 2)], mode="mean", rate=1, checks_ids=False, device=device)
+    before = tables_of(tables)
+    bags = torch.tensor([1, 5, 2, -1, 3, 0, 4]), torch.tensor([0, 3, 4, 7, 7])
+    out = step(tables, bags, torch.ones(2, 6))
+    close(out[0], torch.cat([before[0][1:3].mean(0), before[1][0]]))
+    moved = [(old - new)[:, 0] for old, new in zip(before, tables_of(tables), strict=True)]
+    close(torch.cat(moved), torch.tensor([0, 0.5, 0.5, 0, 0, 1, 0, 0]))
+
+
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 def test_a_state_dict_resumes_the_training(device, optimizer):
     def make():

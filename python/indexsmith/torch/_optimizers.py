@@ -58,7 +58,8 @@ class Optimizer:
             name: make(p) for name, p in op.parameters.items() if p.kind == "tensor" and name not in _OFFERED
         }
 
-    def run(self, values: dict[str, Any], scale: Tensor | None, step: Tensor) -> None:
+    def complete(self, values: dict[str, Any], scale: Tensor | None, step: Tensor) -> dict[str, Any]:
+        """Adds those of `scale` and `step` that the op takes."""
         op = self._update._load()
         if "step" in op.parameters:
             values["step"] = step
@@ -66,6 +67,10 @@ class Optimizer:
             if step.device not in self._ones:
                 self._ones[step.device] = step.new_ones((), dtype=torch.float32)
             values["scale"] = self._ones[step.device].expand_as(values["indices"]) if scale is None else scale
+        return values
+
+    def run(self, values: dict[str, Any]) -> None:
+        op = self._update._load()
         torch.autograd.graph.increment_version([values[output.name] for output in op._signature.outputs])
         op._run(values)
 

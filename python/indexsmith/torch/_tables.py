@@ -12,7 +12,6 @@ from .._function import Function, shipped_function
 from ._eager import eager
 from ._functional import require_tensors
 from ._optimizers import Optimizer
-from ._sparse import count_terms
 from ._streams import side_by_side
 from ._table_layout import Run, Store, ask_for_huge_pages, runs_of, spread
 
@@ -52,7 +51,7 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         if min(map(min, self.shapes)) < 0:
             raise ValueError("a table's rows and width cannot be negative")
         self.mode, self.checks_ids, self.options = mode, checks_ids, options
-        self._columnless: dict[torch.device, dict[str, Tensor]] = {}
+        self._tables_of_ones: dict[tuple[torch.device, int], dict[str, Tensor]] = {}
         self._optimizer = Optimizer(optimizer)
         self._optimizer.check(options, has_scale=False)
         self._first_rows: dict[int, int] = {}
@@ -140,17 +139,21 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         self._check(indices, offsets)
         return out
 
+    def _ones(self, device: torch.device, columns: int) -> dict[str, Tensor]:
+        """Tables with the rows of the whole ones, and no memory. They tell which ids are good."""
+        if (key := (device, columns)) not in self._tables_of_ones:
+            rows = [self.shapes[table][0] for table in self.features]
+            counts, one = torch.tensor(rows, device=device), self.table(0).new_ones(())
+            places = {"first_rows": torch.zeros_like(counts), "row_counts": counts}
+            self._tables_of_ones[key] = places | {"weight": one.expand(max(rows), columns)}
+        return self._tables_of_ones[key]
+
     def _check(self, indices: Tensor, offsets: Tensor) -> None:
-        """Pools from tables with no columns. With one bag for each feature, an id's table is soon found."""
+        """Pools no columns. With one bag for each feature, an id's table is soon found."""
         raise_deferred()
         if not self.checks_ids or not (batch := self._batch(offsets)):
             return
-        if indices.device not in self._columnless:
-            rows = [self.shapes[table][0] for table in self.features]
-            counts = indices.new_tensor(rows, dtype=torch.int64)
-            places = {"first_rows": torch.zeros_like(counts), "row_counts": counts}
-            self._columnless[indices.device] = places | {"weight": self.table(0).new_empty(max(rows), 0)}
-        op, tables = shipped_function("tables_sum")._load(), self._columnless[indices.device]
+        op, tables = shipped_function("tables_sum")._load(), self._ones(indices.device, 0)
         op._run(tables | {"indices": indices[:0], "offsets": offsets, "B": batch}, _BAD_OFFSETS)
         op._run(tables | {"indices": indices, "offsets": offsets[::batch], "B": 1}, _BAD_ID)
 
@@ -188,24 +191,33 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         return total
 
     def _divided(self, rows: Tensor, indices: Tensor, offsets: Tensor) -> Tensor:
-        """Divides each bag's part of an output by its length."""
-        lengths = count_terms(indices, offsets, None).view(len(self.features), len(rows)).T
-        parts = [
-            (run.of_output(rows) / lengths[:, run.first : run.end, None]).flatten(1) for run in self._runs
-        ]
+        """Divides each bag's part of an output by the count of its good ids."""
+        bags = {"indices": indices, "offsets": offsets, "B": len(rows)}
+        with checking_indices(False):
+            counts = shipped_function("tables_sum")._load()._run(self._ones(indices.device, 1) | bags)
+        counts.clamp_(min=1)
+        parts = [(run.of_output(rows) / counts[:, run.first : run.end]).flatten(1) for run in self._runs]
         return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
 
     def _update(self, indices: Tensor, offsets: Tensor, scale: Tensor | None, grad: Tensor) -> None:
         """One call takes all features of a width, since any of them may share a table."""
         step = self._buffers["step"].add_(1)
-        for runs in side_by_side(self._runs_by_width, grad):
-            span, own_scale = runs[0]._replace(end=runs[-1].end), scale
-            values = self._bags_of(span, indices, offsets) | self._store_of(span).state()
-            if offsets.is_cpu and len(self._runs) > 1:  # A CPU can tell the span's ids, with no wait.
-                first, end = values["offsets"][[0, -1]].clamp(0, len(indices)).tolist()
-                values["indices"], own_scale = indices[first:end], None if scale is None else scale[first:end]
-                values["offsets"] = values["offsets"].clamp(first, end) - first
-            self._optimizer.run(values | self.options | {"grad_out": spread(grad, runs)}, own_scale, step)
+        # These come first, since a CPU's kernels push Python out of the caches.
+        calls = [(runs, self._update_of(runs, indices, offsets, scale, step)) for runs in self._runs_by_width]
+        for runs, values in side_by_side(calls, grad):
+            self._optimizer.run(values | {"grad_out": spread(grad, runs)})
+
+    def _update_of(
+        self, runs: list[Run], indices: Tensor, offsets: Tensor, scale: Tensor | None, step: Tensor
+    ) -> dict[str, Any]:
+        span = runs[0]._replace(end=runs[-1].end)
+        values = self._bags_of(span, indices, offsets) | self._store_of(span).state() | self.options
+        if offsets.is_cpu and len(self._runs) > 1:  # A CPU can tell the span's ids, with no wait.
+            own = values["offsets"].clamp(0, len(indices))
+            first, end = int(own[0]), int(own[-1])
+            values |= {"indices": indices[first:end], "offsets": own.sub_(first)}
+            scale = None if scale is None else scale[first:end]
+        return self._optimizer.complete(values, scale, step)
 
 
 class _Pooling(torch.autograd.Function):  # type: ignore[misc]

@@ -235,7 +235,7 @@ IXSI_INLINE Sum merge_pieces(const Sum *partials, uint32_t pieces) {
 }
 
 // A warp takes a row. With no workspace, it reduces the pieces itself.
-template <class Formula, int Threads, int Parts>
+template <class Formula, int Threads, int>
 IXSI_INLINE void row_merge_pieces(const Launch<Formula::operands> &launch) {
   const Frame *frame = &launch.frame;
   const uint32_t pieces = frame->rows.pieces.by;
