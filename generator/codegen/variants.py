@@ -69,6 +69,12 @@ def _is_wide(program: Program) -> bool:
     )
 
 
+def _is_rare(program: Program) -> bool:
+    """Whether it is a reduction of a long op over other elements than those of 4 bytes."""
+    load = program.reduction and program.reduction.term.first_load
+    return bool(program.is_in_long_op and load and load.element and load.element.size != 4)
+
+
 def _has_any_rows(program: Program, arch: Arch) -> bool:
     """The stage that clears an output for atomics writes whole vectors, or else has little to write."""
     return program.has_lanes and not program.needs_atomics
@@ -97,9 +103,10 @@ def _suits_bins(reduction: Reduction) -> bool:
 
 
 def _suits_rows_in_bins(program: Program, arch: Arch) -> bool:
-    """Heavier terms would be short of registers."""
+    """Heavier terms would be short of registers, and narrower elements mostly gain nothing."""
     r = program.reduction
-    return bool(r and _folds_rows(program, arch) and _suits_bins(r) and cuda.is_light(r) and r.tags != "each")
+    is_light = r and cuda.is_light(r) and r.tags != "each" and program.lanes <= 4
+    return bool(r and is_light and _folds_rows(program, arch) and _suits_bins(r))
 
 
 def _suits_long_bags(program: Program, arch: Arch) -> bool:
@@ -318,7 +325,7 @@ VARIANTS = (
         "segments",
         Role.ALTERNATIVE,
         "Gives each stretch of an aligned row a subwarp, which lists the terms of short groups.",
-        lambda p, arch: _folds_rows(p, arch) and not _is_wide(p),
+        lambda p, arch: _folds_rows(p, arch) and not _is_wide(p) and not _is_rare(p),
         "reduce/subwarps.cuh",
         cuda.reduce_vectors,
     ),
@@ -383,13 +390,14 @@ VARIANTS = (
         header="reduce/small.cuh",
         shape=cuda.reduce_small,
         serves_both_halves=True,
+        skips_long_ops=True,
     ),
     Variant(
         "reduce_in_bins",
         "segments",
         Role.ALTERNATIVE,
         "Keeps a range of single outputs in shared memory, and adds their terms with no full sort.",
-        _reduces(lambda r: _suits_bins(r) and not r.overwrites),
+        lambda p, arch: _reduces(_suits_bins)(p, arch) and _folds(p, arch) and not _is_rare(p),
         "reduce/bins.cuh",
         cuda.reduce_in_bins,
         serves_both_halves=True,
@@ -403,7 +411,6 @@ VARIANTS = (
         _suits_rows_in_bins,
         "reduce/bins.cuh",
         cuda.reduce_rows_in_bins,
-        serves_both_halves=True,
         skips_packed=True,
         skips_long_ops=True,
     ),

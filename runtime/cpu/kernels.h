@@ -48,21 +48,22 @@ IXSI_INLINE void ixsi_prefetch(bool is_near, bool wanted, ixsi_address strip, in
   }
 }
 
-IXSI_INLINE void ixsi_prefetch_each_line(bool is_near, ixsi_address first, int bytes) {
+IXSI_INLINE void ixsi_prefetch_each_line(bool is_near, bool splits_lines, ixsi_address first, int bytes) {
   ixsi_prefetch(is_near, true, first, 0);
   IXSI_PRAGMA(GCC unroll 8)
-  for (int line = 1; line < 8; line++)
-    ixsi_prefetch(is_near, line * IXSI_CHUNK_BYTES < bytes, first, line * IXSI_CHUNK_BYTES);
-  ixsi_prefetch(is_near, true, first, bytes - 1);
+  for (int byte = IXSI_CHUNK_BYTES; byte < 8 * IXSI_CHUNK_BYTES; byte += IXSI_CHUNK_BYTES)
+    ixsi_prefetch(is_near, byte < bytes, first, byte);
+  ixsi_prefetch(is_near, splits_lines, first, bytes - 1);
 }
 
-/* Those of up to 8 chunks, with one test for all. */
-IXSI_INLINE void ixsi_prefetch_lines(bool is_near, ixsi_address first, int bytes) {
-  if (__builtin_expect(is_near, 0)) {
+/* Those of up to 8 chunks, with one test for all. Only the first cache takes a second request for a line at
+ * no cost. */
+IXSI_INLINE void ixsi_prefetch_lines(const ixsi_cpu_launch *launch, ixsi_address first, int bytes) {
+  if (__builtin_expect(launch->fetches_near, 0)) {
     __asm__("" : "+r"(first)); /* Else both branches would share their addresses, in a register each. */
-    ixsi_prefetch_each_line(true, first, bytes);
+    ixsi_prefetch_each_line(true, true, first, bytes);
   } else {
-    ixsi_prefetch_each_line(false, first, bytes);
+    ixsi_prefetch_each_line(false, launch->splits_lines, first, bytes);
   }
 }
 

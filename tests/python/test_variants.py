@@ -112,7 +112,7 @@ WIDTHS = {
     "gather_shared_transposed": (4, 8),
     "reduce_vectors": (1, 2, 4),
     "reduce_words": (1, 2),
-    "reduce_rows_in_bins": (2, 4),
+    "reduce_rows_in_bins": (4,),
     "scatter_atomic": (4, 8),
 }
 

@@ -211,13 +211,13 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         self, runs: list[Run], indices: Tensor, offsets: Tensor, scale: Tensor | None, step: Tensor
     ) -> dict[str, Any]:
         span = runs[0]._replace(end=runs[-1].end)
-        values = self._bags_of(span, indices, offsets) | self._store_of(span).state() | self.options
+        values = self._bags_of(span, indices, offsets) | self._store_of(span).state()
         if offsets.is_cpu and len(self._runs) > 1:  # A CPU can tell the span's ids, with no wait.
             own = values["offsets"].clamp(0, len(indices))
             first, end = int(own[0]), int(own[-1])
             values |= {"indices": indices[first:end], "offsets": own.sub_(first)}
             scale = None if scale is None else scale[first:end]
-        return self._optimizer.complete(values, scale, step)
+        return self._optimizer.complete(values | self.options, scale, step)
 
 
 class _Pooling(torch.autograd.Function):  # type: ignore[misc]

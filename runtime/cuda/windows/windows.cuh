@@ -29,7 +29,7 @@ IXSI_INLINE void finish_round(const Pass &pass, const Round &round, Stages<Formu
   if constexpr (Formula::kind != Kind::segments) {
     const StageOf<Formula> stage = {&pass.frame, pass.own.stage[Place], pass.operand + FirstOperand};
     __syncwarp();
-    if (vector_of < Formula >> 1 && stage.loops.has_vectors) {
+    if (vector_of<Formula> != 1 && stage.loops.has_vectors) {
       run_round<vector_of<Formula>>(stage, round);
     } else {
       run_round<1>(stage, round);
@@ -65,7 +65,7 @@ IXSI_INLINE bool fold_round(const Pass &pass, Round &round, uint32_t low, uint32
   }
   if (threadIdx.x >= round.groups) own = {};
   const StageOf<Formula> stage = {&pass.frame, pass.own.stage[0], pass.operand};
-  if (vector_of < Formula >> 1 && stage.loops.has_vectors)
+  if (vector_of<Formula> != 1 && stage.loops.has_vectors)
     return RoundFold<Formula, vector_of<Formula>>{stage, pass.own, round, rows, members}.run(own, is_leaf,
                                                                                              group, leaf);
   return RoundFold<Formula, 1>{stage, pass.own, round, rows, members}.run(own, is_leaf, group, leaf);
