@@ -102,6 +102,11 @@ def _suits_bins(reduction: Reduction) -> bool:
     return reduction.was_sorted and not reduction.has_carries
 
 
+def _suits_elements_in_bins(program: Program, arch: Arch) -> bool:
+    r = program.reduction
+    return bool(r and _suits_bins(r) and not r.overwrites and not _is_rare(program))
+
+
 def _suits_rows_in_bins(program: Program, arch: Arch) -> bool:
     """Heavier terms would be short of registers, and narrower elements mostly gain nothing."""
     r = program.reduction
@@ -397,7 +402,7 @@ VARIANTS = (
         "segments",
         Role.ALTERNATIVE,
         "Keeps a range of single outputs in shared memory, and adds their terms with no full sort.",
-        lambda p, arch: _reduces(_suits_bins)(p, arch) and _folds(p, arch) and not _is_rare(p),
+        _suits_elements_in_bins,
         "reduce/bins.cuh",
         cuda.reduce_in_bins,
         serves_both_halves=True,

@@ -54,9 +54,7 @@ class Program:
     is_in_long_op: bool = False  # Whether its op has several reductions by unsorted keys.
     is_in_loop: bool = False  # Whether it runs along the turns of a loop.
     local_operands: int = 0  # A bit for each temporary that stays within its pass.
-    still_operands: int = (
-        0  # A bit for each operand that stays in its place from term to term, or throughout.
-    )
+    still_operands: int = 0  # A bit for each that stays put: from term to term, or throughout a map.
     ends_pass: bool = False  # A GPU kernel of its own then runs it,
     earlier: tuple["Program", ...] = ()  # after these.
 

@@ -6,8 +6,7 @@ enum { PAIR_COST = 16 }; /* In bytes of a copy that take as long. */
 typedef struct work {
   const ixsi_loop *loop;
   int pieces;
-  uint32_t
-      *ends; /* For each piece: first the count of the turns that start on it, then of those up to its end. */
+  uint32_t *ends; /* For each piece, the turns that start on it; later also on those before. */
 } work;
 
 static int64_t row_at(const uint64_t *pairs, int64_t position) {
