@@ -90,7 +90,7 @@ cuda:
       crowded_parts: 128           # A block may take one in so many of all elements, and still beat a full sort.
 
       round_bytes: 4096            # Of temporaries, for the turns that a warp takes together.
-      bag_windows: 64              # Each. Windows of bags shrink rather than be fewer,
+      bag_windows: 128             # Each. Windows of bags shrink rather than be fewer,
       turn_windows: 256            # and so do those of a loop, whose work is less even.
       window_blocks: 32            # Each. They take one window after the other.
       roomy_blocks: 16             # Each. With temporaries in the workspace, a loop has no more blocks.

@@ -36,7 +36,8 @@ def _loads(body: Body) -> int:
 
 
 def audit_indices(program: Program, tuning: Tuning) -> Shape:
-    return Shape(tuning["map_threads"], 1)
+    """Where loads wait for each other, one position for each thread leaves memory idle."""
+    return Shape(tuning["map_threads"], 2 if len(program.store.phases) > 2 else 1)
 
 
 def map_elements(program: Program, tuning: Tuning) -> Shape:

@@ -83,9 +83,13 @@ class Op:
         if may_wait := checks_indices.get():
             wanted = Check(IndexError, wanted.subject if wanted else self.name)
         if not wanted:
-            return native().run(self._form, (), values, 0)
+            return self._run_unchecked(values)
         like = self._signature.first_tensor(values)
         return run_checked(partial(native().run, self._form, (), values), self._dll, like, wanted, may_wait)
+
+    def _run_unchecked(self, values: dict[str, Any]) -> Any:
+        """Raises for no bad index, even within `checking_indices`."""
+        return native().run(self._form, (), values, 0)
 
     def _tensors_in(self, values: dict[str, Any]) -> tuple[list[Any], list[Any]]:
         """PyTorch's tensors among all the values, and among the outputs."""

@@ -21,6 +21,7 @@ class Optimizer:
             raise ValueError(f"optimizer must be an op, or one of {', '.join(_SHIPPED)}, not {update!r}")
         self._update = update if isinstance(update, Function) else shipped_function(f"tables_{update}")
         self.name, parameters = self._update.__name__, self._update._load().parameters
+        self._checked: tuple[object, ...] = ()
         self._ones: dict[torch.device, Tensor] = {}
         for name in (name for name in _REQUIRED if name not in parameters):
             raise ValueError(
@@ -31,6 +32,8 @@ class Optimizer:
         self._needed = [name for name, scalar in scalars.items() if "optional" not in scalar.flags]
 
     def check(self, options: Collection[str], has_scale: bool) -> None:
+        if (call := (*options, has_scale)) == self._checked:
+            return
         for name in (name for name in options if name not in self._options):
             raise TypeError(
                 f"{self.name} has no option '{name}'; it takes {', '.join(self._options) or 'none'}"
@@ -39,6 +42,7 @@ class Optimizer:
             raise TypeError(f"{self.name} needs the option '{name}'")
         if has_scale and "scale" not in self._update._load().parameters:
             raise ValueError(f"{self.name} has no argument 'scale', so it cannot take per_sample_weights")
+        self._checked = call
 
     def make_state(self, weight: Tensor) -> dict[str, Tensor]:
         """Each further tensor is state, and has the sizes of `weight`, or fixed ones."""
@@ -71,8 +75,8 @@ class Optimizer:
 
     def run(self, values: dict[str, Any]) -> None:
         op = self._update._load()
+        op._run_unchecked(values)
         torch.autograd.graph.increment_version([values[output.name] for output in op._signature.outputs])
-        op._run(values)
 
 
 def _sizes_of(tensor: Parameter) -> set[str]:

@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._faults import checking_indices
 from .._op import Op
 
 
@@ -37,8 +36,7 @@ class SparseGradient(torch.autograd.Function):  # type: ignore[misc]
                 "offsets": offsets,
                 "scale": own.new_ones(()) if scale is None else scale.to(ctx.dtype),
             }
-        with checking_indices(False):
-            ids, rows, count = ctx.op._run(values)
+        ids, rows, count = ctx.op._run_unchecked(values)
         # PyTorch keeps the count of a sparse tensor on the host, so this waits for a GPU.
         kept = slice(count.item())
         ids, rows = ids[kept], rows[kept]

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._faults import Check, checking_indices, raise_deferred
+from .._faults import Check, raise_deferred
 from .._function import Function, shipped_function
 from ._eager import eager
 from ._functional import require_tensors
@@ -54,6 +54,10 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         self._tables_of_ones: dict[tuple[torch.device, int], dict[str, Tensor]] = {}
         self._optimizer = Optimizer(optimizer)
         self._optimizer.check(options, has_scale=False)
+        with torch.inference_mode(
+            False
+        ):  # Autograd visits only what leads to a tensor that needs a gradient.
+            self._anchor = torch.empty(0, device="cpu", requires_grad=True)
         self._first_rows: dict[int, int] = {}
         self._runs = runs_of([self.shapes[table][1] for table in self.features])
         self._columns = sum(self.shapes[table][1] for table in self.features)
@@ -123,7 +127,9 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
     def forward(self, indices: Tensor, offsets: Tensor, per_sample_weights: Tensor | None = None) -> Tensor:
         """Bag b of feature f is number f * B + b. The result is f32, with the features side by side."""
         scale = per_sample_weights
-        require_tensors("EmbeddingTables", self.step, indices, offsets, *([] if scale is None else [scale]))
+        require_tensors(
+            "EmbeddingTables", self._buffers["step"], indices, offsets, *([] if scale is None else [scale])
+        )
         count = len(self.features)
         if indices.dim() != 1 or offsets.dim() != 1 or not offsets.numel() or (offsets.numel() - 1) % count:
             raise ValueError(f"indices and offsets must be vectors, with {count} * B + 1 offsets")
@@ -160,9 +166,7 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
     def _record(self, indices: Tensor, offsets: Tensor, scale: Tensor | None, mode: str) -> Tensor:
         if self.training:
             self._optimizer.check(self.options, scale is not None)
-        # Autograd visits only what leads to a tensor that needs a gradient.
-        anchor = torch.empty(0, device=indices.device, requires_grad=self.training)
-        return _Pooling.apply(self, mode, anchor, indices, offsets, scale)
+        return _Pooling.apply(self, mode, self._anchor if self.training else None, indices, offsets, scale)
 
     def _batch(self, offsets: Tensor) -> int:
         return int(offsets.shape[0] - 1) // len(self.features)
@@ -180,21 +184,20 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         ask_for_huge_pages(out)
         for run in side_by_side(self._runs, out):
             more = {"out": run.of_output(out)} | ({} if scale is None else {"scale": scale})
-            op._run(self._bags_of(run, indices, offsets) | more)
+            op._run_unchecked(self._bags_of(run, indices, offsets) | more)
         return out
 
     def _scale_gradient(self, indices: Tensor, offsets: Tensor, scale: Tensor, grad: Tensor) -> Tensor:
         op, total = shipped_function("tables_weighted_backward")._load(), torch.zeros_like(scale)
         for run in self._runs:
             more = {"scale": scale, "grad_out": run.of_output(grad), "grad_scale": total, "accumulate": True}
-            op._run(self._bags_of(run, indices, offsets) | more | {"with_grad_weight": False})
+            op._run_unchecked(self._bags_of(run, indices, offsets) | more | {"with_grad_weight": False})
         return total
 
     def _divided(self, rows: Tensor, indices: Tensor, offsets: Tensor) -> Tensor:
         """Divides each bag's part of an output by the count of its good ids."""
         bags = {"indices": indices, "offsets": offsets, "B": len(rows)}
-        with checking_indices(False):
-            counts = shipped_function("tables_sum")._load()._run(self._ones(indices.device, 1) | bags)
+        counts = shipped_function("tables_sum")._load()._run_unchecked(self._ones(indices.device, 1) | bags)
         counts.clamp_(min=1)
         parts = [(run.of_output(rows) / counts[:, run.first : run.end]).flatten(1) for run in self._runs]
         return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
@@ -226,7 +229,7 @@ class _Pooling(torch.autograd.Function):  # type: ignore[misc]
         ctx: Any,
         tables: EmbeddingTables,
         mode: str,
-        anchor: Tensor,
+        anchor: Tensor | None,
         indices: Tensor,
         offsets: Tensor,
         scale: Tensor | None,
@@ -235,8 +238,7 @@ class _Pooling(torch.autograd.Function):  # type: ignore[misc]
         # The scale's gradient reads the tables. Once they are saved, autograd refuses it after an update.
         read = [store.weight for store in tables.widths.values()] if ctx.needs_input_grad[-1] else []
         ctx.save_for_backward(indices, offsets, scale, *read)
-        with checking_indices(False):
-            return tables._pool(indices, offsets, scale, mode)
+        return tables._pool(indices, offsets, scale, mode)
 
     @staticmethod
     @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
@@ -246,8 +248,7 @@ class _Pooling(torch.autograd.Function):  # type: ignore[misc]
         grad = tables._divided(grad, indices, offsets) if ctx.mode == "mean" else grad
         # The kernels are several times slower on a gradient that is broadcast or transposed.
         grad = grad if grad.stride(1) == 1 else grad.contiguous()
-        with checking_indices(False):
-            of_scale = tables._scale_gradient(indices, offsets, scale, grad) if has_scale_gradient else None
-            if updates:
-                tables._update(indices, offsets, scale, grad)
+        of_scale = tables._scale_gradient(indices, offsets, scale, grad) if has_scale_gradient else None
+        if updates:
+            tables._update(indices, offsets, scale, grad)
         return (*[None] * 5, of_scale)

@@ -96,8 +96,9 @@ static ixs_status launch(const ixsi_call *call, const ixsi_stage *last, ixsi_var
 
 bool ixsi_takes_bags_in_windows(const ixsi_call *call, const ixsi_stage *stage) {
   const ixsi_counts counts = ixsi_counts_of(call, stage);
-  return ixsi_may_launch(call, ixsi_program_of(call, stage), IXSI_REDUCE_WINDOWS) && !call->no_workspace &&
-         !ixsi_is_forced(call, IXSI_REDUCE_NO_WORKSPACE) &&
+  const bool pays = counts.columns > 1; /* A warp's threads lie along the row. */
+  return ixsi_should_launch(call, ixsi_program_of(call, stage), IXSI_REDUCE_WINDOWS, pays) &&
+         !call->no_workspace && !ixsi_is_forced(call, IXSI_REDUCE_NO_WORKSPACE) &&
          (counts.groups | counts.terms | counts.columns) < IXSI_WIDEST_TURN;
 }
 
