@@ -36,8 +36,7 @@ def _loads(body: Body) -> int:
 
 
 def audit_indices(program: Program, tuning: Tuning) -> Shape:
-    """Where loads wait for each other, one position for each thread leaves memory idle."""
-    return Shape(tuning["map_threads"], 2 if len(program.store.phases) > 2 else 1)
+    return Shape(tuning["map_threads"], 1)
 
 
 def map_elements(program: Program, tuning: Tuning) -> Shape:

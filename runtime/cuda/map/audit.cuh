@@ -8,15 +8,14 @@ namespace ixsi {
 
 template <class Formula, int Threads, int Units>
 IXSI_INLINE void audit_indices(const Launch<Formula::operands> &launch) {
-  Cursor<Formula::operands> cursor[Units];
-  typename Formula::template Store<OneColumn> body[Units];
-  take_positions<Threads, Units>(launch, cursor);
+  static_assert(Units == 1, "a warp counts one position for each thread");
+  Cursor<Formula::operands> cursor[1];
+  typename Formula::template Store<OneColumn> body[1];
+  take_positions<Threads, 1>(launch, cursor);
   load_rows(&launch.frame, body, cursor);
-  IXSI_EACH (u, Units) {
-    const int64_t bound = body[u].bound(&launch.frame), position = static_cast<int64_t>(cursor[u].at[0]);
-    count_faults(launch.frame.faults, cursor[u].live && bound >= 0, position, body[u].value(&launch.frame),
-                 bound);
-  }
+  const int64_t bound = body[0].bound(&launch.frame), position = static_cast<int64_t>(cursor[0].at[0]);
+  count_faults(launch.frame.faults, cursor[0].live && bound >= 0, position, body[0].value(&launch.frame),
+               bound);
 }
 
 } // namespace ixsi
