@@ -24,7 +24,7 @@ typedef struct ixsi_tables {
   ixsi_table table[IXSI_MOST_TABLES];
 } ixsi_tables;
 
-/* A stage's loop nest, and the choices of prefetch.c. */
+/* A stage's loop nest, and the choices of caching.c. */
 typedef struct ixsi_cpu_launch {
   int32_t lead;              /* How many rows, strips or terms ahead a kernel prefetches. */
   uint8_t store_mode;        /* See chunks.h. */

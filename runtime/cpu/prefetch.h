@@ -1,4 +1,4 @@
-/* The prefetches of CPU kernels. prefetch.c chooses their distance and their cache. */
+/* The prefetches of CPU kernels. caching.c chooses their distance and their cache. */
 #ifndef IXSI_CPU_PREFETCH_H
 #define IXSI_CPU_PREFETCH_H
 

@@ -54,9 +54,8 @@ class EmbeddingTables(torch.nn.Module):  # type: ignore[misc]
         self._tables_of_ones: dict[tuple[torch.device, int], dict[str, Tensor]] = {}
         self._optimizer = Optimizer(optimizer)
         self._optimizer.check(options, has_scale=False)
-        with torch.inference_mode(
-            False
-        ):  # Autograd visits only what leads to a tensor that needs a gradient.
+        # Autograd visits only what leads to a tensor that needs a gradient.
+        with torch.inference_mode(False):
             self._anchor = torch.empty(0, device="cpu", requires_grad=True)
         self._first_rows: dict[int, int] = {}
         self._runs = runs_of([self.shapes[table][1] for table in self.features])
