@@ -32,7 +32,7 @@ IXSI_INLINE int ixsi_store_mode_of(const ixsi_cpu_launch *launch, int form, int 
   return form == IXSI_STREAMED_ROWS ? IXSI_STREAMED : IXSI_CACHED;
 }
 
-/* The segment that holds a term, with its terms; or -1, with none. */
+/* The segment that holds a term, with its terms from that one on; or -1, with none. */
 ixsi_span ixsi_segment_around(ixsi_ids offsets, int64_t segments, int64_t term, int64_t guess);
 
 void ixsi_count_fault(ixs_faults *faults, int64_t position, int64_t value, int64_t bound);

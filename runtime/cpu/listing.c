@@ -9,8 +9,12 @@ typedef struct work {
   uint32_t *ends; /* For each piece, the turns that start on it; later also on those before. */
 } work;
 
-static int64_t row_at(const uint64_t *pairs, int64_t position) {
-  return position < 0 ? -1 : (int64_t)(pairs[position] >> 32);
+static int64_t row_of(uint64_t pair) {
+  return (int64_t)(pair >> 32);
+}
+
+static int64_t row_before(const uint64_t *pairs, int64_t position) {
+  return position > 0 ? row_of(pairs[position - 1]) : -1;
 }
 
 static void count_piece(const void *given, int piece) {
@@ -18,10 +22,10 @@ static void count_piece(const void *given, int piece) {
   const uint64_t *pairs = (const uint64_t *)w->loop->pairs;
   const int64_t terms = *w->loop->keys.kept, end = ixsi_piece_start(terms, w->pieces, piece + 1);
   uint32_t count = 0;
-  for (int64_t at = ixsi_piece_start(terms, w->pieces, piece), before = row_at(pairs, at - 1); at < end;
+  for (int64_t at = ixsi_piece_start(terms, w->pieces, piece), before = row_before(pairs, at); at < end;
        at++) {
-    count += (int64_t)(pairs[at] >> 32) != before;
-    before = (int64_t)(pairs[at] >> 32);
+    count += row_of(pairs[at]) != before;
+    before = row_of(pairs[at]);
   }
   w->ends[piece] = count;
 }
@@ -30,9 +34,9 @@ static void list_piece(const void *given, int piece) {
   const work *w = given;
   const ixsi_loop loop = *w->loop;
   const uint64_t *pairs = (const uint64_t *)loop.pairs;
-  int64_t at = ixsi_piece_start(*loop.keys.kept, w->pieces, piece), before = row_at(pairs, at - 1);
+  int64_t at = ixsi_piece_start(*loop.keys.kept, w->pieces, piece), before = row_before(pairs, at);
   for (uint32_t turn = piece ? w->ends[piece - 1] : 0, end = w->ends[piece]; turn < end; at++) {
-    const int64_t row = (int64_t)(pairs[at] >> 32);
+    const int64_t row = row_of(pairs[at]);
     loop.firsts[turn] = (uint32_t)at;
     loop.rows[turn] = row;
     turn += row != before; /* The next term overwrites one that starts no turn. */
